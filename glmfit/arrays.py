@@ -1,0 +1,30 @@
+"""The array type, and two small array helpers that every layer uses."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+def product(*factors: Array | None) -> Array | None:
+    """Multiply row weights, where None stands for all ones."""
+    result = None
+    for factor in factors:
+        if factor is not None:
+            result = factor if result is None else result * factor
+    return result
+
+
+def weighted(values: Array, weights: Array | None) -> Array:
+    return values if weights is None else values * weights
+
+
+def total(values: Array, weights: Array | None = None) -> Any:
+    """The weighted sum over the last axis, which is the rows."""
+    return values.sum(axis=-1) if weights is None else values @ weights
+
+
+def weight_of(rows: int, weights: Array | None) -> float:
+    return float(rows if weights is None else np.sum(weights))

@@ -1,0 +1,29 @@
+"""Small public data sets, as the R packages named in their credit distribute them."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from glmfit.errors import choose
+
+#: What each data set is, who collected or published it, and its R package.
+CREDITS = {
+    "birthwt": "Low birth weight at Baystate Medical Center. Hosmer and Lemeshow (1989); MASS.",
+    "contraception": "Contraceptive use, Bangladesh Fertility Survey. Huq and Cleland (1990); mlmRev.",
+    "endometrial": "Histology grade in endometrial cancer. E. Asseryanis, in Heinze and Schemper (2002); brglm2.",
+    "housing": "Satisfaction with housing in Copenhagen. Madsen (1976); MASS.",
+    "infert": "A matched case-control study of infertility. Trichopoulos et al. (1976); datasets.",
+    "insurance": "Car insurance claims. Baxter, Coutts and Ross (1980); MASS.",
+    "menarche": "Age at menarche in Warsaw. Milicer and Szczotka (1966); MASS.",
+    "pima": "Diabetes among Pima women. Smith et al. (1988), US NIDDK; MASS (Pima.tr).",
+    "quine": "Days absent from school. S. Quine, in Aitkin (1978); MASS.",
+    "swisslabor": "Swiss women's labour force participation. Gerfin (1996); AER.",
+    "titanic": "Survival on the Titanic, as counts. Dawson (1995); datasets.",
+    "womenlf": "Canadian women's work. Social Change in Canada Project, York University; carData.",
+}
+
+
+def load(name: str) -> pd.DataFrame:
+    """One of the data sets in `glmfit.datasets.CREDITS`, which also says whom to credit."""
+    choose("name", name, CREDITS)
+    return pd.read_csv(Path(__file__).with_name(f"{name}.csv"))

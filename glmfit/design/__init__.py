@@ -1,0 +1,1 @@
+"""Design matrices in row blocks, and the sources that hold the blocks."""

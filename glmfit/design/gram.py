@@ -1,0 +1,103 @@
+"""X'WX and x'Vx for designs with coded columns, through tables over the cells."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from glmfit.arrays import Array
+from glmfit.design.layout import Layout, dense
+
+# With few columns a general product on short tiles is the fastest; with many, the symmetric one.
+_SYMMETRIC_FROM = 48
+_TILE_VALUES = 45_000
+
+
+def panel_gram(panel: Array, weights: Array | None) -> Array:
+    rows, size = panel.shape
+    if weights is None:
+        return panel @ panel.T
+    symmetric = rows >= _SYMMETRIC_FROM and weights.min(initial=0) >= 0
+    tile = max(_TILE_VALUES // max(rows, 1), 1024)
+    if size <= tile and not symmetric:
+        return (panel * weights) @ panel.T
+    factors = np.sqrt(weights) if symmetric else weights
+    result = np.zeros((rows, rows))
+    for start in range(0, size, tile):
+        part = panel[:, start : start + tile]
+        scaled = part * factors[start : start + tile]
+        result += scaled @ (scaled if symmetric else part).T
+    return result
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """X'WX before it is laid out. Adding tallies is cheap, so the p × p matrix is formed once for all blocks."""
+
+    layout: Layout
+    panel: Array
+    #: For each coding, the panel's rows × its cells.
+    mixed: list[Array]
+    #: For each pair of codings, cells × cells; only the diagonal where they share their codes.
+    crossed: list[Array]
+
+    def __add__(self, other: "Tally") -> "Tally":
+        mixed, crossed = map(np.add, self.mixed, other.mixed), map(np.add, self.crossed, other.crossed)
+        return Tally(self.layout, self.panel + other.panel, list(mixed), list(crossed))
+
+    def matrix(self) -> Array:
+        layout = self.layout
+        if layout.is_plain:
+            return self.panel
+        used = np.flatnonzero(layout.positions >= 0)
+        positions = layout.positions[used]
+        result = np.zeros((layout.width, layout.width))
+
+        def place(rows: Array, columns: Array, part: Array, mirror: bool) -> None:
+            result[rows[:, None], columns] = part
+            if mirror:
+                result[columns[:, None], rows] = part.T
+
+        place(positions, positions, self.panel[used[:, None], used], False)
+        for coding, table in zip(layout.codings, self.mixed):
+            place(coding.columns, positions, coding.transposed @ table[used].T, True)
+        for (a, b), table in zip(layout.pairs, self.crossed):
+            first, second = layout.codings[a], layout.codings[b]
+            if table.ndim == 2:
+                place(first.columns, second.columns, (second.transposed @ (first.transposed @ table).T).T, True)
+                continue
+            part = (first.transposed * table) @ second.matrix
+            if isinstance(part, np.ndarray):
+                place(first.columns, second.columns, part, a != b)
+            else:
+                part = part.tocoo()
+                rows, columns = first.columns[part.row], second.columns[part.col]
+                result[rows, columns] = result[columns, rows] = part.data
+        return result
+
+
+class Form:
+    """A symmetric p × p matrix V, with the tables that give x'Vx for each row of a design."""
+
+    def __init__(self, matrix: Array) -> None:
+        self.matrix = matrix
+        self._latest: Tally | None = None
+
+    def tables(self, layout: Layout) -> Tally:
+        """Tables of a tally's shape: x'Vx reads a row's entries where X'WX adds to them."""
+        latest = self._latest
+        if latest is None or latest.layout is not layout:
+            self._latest = latest = self._tabulate(layout)
+        return latest
+
+    def _tabulate(self, layout: Layout) -> Tally:
+        by_panel = layout.to_panel(self.matrix)
+        mixed = [np.ascontiguousarray((coding.matrix @ by_panel[coding.columns]).T) for coding in layout.codings]
+        crossed = []
+        for a, b in layout.pairs:
+            first, second = layout.codings[a], layout.codings[b]
+            half = first.matrix @ self.matrix[first.columns[:, None], second.columns]
+            if first.key == second.key:
+                crossed.append(np.asarray((second.matrix * half).sum(axis=1)))
+            else:
+                crossed.append(np.ascontiguousarray(dense(second.matrix @ half.T).T))
+        return Tally(layout, layout.to_panel(by_panel.T), mixed, crossed)

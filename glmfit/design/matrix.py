@@ -1,0 +1,168 @@
+"""Design: the rows of a design matrix, with numbers in a dense panel and factors as codes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from glmfit.arrays import Array, product, weighted
+from glmfit.design.gram import Form, Tally, panel_gram
+from glmfit.design.layout import Coding, Layout, dense
+
+Selector = slice | Array
+
+# Sums by group are dense up to this many values, and sparse beyond.
+_DENSE_SUMS = 4_000_000
+
+
+def select(values: Any, rows: Selector) -> Any:
+    """The chosen rows (the last axis) of an array, or None for None."""
+    if values is None:
+        return None
+    return values[..., rows] if isinstance(rows, slice) else values.take(rows, axis=-1)
+
+
+def cell_sums(codes: Array, values: Array | None, cells: int) -> Array:
+    """Sum the last axis within cells."""
+    if values is None or values.ndim == 1:
+        return np.bincount(codes, values, cells).astype(float, copy=False)
+    sums = np.empty((len(values), cells))
+    for row, into in zip(values, sums):
+        into[:] = np.bincount(codes, row, cells)
+    return sums
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Design:
+    """An n × p matrix X. In arguments and results, as in the panel, the data's rows run along the last axis."""
+
+    layout: Layout
+    panel: Array
+    codes: tuple[Array, ...] = ()
+    #: For each coding, the number that multiplies its columns in each row, or None.
+    multipliers: tuple[Array | None, ...] = ()
+
+    @classmethod
+    def of(cls, panel: Array) -> "Design":
+        """The design whose columns are the panel's rows."""
+        return cls(Layout(len(panel), np.arange(len(panel))), panel)
+
+    @classmethod
+    def side_by_side(cls, designs: Sequence["Design"]) -> "Design":
+        width = sum(design.width for design in designs)
+        positions, codings, start = [], [], 0
+        codes: dict[int, Array] = {}
+        for design in designs:
+            layout = design.layout.moved(start + np.arange(design.width), width)
+            codes.update({id(vector): vector for vector in design.codes})
+            positions.append(layout.positions)
+            codings += [replace(c, key=list(codes).index(id(design.codes[c.key]))) for c in layout.codings]
+            start += design.width
+        return cls(
+            Layout(width, np.concatenate(positions), tuple(codings)),
+            np.concatenate([design.panel for design in designs]),
+            tuple(codes.values()),
+            tuple(multiplier for design in designs for multiplier in design.multipliers),
+        )
+
+    def __len__(self) -> int:
+        return self.panel.shape[1]
+
+    @property
+    def width(self) -> int:
+        return self.layout.width
+
+    def _coded(self) -> list[tuple[Coding, Array, Array | None]]:
+        return [(coding, self.codes[coding.key], by) for coding, by in zip(self.layout.codings, self.multipliers)]
+
+    def take(self, rows: Selector) -> "Design":
+        codes = tuple(select(vector, rows) for vector in self.codes)
+        return Design(self.layout, select(self.panel, rows), codes, tuple(select(by, rows) for by in self.multipliers))
+
+    def scaled(self, factors: Array) -> "Design":
+        """Each row times its factor."""
+        return Design(
+            self.layout, self.panel * factors, self.codes, tuple(weighted(factors, m) for m in self.multipliers)
+        )
+
+    def __abs__(self) -> "Design":
+        multipliers = tuple(None if by is None else np.abs(by) for by in self.multipliers)
+        return Design(self.layout.absolute, np.abs(self.panel), self.codes, multipliers)
+
+    def dot(self, coefficients: Array) -> Array:
+        """X b for coefficients of shape (p,), or for each row of (m, p)."""
+        result = self.layout.to_panel(coefficients) @ self.panel
+        for coding, codes, by in self._coded():
+            by_cell = (coding.matrix @ coefficients[..., coding.columns].T).T
+            result += weighted(by_cell.take(codes, axis=-1, mode="clip"), by)
+        return result
+
+    def tdot(self, values: Array) -> Array:
+        """X'r for values of shape (n,), or for each row of (m, n)."""
+        result = self.layout.from_panel(values @ self.panel.T)
+        for coding, codes, by in self._coded():
+            result[..., coding.columns] = (coding.transposed @ cell_sums(codes, weighted(values, by), coding.cells).T).T
+        return result
+
+    def gram(self, weights: Array | None) -> Tally:
+        """X'WX, as a tally. `Source.sum` adds tallies and returns the matrix."""
+        coded = self._coded()
+        scales = [product(weights, by) for _, _, by in coded]
+        mixed = [np.empty((len(self.panel), coding.cells)) for coding, _, _ in coded]
+        for (coding, codes, _), scale, table in zip(coded, scales, mixed):
+            for row, into in zip(self.panel, table):
+                into[:] = np.bincount(codes, weighted(row, scale), coding.cells)
+        crossed = []
+        for a, b in self.layout.pairs:
+            cells, shape = self._joint(a, b)
+            crossed.append(cell_sums(cells, product(scales[a], coded[b][2]), int(np.prod(shape))).reshape(shape))
+        return Tally(self.layout, panel_gram(self.panel, weights), mixed, crossed)
+
+    def quadratic(self, form: Form) -> Array:
+        """x'Vx for each row."""
+        tables = form.tables(self.layout)
+        result = np.empty(len(self))
+        for start in range(0, len(self), 2048):
+            part = self.panel[:, start : start + 2048]
+            np.einsum("ij,ij->j", tables.panel @ part, part, out=result[start : start + 2048])
+        for (_, codes, by), table in zip(self._coded(), tables.mixed):
+            result += 2 * weighted(np.einsum("ij,ij->j", table.take(codes, axis=1, mode="clip"), self.panel), by)
+        for (a, b), table in zip(self.layout.pairs, tables.crossed):
+            entries = table.take(self._joint(a, b)[0], mode="clip")
+            result += (1 + (a != b)) * weighted(entries, product(self.multipliers[a], self.multipliers[b]))
+        return result
+
+    def _joint(self, a: int, b: int) -> tuple[Array, tuple[int, ...]]:
+        """Each row's cell in the table of two codings, and the table's shape."""
+        first, second = self.layout.codings[a], self.layout.codings[b]
+        if first.key == second.key:
+            return self.codes[first.key], (first.cells,)
+        return self.codes[first.key] * second.cells + self.codes[second.key], (first.cells, second.cells)
+
+    def group_sums(self, values: Array, groups: Array, count: int) -> Any:
+        """The sum of value × row within each group: count × p, sparse where that is large."""
+        panel = np.empty((len(self.panel), count))
+        for row, into in zip(self.panel, panel):
+            into[:] = np.bincount(groups, row * values, count)
+        if not self.codes:
+            return self.layout.from_panel(panel.T)
+        from scipy import sparse
+
+        used = self.layout.positions >= 0
+        parts, columns = [sparse.csr_array(panel[used].T)], [self.layout.positions[used]]
+        for coding, codes, by in self._coded():
+            table = sparse.csr_array((weighted(values, by), (groups, codes)), shape=(count, coding.cells))
+            parts.append(table @ sparse.csr_array(coding.matrix))
+            columns.append(coding.columns)
+        order = np.concatenate(columns)
+        placing = sparse.csr_array((np.ones(len(order)), (np.arange(len(order)), order)), (len(order), self.width))
+        sums = sparse.hstack(parts, format="csr") @ placing
+        return sums.toarray() if count * self.width <= _DENSE_SUMS else sums
+
+    def toarray(self) -> Array:
+        """The n × p matrix itself. For a few rows, or where the user asks for it."""
+        result = np.array(self.layout.from_panel(self.panel.T))
+        for coding, codes, by in self._coded():
+            result[:, coding.columns] = weighted(dense(coding.matrix[codes]).T, by).T
+        return result

@@ -1,0 +1,95 @@
+"""A Source applies a function to each chunk of rows. Only a Source knows where the chunks are."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Generic, TypeVar
+
+from glmfit.design.gram import Tally
+from glmfit.design.threads import in_order, serial_blas
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def add(left: Any, right: Any) -> Any:
+    """Add two partial results: numbers, arrays, tallies, None, or tuples of these."""
+    if isinstance(left, tuple):
+        return tuple(map(add, left, right))
+    return None if left is None else left + right
+
+
+def settle(result: Any) -> Any:
+    """Turn each tally in a sum into its p × p matrix."""
+    if isinstance(result, tuple):
+        return tuple(map(settle, result))
+    return result.matrix() if isinstance(result, Tally) else result
+
+
+class Source(ABC, Generic[T]):
+    """Chunks of rows in a fixed order. There is always at least one, and any may be empty."""
+
+    in_memory: bool
+
+    @abstractmethod
+    def map(self, function: Callable[[T], R]) -> "Source[R]":
+        """A source of the function's results, computed anew on each pass."""
+
+    @abstractmethod
+    def split(self, function: Callable[[T], Iterable[R]]) -> "Source[R]":
+        """A source of the pieces that the function makes of each chunk, kept where memory allows."""
+
+    @abstractmethod
+    def collect(self, function: Callable[[T], R]) -> list[R]:
+        """The function's result for each chunk, in order. Keep these small unless the source is in memory."""
+
+    @abstractmethod
+    def sum(self, function: Callable[[T], Any]) -> Any:
+        """The sum of the function's results, added in a fixed order."""
+
+    def kept(self, function: Callable[[T], R]) -> "Source[R]":
+        """Like `map`, for results that are worth keeping."""
+        return self.split(lambda chunk: [function(chunk)])
+
+
+class MemorySource(Source[T]):
+    in_memory = True
+
+    def __init__(self, chunks: Sequence[Any], steps: tuple[Callable[[Any], Any], ...] = ()) -> None:
+        self.chunks, self.steps = chunks, steps
+
+    def map(self, function: Callable[[T], R]) -> Source[R]:
+        return MemorySource(self.chunks, (*self.steps, function))
+
+    def split(self, function: Callable[[T], Iterable[R]]) -> Source[R]:
+        return MemorySource([piece for pieces in self.collect(function) for piece in pieces])
+
+    def collect(self, function: Callable[[T], R]) -> list[R]:
+        with serial_blas:
+            return list(self._results(function))
+
+    def sum(self, function: Callable[[T], Any]) -> Any:
+        with serial_blas:
+            results = iter(self._results(function))
+            result = next(results)
+            for part in results:
+                result = add(result, part)
+            return settle(result)
+
+    def _results(self, function: Callable[[T], R]) -> Iterable[R]:
+        def run(chunk: Any) -> R:
+            for step in self.steps:
+                chunk = step(chunk)
+            return function(chunk)
+
+        return in_order(run, self.chunks)
+
+
+def only(source: Source[T], need: str) -> T:
+    """The one chunk of an in-memory source, for work that needs all the rows at once."""
+    if not source.in_memory:
+        raise NotImplementedError(
+            f"{need} needs all the rows at once, and glmfit never collects a Dask DataFrame. "
+            "Use a pandas frame, such as data.sample(frac=0.01).compute()."
+        )
+    (chunk,) = source.collect(lambda chunk: chunk)
+    return chunk

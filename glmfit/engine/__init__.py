@@ -1,0 +1,1 @@
+"""Objectives, and the solvers that maximise them."""

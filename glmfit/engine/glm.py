@@ -1,0 +1,175 @@
+"""The likelihood of a generalised linear model."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from glmfit.arrays import Array, total, weight_of, weighted
+from glmfit.design.block import Block
+from glmfit.design.gram import Form
+from glmfit.design.matrix import Design
+from glmfit.engine.negative_binomial import best_theta
+from glmfit.engine.objective import Constraints, Likelihood, Margins, without_predictors
+from glmfit.families import Family, NegativeBinomial
+from glmfit.families.links import derivative
+
+_FIRST_PADDING, _LAST_PADDING = 1e-2, 1e-10
+
+
+@dataclass(frozen=True, eq=False)
+class GlmLikelihood(Likelihood):
+    """At dispersion 1. The curvature is the Fisher information."""
+
+    family: Family
+    mean_outcome: float
+    #: Outcomes are moved this share of the way to their mean: a barrier, for a maximum on the boundary.
+    padding: float = 0.0
+
+    @property
+    def is_exact(self) -> bool:
+        return self.family.link.name == self.family.canonical or self.padding > 0
+
+    @property
+    def _edges(self) -> list[float]:
+        """The ends of the mean's range that a finite η reaches."""
+        return [e for e in self.family.mean_range if np.isfinite(e) and e not in (self.family.link.limits or ())]
+
+    @property
+    def is_bounded(self) -> bool:
+        return bool(self._edges)
+
+    def kernel(self, theta: Array, curvature: bool, block: Block) -> tuple[float, Array, Any]:
+        eta = block.predictor(theta)
+        y = block.y + self.padding * (self.mean_outcome - block.y) if self.padding else block.y
+        value, score, weight = self.family.kernel(eta, y)
+        if self.padding:
+            weight = np.abs(self.family.observed_weight(eta, y))
+        information = block.design.gram(weighted(weight, block.weights)) if curvature else None
+        return total(value, block.weights), block.design.tdot(weighted(score, block.weights)), information
+
+    def working(self, theta: Array, block: Block) -> tuple[Array, Array]:
+        """Each row's score in η and its Fisher weight, times its own weight."""
+        _, score, weight = self.family.kernel(block.predictor(theta), block.y)
+        return weighted(score, block.weights), weighted(weight, block.weights)
+
+    def observed_information(self, theta: Array) -> Array:
+        def part(block: Block) -> Any:
+            weight = self.family.observed_weight(block.predictor(theta), block.y)
+            return block.design.gram(weighted(weight, block.weights))
+
+        return self.blocks.sum(part)
+
+    def row_scores(self, theta: Array, block: Block) -> tuple[Design, Array]:
+        return block.design, self.working(theta, block)[0]
+
+    def leverages(self, theta: Array, covariance: Form, block: Block) -> Array:
+        """The hat value of one of each row's repeats. The covariance is the inverse information."""
+        values = self.working(theta, block)[1] * block.design.quadratic(covariance)
+        return values if block.repeats is None else values / block.repeats
+
+    def constraints(self, theta: Array, block: Block) -> Constraints:
+        sides = self.family.sides(block.y)
+        pulls, weights = self.working(theta, block)
+        return Constraints(block.design, sides, pulls, None if sides.all() else weights, block)
+
+    def keeps_signs(self, theta: Array, step: Array, block: Block) -> bool:
+        change = np.abs(block.design.dot(step))
+        if self.family.link.name == self.family.canonical and change.max(initial=0) <= 0.5:
+            # Under a canonical link, the weight of a row on the boundary is at most its pull.
+            return True
+        pulls, weights = self.working(theta, block)
+        return bool(((weights * change <= 0.5 * np.abs(pulls)) | (self.family.sides(block.y) == 0)).all())
+
+    def null_model(self, has_intercept: bool) -> tuple[Likelihood, Array]:
+        null = replace(self, blocks=self.blocks.map(partial(without_predictors, has_intercept)), curvature_cost=0)
+        return null, feasible_start(null, np.ones(1)) if has_intercept else np.zeros(0)
+
+    def deviance(self, theta: Array) -> float:
+        return float(self.blocks.sum(lambda b: total(self.family.deviance(b.predictor(theta), b.y), b.weights)))
+
+    def pearson(self, theta: Array) -> float:
+        def part(block: Block) -> float:
+            score, weight = self.working(theta, block)
+            return float(np.divide(score * score, weight, out=np.zeros(len(block)), where=score != 0).sum())
+
+        return float(self.blocks.sum(part))
+
+    def log_likelihood(self, theta: Array) -> float:
+        dispersion = self._likelihood_dispersion(theta) if self.family.estimates_dispersion else 1.0
+
+        def part(block: Block) -> float:
+            density = self.family.log_density(block.y, block.predictor(theta), block.precision, dispersion)
+            return total(density, block.repeats)
+
+        return float(self.blocks.sum(part))
+
+    def _likelihood_dispersion(self, theta: Array) -> float:
+        """As in R: the deviance for each row (Gaussian), or for each unit of weight."""
+        by_row = self.family.mean_range[0] == -np.inf
+        return self.deviance(theta) / self.blocks.sum(lambda b: weight_of(len(b), b.repeats if by_row else b.weights))
+
+    def jeffreys(self, theta: Array, covariance: Array, curvature: bool) -> tuple[Array, Array | None]:
+        # d/dθ ½ log det X'WX = ½ Σ h (log w)' x. Holding the hat values h fixed gives the curvature, which is
+        # exact for a saturated model and negligible for a large one.
+        form = Form(covariance)
+
+        def part(block: Block) -> tuple[Array, Any]:
+            eta = block.predictor(theta)
+            hats = weighted(self.family.kernel(eta, block.y)[2], block.weights) * block.design.quadratic(form)
+            bends = -0.5 * derivative(self.family.weight_slope, eta) if curvature else None
+            extra = None if bends is None else block.design.gram(hats * np.maximum(bends, 0))
+            return block.design.tdot(0.5 * hats * self.family.weight_slope(eta)), extra
+
+        return self.blocks.sum(part)
+
+    def retuned(self, theta: Array) -> Self | None:
+        if self.padding > 2 * _LAST_PADDING:
+            return replace(self, padding=self.padding / 100, curvature_cost=0)
+        if not self.padding and self.boundary_rows(theta, 1e-4):
+            return replace(self, padding=_FIRST_PADDING, curvature_cost=0)
+        family = self.family
+        if isinstance(family, NegativeBinomial) and family.estimates_theta:
+            better = best_theta(self.blocks, family, theta)
+            return None if better is None else replace(self, family=family.with_theta(better))
+        return None
+
+    def boundary_rows(self, theta: Array, gap: float = 1e-7) -> int:
+        """How many rows have a fitted mean at an edge of its range that a finite η reaches."""
+        edges = self._edges
+
+        def count(block: Block) -> int:
+            mu = self.family.link.inverse(block.predictor(theta))
+            near = ((block.y == edge) & (abs(mu - edge) < gap * abs(self.mean_outcome - edge)) for edge in edges)
+            return sum(map(np.count_nonzero, near))
+
+        return int(self.blocks.sum(count)) if edges else 0
+
+    def limit(self, theta: Array, direction: Array, margins: Margins) -> tuple[Self, Array]:
+        overlapping = self.blocks.kept(lambda block: block.where(margins(self.constraints(theta, block)) == 0))
+        return self.on(overlapping), np.zeros_like(direction)
+
+
+def feasible_start(likelihood: GlmLikelihood, constant: Array, has_offset: bool = True) -> Array:
+    """A multiple of `constant`, the coefficients that come nearest to η = 1, at which every mean is in range."""
+    family, mean = likelihood.family, likelihood.mean_outcome
+    low, high = family.mean_range
+    if family.link.name == "log":
+        low = max(low, 0)
+    with np.errstate(all="ignore"):
+        level = float(family.link.apply(np.array(mean if low < mean < high else 0.5)))
+    if not has_offset:
+        return level * constant
+
+    def survey(block: Block) -> tuple[float, ...]:
+        offset = np.zeros(len(block)) if block.offset is None else block.offset
+        sums = total(np.stack([np.ones(len(block)), offset, np.exp(offset)]), block.weights)
+        return offset.min(initial=np.inf), offset.max(initial=-np.inf), *sums
+
+    found = np.array(likelihood.blocks.collect(survey))
+    weight, offsets, exposure = found[:, 2:].sum(axis=0)
+    typical = np.log(exposure / weight) if family.link.name == "log" and 0 < exposure < np.inf else offsets / weight
+    levels = [level - shift for shift in (typical, found[:, 1].max(), found[:, 0].min())]
+    candidates = [value * constant for value in levels + [level * 2.0**k for k in (-1, 2, -3, 4, -6, 8)]]
+    return next((theta for theta in candidates if likelihood(theta, False).value > -np.inf), candidates[0])

@@ -1,0 +1,169 @@
+"""Newton's method with step control. It sees an Objective, and never a row.
+
+On small data every iteration forms the curvature, which is IRLS. On large data that costs several passes, so the
+last factor is kept and corrected by secant (L-BFGS) updates for as long as that is the cheaper way to finish.
+Convergence is always confirmed with the curvature at the final point.
+"""
+
+import itertools
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from glmfit.arrays import Array
+from glmfit.engine.cholesky import Cholesky
+from glmfit.engine.objective import Objective, Point
+from glmfit.progress import progress
+
+TOLERANCE = 1e-16
+MAX_ITER = 200
+_MOST_PAIRS = 20
+
+
+class Iteration(NamedTuple):
+    value: float
+    #: score' H⁻¹ score: twice the gain that a full step promises.
+    decrement: float
+    #: The share of the previous step that was taken to get here.
+    step_size: float
+    #: Passes over the data so far.
+    evaluations: int
+    formed_curvature: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    #: The last point evaluated.
+    point: Point
+    #: The factor of its curvature, or of an earlier one if none was asked for.
+    factor: Cholesky
+    #: The maximum: that point plus the last, negligible step.
+    theta: Array
+    value: float
+    converged: bool
+    history: tuple[Iteration, ...]
+    #: Whether it stopped because progress was slow, as it is under separation.
+    crawling: bool = False
+
+    @property
+    def information(self) -> Cholesky:
+        return self.point.information or self.factor
+
+
+class _Metric:
+    """Turns a score into a step: H⁻¹ within the free directions, corrected by recent secant pairs."""
+
+    def __init__(self, factor: Cholesky, held: Array | None, pairs: list[tuple[Array, Array]], rough: bool) -> None:
+        self.factor, self.pairs, self.rough = factor, pairs, rough
+        self.fixed = None if held is None else orthonormal(factor.whiten(held.T))
+
+    def _solve(self, score: Array) -> Array:
+        if self.fixed is None:
+            return self.factor.solve(score)
+        white = self.factor.whiten(score)
+        return self.factor.unwhiten(white - self.fixed @ (white @ self.fixed))
+
+    def step(self, score: Array) -> Array:
+        shares = []
+        for moved, fell in reversed(self.pairs):
+            shares.append(moved @ score / (moved @ fell))
+            score = score - shares[-1] * fell
+        step = self._solve(score)
+        if self.rough and self.pairs:
+            moved, fell = self.pairs[-1]
+            step *= moved @ fell / (fell @ self._solve(fell))
+        for (moved, fell), share in zip(self.pairs, reversed(shares)):
+            step += (share - fell @ step / (moved @ fell)) * moved
+        return step
+
+
+def orthonormal(columns: Array) -> Array:
+    return columns / np.sqrt(columns.T @ columns) if columns.shape[1] == 1 else np.linalg.qr(columns)[0]
+
+
+def newton(
+    objective: Objective,
+    start: Array,
+    *,
+    tol: float = TOLERANCE,
+    max_iter: int = MAX_ITER,
+    guess: Cholesky | None = None,
+    rough: bool = False,
+    held: Array | None = None,
+    patience: int | None = None,
+    final_curvature: bool = True,
+) -> Solution:
+    """Maximise until the Newton decrement is at most `tol` times the objective's scale.
+
+    `guess` stands in for the first curvature, and is `rough` if its overall size is unknown. `held @ θ` stays as
+    it starts. After `patience` slow iterations in a row it stops, so that the caller can look for separation.
+    """
+    threshold, cost = tol * objective.scale, objective.curvature_cost
+    point = objective(start, guess is None or not cost)
+    metric = _Metric(_factor(point, guess), held, [], rough and point.curvature is None)
+    history: list[Iteration] = []
+    size, evaluations, slow, previous = 0.0, 1, 0, math.inf
+    for iteration in progress(itertools.count(), "Fitting"):
+        if point.value == -math.inf:
+            break
+        step = metric.step(point.score)
+        decrement, fresh = abs(float(step @ point.score)), point.curvature is not None
+        history.append(Iteration(point.value, decrement, size, evaluations, fresh))
+        if decrement <= threshold and (fresh or not final_curvature):
+            return Solution(point, metric.factor, point.theta + step, point.value + decrement / 2, True, (*history,))
+        rate = decrement / previous
+        slow = slow + 1 if fresh and rate > 0.2 else 0
+        if iteration >= max_iter or slow == patience:
+            break
+        refresh = not cost or iteration + 1 == max_iter or _worth_refreshing(decrement, rate, threshold, cost)
+        refresh = refresh or (final_curvature and decrement * (rate or 1) <= threshold / 4)
+        arrived, size, tries = _line_search(objective, point, step, decrement, refresh)
+        evaluations += tries
+        if arrived is None:
+            if fresh and not metric.pairs:
+                break
+            point, evaluations = objective(point.theta, True), evaluations + 1
+            metric = _Metric(_factor(point, None), held, [], False)
+            continue
+        moved, fell = arrived.theta - point.theta, point.score - arrived.score
+        pairs = [*metric.pairs[-_MOST_PAIRS:], (moved, fell)] if moved @ fell > 0.01 * size**2 * decrement else []
+        if refresh:
+            # Near the maximum, what the pairs learned of an inexact curvature's error still holds.
+            near = not objective.is_exact and decrement < 1e-3 * objective.scale
+            metric = _Metric(_factor(arrived, None), held, pairs if near else [], False)
+        else:
+            metric.pairs = pairs
+        point, previous = arrived, decrement
+    return Solution(point, metric.factor, point.theta, point.value, False, (*history,), slow == patience)
+
+
+def _factor(point: Point, guess: Cholesky | None) -> Cholesky:
+    if point.curvature is not None:
+        return Cholesky(point.curvature)
+    return guess or Cholesky(np.eye(len(point.theta)))
+
+
+def _worth_refreshing(decrement: float, rate: float, threshold: float, cost: float) -> bool:
+    """Whether finishing at the present rate would take more passes than a new curvature and a few more."""
+    if rate == 0 or decrement <= threshold:
+        return False
+    return rate > 0.5 or math.log(decrement / max(threshold, 1e-300)) > -math.log(rate) * (7 + 2 * cost)
+
+
+def _line_search(
+    objective: Objective, point: Point, step: Array, decrement: float, curvature: bool
+) -> tuple[Point | None, float, int]:
+    """Shorten the step until the value rises. Returns the point (None on failure), the share and the tries."""
+    rounding = 1e-14 * (abs(point.value) + objective.scale)
+    size, tries = 1.0, 0
+    while tries < 60 and math.isfinite(decrement):
+        trial, tries = objective(point.theta + size * step, curvature), tries + 1
+        gain = trial.value - point.value
+        if gain >= 1e-4 * size * decrement - rounding:
+            return trial, size, tries
+        # The top of the parabola through what we know, within bounds; an infeasible trial tells nothing.
+        shrink = 0.5 * size * decrement / (size * decrement - gain) if gain > -math.inf else 0.5 if tries < 5 else 0.1
+        size *= min(max(shrink, 0.1), 0.5)
+    return None, size, tries

@@ -1,0 +1,151 @@
+"""Objective: coefficients → value, score and curvature. A Likelihood sums a kernel over the blocks of a Source."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, Self
+
+import numpy as np
+
+from glmfit.arrays import Array
+from glmfit.design.block import Block
+from glmfit.design.matrix import Design
+from glmfit.design.source import Source
+from glmfit.engine.cholesky import Cholesky
+
+#: For a block of constraints, how far beyond the boundary each lies along the separating direction; 0 for the rest.
+Margins = Callable[["Constraints"], Array]
+
+# A linear predictor this far out has a logistic tail below rounding.
+FAR = 60.0
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Point:
+    theta: Array
+    #: To be maximised; −inf where θ is not feasible.
+    value: float
+    score: Array
+    #: Minus the second derivative, or a positive-definite stand-in. None unless it was asked for.
+    curvature: Array | None = None
+    #: The factor of the Fisher information, where that is not the curvature.
+    information: Cholesky | None = None
+
+
+class Objective(Protocol):
+    @property
+    def scale(self) -> float:
+        """The size of the problem in units of the value. Tolerances are relative to it."""
+
+    @property
+    def curvature_cost(self) -> float:
+        """How many evaluations without the curvature cost as much as forming it. 0 on small data."""
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether the curvature is the true second derivative."""
+
+    def __call__(self, theta: Array, curvature: bool) -> Point: ...
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Constraints:
+    """What a direction d must satisfy if the likelihood is never to fall along it.
+
+    Each row x of the design needs side × x·d ≥ 0, or x·d = 0 where its side is 0. The score is Σ pull × x,
+    and a pull has the sign of its side.
+    """
+
+    design: Design
+    sides: Array
+    pulls: Array
+    #: Positive weights for the rows with side 0.
+    weights: Array | None
+    #: The block that they come from, and each one's row in it (None where they are its rows).
+    block: Block
+    owners: Array | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Likelihood(ABC):
+    """A log-likelihood in the coefficients θ of the working columns."""
+
+    blocks: Source[Block]
+    scale: float
+    curvature_cost: float
+
+    @property
+    def is_exact(self) -> bool:
+        return True
+
+    @property
+    def is_bounded(self) -> bool:
+        """Whether some θ put a mean out of range."""
+        return False
+
+    @abstractmethod
+    def kernel(self, theta: Array, curvature: bool, block: Block) -> tuple[float, Array, Any]:
+        """One block's value, score and curvature (or None)."""
+
+    def __call__(self, theta: Array, curvature: bool) -> Point:
+        value, score, matrix = self.blocks.sum(lambda block: self.kernel(theta, curvature, block))
+        return Point(theta, float(value) if np.isfinite(value) and np.isfinite(score).all() else -np.inf, score, matrix)
+
+    def observed_information(self, theta: Array) -> Array:
+        matrix = self(theta, True).curvature
+        assert matrix is not None
+        return matrix
+
+    @abstractmethod
+    def row_scores(self, theta: Array, block: Block) -> tuple[Design, Array]:
+        """A design S and numbers r such that row i adds r[i] × S[i] to the score."""
+
+    @abstractmethod
+    def constraints(self, theta: Array, block: Block) -> Constraints: ...
+
+    @abstractmethod
+    def keeps_signs(self, theta: Array, step: Array, block: Block) -> bool:
+        """Whether every pull, linearised along the Newton step, keeps at least half its size."""
+
+    @abstractmethod
+    def null_model(self, has_intercept: bool) -> tuple["Likelihood", Array]:
+        """The likelihood without predictors, and a start for it."""
+
+    def log_likelihood(self, theta: Array) -> float:
+        """With all its constants."""
+        return self(theta, False).value
+
+    def deviance(self, theta: Array) -> float:
+        return -2 * self.log_likelihood(theta)
+
+    def jeffreys(self, theta: Array, covariance: Array, curvature: bool) -> tuple[Array, Array | None]:
+        """The gradient of ½ log det I, and a stand-in for minus its second derivative."""
+        raise NotImplementedError
+
+    def retuned(self, theta: Array) -> Self | None:
+        """The likelihood with its own constants fitted anew at θ, or None when they have settled."""
+        return None
+
+    def limit(self, theta: Array, direction: Array, margins: Margins) -> tuple[Self, Array]:
+        """A likelihood and a shift of θ under which the separated rows are fitted perfectly."""
+
+        def least(block: Block) -> float:
+            found = margins(self.constraints(theta, block))
+            return float(found[found > 0].min(initial=np.inf))
+
+        return self, direction * FAR / min(self.blocks.collect(least))
+
+    def embed(self, recipes: Array) -> Array:
+        """Rows that span the θ of a smaller model, whose columns are these combinations of the working columns."""
+        return recipes
+
+    def whole(self, chunks: Source[Block]) -> Source[Block]:
+        """The rows in as few blocks as this likelihood can take, given the frame's chunks."""
+        return chunks
+
+    def on(self, blocks: Source[Block]) -> Self:
+        return replace(self, blocks=blocks)
+
+
+def without_predictors(has_intercept: bool, block: Block) -> Block:
+    return replace(block, design=Design.of(np.ones((int(has_intercept), len(block)))))

@@ -1,0 +1,71 @@
+"""Objectives that wrap a likelihood."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from glmfit.arrays import Array
+from glmfit.engine.cholesky import Cholesky
+from glmfit.engine.objective import Likelihood, Point
+
+
+@dataclass(frozen=True, eq=False)
+class Plain:
+    """The likelihood as it is."""
+
+    likelihood: Likelihood
+
+    @property
+    def scale(self) -> float:
+        return self.likelihood.scale
+
+    @property
+    def curvature_cost(self) -> float:
+        return self.likelihood.curvature_cost
+
+    @property
+    def is_exact(self) -> bool:
+        return self.likelihood.is_exact
+
+    def __call__(self, theta: Array, curvature: bool) -> Point:
+        return self.likelihood(theta, curvature)
+
+
+class Firth(Plain):
+    """The likelihood plus the Jeffreys penalty, ½ log det I."""
+
+    @property
+    def curvature_cost(self) -> float:
+        # Each evaluation forms the information anyway.
+        return min(self.likelihood.curvature_cost, 0.3)
+
+    @property
+    def is_exact(self) -> bool:
+        return False
+
+    def __call__(self, theta: Array, curvature: bool) -> Point:
+        point = self.likelihood(theta, True)
+        assert point.curvature is not None
+        if point.value == -np.inf or (factor := Cholesky(point.curvature)).damped:
+            return replace(point, value=-np.inf)
+        gradient, extra = self.likelihood.jeffreys(theta, factor.inverse(), curvature)
+        value = point.value + factor.half_log_det if np.isfinite(gradient).all() else -np.inf
+        return Point(theta, value, point.score + gradient, None if extra is None else point.curvature + extra, factor)
+
+
+@dataclass(frozen=True, eq=False)
+class Limit(Plain):
+    """The likelihood infinitely far along a separating direction, where it is flat in the `free` directions."""
+
+    shift: Array
+    free: Array
+
+    def __call__(self, theta: Array, curvature: bool) -> Point:
+        point = self.likelihood(theta + self.shift, curvature)
+        if point.curvature is None:
+            return replace(point, theta=theta)
+        # Curvature along the flat directions holds them still, and changes nothing that the rows determine.
+        diagonal = point.curvature.diagonal()
+        sizes = np.sqrt(np.where(diagonal > 1e-18 * self.scale * (np.abs(self.free).sum(axis=0) > 0), diagonal, 1.0))
+        flat = np.linalg.qr((self.free * sizes).T)[0].T * sizes
+        return Point(theta, point.value, point.score, point.curvature + flat.T @ flat)

@@ -1,0 +1,43 @@
+"""A subsample of large data, to fit first. Its maximum is a near start and its curvature a good guess."""
+
+import numpy as np
+
+from glmfit.arrays import Array
+from glmfit.design.block import Block
+from glmfit.design.source import MemorySource, Source
+
+_LEAST_ROWS, _ROWS_PER_COLUMN = 16_384, 150
+# Neighbouring rows share a cache line, so they are taken in runs.
+_RUN = 8
+_RARE = 0.1
+
+
+def pilot_sample(chunks: Source[Block], rows: int, width: int, share_of_events: float | None) -> Source[Block] | None:
+    """Rows spread over the data and weighted to stand for all of them; None where that would save little.
+
+    A rare outcome is sampled more heavily, as in a case-control study.
+    """
+    wanted = max(_LEAST_ROWS, _ROWS_PER_COLUMN * width)
+    if rows < 5 * wanted or not chunks.in_memory:
+        return None
+    is_rare = share_of_events is not None and min(share_of_events, 1 - share_of_events) < _RARE
+    rare = float(share_of_events is not None and share_of_events < 0.5)
+
+    def sample(block: Block) -> Block:
+        taken = _spread(len(block), wanted, _RUN)
+        if not is_rare:
+            return block.take(taken).reweighted(np.full(len(taken), len(block) / len(taken)))
+        few = np.flatnonzero(block.y == rare)
+        common = taken[block.y[taken] != rare]
+        chosen = few if len(few) <= wanted else few[_spread(len(few), wanted // 2, 1)]
+        weights = [(len(block) - len(few)) / max(len(common), 1), len(few) / max(len(chosen), 1)]
+        return block.take(np.concatenate([common, chosen])).reweighted(np.repeat(weights, [len(common), len(chosen)]))
+
+    return MemorySource(chunks.collect(sample))
+
+
+def _spread(size: int, wanted: int, run: int) -> Array:
+    """One run from each of equal stretches, at a fixed random place, so that no order or period of rows misleads."""
+    runs = wanted // run
+    starts = (np.arange(runs) + np.random.default_rng(0).random(runs)) * ((size - run) / runs)
+    return (starts.astype(np.intp)[:, None] + np.arange(run)).ravel()

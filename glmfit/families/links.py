@@ -1,0 +1,205 @@
+"""Link functions, written in the linear predictor η so that both tails keep their digits."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+import numpy as np
+from scipy import special
+
+from glmfit.arrays import Array
+
+# exp() overflows just above this.
+_LARGEST_EXPONENT = 700.0
+
+
+def derivative(function: Callable[[Array], Array], at: Array) -> Array:
+    """A central difference, for what a custom link or family leaves out."""
+    step = 1e-5 * np.maximum(np.abs(at), 1e-2)
+    return (function(at + step) - function(at - step)) / (2 * step)
+
+
+class Link(ABC):
+    """Maps the mean μ to the linear predictor η. A custom link defines `apply`, `inverse` and `slope`."""
+
+    name = "custom"
+    #: The means that η = −∞ and η = +∞ stand for. An outcome equal to one of them can be separated.
+    limits: tuple[float, float] | None = None
+
+    @abstractmethod
+    def apply(self, mu: Array) -> Array:
+        """η = g(μ)."""
+
+    @abstractmethod
+    def inverse(self, eta: Array) -> Array:
+        """μ = g⁻¹(η)."""
+
+    @abstractmethod
+    def slope(self, eta: Array) -> Array:
+        """dμ/dη."""
+
+    def bend(self, eta: Array) -> Array:
+        """The second derivative of μ over the first."""
+        return derivative(self.slope, eta) / self.slope(eta)
+
+    def curve(self, eta: Array) -> tuple[Array, Array]:
+        """μ and dμ/dη, which often share their work."""
+        return self.inverse(eta), self.slope(eta)
+
+    def logs(self, eta: Array) -> tuple[Array, Array, Array]:
+        """log μ, log(1 − μ) and log dμ/dη, for a mean that is a probability and rises with η."""
+        mu, slope = self.curve(eta)
+        return np.log(mu), np.log1p(-mu), np.log(slope)
+
+    def __repr__(self) -> str:
+        return f"<{self.name} link>"
+
+
+class Logit(Link):
+    name, limits = "logit", (0.0, 1.0)
+
+    def apply(self, mu: Array) -> Array:
+        return special.logit(mu)
+
+    def inverse(self, eta: Array) -> Array:
+        with np.errstate(over="ignore"):
+            return 1 / (1 + np.exp(-eta))
+
+    def slope(self, eta: Array) -> Array:
+        return self.curve(eta)[1]
+
+    def bend(self, eta: Array) -> Array:
+        return np.tanh(-0.5 * eta)
+
+    def curve(self, eta: Array) -> tuple[Array, Array]:
+        odds_against = np.exp(np.minimum(-eta, _LARGEST_EXPONENT))
+        mu = 1 / (1 + odds_against)
+        return mu, odds_against * mu * mu
+
+    def logs(self, eta: Array) -> tuple[Array, Array, Array]:
+        shared = np.log1p(np.exp(-np.abs(eta)))
+        lower, upper = np.minimum(eta, 0) - shared, np.minimum(-eta, 0) - shared
+        return lower, upper, lower + upper
+
+
+class Probit(Link):
+    name, limits = "probit", (0.0, 1.0)
+
+    def apply(self, mu: Array) -> Array:
+        return special.ndtri(mu)
+
+    def inverse(self, eta: Array) -> Array:
+        return special.ndtr(eta)
+
+    def slope(self, eta: Array) -> Array:
+        return np.exp(-0.5 * eta * eta) / np.sqrt(2 * np.pi)
+
+    def bend(self, eta: Array) -> Array:
+        return -eta
+
+    def logs(self, eta: Array) -> tuple[Array, Array, Array]:
+        small = special.log_ndtr(-np.abs(eta))
+        large = np.log1p(-np.exp(small))
+        below = eta < 0
+        return np.where(below, small, large), np.where(below, large, small), -0.5 * (eta * eta + np.log(2 * np.pi))
+
+
+class Cloglog(Link):
+    name, limits = "cloglog", (0.0, 1.0)
+
+    def apply(self, mu: Array) -> Array:
+        return np.log(-np.log1p(-mu))
+
+    def inverse(self, eta: Array) -> Array:
+        return -np.expm1(-self._hazard(eta))
+
+    def slope(self, eta: Array) -> Array:
+        return np.exp(eta - self._hazard(eta))
+
+    def bend(self, eta: Array) -> Array:
+        return 1 - self._hazard(eta)
+
+    def logs(self, eta: Array) -> tuple[Array, Array, Array]:
+        hazard = self._hazard(eta)
+        # Each form is exact on its own side, and is given only arguments from that side.
+        small = eta + np.log(special.exprel(-np.minimum(hazard, 1)))
+        large = np.log1p(-np.exp(-np.maximum(hazard, 1)))
+        return np.where(eta < 0, small, large), -hazard, eta - hazard
+
+    @staticmethod
+    def _hazard(eta: Array) -> Array:
+        return np.exp(np.minimum(eta, _LARGEST_EXPONENT))
+
+
+class Cauchit(Link):
+    name, limits = "cauchit", (0.0, 1.0)
+
+    def apply(self, mu: Array) -> Array:
+        return np.tan(np.pi * (mu - 0.5))
+
+    def inverse(self, eta: Array) -> Array:
+        return np.arctan2(1, -eta) / np.pi
+
+    def slope(self, eta: Array) -> Array:
+        return 1 / (np.pi * (1 + eta * eta))
+
+    def bend(self, eta: Array) -> Array:
+        return -2 * eta / (1 + eta * eta)
+
+    def logs(self, eta: Array) -> tuple[Array, Array, Array]:
+        return np.log(self.inverse(eta)), np.log(self.inverse(-eta)), np.log(self.slope(eta))
+
+
+class Log(Link):
+    name, limits = "log", (0.0, np.inf)
+
+    def apply(self, mu: Array) -> Array:
+        return np.log(mu)
+
+    def inverse(self, eta: Array) -> Array:
+        return np.exp(eta)
+
+    def slope(self, eta: Array) -> Array:
+        return np.exp(eta)
+
+    def bend(self, eta: Array) -> Array:
+        return np.ones_like(eta)
+
+    def logs(self, eta: Array) -> tuple[Array, Array, Array]:
+        return eta, np.log(-np.expm1(eta)), eta
+
+
+class Power(Link):
+    """η = μ ** exponent."""
+
+    def __init__(self, name: str, exponent: float) -> None:
+        self.name, self.exponent = name, exponent
+
+    def apply(self, mu: Array) -> Array:
+        return mu**self.exponent
+
+    def inverse(self, eta: Array) -> Array:
+        mu = eta ** (1 / self.exponent)
+        # Squaring would let a negative η pass for a valid mean.
+        return np.where(eta < 0, np.nan, mu) if self.exponent == 0.5 else mu
+
+    def slope(self, eta: Array) -> Array:
+        return eta ** (1 / self.exponent - 1) / self.exponent
+
+    def bend(self, eta: Array) -> Array:
+        return np.zeros_like(eta) if self.exponent == 1 else (1 / self.exponent - 1) / eta
+
+
+LINKS: dict[str, Link] = {
+    link.name: link
+    for link in (
+        Logit(),
+        Probit(),
+        Cloglog(),
+        Cauchit(),
+        Log(),
+        Power("identity", 1),
+        Power("sqrt", 0.5),
+        Power("inverse", -1),
+        Power("inverse_squared", -2),
+    )
+}

@@ -1,0 +1,185 @@
+"""Every column, whatever its dtype, becomes either Numbers or Labels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from numbers import Integral, Real
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from glmfit.arrays import Array
+from glmfit.design.matrix import Selector, select
+from glmfit.errors import DataError, plain
+
+Origin = Literal["text", "category", "ordered", "boolean", "number", "date"]
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Numbers:
+    #: Any real dtype; NaN is missing.
+    values: Array
+    #: Whether the column was of integers, so that its levels are written 2 and not 2.0.
+    whole: bool = False
+    #: Whether every value is known to be present and of a size that can be squared.
+    clean: bool = False
+
+    def take(self, rows: Selector) -> "Numbers":
+        return Numbers(select(self.values, rows), self.whole, self.clean)
+
+    def floats(self) -> Array:
+        return self.values.astype(float, copy=False)
+
+    def missing(self) -> Array | None:
+        return None if self.clean else np.isnan(self.values)
+
+    def copy(self) -> "Numbers":
+        return replace(self, values=self.values.copy())
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Labels:
+    #: Positions in `levels`; −1 is missing.
+    codes: Array
+    levels: Sequence[Any]
+    origin: Origin
+
+    def take(self, rows: Selector) -> "Labels":
+        return Labels(select(self.codes, rows), self.levels, self.origin)
+
+    def missing(self) -> Array | None:
+        return self.codes < 0 if self.codes.min(initial=0) < 0 else None
+
+    def copy(self) -> "Labels":
+        return replace(self, codes=self.codes.astype(np.min_scalar_type(-len(self.levels) - 1)))
+
+    def used(self) -> list[Any]:
+        """The levels that occur, among rows with none missing."""
+        counts = np.bincount(self.codes, minlength=len(self.levels))
+        return list(self.levels) if counts.all() else [self.levels[i] for i in np.flatnonzero(counts).tolist()]
+
+    def recoded(self, positions: Sequence[int]) -> Array:
+        """Each row's entry of `positions`, which has one for each level; −1 where missing."""
+        return np.array([*positions, -1], dtype=np.intp).take(self.codes)
+
+    def series(self) -> pd.Series:
+        """The column as a formula's own code sees it."""
+        if self.origin in ("category", "ordered"):
+            return pd.Series(pd.Categorical.from_codes(self.codes, self.levels, ordered=self.origin == "ordered"))
+        return pd.Series(pd.Index(self.levels).take(self.codes))
+
+
+Column = Numbers | Labels
+
+
+def numbers(values: Array, whole: bool = False) -> Numbers:
+    if values.dtype.kind != "f":
+        return Numbers(values, True, True)
+    with np.errstate(all="ignore"):
+        return Numbers(values, whole, bool(values @ values < 1e300))
+
+
+def read_column(name: str, values: Any) -> Column:
+    """Read a Series, or a one-dimensional pandas or NumPy array, without copying where that is possible."""
+    dtype = values.dtype
+    if isinstance(dtype, np.dtype):
+        if dtype.kind in "fiu":
+            return numbers(values if isinstance(values, np.ndarray) else values.values)
+        if dtype.kind == "b":
+            return Labels(np.asarray(values).astype(np.int8), [False, True], "boolean")
+    elif isinstance(dtype, pd.CategoricalDtype):
+        array = values.array if isinstance(values, pd.Series) else values
+        return _tidied(array.codes, dtype.categories.tolist(), "ordered" if dtype.ordered else "category")
+    elif dtype.kind in "fiu":
+        whole = dtype.kind != "f"
+        complete = whole and not values.isna().any()
+        return numbers(values.to_numpy(np.int64) if complete else values.to_numpy(float, na_value=np.nan), whole)
+    try:
+        codes, uniques = pd.factorize(values.array if isinstance(values, pd.Series) else values)
+    except (TypeError, NotImplementedError):
+        raise DataError(
+            f"Column {name!r} holds lists or other containers. Give each row one number or label."
+        ) from None
+    return _from_distinct(name, codes, uniques, dtype)
+
+
+def _from_distinct(name: str, codes: Array, uniques: Any, dtype: Any) -> Column:
+    """Decide what a column is from its distinct values alone."""
+    if dtype.kind in "Mm" or isinstance(dtype, pd.PeriodDtype):
+        return Labels(codes, pd.Index(uniques), "date")
+    levels = uniques.tolist()
+    types = set(map(type, levels))
+    if str in types and len(types) > 1 and not any(isinstance(level, str) and level.strip() for level in levels):
+        # Numbers with blank cells among them.
+        kept = _tidied(codes, levels, "category")
+        codes, levels = kept.codes, list(kept.levels)
+        types.discard(str)
+    if types and all(issubclass(kind, bool | np.bool_) for kind in types):
+        return Labels(Labels(codes, levels, "boolean").recoded([int(v) for v in levels]), [False, True], "boolean")
+    if all(issubclass(kind, Real | Decimal) for kind in types):
+        whole = bool(types) and all(issubclass(kind, Integral) for kind in types)
+        if whole and codes.min() >= 0 and max(map(abs, levels)) < 2**63:
+            return numbers(np.array(levels, dtype=np.int64).take(codes))
+        return numbers(np.array([*levels, np.nan], dtype=float).take(codes), whole)
+    if any(issubclass(kind, complex) for kind in types):
+        raise DataError(f"Column {name!r} holds complex numbers. Use their real part or their modulus.")
+    if any(hasattr(kind, "isoformat") or hasattr(kind, "total_seconds") for kind in types):
+        return Labels(codes, levels, "date")
+    if any(issubclass(kind, str) for kind in types) and types != {str}:
+        levels = [str(level) for level in levels]
+    return _tidied(codes, levels, "text")
+
+
+def _tidied(codes: Array, levels: list[Any], origin: Origin) -> Labels:
+    """Spaces around a label make no new level, and a blank label is missing."""
+    stripped = [level.strip() if isinstance(level, str) else level for level in levels]
+    if stripped == levels and "" not in stripped and (origin != "text" or len(set(levels)) == len(levels)):
+        return Labels(codes, levels, origin)
+    positions = {level: i for i, level in enumerate(dict.fromkeys(level for level in stripped if level != ""))}
+    merged = Labels(codes, levels, origin).recoded([positions.get(level, -1) for level in stripped])
+    return Labels(merged, list(positions), origin)
+
+
+def as_labels(column: Column) -> Labels:
+    """Treat each distinct number as a level."""
+    if isinstance(column, Labels):
+        return column
+    codes, uniques = pd.factorize(column.values)
+    levels = uniques.tolist()
+    if column.whole and uniques.dtype.kind == "f":
+        levels = [int(level) if level.is_integer() else level for level in levels]
+    return Labels(codes, levels, "number")
+
+
+def merge_levels(found: Sequence[tuple[Sequence[Any], Sequence[Any] | None]]) -> list[Any]:
+    """Join the chunks' (used levels, declared order or None). The order holds if all declare it; else sort."""
+    filled = [(used, order) for used, order in found if len(used)]
+    levels = dict.fromkeys(level for used, _ in filled for level in used)
+    orders = [order for _, order in filled]
+    if orders and orders[0] is not None and all(order == orders[0] for order in orders):
+        return [level for level in orders[0] if level in levels]
+    try:
+        return sorted(levels)
+    except TypeError:
+        return sorted(levels, key=lambda level: (type(level).__name__, str(level)))
+
+
+def survey_levels(labels: Labels) -> tuple[list[Any], Sequence[Any] | None]:
+    """One chunk's part of `merge_levels`."""
+    return labels.used(), labels.levels if labels.origin in ("category", "ordered") else None
+
+
+def match_levels(found: Sequence[Any], known: Sequence[Any]) -> list[int]:
+    """The position of each found level among the known ones, or −1. The number 2 and the text "2" match."""
+    positions = {level: i for i, level in enumerate(known)}
+    matched = [positions.get(level, -1) for level in found]
+    if -1 in matched:
+        spelled = {_spelling(level): i for i, level in enumerate(known)}
+        matched = [spelled.get(_spelling(level), -1) if i < 0 else i for level, i in zip(found, matched)]
+    return matched
+
+
+def _spelling(level: Any) -> str:
+    level = plain(level)
+    return str(int(level) if isinstance(level, float) and level.is_integer() else level).strip()

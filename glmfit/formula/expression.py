@@ -1,0 +1,328 @@
+"""Expression: a factor's code, with all that it learned from the training rows and from the caller."""
+
+import ast
+import copy
+import importlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from types import CodeType, ModuleType
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glmfit.arrays import Array
+from glmfit.design.source import Source, only
+from glmfit.errors import DataError, FormulaError, listing
+from glmfit.formula import syntax
+from glmfit.formula.columns import Column, Labels, Numbers, read_column
+from glmfit.formula.frames import Frame
+from glmfit.formula.functions import FUNCTIONS, Categorical, capture, identity
+from glmfit.formula.quantiles import Sample
+from glmfit.formula.quoting import bare_name
+from glmfit.formula.rows import Rows
+from glmfit.formula.transforms import Transform
+
+
+@dataclass(frozen=True, eq=False)
+class Value:
+    """An expression's result: a column, or a matrix with a row for each of its columns."""
+
+    data: Column | Array
+    #: Present where it was written C(...).
+    marked: Categorical | None = None
+    #: What lies beyond a spline's knots, in words.
+    extrapolated: tuple[str, ...] = ()
+
+
+@dataclass(eq=False)
+class Expression:
+    """Changed only while it learns."""
+
+    code: str
+    columns: tuple[str, ...]
+    #: The caller's functions and constants that the code uses.
+    scope: dict[str, Any] = field(default_factory=dict)
+    #: By the call's position in `syntax.calls`: a transform's state, or a summary such as x.mean(), frozen.
+    state: dict[int, Any] = field(default_factory=dict)
+    #: Whether integer columns stay integers. Otherwise they become floats, which cannot overflow.
+    whole: bool = False
+    #: False where a row's value depends on the other rows, so that new data cannot be scored.
+    rowwise: bool = True
+
+    @classmethod
+    def resolve(cls, code: str, frame: Frame, scope: Mapping[str, Any]) -> "Expression":
+        if (name := bare_name(code)) is not None:
+            if name not in frame:
+                if name in scope and hasattr(scope[name], "__len__"):
+                    capture(name, False, scope, frame)
+                raise frame.no_column(name)
+            return cls(code, (name,))
+        read = syntax.read(code, frame.labels)
+        captured: dict[str, Any] = {}
+        for name, is_called in read.names.items():
+            captured |= capture(name, is_called, scope, frame)
+        if not read.columns:
+            unknown = [name for name, is_called in read.names.items() if not is_called]
+            raise frame.no_column(unknown[0] if unknown else code, f" The term {code} must use at least one.")
+        return cls(code, tuple(read.columns), captured, whole=code.startswith("C("))
+
+    @cached_property
+    def is_bare(self) -> bool:
+        return bare_name(self.code) is not None
+
+    @cached_property
+    def tree(self) -> ast.expr:
+        return syntax.read(self.code, self.columns).tree
+
+    @cached_property
+    def marks_column(self) -> bool:
+        """Whether this is C(column, ...), which needs the column's codes and never its values."""
+        tree = None if self.is_bare else self.tree
+        return (
+            isinstance(tree, ast.Call)
+            and self._callee(tree) is Categorical
+            and [syntax.dotted(argument) for argument in tree.args[:1]] == [f"{syntax.COLUMN}0"]
+            and not any(map(syntax.uses_columns, [*tree.args[1:], *tree.keywords]))
+        )
+
+    @cached_property
+    def _is_elementwise(self) -> bool:
+        """Whether the code is only arithmetic and functions that we know, which NumPy arrays are enough for."""
+        parts = [node for node in ast.walk(self.tree) if isinstance(node, ast.Attribute | ast.Subscript | ast.BinOp)]
+        odd = [node for node in parts if isinstance(getattr(node, "op", ast.MatMult()), ast.MatMult)]
+        return not any(map(syntax.uses_columns, odd)) and all(map(self._is_known, syntax.calls(self.tree)))
+
+    def _callee(self, call: ast.Call) -> Any:
+        head, *attributes = (syntax.dotted(call.func) or "").split(".")
+        value = self.scope.get(head, FUNCTIONS.get(head))
+        for attribute in attributes:
+            value = getattr(value, attribute, None)
+        return value
+
+    def _is_known(self, call: ast.Call) -> bool:
+        callee = self._callee(call)
+        known = (Categorical, identity, np.where, np.clip)
+        return isinstance(callee, np.ufunc | Transform) or any(callee is function for function in known)
+
+    def learn(self, chunks: Source[Rows], repeats: str | None) -> None:
+        """Learn each transform's state, inner ones first, and freeze summaries of the data."""
+        if self.is_bare or self.marks_column:
+            return
+        for position, call in enumerate(syntax.calls(self.tree)):
+            callee = self._callee(call)
+            if isinstance(callee, Transform):
+                self.state[position] = self._learn_transform(callee, call, chunks, repeats)
+            elif not self._is_known(call) and call is not self.tree and chunks.in_memory:
+                rows = only(chunks, "A summary")
+                if _is_summary(value := self._run(self._compile(call), rows), rows.size):
+                    self.state[position] = value
+        self.__dict__.pop("_program", None)
+        if not self._is_elementwise:
+            self.rowwise = all(chunks.collect(self._scores_alike))
+            if not (self.rowwise or chunks.in_memory):
+                raise self._depends_on_batch()
+
+    def _learn_transform(self, transform: Transform, call: ast.Call, chunks: Source[Rows], repeats: str | None) -> Any:
+        count = transform.data_arguments or len(call.args)
+        data = self._compile(ast.Tuple(call.args[:count], ast.Load()))
+        gather = ast.Call(ast.Name("__gather", ast.Load()), call.args[count:], call.keywords)
+        args, options = self._run(self._compile(gather), None)
+
+        def sample(rows: Rows) -> Sample:
+            arrays = tuple(map(self._floats, self._run(data, rows)))
+            for values in arrays:
+                check_finite(self, values.T, rows)
+            return Sample(arrays, rows.floats(repeats) if repeats else None)
+
+        try:
+            with np.errstate(all="ignore"):
+                return transform.learn(chunks.kept(sample), *args, **options)
+        except (FormulaError, DataError, NotImplementedError):
+            raise
+        except Exception as error:
+            raise self._failed(error) from error
+
+    def _floats(self, values: Any) -> Array:
+        try:
+            if getattr(values, "dtype", np.dtype(float)).kind not in "fiub" and not hasattr(values, "cat"):
+                raise TypeError
+            return np.asarray(values, dtype=float)
+        except (TypeError, ValueError):
+            raise DataError(
+                f"{self.code} needs numbers, but {listing(self.columns)} holds text or dates. "
+                "Convert it, for example with pd.to_numeric."
+            ) from None
+
+    def _scores_alike(self, rows: Rows) -> bool:
+        """Try the code on a few odd batches of rows: the lowest, the highest, and one alone."""
+        if rows.size < 2:
+            return True
+        first = rows[self.columns[0]]
+        order = np.argsort((first.values if isinstance(first, Numbers) else first.codes)[:4096])
+        count = max(1, min(len(order) // 4, 200))
+        whole = self.value(rows).data
+        for batch in (order[:count], order[: -count - 1 : -1], order[len(order) // 2 :][:1]):
+            try:
+                got = _comparable(self.evaluate(rows.take(batch)).data)
+            except (FormulaError, DataError):
+                return False
+            want = _comparable(whole[:, batch] if isinstance(whole, np.ndarray) else whole.take(batch))
+            if got.shape != want.shape or got.dtype != want.dtype:
+                return False
+            if not (np.allclose(got, want, 1e-10, 0, equal_nan=True) if got.dtype == float else (got == want).all()):
+                return False
+        return True
+
+    def require_rowwise(self) -> None:
+        if not self.rowwise:
+            raise self._depends_on_batch()
+
+    def _depends_on_batch(self) -> FormulaError:
+        return FormulaError(
+            f"A row's value of {self.code} depends on the other rows, so it cannot be worked out for other data. "
+            "Use center(), standardize() or fixed cut points, or compute it as a column before the fit."
+        )
+
+    def _compile(self, node: ast.expr) -> CodeType:
+        """The node's code, with learned calls replaced by what was learned."""
+        replacements: dict[int, Any] = {}
+        for position, call in enumerate(syntax.calls(self.tree)):
+            if position in self.state:
+                state: ast.expr = ast.Name(f"__state{position}", ast.Load())
+                if isinstance(self._callee(call), Transform):
+                    inner = copy.deepcopy([call.args, call.keywords], dict(replacements))
+                    state = ast.Call(ast.Name("__apply", ast.Load()), [call.func, state, *inner[0]], inner[1])
+                replacements[id(call)] = state
+        # deepcopy's memo does the replacing.
+        tree = ast.Expression(copy.deepcopy(node, replacements) if replacements else node)
+        return compile(ast.fix_missing_locations(tree), "<formula>", "eval")
+
+    @cached_property
+    def _program(self) -> CodeType:
+        return self._compile(self.tree)
+
+    def _run(self, program: CodeType, rows: Rows | None, extrapolated: list[str] | None = None) -> Any:
+        names = FUNCTIONS | self.scope | {f"__state{position}": state for position, state in self.state.items()}
+        names |= {"__apply": partial(self._apply, extrapolated), "__gather": lambda *args, **options: (args, options)}
+        if rows is not None:
+            names |= {f"{syntax.COLUMN}{i}": self._argument(rows[name]) for i, name in enumerate(self.columns)}
+        try:
+            with np.errstate(all="ignore"):
+                return eval(program, names)
+        except (FormulaError, DataError):
+            raise
+        except Exception as error:
+            if isinstance(error, TypeError | IndexError) and not self.whole:
+                # Such as flag_a & flag_b, or table[code].
+                self.whole = True
+                return self._run(program, rows, extrapolated)
+            raise self._failed(error, rows) from error
+
+    def _failed(self, error: Exception, rows: Rows | None = None) -> ValueError:
+        columns = {name: rows.columns[name] for name in self.columns} if rows else {}
+        for name, column in columns.items():
+            if isinstance(error, TypeError) and isinstance(column, Labels) and column.origin != "boolean":
+                return DataError(
+                    f"Cannot compute {self.code}: column {name!r} holds labels or dates, such as "
+                    f"{listing(column.levels[:3])}. If they are numbers, convert it with pd.to_numeric."
+                )
+        return FormulaError(f"Cannot compute {self.code}: {error} ({type(error).__name__}).")
+
+    def _argument(self, column: Column) -> Any:
+        if self.marks_column:
+            return column
+        if isinstance(column, Labels):
+            return column.series()
+        integers = self.whole and column.whole and (column.values.dtype.kind != "f" or not (column.values % 1).any())
+        # A copy, as the caller's function may change its argument.
+        values = column.values.astype(np.int64 if integers else float, copy=not self._is_elementwise)
+        return values if self._is_elementwise else pd.Series(values, copy=False)
+
+    def _apply(
+        self, extrapolated: list[str] | None, transform: Transform, state: Any, *args: Any, **options: Any
+    ) -> Any:
+        count = transform.data_arguments or len(args)
+        data = [self._floats(values) for values in args[:count]]
+        if extrapolated is not None and (bounds := transform.bounds(state)):
+            beyond = data[0][(data[0] < bounds[0]) | (data[0] > bounds[1])]
+            if len(beyond):
+                extrapolated.append(
+                    f"{self.code} was learned from {bounds[0]:g} to {bounds[1]:g}, and is extrapolated to "
+                    f"{listing(np.unique(beyond), 4)}. Take care with those rows, or leave them out."
+                )
+        return transform.apply(state, *data, *args[count:], **options)
+
+    def value(self, rows: Rows) -> Value:
+        """`evaluate`, remembered on the rows."""
+        if self.is_bare:
+            return Value(rows[self.columns[0]])
+        if self.code not in rows.memo:
+            rows.memo[self.code] = self.evaluate(rows)
+        return rows.memo[self.code]
+
+    def evaluate(self, rows: Rows) -> Value:
+        if self.is_bare:
+            return Value(rows[self.columns[0]])
+        extrapolated: list[str] = []
+        result, marked = self._run(self._program, rows, extrapolated), None
+        while all(hasattr(result, part) for part in ("data", "contrast", "levels")):
+            marked, result = marked or Categorical(None, result.contrast, result.levels), result.data
+        return Value(self._as_data(result, rows.size), marked, tuple(extrapolated))
+
+    def _as_data(self, result: Any, size: int) -> Column | Array:
+        if isinstance(result, Numbers | Labels):
+            return result
+        if not isinstance(result, pd.Series | pd.api.extensions.ExtensionArray):
+            result = np.asarray(result)
+        if result.ndim not in (1, 2) or len(result) != size or result.shape[1:] == (0,):
+            raise FormulaError(
+                f"{self.code} must give one value for each of {size:,} rows, but has shape {result.shape}."
+            )
+        if result.ndim == 2 and result.shape[1] > 1:
+            return self._floats(result).T
+        return read_column(self.code, result[:, 0] if result.ndim == 2 else result)
+
+    def __getstate__(self) -> dict[str, Any]:
+        fields = {name: getattr(self, name) for name in self.__dataclass_fields__}
+        modules = {name: value.__name__ for name, value in self.scope.items() if isinstance(value, ModuleType)}
+        return fields | {"scope": {k: v for k, v in self.scope.items() if k not in modules}, "modules": modules}
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        modules = {name: importlib.import_module(module) for name, module in fields.pop("modules").items()}
+        self.__dict__.update(fields, scope=fields["scope"] | modules)
+
+
+def _is_summary(value: Any, size: int) -> bool:
+    """Whether a call gave something like x.mean() or a few quantiles, and not a value for each row."""
+    if isinstance(value, pd.Series | pd.DataFrame):
+        return len(value) != size or not value.index.equals(pd.RangeIndex(size))
+    if isinstance(value, np.ndarray | list | tuple | pd.Index | pd.api.extensions.ExtensionArray):
+        return np.ndim(value) == 0 or len(value) != size
+    return pd.api.types.is_scalar(value)
+
+
+def _comparable(data: Column | Array) -> Array:
+    if isinstance(data, Labels):
+        return np.array([*map(str, data.levels), ""], dtype=object)[data.codes]
+    return data.floats() if isinstance(data, Numbers) else data
+
+
+def check_finite(expression: Expression, values: Array, rows: Rows) -> None:
+    """Refuse infinities, and NaN that a transform made, with the values behind them."""
+    usable = np.abs(values) < 1e150
+    if not usable.all():
+        refuse_rows(expression, ~usable.reshape(-1, rows.size).all(axis=0), rows, "is infinite or undefined")
+
+
+def refuse_rows(expression: Expression, bad: Array, rows: Rows, fault: str) -> None:
+    rows = rows.take(np.flatnonzero(bad))
+    shown = rows.take(slice(0, 1000))
+    causes = "; ".join(f"{name} = {listing(_distinct(shown[name]), 4)}" for name in expression.columns[:3])
+    remedy = "Correct those values or set them to NaN" if expression.is_bare else "Change the term or leave them out"
+    raise DataError(f"{expression.code} {fault} in {rows.size:,} of the rows, where {causes}. {remedy}.")
+
+
+def _distinct(column: Column) -> Any:
+    return column.used() if isinstance(column, Labels) else pd.unique(column.values)

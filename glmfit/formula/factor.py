@@ -1,0 +1,145 @@
+"""Factor: one expression of the formula, as numbers or as codes of known levels."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from glmfit.arrays import Array
+from glmfit.design.source import Source
+from glmfit.errors import DataError, DataWarning, FormulaError, listing, suggestion, warn
+from glmfit.formula import text
+from glmfit.formula.columns import Labels, Numbers, as_labels, match_levels, merge_levels, survey_levels
+from glmfit.formula.expression import Expression, Value, check_finite, refuse_rows
+from glmfit.formula.quoting import bare_name
+from glmfit.formula.rows import Rows
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    expression: Expression
+    #: None for numbers.
+    levels: tuple[Any, ...] | None = None
+    #: How many numeric columns it gives.
+    width: int = 1
+
+    @property
+    def name(self) -> str:
+        """As in patsy's column names; a back-ticked column goes by its own name."""
+        code = self.expression.code
+        return (bare_name(code) or code) if code.startswith("`") else code
+
+    @property
+    def label(self) -> str:
+        """As in a printed table."""
+        if self.expression.is_bare or self.expression.marks_column:
+            return self.expression.columns[0]
+        code = self.expression.code.replace("`", "")
+        return code[2:-1] if code.startswith("I(") and code.endswith(")") else code
+
+    def values(self, rows: Rows, warns: bool = False) -> Array:
+        """The code of each row's level, or a matrix with a row for each numeric column."""
+        value = self.expression.value(rows)
+        for message in value.extrapolated if warns else ():
+            warn(message, DataWarning)
+        if self.levels is not None:
+            return self._codes(_labels(self.expression, value, rows))
+        matrix = numeric(self.expression, value)
+        if len(matrix) != self.width:
+            raise DataError(f"{self.name} gave {self.width} columns in the fit, but gives {len(matrix)} here.")
+        if not (isinstance(value.data, Numbers) and value.data.clean):
+            check_finite(self.expression, matrix, rows)
+        return matrix
+
+    def _codes(self, labels: Labels) -> Array:
+        assert self.levels is not None
+        positions = match_levels(labels.levels, self.levels)
+        if positions == list(range(len(positions))):
+            return labels.codes
+        codes = labels.recoded(positions)
+        if -1 in positions and codes.min(initial=0) < 0:
+            unseen = labels.take(np.flatnonzero(codes < 0)).used()
+            raise DataError(
+                f"{self.label} has levels that the model has not seen: {listing(unseen)}."
+                f"{suggestion(unseen[0], self.levels)} It knows {listing(self.levels, 10)}. "
+                "Recode those rows, or set them to NaN."
+            )
+        return codes
+
+
+def numeric(expression: Expression, value: Value) -> Array:
+    """A value as a float matrix with a row for each column."""
+    data = value.data
+    if isinstance(data, Labels):
+        if data.origin != "boolean" and len(data.codes):
+            raise DataError(
+                f"{expression.code} must be numbers, but holds {listing(data.levels[:4])}. Convert it with pd.to_numeric."
+            )
+        return data.codes.astype(float)[None]
+    return data.floats()[None] if isinstance(data, Numbers) else data
+
+
+def _labels(expression: Expression, value: Value, rows: Rows) -> Labels:
+    if isinstance(value.data, np.ndarray):
+        raise FormulaError(f"{expression.code} has several columns, so it cannot be a factor. Leave out C().")
+    key = f"labels of {expression.code}"
+    if key not in rows.memo:
+        if isinstance(value.data, Numbers) and not value.data.clean:
+            check_finite(expression, value.data.values, rows)
+        labels = as_labels(value.data)
+        if not expression.is_bare and (missing := labels.missing()) is not None:
+            refuse_rows(expression, missing, rows, "has no value")
+        rows.memo[key] = labels
+    return rows.memo[key]
+
+
+def learn_factor(expression: Expression, chunks: Source[Rows], most_levels: int) -> tuple[Factor, Any]:
+    """The factor, and the contrast that C() asked for."""
+
+    def survey(rows: Rows) -> Any:
+        value = expression.value(rows)
+        if value.marked is None and not isinstance(value.data, Labels):
+            return len(value.data) if isinstance(value.data, np.ndarray) else 1
+        labels = _labels(expression, value, rows)
+        if value.marked is None and labels.origin == "date":
+            raise text.refuse_dates(Factor(expression).label, expression.code)
+        used, order = survey_levels(labels)
+        if value.marked is None and labels.origin == "text" and len(used) > most_levels:
+            text.check_is_not_numbers(Factor(expression).label, expression.code, used)
+        if len(used) > most_levels:
+            raise too_many_columns(expression.code, len(used) - 1, most_levels)
+        return used, order, labels.origin, value.marked
+
+    found = [part for part in chunks.collect(lambda rows: survey(rows) if rows.size else None) if part is not None]
+    if all(isinstance(part, int) for part in found):
+        return Factor(expression, width=found[0]), None
+    if any(isinstance(part, int) for part in found):
+        raise DataError(f"{expression.code} is numbers in some partitions and labels in others. Give it one dtype.")
+    levels = merge_levels([part[:2] for part in found])
+    origin, marked = found[0][2:]
+    label = Factor(expression).label
+    if marked is None and origin == "text":
+        text.check_is_not_numbers(label, expression.code, levels)
+    if marked is not None and marked.levels is not None:
+        levels = _in_given_order(expression.code, levels, list(marked.levels))
+    if len(levels) < 2:
+        raise DataError(
+            f"{label} has only the level {listing(levels)} in the rows used, so it has no effect to estimate. "
+            "Remove it from the formula."
+        )
+    text.warn_of_case(label, levels)
+    return Factor(expression, tuple(levels)), marked and marked.contrast
+
+
+def _in_given_order(code: str, levels: list[Any], order: list[Any]) -> list[Any]:
+    positions = match_levels(levels, order)
+    if unlisted := [level for level, position in zip(levels, positions) if position < 0]:
+        raise DataError(f"The data hold {listing(unlisted)}, which {code} leaves out. Add them to levels=.")
+    return [order[position] for position in sorted(set(positions))]
+
+
+def too_many_columns(term: str, columns: int, most: int) -> DataError:
+    return DataError(
+        f"The term {term} makes {columns:,} columns, and a model can have {most:,} in all. If it is an identifier, "
+        "remove it (y ~ . - id) or pass it as cluster=; otherwise merge rare levels or use fewer terms."
+    )

@@ -1,0 +1,133 @@
+"""The user's data, seen as named columns that are read only when the formula uses them."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glmfit.design.source import MemorySource, Source
+from glmfit.errors import DataError, FormulaError, counted, listing, suggestion
+from glmfit.formula.columns import read_column
+from glmfit.formula.rows import Rows
+
+
+class Frame:
+    """Data in memory: pandas, Polars, Arrow or a dict of arrays."""
+
+    def __init__(self, labels: Iterable[Any], fetch: Callable[[Any], Any], index: pd.Index | None) -> None:
+        self._fetch, self._index = fetch, index
+        written = [(str(label), label) for label in labels]
+        #: Each usable name, and the labels of the columns that answer to it.
+        self.labels: dict[str, list[Any]] = {}
+        for name, label in written:
+            self.labels.setdefault(name, []).append(label)
+        #: One name for each column. A header typed as "y, age" answers to "age" as well as " age".
+        self.names = [name if name.strip() in self.labels else name.strip() for name, _ in written]
+        for name, (exact, label) in zip(self.names, written):
+            if name != exact:
+                self.labels.setdefault(name, []).append(label)
+
+    @property
+    def size(self) -> int | None:
+        return None if self._index is None else len(self._index)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.labels
+
+    def label(self, name: str) -> Any:
+        if name not in self.labels:
+            raise self.no_column(name)
+        if len(self.labels[name]) > 1:
+            raise DataError(
+                f"The data have {len(self.labels[name])} columns named {name!r}. Rename or drop the others."
+            )
+        return self.labels[name][0]
+
+    def no_column(self, name: str, remedy: str = "") -> FormulaError:
+        message = f"The data have no column {name!r}.{suggestion(name, self.names)}{remedy}"
+        message += f" Found {counted(len(self.names), 'column')}: {listing(self.names, 12)}."
+        if len(self.names) == 1 or any(found.startswith("Unnamed: ") for found in self.names[1:]):
+            message += (
+                " If they come from a file, check its separator (sep=) and any rows above its header (skiprows=)."
+            )
+        return FormulaError(message)
+
+    def read(self, names: Sequence[str], given: Mapping[str, Any]) -> Source[Rows]:
+        """The named columns, and per-row values that were passed beside the frame."""
+        return MemorySource([self.rows(names, given)])
+
+    def rows(self, names: Sequence[str], given: Mapping[str, Any]) -> Rows:
+        fetched = {name: self._fetch(self.label(name)) for name in names}
+        index = self._index
+        if index is None:
+            sizes = {name: len(values) for name, values in fetched.items()}
+            if len(set(sizes.values())) > 1:
+                raise DataError(f"The columns differ in length: {sizes}. Give each one value for every row.")
+            index = pd.RangeIndex(max(sizes.values(), default=1))
+        fetched |= {name: _aligned(name, values, index) for name, values in given.items()}
+        return Rows({name: read_column(name, values) for name, values in fetched.items()}, index)
+
+    def gather(self, results: Source[Any], template: Callable[[], Any]) -> Any:
+        """One Series or frame from each chunk's. `template` makes an empty one of the same kind."""
+        (result,) = results.collect(lambda part: part)
+        return result
+
+
+def as_frame(data: Any) -> Frame:
+    if isinstance(data, pd.DataFrame):
+        return Frame(data.columns.tolist(), data.__getitem__, data.index)
+    if isinstance(data, Mapping):
+        return Frame(data, lambda label: _vector(label, data[label]), None)
+    library = type(data).__module__.partition(".")[0]
+    if library == "polars" and hasattr(data, "get_column"):
+        return Frame(data.columns, lambda label: _from_polars(data.get_column(label)), pd.RangeIndex(len(data)))
+    if library == "pyarrow" and hasattr(data, "column_names"):
+        return Frame(data.column_names, lambda label: data.column(label).to_pandas(), pd.RangeIndex(len(data)))
+    raise DataError(
+        f"The data must be a pandas, Polars or Dask DataFrame, an Arrow table or a dict of arrays, not "
+        f"{type(data).__name__}. Read a file with pandas.read_csv first, collect a lazy frame, and for one row use "
+        "data.loc[[label]]."
+    )
+
+
+def _from_polars(series: Any) -> Any:
+    """Without pyarrow, which Polars' own conversion needs."""
+    if series.dtype.is_integer() and series.null_count():
+        return pd.arrays.IntegerArray(series.fill_null(0).to_numpy(), series.is_null().to_numpy())
+    if hasattr(series.dtype, "categories") and type(series.dtype).__name__ == "Enum":
+        codes = series.to_physical().cast(int).fill_null(-1).to_numpy()
+        return pd.Categorical.from_codes(codes, series.dtype.categories.to_list(), ordered=True)
+    return series.to_numpy()
+
+
+def _vector(name: Any, values: Any) -> Any:
+    if isinstance(values, pd.Series | pd.api.extensions.ExtensionArray):
+        return values
+    if np.ndim(values) > 1:
+        raise DataError(f"{name} must have one value for each row, but has shape {np.shape(values)}.")
+    return pd.Series(values)
+
+
+def _aligned(name: str, values: Any, index: pd.Index) -> Any:
+    """A Series is matched by its index, anything else by position."""
+    if isinstance(values, pd.Series) and not values.index.equals(index):
+        if not values.index.is_unique:
+            raise DataError(
+                f"{name} is a Series whose index has duplicates and differs from the data's, so its rows cannot be "
+                "matched. Put it in the data as a column, or pass .to_numpy() to match by position."
+            )
+        positions = values.index.get_indexer(index)
+        if (positions < 0).any():
+            raise DataError(
+                f"{name} is a Series with no value for the rows labelled {listing(index[positions < 0])}. "
+                "Give it the data's index, or pass .to_numpy() to match by position."
+            )
+        return values.take(positions)
+    vector = _vector(name, values)
+    if len(vector) != len(index):
+        raise DataError(
+            f"{name} has {counted(len(vector), 'value')} for {counted(len(index), 'row')}. "
+            "Give a column's name, or one value for each row."
+        )
+    return vector

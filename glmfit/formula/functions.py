@@ -1,0 +1,84 @@
+"""The functions that a formula can call, and how a name in it finds its meaning."""
+
+import builtins
+import copy
+import math
+from collections import ChainMap
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import patsy
+
+from glmfit.errors import FormulaError, suggestion, user_frame
+from glmfit.formula.frames import Frame
+from glmfit.formula.transforms import TRANSFORMS, Memorizing
+
+
+@dataclass(frozen=True, eq=False)
+class Categorical:
+    """What `C(data, contrast, levels)` gives: the data, marked as a factor."""
+
+    data: Any
+    contrast: Any = None
+    levels: Any = None
+
+
+def identity(values: Any) -> Any:
+    return values
+
+
+FUNCTIONS: dict[str, Any] = {
+    "C": Categorical,
+    "I": identity,
+    "np": np,
+    "pd": pd,
+    **TRANSFORMS,
+    **{name: getattr(np, name) for name in ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs")},
+    **{name: getattr(patsy, name) for name in ("Treatment", "Sum", "Helmert", "Diff", "Poly", "ContrastMatrix")},
+}
+
+_R_SPELLINGS = {
+    "factor": "C(x)",
+    "as.factor": "C(x)",
+    "relevel": "C(x, Treatment('reference'))",
+    "ns": "cr(x, df=4, constraints='center')",
+    "s": "cr(x, df=4, constraints='center')",
+    "ifelse": "np.where(condition, a, b)",
+    "cut": "pd.cut(x, [edges])",
+    "c": "a list, [a, b]",
+    "strata": "glmfit.conditional_logit(..., strata=)",
+}
+
+
+def caller_scope() -> Mapping[str, Any]:
+    """The names visible where the user called glmfit. They are looked up only if the formula needs one."""
+    frame = user_frame()[0]
+    return ChainMap(frame.f_locals, frame.f_globals)
+
+
+def capture(name: str, is_called: bool, scope: Mapping[str, Any], frame: Frame) -> dict[str, Any]:
+    """What must be remembered so that a name, which is no column, keeps its meaning: nothing for our own."""
+    if name in scope and not (name in FUNCTIONS and _gives_way(name, scope[name])):
+        value = scope[name]
+        if hasattr(value, "__patsy_stateful_transform__"):
+            return {name: Memorizing(value.__patsy_stateful_transform__)}
+        if isinstance(value, pd.DataFrame) or (
+            (np.ndim(value) if hasattr(value, "shape") else 0) and (len(value) == frame.size)
+        ):
+            raise frame.no_column(name, f" Your variable {name} cannot stand in for one: add its values to the data.")
+        return {name: copy.deepcopy(value) if isinstance(value, list | dict | set | np.ndarray | pd.Series) else value}
+    if name in FUNCTIONS or (hasattr(builtins, name) and (is_called or isinstance(getattr(builtins, name), type))):
+        return {}
+    if not is_called:
+        raise frame.no_column(name)
+    hint = f" Write {_R_SPELLINGS[name]}." if name in _R_SPELLINGS else suggestion(name, FUNCTIONS)
+    raise FormulaError(f"The formula calls {name}(), which is not defined where glmfit was called.{hint}")
+
+
+def _gives_way(name: str, value: Any) -> bool:
+    """Whether the caller's value of one of our names is a twin of ours, or plainly not meant (C = 1.0, a logger)."""
+    twins = (FUNCTIONS[name], getattr(patsy, name, None), getattr(math, name, None))
+    return any(value is twin for twin in twins) or not callable(value)

@@ -1,0 +1,272 @@
+"""The one way in for data: for a fit, which learns the Spec, and for new rows, which are read through it."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from glmfit.arrays import product, weight_of
+from glmfit.design.block import Block
+from glmfit.design.source import Source
+from glmfit.errors import DataError, FormulaError, choose, counted, listing
+from glmfit.families.power import is_count
+from glmfit.formula.columns import Numbers
+from glmfit.formula.expression import Expression
+from glmfit.formula.factor import Factor, learn_factor
+from glmfit.formula.frames import Frame, as_frame
+from glmfit.formula.outcome import Wanted, has_trials, learn_outcome
+from glmfit.formula.parse import expand, parse
+from glmfit.formula.quoting import quote
+from glmfit.formula.rows import Rows
+from glmfit.formula.spec import Spec, kind_of
+from glmfit.formula.terms import learn_terms
+
+MOST_COLUMNS = 5_000
+WEIGHTS = ("freq_weights", "var_weights", "prob_weights", "trials")
+
+
+@dataclass(frozen=True)
+class Census:
+    """What became of the rows."""
+
+    given: int
+    used: int
+    #: Rows with a missing value, and how many lack each column.
+    dropped: int
+    missing: Mapping[str, int] = field(default_factory=dict)
+    #: The rows used, each as often as its frequency weight.
+    nobs: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Intake:
+    spec: Spec
+    #: One block for each chunk of the frame.
+    chunks: Source[Block]
+    census: Census
+
+
+def take_in(
+    formula: str,
+    data: Any,
+    wanted: Wanted,
+    scope: Mapping[str, Any],
+    per_row: Mapping[str, Any],
+    missing: str = "drop",
+    most_columns: int = MOST_COLUMNS,
+    intercept: bool | None = None,
+) -> Intake:
+    """Learn the Spec and build the blocks. `per_row` has the options that give a value for each row, by role."""
+    if not isinstance(formula, str):
+        raise FormulaError(f"The formula comes first, as text like 'y ~ x', but got a {type(formula).__name__}.")
+    choose("missing", missing, ("drop", "raise"))
+    frame, parsed = as_frame(data), parse(formula)
+    roles, given = _roles(per_row)
+    outcome = tuple(Expression.resolve(code, frame, scope) for code in parsed.outcome)
+    offsets = [Expression.resolve(code, frame, scope) for code in parsed.offsets]
+    for role, template in (("offset", "{}"), ("exposure", "log({})")):
+        if role in roles:
+            offsets.append(Expression(template.format(quote(roles[role])), (roles[role],)))
+    reserved = dict.fromkeys([*(name for e in (*outcome, *offsets) for name in e.columns), *roles.values()])
+    dot = [name for name in frame.names if name not in reserved] if parsed.has_dot else []
+    has_intercept, written = expand(parsed, tuple(map(quote, dot)), tuple(map(quote, reserved)) if dot else ())
+    codes = {code: i for i, code in enumerate(dict.fromkeys(code for term in written for code in term))}
+    expressions = [Expression.resolve(code, frame, scope) for code in codes]
+    if repeated := [
+        e.code for e in expressions if e.is_bare and outcome[0].is_bare and e.columns == outcome[0].columns
+    ]:
+        raise FormulaError(
+            f"{repeated[0]} is the outcome, and cannot be a predictor too. Remove it from the right of ~."
+        )
+
+    inputs = list(dict.fromkeys(name for expression in (*expressions, *offsets) for name in expression.columns))
+    names = list(dict.fromkeys([*reserved, *inputs]))
+    raw = frame.read([name for name in names if name not in given], given)
+    screened = raw.kept(partial(_screen, names, roles, outcome))
+    counts = screened.collect(lambda pair: pair[1])
+    census = _census(counts, missing)
+    chunks = screened.kept(lambda pair: pair[0])
+    kinds = _kinds(inputs, counts)
+
+    for expression in (*outcome, *expressions, *offsets):
+        expression.learn(chunks, roles.get("freq_weights"))
+    learned = [
+        (Factor(e), None)
+        if e.is_bare and kinds[e.columns[0]] in ("integer", "float")
+        else learn_factor(e, chunks, most_columns)
+        for e in expressions
+    ]
+    factors = tuple(factor for factor, _ in learned)
+    if not (len(outcome) == 2 or roles.keys() & {"freq_weights", "trials", "var_weights"}):
+        _refuse_identifiers(factors, census.used)
+    members = [tuple(codes[code] for code in term) for term in written]
+    if has_intercept if intercept is None else intercept:
+        members.insert(0, ())
+    if not members:
+        raise FormulaError(f"The formula {formula!r} has no terms. Keep the intercept, or add a predictor.")
+    spec = Spec(
+        formula,
+        learn_outcome(outcome, chunks, wanted, "trials" in roles),
+        factors,
+        learn_terms(members, factors, [contrast for _, contrast in learned], most_columns),
+        tuple(members),
+        tuple(map(Factor, offsets)),
+        kinds,
+        roles,
+        census.nobs / sum(count.sampled for count in counts),
+    )
+    if twice := [name for name, count in Counter(spec.names).items() if count > 1]:
+        raise FormulaError(f"Two coefficients would both be named {twice[0]!r}. Rename a column.")
+    return Intake(spec, chunks.kept(partial(spec.block, warns=True)), census)
+
+
+def _roles(per_row: Mapping[str, Any]) -> tuple[dict[str, str], dict[str, Any]]:
+    """The column that plays each role, and the values that were passed in place of a column's name."""
+    roles, given = {}, {}
+    for role, value in per_row.items():
+        if isinstance(value, str):
+            roles[role] = value
+        elif value is not None:
+            roles[role] = f"{role}="
+            given[f"{role}="] = value
+    return roles, given
+
+
+@dataclass(frozen=True)
+class _Count:
+    given: int
+    complete: int
+    used: int
+    missing: dict[str, int]
+    repeated: float
+    sampled: float
+    kinds: dict[str, str]
+
+
+def _screen(
+    names: Sequence[str], roles: Mapping[str, str], outcome: Sequence[Expression], rows: Rows
+) -> tuple[Rows, _Count]:
+    """One mask over all the used columns. Rows without weight go too, as they must make no level or knot."""
+    kept, missing = rows.complete(names)
+    complete = kept.size
+    weights = {role: _weights(role, roles[role], kept) for role in WEIGHTS if role in roles}
+    counting = product(*(values > 0 for values in weights.values()))
+    if len(outcome) == 2:
+        counting = product(counting, has_trials(outcome, kept))
+    if counting is not None and not counting.all():
+        kept = kept.take(np.flatnonzero(counting))
+        weights = {role: values[counting] for role, values in weights.items()}
+    repeats = weights.get("freq_weights")
+    sizes = weight_of(kept.size, repeats), weight_of(kept.size, product(repeats, weights.get("prob_weights")))
+    kinds = {name: kind_of(rows.columns[name]) for name in names}
+    return kept, _Count(rows.size, complete, kept.size, missing, *sizes, kinds)
+
+
+def _weights(role: str, name: str, rows: Rows) -> Any:
+    column = rows[name]
+    if not isinstance(column, Numbers) and column.origin != "boolean":
+        raise DataError(
+            f"{role}= must be numbers, but holds {listing(column.levels[:4])}. Convert it with pd.to_numeric."
+        )
+    values = column.floats() if isinstance(column, Numbers) else column.codes.astype(float)
+    counts = role in ("freq_weights", "trials")
+    with np.errstate(invalid="ignore"):
+        valid = is_count(values) if counts else np.isfinite(values) & (values >= 0)
+    if not valid.all():
+        need = "whole numbers, 0 or more" if counts else "finite, and 0 or more"
+        other = " For other kinds of weights, use prob_weights= or var_weights=." if role == "freq_weights" else ""
+        raise DataError(f"{role}= must be {need}, but {name!r} holds {listing(np.unique(values[~valid]))}.{other}")
+    return values
+
+
+def _census(counts: Sequence[_Count], on_missing: str) -> Census:
+    missing = dict(sum((Counter(count.missing) for count in counts), Counter()))
+    given, complete, used = (sum(getattr(count, part) for count in counts) for part in ("given", "complete", "used"))
+    where = listing([f"{name!r} in {counted(count, 'row')}" for name, count in missing.items()], 8, quote=False)
+    if missing and on_missing == "raise":
+        raise DataError(f"Values are missing: {where}. Fill them in, or use missing='drop' to leave those rows out.")
+    if not used:
+        cause = "The data have no rows" if not given else "Every row has weight 0"
+        cause = f"Every row lacks a value ({where})" if given and not complete else cause
+        raise DataError(f"{cause}, so there is nothing to fit. Check the data and any filter, or drop a column.")
+    return Census(given, used, given - complete, missing, round(sum(count.repeated for count in counts)))
+
+
+def _kinds(names: Sequence[str], counts: Sequence[_Count]) -> dict[str, str]:
+    kinds = {}
+    for name in names:
+        found = {count.kinds[name] for count in counts if count.used}
+        if len(found) > 1 and found != {"integer", "float"}:
+            raise DataError(
+                f"Column {name!r} differs between partitions ({listing(sorted(found))}). Give it one dtype."
+            )
+        kinds[name] = min(found)
+    return kinds
+
+
+def _refuse_identifiers(factors: Sequence[Factor], rows: int) -> None:
+    for factor in factors:
+        if factor.levels is not None and len(factor.levels) > max(100, 0.9 * rows):
+            raise DataError(
+                f"{factor.name} has {len(factor.levels):,} levels in {rows:,} rows, so it is an identifier and would "
+                f"fit every row by itself. Remove it, as in 'y ~ . - {quote(factor.label)}'."
+            )
+
+
+@dataclass(frozen=True, eq=False)
+class NewData:
+    frame: Frame
+    #: For each chunk: all its rows, and those that have every needed column.
+    rows: Source[tuple[Rows, Rows]]
+
+
+def read_new(
+    spec: Spec,
+    data: Any,
+    with_outcome: bool = False,
+    also: Sequence[str] = (),
+    per_row: Mapping[str, Any] | None = None,
+) -> NewData:
+    """Read new data through the Spec. `per_row` renews an offset or exposure; `also` names further columns."""
+    spec.require_rowwise()
+    frame = as_frame(data)
+    names, given, renamed = list(spec.kinds), {}, {}
+    if with_outcome:
+        names += [name for expression in spec.outcome.expressions for name in expression.columns]
+        names += [
+            spec.roles[role]
+            for role in WEIGHTS
+            if spec.roles.get(role) in frame or (role == "trials" and role in spec.roles)
+        ]
+    for role, value in (per_row or {}).items():
+        if value is not None and role not in spec.roles:
+            raise ValueError(f"The model was fitted without {role}=, so it cannot take one now.")
+        if isinstance(value, str):
+            renamed[spec.roles[role]] = value
+        elif value is not None:
+            given[spec.roles[role]] = value
+    names = list(dict.fromkeys([*names, *also]))
+    for name in names:
+        if name not in given and renamed.get(name, name) not in frame:
+            if name in spec.roles.values() and name.endswith("="):
+                raise DataError(
+                    f"The model's {name} was given as values, so new data need their own. Pass {name} to predict(), "
+                    "or fit with the name of a column."
+                )
+            raise DataError(str(frame.no_column(renamed.get(name, name), " The model needs it.")))
+
+    def prepare(rows: Rows) -> tuple[Rows, Rows]:
+        rows = Rows({name: spec.conform(name, rows[renamed.get(name, name)]) for name in names}, rows.index)
+        return rows, rows.complete(names)[0]
+
+    wanted = dict.fromkeys(renamed.get(name, name) for name in names if name not in given)
+    return NewData(frame, frame.read(list(wanted), given).kept(prepare))
+
+
+def new_blocks(spec: Spec, data: Any, with_outcome: bool = False, also: Sequence[str] = ()) -> Source[Block]:
+    """The blocks of the complete rows of new data."""
+    rows = read_new(spec, data, with_outcome, also).rows
+    return rows.kept(lambda pair: spec.block(pair[1], with_outcome, warns=True, keep=also))

@@ -1,0 +1,218 @@
+"""The left of the formula: which value is the event, which are the classes, and how rows are encoded."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from glmfit.arrays import Array
+from glmfit.design.source import Source
+from glmfit.errors import DataError, FormulaError, listing, plain, suggestion
+from glmfit.families.power import is_count
+from glmfit.formula import text
+from glmfit.formula.columns import Column, Labels, Numbers, as_labels, match_levels, merge_levels, survey_levels
+from glmfit.formula.expression import Expression, check_finite, refuse_rows
+from glmfit.formula.factor import Factor
+from glmfit.formula.rows import Rows
+
+_ANSWERS = {"no": 0, "n": 0, "false": 0, "0": 0, "yes": 1, "y": 1, "true": 1, "1": 1}
+MOST_CLASSES = 100
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What a model takes as its outcome. A "proportion" or a "number" may also be given as an event."""
+
+    kind: Literal["event", "proportion", "number", "classes", "ordered"]
+    event: Any = None
+    #: The classes in their order, or the one to put first.
+    order: Sequence[Any] | None = None
+    reference: Any = None
+    #: Whether successes out of trials are allowed.
+    takes_trials: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    #: One, or successes and failures.
+    expressions: tuple[Expression, ...]
+    kind: Literal["event", "counts", "number", "classes"]
+    #: For an event: (the other value, the event).
+    classes: tuple[Any, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return Factor(self.expressions[0]).label
+
+    def encode(self, rows: Rows, trials: str | None = None) -> tuple[Array, Array | None]:
+        """Each row's y and its trials. Counts become proportions, and classes become codes."""
+        if self.kind == "counts":
+            return self._proportions(rows, trials)
+        if self.kind == "number":
+            return np.array(_numbers(self.expressions[0], rows)), None
+        column = _column(self.expressions[0], rows)
+        if (
+            self.kind == "event"
+            and isinstance(column, Numbers)
+            and all(isinstance(c, int | float) for c in self.classes)
+        ):
+            events = column.values == self.classes[1]
+            if np.count_nonzero(events) + np.count_nonzero(column.values == self.classes[0]) == rows.size:
+                return events.astype(float), None
+        labels = as_labels(column)
+        positions = match_levels(labels.levels, self.classes)
+        answers = [_answer(level) for level in self.classes]
+        if self.kind == "event" and None not in answers:
+            positions = [answers.index(a) if (a := _answer(level)) in answers else -1 for level in labels.levels]
+        codes = labels.recoded(positions)
+        if codes.min(initial=0) < 0:
+            refuse_rows(self.expressions[0], codes < 0, rows, f"is none of {listing(self.classes)}")
+        return codes.astype(float) if self.kind == "event" else codes, None
+
+    def _proportions(self, rows: Rows, trials: str | None) -> tuple[Array, Array]:
+        counts = [_numbers(expression, rows) for expression in self.expressions]
+        for expression, values in zip(self.expressions, counts):
+            if not (valid := is_count(values)).all():
+                refuse_rows(
+                    expression, ~valid, rows, "is not a count (for a proportion, give the trials as var_weights=)"
+                )
+        size = counts[0] + counts[1] if trials is None else rows.floats(trials)
+        if (counts[0] > size).any():
+            refuse_rows(self.expressions[0], counts[0] > size, rows, "is more than the trials")
+        return counts[0] / size, np.array(size)
+
+
+def _column(expression: Expression, rows: Rows) -> Column:
+    data = expression.value(rows).data
+    if isinstance(data, np.ndarray):
+        raise FormulaError(
+            f"The outcome {expression.code} has several columns. Give one, or cbind(successes, failures)."
+        )
+    if isinstance(data, Numbers) and not data.clean:
+        check_finite(expression, data.values, rows)
+    if isinstance(data, Labels) and (missing := data.missing()) is not None:
+        refuse_rows(expression, missing, rows, "has no value")
+    return data
+
+
+def _numbers(expression: Expression, rows: Rows) -> Array:
+    column = _column(expression, rows)
+    if isinstance(column, Numbers):
+        return column.floats()
+    if column.origin != "boolean" and rows.size:
+        raise DataError(
+            f"The outcome {expression.code} must be numbers, but holds {listing(column.used())}. "
+            "Convert it with pd.to_numeric."
+        )
+    return column.codes.astype(float)
+
+
+def has_trials(expressions: Sequence[Expression], rows: Rows) -> Array:
+    """Which rows have any successes or failures."""
+    return (_numbers(expressions[0], rows) != 0) | (_numbers(expressions[1], rows) != 0)
+
+
+def _answer(level: Any) -> int | None:
+    """1 for yes, y, true and 1 in any case; 0 for their opposites."""
+    if isinstance(level, str):
+        return _ANSWERS.get(level.casefold())
+    return int(level) if isinstance(level, int | float) and level in (0, 1) else None
+
+
+def learn_outcome(expressions: tuple[Expression, ...], chunks: Source[Rows], wanted: Wanted, trials: bool) -> Outcome:
+    expression, name = expressions[0], Factor(expressions[0]).label
+    if trials or len(expressions) == 2:
+        if not wanted.takes_trials or wanted.event is not None or (trials and len(expressions) == 2):
+            raise FormulaError(
+                "Successes out of trials need a binomial model, without event=, and either trials= or "
+                "cbind(successes, failures). For a sum of columns, write I(a + b)."
+            )
+        return Outcome(expressions, "counts")
+
+    def survey(rows: Rows) -> tuple[Sequence[Any], Sequence[Any] | None, str]:
+        column = _column(expression, rows)
+        if isinstance(column, Labels):
+            used, order = survey_levels(column)
+            return used[: 10 * MOST_CLASSES], order, column.origin
+        if wanted.kind == "number" and wanted.event is None:
+            return [], None, "number"
+        ones, zeros = np.count_nonzero(column.values == 1), np.count_nonzero(column.values == 0)
+        if ones + zeros == rows.size:
+            return [level for level, count in ((0, zeros), (1, ones)) if count], None, "number"
+        return as_labels(column).levels[: 10 * MOST_CLASSES], None, "number"
+
+    found = chunks.collect(survey)
+    levels = merge_levels([part[:2] for part in found])
+    origin = next((origin for used, _, origin in found if len(used)), "number")
+    if wanted.kind in ("classes", "ordered"):
+        return Outcome(expressions, "classes", _classes(name, levels, origin, wanted))
+    if wanted.kind != "event" and wanted.event is None:
+        if origin == "number" and (wanted.kind == "number" or levels != [0, 1]):
+            return Outcome(expressions, "number")
+        if wanted.kind == "number" and len({_answer(level) for level in levels} ^ {0, 1}) and len(levels) > 2:
+            if origin == "text":
+                text.check_is_not_numbers(name, expression.code, levels)
+            return Outcome(expressions, "number")
+    return Outcome(expressions, "event", _event_classes(name, expression.code, levels, wanted.event))
+
+
+def _event_classes(name: str, code: str, levels: list[Any], event: Any) -> tuple[Any, Any]:
+    answers = [_answer(level) for level in levels]
+    is_plain = None not in answers
+    classes = [levels[answers.index(answer)] for answer in sorted(set(answers))] if is_plain else levels
+    if len(classes) == 1:
+        raise DataError(
+            f"The outcome {name!r} is {listing(classes)} in every row used, so there is nothing to model. "
+            "It needs rows with and without the event; check its coding, and any filter or missing values."
+        )
+    if len(classes) > 2:
+        fractions = all(isinstance(level, int | float) and 0 <= level <= 1 for level in classes)
+        remedy = (
+            "For proportions, give counts and trials=, or use glmfit.glm(..., family='quasibinomial')."
+            if fractions
+            else f"Use glmfit.multinomial or glmfit.ordinal for several classes, I({code} == {plain(classes[-1])!r}) "
+            "for one against the rest, or trials= for counts. If some values mean 'missing', set them to NaN."
+        )
+        raise DataError(f"The outcome {name!r} must have two values, but has {listing(classes)}. {remedy}")
+    if event is None:
+        if not is_plain:
+            raise DataError(
+                f"The outcome {name!r} is {listing(classes[:1])} or {listing(classes[1:])}, and glmfit does not guess "
+                f"which is the event. Say which, as in event={plain(classes[1])!r}."
+            )
+        return classes[0], classes[1]
+    answer = _answer(plain(event))
+    position = answer if is_plain and answer is not None else _position(name, "event", event, classes)
+    return classes[1 - position], classes[position]
+
+
+def _position(name: str, option: str, value: Any, classes: list[Any]) -> int:
+    position = match_levels([value], classes)[0] if np.ndim(value) == 0 else -1
+    if position < 0:
+        raise DataError(
+            f"{option}={value!r} is not a value of {name!r}, which has {listing(classes)}.{suggestion(value, classes)}"
+        )
+    return position
+
+
+def _classes(name: str, levels: list[Any], origin: str, wanted: Wanted) -> tuple[Any, ...]:
+    if not 2 <= len(levels) <= MOST_CLASSES:
+        raise DataError(
+            f"The outcome {name!r} must have from 2 to {MOST_CLASSES} classes, but has {listing(levels)}. "
+            "Check its coding; for a measurement or a count, use glmfit.glm."
+        )
+    text.warn_of_case(name, levels)
+    if wanted.order is not None:
+        order = list(wanted.order)
+        positions = match_levels(levels, order)
+        if -1 in positions or len(set(order)) < len(order):
+            raise DataError(f"order={order!r} must list each value of {name!r} once: {listing(levels, 12)}.")
+        return tuple(level for _, level in sorted(zip(positions, levels)))
+    if wanted.kind == "ordered" and origin not in ("number", "ordered", "boolean"):
+        raise DataError(
+            f"The classes of {name!r} have no order. Give it from lowest to highest, as in order={levels[:12]!r}."
+        )
+    if wanted.reference is not None:
+        levels.insert(0, levels.pop(_position(name, "reference", wanted.reference, levels)))
+    return tuple(levels)

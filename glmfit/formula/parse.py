@@ -1,0 +1,240 @@
+"""A formula's text → its outcome, terms and offsets. patsy parses; the algebra of terms is done here,
+without recursion over sums, so that `.` can join in and a formula can have thousands of terms."""
+
+import re
+import tokenize
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+from patsy import PatsyError
+from patsy.parse_formula import parse_formula
+
+from glmfit.errors import FormulaError
+from glmfit.formula.quoting import bare_name, hide_names, quote, restore_names, without_strings
+
+#: The codes of a term's factors.
+Codes = tuple[str, ...]
+
+_MOST_TERMS = 100_000
+
+
+@dataclass(frozen=True, eq=False)
+class Formula:
+    text: str
+    #: One code, or two for successes and failures.
+    outcome: Codes
+    #: The code inside each `offset(...)`.
+    offsets: Codes
+    has_dot: bool
+    right: Any
+    hidden: list[str]
+
+    def code(self, node: Any) -> str:
+        return _code(node, self.hidden)
+
+
+@dataclass
+class _Sum:
+    terms: dict[frozenset[str], Codes] = field(default_factory=dict)
+    #: True where the intercept is asked for, False where it is removed.
+    intercept: bool | None = None
+
+    def add(self, codes: Codes) -> None:
+        factors = {_identity(code): code for code in reversed(codes)}
+        self.terms.setdefault(frozenset(factors), tuple(dict.fromkeys(factors[_identity(code)] for code in codes)))
+
+
+def _identity(code: str) -> str:
+    name = bare_name(code)
+    return code if name is None else quote(name)
+
+
+def _code(node: Any, hidden: list[str]) -> str:
+    text = node.token.extra
+    # A keyword or a dotted name, such as class or Sepal.Length, can only mean a column.
+    is_name = text != "." and re.fullmatch(r"[\w.]+", text) and "__quoted" not in text
+    return quote(text) if is_name else restore_names(text, hidden)
+
+
+@lru_cache(maxsize=256)
+def parse(text: str) -> Formula:
+    code, hidden = hide_names(text)
+    _refuse_caret(without_strings(code), hidden)
+    if without_strings(code).count("~") == 0 or code.strip().startswith("~"):
+        raise FormulaError(f"The formula {text!r} has no outcome. Write it as 'outcome ~ predictors'.")
+    try:
+        left, right = parse_formula(code).args
+    except (PatsyError, tokenize.TokenError, SyntaxError, ValueError, AssertionError) as error:
+        reason = getattr(error, "message", None) or "it is not valid"
+        raise FormulaError(
+            f"Cannot read the formula {text!r}: {reason}. Write it like 'y ~ a + b', with back ticks round "
+            "names that hold spaces or symbols."
+        ) from None
+    sides = left.args if left.type == "+" else [left]
+    if any(side.type != "PYTHON_EXPR" for side in sides):
+        raise FormulaError(
+            f"The left of ~ in {text!r} must be one outcome, or successes + failures. Put arithmetic inside I(...)."
+        )
+    outcome = tuple(_code(side, hidden) for side in sides)
+    if len(outcome) == 1 and (inner := _inside("cbind", sides[0].token.extra)):
+        outcome = tuple(restore_names(part, hidden) for part in _arguments(inner))
+        if len(outcome) != 2:
+            raise FormulaError(f"cbind() in {text!r} takes two columns: cbind(successes, failures).")
+    atoms = [node.token.extra for node in _walk(right) if node.type == "PYTHON_EXPR"]
+    offsets = dict.fromkeys(restore_names(inner, hidden) for atom in atoms if (inner := _inside("offset", atom)))
+    return Formula(text, outcome, tuple(offsets), "." in atoms, right, hidden)
+
+
+def _walk(root: Any) -> list[Any]:
+    nodes = [root]
+    for node in nodes:
+        nodes.extend(node.args)
+    return nodes
+
+
+def _inside(function: str, code: str) -> str | None:
+    match = re.fullmatch(rf"{function}\((.+)\)", code)
+    return match[1] if match else None
+
+
+def _arguments(code: str) -> list[str]:
+    parts, depth = [""], 0
+    for character in code:
+        depth += (character in "([{") - (character in ")]}")
+        if character == "," and depth == 0:
+            parts.append("")
+        else:
+            parts[-1] += character
+    return [part.strip() for part in parts]
+
+
+def _refuse_caret(code: str, hidden: list[str]) -> None:
+    if "^" not in code:
+        return
+    match = re.search(r"(\w+(?:\([^()]*\))?)\s*\^\s*(-?[\w.]+)", code)
+    power = restore_names(f"I({match[1]}**{match[2]})", hidden) if match else "I(x**2)"
+    raise FormulaError(
+        f"In Python ^ is exclusive or, not a power. Write {power} for a power, or (a + b)**2 for all interactions."
+    )
+
+
+@lru_cache(maxsize=256)
+def expand(formula: Formula, dot: Codes = (), set_aside: Codes = ()) -> tuple[bool, tuple[Codes, ...]]:
+    """Whether there is an intercept, and the terms in formula order. `dot` has the codes that `.` stands for."""
+    try:
+        result = _Algebra(formula, dot, set_aside).evaluate(formula.right)
+    except RecursionError:
+        raise FormulaError("The formula nests its operators too deeply. Write it as a sum of terms.") from None
+    terms = []
+    for codes in result.terms.values():
+        if not any(_inside("offset", code) for code in codes):
+            terms.append(codes)
+        elif len(codes) > 1:
+            raise FormulaError(f"An offset cannot be part of an interaction, as in {':'.join(codes)}. Add it with +.")
+    return result.intercept is not False, tuple(terms)
+
+
+@dataclass
+class _Algebra:
+    formula: Formula
+    dot: Codes
+    #: Columns that `.` leaves out, and that may be subtracted all the same.
+    set_aside: Codes
+
+    def evaluate(self, node: Any) -> _Sum:
+        steps = []
+        while node.type in ("+", "-") and len(node.args) == 2:
+            steps.append((node.type, node.args[1]))
+            node = node.args[0]
+        result = self._operand(node)
+        for sign, operand in reversed(steps):
+            other = self.evaluate(operand)
+            if sign == "+":
+                result.terms |= {key: codes for key, codes in other.terms.items() if key not in result.terms}
+            else:
+                self._subtract(result, other)
+            if operand.type == "ZERO" or other.intercept:
+                result.intercept = (sign == "+") == bool(other.intercept)
+        return result
+
+    def _subtract(self, result: _Sum, other: _Sum) -> None:
+        removed = [result.terms.pop(key, None) for key in other.terms]
+        allowed = [frozenset([code]) for code in self.set_aside]
+        if removed and not any(removed) and not any(key in allowed for key in other.terms):
+            term = ":".join(next(iter(other.terms.values())))
+            raise FormulaError(
+                f"'- {term}' removes nothing, as no such term stands before it. Check its spelling; "
+                f"for a difference, write I(a - {term})."
+            )
+
+    def _operand(self, node: Any) -> _Sum:
+        result = _Sum()
+        if node.type == "PYTHON_EXPR":
+            for code in self.dot if node.token.extra == "." else [self.formula.code(node)]:
+                result.add((code,))
+        elif node.type in ("ZERO", "ONE"):
+            result.intercept = node.type == "ONE"
+        elif node.type == "+":
+            result = self.evaluate(node.args[0])
+        elif node.type == "-" and node.args[0].type in ("ZERO", "ONE"):
+            result.intercept = node.args[0].type == "ZERO"
+        elif node.type == "**":
+            result = self._power(node)
+        elif node.type in ("*", ":", "/"):
+            result = self._product(node)
+        else:
+            raise self._arithmetic(node)
+        return result
+
+    def _arithmetic(self, node: Any) -> FormulaError:
+        text = restore_names(node.origin.relevant_code(), self.formula.hidden)
+        return FormulaError(
+            f"Cannot read {text!r} as terms in the formula {self.formula.text!r}. Put arithmetic inside I(...), "
+            "as in I(x / 10), and use ~ once."
+        )
+
+    def _product(self, node: Any) -> _Sum:
+        left, right = map(self.evaluate, node.args)
+        if left.intercept is not None or right.intercept is not None:
+            raise self._arithmetic(node)
+        if len(left.terms) == 1 and left.terms.keys() == right.terms.keys():
+            raise _lost_power(left, "2")
+        result = _Sum({} if node.type == ":" else dict(left.terms))
+        if node.type == "*":
+            result.terms |= {key: codes for key, codes in right.terms.items() if key not in result.terms}
+        lefts = list(left.terms.values())
+        _interact([tuple(code for codes in lefts for code in codes)] if node.type == "/" else lefts, right, result)
+        return result
+
+    def _power(self, node: Any) -> _Sum:
+        base, exponent = self.evaluate(node.args[0]), node.args[1]
+        written = exponent.origin.relevant_code()
+        if len(base.terms) == 1:
+            raise _lost_power(base, written)
+        if base.intercept is not None or not written.isdecimal() or int(written) < 1:
+            raise self._arithmetic(node)
+        result, latest = _Sum(dict(base.terms)), base
+        for _ in range(1, min(int(written), len(base.terms))):
+            latest = _interact(list(base.terms.values()), latest, _Sum())
+            result.terms |= {key: codes for key, codes in latest.terms.items() if key not in result.terms}
+        return result
+
+
+def _interact(lefts: list[Codes], right: _Sum, into: _Sum) -> _Sum:
+    if len(lefts) * len(right.terms) > _MOST_TERMS:
+        raise FormulaError(
+            f"Crossing {len(lefts):,} terms with {len(right.terms):,} makes too many interactions. List those you need."
+        )
+    for left in lefts:
+        for codes in right.terms.values():
+            into.add(left + codes)
+    return into
+
+
+def _lost_power(base: _Sum, exponent: str) -> FormulaError:
+    code = " * ".join(next(iter(base.terms.values())))
+    return FormulaError(
+        f"In a formula, * and ** cross terms, so {code} crossed with itself is only {code}. "
+        f"For the power, write I({code}**{exponent})."
+    )

@@ -1,0 +1,149 @@
+"""Spec: all that was learned from the formula and the data. It turns any rows into a block of the design."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from glmfit.arrays import Array, product
+from glmfit.design.block import Block
+from glmfit.design.matrix import Design
+from glmfit.errors import DataError, listing
+from glmfit.formula.builder import Builder
+from glmfit.formula.columns import Column, Labels, Numbers, as_labels
+from glmfit.formula.factor import Factor
+from glmfit.formula.outcome import Outcome
+from glmfit.formula.rows import Rows
+from glmfit.formula.terms import Term, column_labels, column_names
+
+
+@dataclass(frozen=True, eq=False)
+class Spec:
+    formula: str
+    outcome: Outcome
+    factors: tuple[Factor, ...]
+    terms: tuple[Term, ...]
+    #: Each term's factors, in the order written.
+    written: tuple[tuple[int, ...], ...]
+    offsets: tuple[Factor, ...]
+    #: Each column that the right side uses: "integer", "float", or the origin of its labels.
+    kinds: Mapping[str, str]
+    #: The column behind each per-row option, such as "freq_weights". Values passed directly have the option's name.
+    roles: Mapping[str, str]
+    #: What gives the sampling weights a mean of 1.
+    sampling_scale: float = 1.0
+    _builders: dict[Any, Builder] = field(default_factory=dict, repr=False)
+
+    @property
+    def width(self) -> int:
+        return self.terms[-1].stop if self.terms else 0
+
+    @property
+    def has_intercept(self) -> bool:
+        return bool(self.terms) and not self.terms[0].factors
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [name for term in self.terms for name in column_names(term, self.factors)]
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return [label for term in self.terms for label in column_labels(term, self.factors)]
+
+    @cached_property
+    def variables(self) -> list[str]:
+        """The columns that the terms use, in formula order."""
+        return self.columns_of(self.terms)
+
+    def columns_of(self, terms: Iterable[Term]) -> list[str]:
+        used = (name for term in terms for i in term.factors for name in self.factors[i].expression.columns)
+        return list(dict.fromkeys(used))
+
+    def factors_with(self, variables: Iterable[str]) -> list[int]:
+        wanted = set(variables)
+        return [i for i, factor in enumerate(self.factors) if wanted.intersection(factor.expression.columns)]
+
+    def terms_with(self, factors: Iterable[int]) -> tuple[Term, ...]:
+        wanted = set(factors)
+        return tuple(term for term in self.terms if wanted.intersection(term.factors))
+
+    def term_label(self, term: Term) -> str:
+        return " × ".join(self.factors[i].label for i in term.factors) or "Intercept"
+
+    def design(
+        self,
+        rows: Rows,
+        terms: tuple[Term, ...] | None = None,
+        given: Mapping[int, Array] | None = None,
+        warns: bool = False,
+    ) -> Design:
+        """The columns of some terms (by default all). `given` sets factors' values directly."""
+        if terms not in self._builders:
+            self._builders[terms] = Builder(self.terms if terms is None else terms, self.factors, self.width)
+
+        def values(i: int) -> Array:
+            return given[i] if given and i in given else self.factors[i].values(rows, warns)
+
+        return self._builders[terms].build(values, rows.size)
+
+    def offset(self, rows: Rows) -> Array | None:
+        return np.sum([factor.values(rows)[0] for factor in self.offsets], axis=0) if self.offsets else None
+
+    def block(self, rows: Rows, with_outcome: bool = True, warns: bool = False, keep: Iterable[str] = ()) -> Block:
+        """The block of complete rows. It has the weights that the rows hold, and shares no memory with them."""
+        design, offset = self.design(rows, warns=warns), self.offset(rows)
+        y, trials = self.outcome.encode(rows, self.roles.get("trials")) if with_outcome else (None, None)
+        repeats, precision, sampling = (
+            np.array(rows.floats(self.roles[role])) if self.roles.get(role) in rows.columns else None
+            for role in ("freq_weights", "var_weights", "prob_weights")
+        )
+        shares = product(repeats, None if sampling is None else sampling * self.sampling_scale, trials)
+        grouping = [self.roles.get(role) for role in ("cluster", "cluster2", "strata")]
+        names = [*self.kinds, *keep, *(name for name in grouping if name in rows.columns)]
+        rows.memo.clear()
+        rows = rows.detached(names, self._held(design, rows))
+        return Block(design, y, rows, offset, product(shares, precision), repeats, shares)
+
+    def _held(self, design: Design, rows: Rows) -> dict[str, Column]:
+        """The columns of which the design's panel is already a copy."""
+        places = {column: row for row, column in enumerate(design.layout.positions.tolist())}
+        exact = {name for factor in self.factors if factor.expression.whole for name in factor.expression.columns}
+        held: dict[str, Column] = {}
+        for term in self.terms:
+            if len(term.factors) == 1 and (expression := self.factors[term.factors[0]].expression).is_bare:
+                name = expression.columns[0]
+                if isinstance(column := rows.columns[name], Numbers) and name not in exact:
+                    held[name] = Numbers(design.panel[places[term.start]], column.whole, True)
+        return held
+
+    def require_rowwise(self) -> None:
+        for factor in (*self.factors, *self.offsets):
+            factor.expression.require_rowwise()
+
+    def conform(self, name: str, column: Column) -> Column:
+        """A column of new data, as the kind that it was in the fit."""
+        kind = self.kinds.get(name)
+        if kind not in ("integer", "float"):
+            if isinstance(column, Labels) or kind is None:
+                return column
+            labels = as_labels(column)
+            if kind == "boolean" and set(labels.levels) <= {0, 1}:
+                return Labels(labels.recoded([int(level) for level in labels.levels]), [False, True], "boolean")
+            return Labels(labels.codes, labels.levels, "text") if kind == "text" else labels
+        if isinstance(column, Numbers):
+            return Numbers(column.values, kind == "integer", column.clean)
+        if all(self.factors[i].expression.marks_column for i in self.factors_with([name])) and name in self.variables:
+            return column
+        if words := [level for level in column.levels if not isinstance(level, int | float)]:
+            raise DataError(
+                f"Column {name!r} was numbers in the fit, but here holds {listing(words)}. Convert it with pd.to_numeric."
+            )
+        return Numbers(np.array([*column.levels, np.nan], dtype=float)[column.codes], kind == "integer")
+
+
+def kind_of(column: Column) -> str:
+    if isinstance(column, Labels):
+        return column.origin
+    return "integer" if column.whole else "float"

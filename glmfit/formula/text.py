@@ -1,0 +1,63 @@
+"""Checks on text that is about to become a factor: is it really numbers or dates, or labels typed in two ways?"""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from glmfit.errors import DataError, DataWarning, listing, warn
+
+_CURRENCY = r"(?:[$€£¥₹]|USD|EUR|GBP|CHF)?"
+_DIGITS = r"(?:\d[\d,.'’\s]*|[.,]\d+)(?:[eE][-+]?\d+)?"
+_NUMBER = re.compile(rf"['(]?[-+−–]?\s*{_CURRENCY}\s*[-−]?{_DIGITS}\s*{_CURRENCY}%?[-)]?")
+_WITH_UNIT = re.compile(rf"[-+−]?{_DIGITS}\s*([^\W\d][^\d]{{0,8}})")
+_DATE = re.compile(r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d\d(\d\d)?)([ T].*)?")
+_MISSING_MARK = re.compile(r"[-–—.?*]+|#.*|n[./]?[ad]\.?|nan|null|none|missing|unknown|<na>|\\n|-?inf", re.IGNORECASE)
+# Up to this many whole numbers beside other labels, such as 0, 1, 2 and "3+", are a factor.
+_FEW = 10
+_MOST_INSPECTED = 500
+
+
+def refuse_dates(name: str, code: str) -> DataError:
+    return DataError(
+        f"Column {name!r} holds dates or times, which would become one coefficient each. Make it a number, such as "
+        f"(pd.to_datetime(data[{name!r}]) - start).dt.days, or write C({code}) to treat each date as a level."
+    )
+
+
+def check_is_not_numbers(name: str, code: str, levels: Sequence[Any]) -> None:
+    """Refuse text that would make a dummy of every distinct number."""
+    labels = [level for level in levels[:_MOST_INSPECTED] if isinstance(level, str)]
+    if not any(character.isdigit() for label in labels for character in label):
+        return
+    if 2 * sum(bool(_DATE.fullmatch(label)) for label in labels) > len(labels):
+        raise refuse_dates(name, code)
+    numeric = [label for label in labels if _NUMBER.fullmatch(label)]
+    others = [label for label in labels if not _NUMBER.fullmatch(label)]
+    words = [label for label in others if not _MISSING_MARK.fullmatch(label)]
+    measured = len(numeric) > _FEW or not all(label.isdigit() for label in numeric)
+    units = [match[1] for label in words if (match := _WITH_UNIT.fullmatch(label))]
+    if not (
+        (numeric and not words)
+        or (measured and len(numeric) >= 2 * len(words) > 0)
+        or (len(units) > max(_FEW, len(labels) // 2) and len(set(units)) <= 2)
+    ):
+        return
+    blocking = others + [label for label in numeric if not re.fullmatch(r"[-+]?\d*\.?\d+", label)]
+    cause = f", because of values such as {listing(blocking, 4)}" if blocking else f" ({listing(numeric, 4)})"
+    raise DataError(
+        f"Column {name!r} looks like numbers but is stored as text{cause}. Convert it with pd.to_numeric, or read "
+        f"the file with na_values=, decimal= or thousands=. If its values are labels, write C({code})."
+    )
+
+
+def warn_of_case(name: str, levels: Sequence[Any]) -> None:
+    spellings: dict[str, list[str]] = {}
+    for level in levels:
+        if isinstance(level, str):
+            spellings.setdefault(level.casefold(), []).append(level)
+    if twins := [" and ".join(map(repr, group)) for group in spellings.values() if len(group) > 1]:
+        warn(
+            f"{name!r} has labels that differ only in case, and they were kept apart: {listing(twins, 3, False)}. "
+            "If they mean the same, convert the column with .str.lower().",
+            DataWarning,
+        )

@@ -1,0 +1,215 @@
+"""Formula functions that learn from the training rows: center, standardize, poly and the splines.
+
+They give patsy's columns (R's for `poly`), but learn from sums over a Source, honour frequency weights, and keep
+their state as plain numbers.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import patsy
+
+from glmfit.arrays import Array, total, weight_of
+from glmfit.design.source import Source, only
+from glmfit.formula.quantiles import Sample, distinct_values, extremes, quantiles
+
+State = dict[str, Any]
+
+
+def _mean(samples: Source[Sample], function: Any = None) -> tuple[Array, float]:
+    """The mean of the data arguments' function, and the number of rows."""
+
+    def sums(sample: Sample) -> tuple[Any, float]:
+        values = sample.x if function is None else function(*sample.arrays)
+        return total(values.T, sample.repeats), weight_of(len(values), sample.repeats)
+
+    summed, count = samples.sum(sums)
+    return np.asarray(summed / count), count
+
+
+class Transform:
+    """`learn` and `apply` both get the call's options, which are the arguments after the data."""
+
+    #: How many leading arguments are data; None for all.
+    data_arguments: int | None = 1
+    #: (samples, *options) → state
+    learn: Callable[..., State]
+    #: (state, *data, *options) → a vector, or a matrix with a row for each row of the data
+    apply: Callable[..., Array]
+
+    def bounds(self, state: State) -> tuple[float, float] | None:
+        """The range beyond which a value is an extrapolation that deserves a warning."""
+        return None
+
+
+class Center(Transform):
+    def learn(self, samples: Source[Sample]) -> State:
+        return {"mean": _mean(samples)[0].tolist()}
+
+    def apply(self, state: State, x: Array) -> Array:
+        return x - state["mean"]
+
+
+class Standardize(Transform):
+    def learn(self, samples: Source[Sample], center: bool = True, rescale: bool = True, ddof: int = 0) -> State:
+        mean, count = _mean(samples)
+        spread = np.sqrt(_mean(samples, lambda x: (x - mean) ** 2)[0] * count / (count - ddof))
+        return {"mean": (mean * bool(center)).tolist(), "spread": spread.tolist() if rescale else 1.0}
+
+    def apply(self, state: State, x: Array, *_: Any, **__: Any) -> Array:
+        return (x - state["mean"]) / state["spread"]
+
+
+class Poly(Transform):
+    """Orthonormal polynomials by their three-term recurrence, or plain powers with `raw=True`."""
+
+    def learn(self, samples: Source[Sample], degree: int = 1, raw: bool = False) -> State:
+        if not 1 <= degree <= 30 or degree != int(degree):
+            raise ValueError("the degree must be a whole number from 1 to 30")
+        if raw:
+            return {}
+        mean, count = _mean(samples)
+        state: State = {"mean": float(mean), "centres": [], "norms": [float(np.sqrt(count))]}
+        for _ in range(int(degree)):
+            centre, _ = _mean(samples, lambda x: (x - mean) * self._recur(state, x)[-1] ** 2)
+            state["centres"].append(float(centre * count))
+            state["norms"].append(1.0)
+            state["norms"][-1] = float(np.sqrt(count * _mean(samples, lambda x: self._recur(state, x)[-1] ** 2)[0]))
+            if not state["norms"][-1] > 1e-10 * state["norms"][1]:
+                raise ValueError("the degree must be less than the number of distinct values")
+        return state
+
+    def apply(self, state: State, x: Array, degree: int = 1, raw: bool = False) -> Array:
+        return np.array([x**power for power in range(1, int(degree) + 1)] if raw else self._recur(state, x)[1:]).T
+
+    @staticmethod
+    def _recur(state: State, x: Array) -> list[Array]:
+        x, norms = x - state["mean"], state["norms"]
+        columns = [np.zeros_like(x), np.full_like(x, 1 / norms[0])]
+        for k, centre in enumerate(state["centres"]):
+            columns.append(((x - centre) * columns[-1] - norms[k] * columns[-2]) / norms[k + 1])
+        return columns[1:]
+
+
+def _span(samples: Source[Sample], lower: float | None, upper: float | None) -> tuple[float, float]:
+    least, most = extremes(samples)
+    lower, upper = float(least if lower is None else lower), float(most if upper is None else upper)
+    if not lower < upper:
+        raise ValueError(f"a spline needs a range of values, but they run from {lower:g} to {upper:g}")
+    return lower, upper
+
+
+class BSplines(Transform):
+    """Past the outer knots each piece carries on as the same polynomial, as in R."""
+
+    def learn(
+        self,
+        samples: Source[Sample],
+        df: int | None = None,
+        knots: Any = None,
+        degree: int = 3,
+        include_intercept: bool = False,
+        lower_bound: float | None = None,
+        upper_bound: float | None = None,
+    ) -> State:
+        lower, upper = _span(samples, lower_bound, upper_bound)
+        fewest = degree + bool(include_intercept)
+        if knots is None:
+            if df is None or not fewest <= df <= 1000:
+                raise ValueError(f"give knots=, or df= from {fewest} to 1000")
+            knots = quantiles(samples, np.linspace(0, 1, df - fewest + 2)[1:-1])
+        inner = sorted(np.asarray(knots, dtype=float).ravel().tolist())
+        if df is not None and len(inner) != df - fewest:
+            raise ValueError(f"df={df} goes with {df - fewest} knots, not {len(inner)}; give only one of the two")
+        if inner and not lower <= inner[0] <= inner[-1] < upper:
+            raise ValueError(f"the knots {inner} must lie between {lower:g} and {upper:g}; lower df, or give knots=")
+        all_knots = [lower] * (degree + 1) + inner + [upper] * (degree + 1)
+        return {"knots": all_knots, "degree": degree, "first": 0 if include_intercept else 1}
+
+    def apply(self, state: State, x: Array, *_: Any, **__: Any) -> Array:
+        from scipy.interpolate import BSpline
+
+        knots, degree = np.array(state["knots"]), state["degree"]
+        return BSpline(knots, np.eye(len(knots) - degree - 1)[:, state["first"] :], degree)(x)
+
+    def bounds(self, state: State) -> tuple[float, float]:
+        return state["knots"][0], state["knots"][-1]
+
+
+@dataclass(frozen=True)
+class CubicSplines(Transform):
+    """patsy's `cr` (natural) and `cc` (cyclic), with the knots and the constraint learned here."""
+
+    cyclic: bool
+
+    def learn(
+        self,
+        samples: Source[Sample],
+        df: int | None = None,
+        knots: Any = None,
+        lower_bound: float | None = None,
+        upper_bound: float | None = None,
+        constraints: Any = None,
+    ) -> State:
+        lower, upper = _span(samples, lower_bound, upper_bound)
+        centred = isinstance(constraints, str) and constraints == "center"
+        if knots is None:
+            if df is None or df > 1000:
+                raise ValueError("give knots=, or df= up to 1000")
+            spent = 0 if constraints is None else 1 if centred else len(np.atleast_2d(constraints))
+            if (count := df - 2 + spent + self.cyclic) < 0:
+                raise ValueError(f"df={df} is too small")
+            knots = quantiles(distinct_values(samples, lower, upper), np.linspace(0, 1, count + 2)[1:-1])
+        state: State = {"knots": np.asarray(knots, dtype=float).tolist(), "lower_bound": lower, "upper_bound": upper}
+        if centred:
+            constraints = _mean(samples, lambda x: self.apply(state, x))[0]
+        return state if constraints is None else state | {"constraints": np.atleast_2d(constraints).tolist()}
+
+    def apply(self, state: State, x: Array, *_: Any, **__: Any) -> Array:
+        # patsy cannot take an empty chunk, so a spare row goes along.
+        return (patsy.cc if self.cyclic else patsy.cr)(np.append(x, state["lower_bound"]), **state)[:-1]
+
+    def bounds(self, state: State) -> tuple[float, float] | None:
+        return None if self.cyclic else (state["lower_bound"], state["upper_bound"])
+
+
+class Tensor(Transform):
+    data_arguments = None
+
+    def learn(self, samples: Source[Sample], constraints: Any = None) -> State:
+        if isinstance(constraints, str) and constraints == "center":
+            constraints = _mean(samples, patsy.te)[0]
+        return {} if constraints is None else {"constraints": np.atleast_2d(constraints).tolist()}
+
+    def apply(self, state: State, *bases: Array, **_: Any) -> Array:
+        return patsy.te(*bases, **state)
+
+
+@dataclass(frozen=True)
+class Memorizing(Transform):
+    """A transform that the user wrote with `patsy.stateful_transform`. Its state is their own object."""
+
+    kind: Any
+
+    def learn(self, samples: Source[Sample], *args: Any, **options: Any) -> State:
+        learner = self.kind()
+        learner.memorize_chunk(only(samples, "A custom stateful transform").x, *args, **options)
+        learner.memorize_finish()
+        return {"learner": learner}
+
+    def apply(self, state: State, *args: Any, **options: Any) -> Array:
+        return state["learner"].transform(*args, **options)
+
+
+TRANSFORMS: dict[str, Transform] = {
+    "center": Center(),
+    "standardize": Standardize(),
+    "scale": Standardize(),
+    "poly": Poly(),
+    "bs": BSplines(),
+    "cr": CubicSplines(cyclic=False),
+    "cc": CubicSplines(cyclic=True),
+    "te": Tensor(),
+}

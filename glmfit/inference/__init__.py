@@ -1,0 +1,1 @@
+"""What follows from a fit: covariance, tests, intervals, effects, separation and diagnostics."""

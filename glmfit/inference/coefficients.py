@@ -1,0 +1,80 @@
+"""Each coefficient's interval and test, by Wald's method or from the profile likelihood."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from glmfit.arrays import Array
+from glmfit.errors import choose
+from glmfit.inference.estimates import Estimates, two_sided
+from glmfit.inference.model import Model
+from glmfit.inference.profile import profile_limits, profile_statistic, require_likelihood
+from glmfit.progress import progress
+
+#: A Firth fit profiles all its coefficients by default up to this many rows × coefficients², ...
+PROFILE_ALL_UP_TO = 5e7
+#: ... and its separated ones up to this many rows × coefficients × separated coefficients.
+PROFILE_SEPARATED_UP_TO = 2e10
+
+
+@dataclass(frozen=True, eq=False)
+class Method:
+    """Which coefficients are profiled."""
+
+    profiled: Array
+    description: str
+
+
+def choose_method(model: Model, ci: str | None) -> Method:
+    choose("ci", ci, (None, "wald", "profile"))
+    finite = np.isfinite(model.params)
+    profile = "Profile penalised-likelihood" if model.method == "firth" else "Profile-likelihood"
+    wald = Method(np.zeros_like(finite), "Wald intervals and tests")
+    if ci == "profile":
+        require_likelihood(model, "A profile interval", "ci='wald'")
+        caveat = ", which do not use the robust errors" if model.errors.is_robust else ""
+        return Method(finite, f"{profile} intervals and tests{caveat}")
+    if ci == "wald" or model.method != "firth" or model.errors.is_robust or model.no_inference:
+        return wald
+    # Factoring the information costs as much as p² further rows.
+    rows = model.census.used + model.rank**2
+    if rows * model.rank**2 <= PROFILE_ALL_UP_TO:
+        return Method(finite, f"{profile} intervals and tests")
+    separated = model.undetermined.any(axis=0) & finite
+    if not separated.any() or rows * model.rank * separated.sum() > PROFILE_SEPARATED_UP_TO:
+        return Method(wald.profiled, "Wald intervals and tests, as the model is large (ci='profile' profiles them)")
+    return Method(
+        separated,
+        f"{profile} intervals and tests for the separated terms; Wald for the others, as the model is large "
+        "(ci='profile' profiles all)",
+    )
+
+
+def p_values(model: Model) -> Array:
+    with np.errstate(all="ignore"):
+        statistics = model.params / model.bse
+    for j in progress(np.flatnonzero(choose_method(model, None).profiled), "Profiling"):
+        statistics[j] = np.sqrt(profile_statistic(model, j))
+    return two_sided(statistics, model.errors.df)
+
+
+def coefficient_frame(
+    model: Model, chosen: Sequence[int], level: float, method: Method, tests: bool = True
+) -> pd.DataFrame:
+    """The table of some coefficients. A profiled one's statistic is the signed root of its likelihood ratio."""
+    picked = np.asarray(chosen, dtype=int)
+    frame = Estimates(model.naming.keys(picked), model.params[picked], model.bse[picked], model.errors.df).frame(level)
+    if not method.profiled[picked].any():
+        return frame
+    numbers = frame[["statistic", "conf_low", "conf_high"]].to_numpy(copy=True)
+    for row in progress(np.flatnonzero(method.profiled[picked]), "Profiling"):
+        j = int(picked[row])
+        numbers[row, 1:] = profile_limits(model, j, level)
+        if tests:
+            numbers[row, 0] = np.copysign(np.sqrt(profile_statistic(model, j)), model.params[j])
+    statistic, low, high = numbers.T
+    return frame.assign(
+        statistic=statistic, p_value=two_sided(statistic, model.errors.df), conf_low=low, conf_high=high
+    )

@@ -1,0 +1,185 @@
+"""The covariance of θ, as a root R with covariance R'R. Products with a root lose half as many digits."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glmfit.arrays import Array
+from glmfit.design.block import Block
+from glmfit.design.gram import Form
+from glmfit.design.layout import dense
+from glmfit.design.source import Source
+from glmfit.engine.cholesky import Cholesky
+from glmfit.engine.glm import GlmLikelihood
+from glmfit.engine.objective import Likelihood
+from glmfit.errors import DataError, DataWarning, warn
+from glmfit.formula.columns import as_labels
+from glmfit.formula.spec import Spec
+
+KINDS = ("fisher", "observed", "HC0", "HC1", "HC2", "HC3")
+
+
+@dataclass(frozen=True)
+class Errors:
+    """What kind of standard errors a fit has."""
+
+    #: One of KINDS, "sampling" or "cluster".
+    kind: str
+    description: str
+    #: Degrees of freedom for t and F; inf for z and χ².
+    df: float = np.inf
+
+    @property
+    def is_robust(self) -> bool:
+        return self.kind not in ("fisher", "observed")
+
+
+@dataclass(frozen=True, eq=False)
+class Covariance:
+    root: Array
+    errors: Errors
+
+
+def covariance(
+    kind: str,
+    likelihood: Likelihood,
+    chunks: Source[Block],
+    theta: Array,
+    information: Cholesky,
+    spec: Spec,
+    nobs: int,
+    dispersion: float,
+    df: float,
+) -> Covariance:
+    """`chunks` are the likelihood's rows, in as few blocks as there can be."""
+    rank, roles = len(theta), spec.roles
+    clusters = [roles[role] for role in ("cluster", "cluster2") if role in roles]
+    if clusters:
+        meat, groups = _cluster_meat(likelihood, chunks, theta, clusters)
+        by = " and ".join(f"{name.rstrip('=')} ({count:,} clusters)" for name, count in zip(clusters, groups))
+        errors = Errors("cluster", f"Standard errors clustered by {by}", min(groups) - 1)
+        return Covariance(sandwich(information, meat * _ratio(nobs - 1, nobs - rank)), errors)
+    if kind == "fisher" and "prob_weights" in roles:
+        meat = _row_meat(likelihood, theta, information, 0) * _ratio(nobs, nobs - 1)
+        return Covariance(sandwich(information, meat), Errors("sampling", "Sandwich errors for sampling weights", df))
+    if kind.startswith("HC"):
+        meat = _row_meat(likelihood, theta, information, {"HC2": 1, "HC3": 2}.get(kind, 0))
+        meat = meat * _ratio(nobs, nobs - rank) if kind == "HC1" else meat
+        return Covariance(sandwich(information, meat), Errors(kind, f"Robust ({kind}) standard errors", df))
+    if kind == "observed":
+        information = Cholesky(likelihood.observed_information(theta))
+    errors = Errors(kind, f"Standard errors from the {'Fisher' if kind == 'fisher' else kind} information", df)
+    return Covariance(information.root if dispersion == 1 else information.root * np.sqrt(dispersion), errors)
+
+
+def _ratio(above: float, below: float) -> float:
+    return above / below if below > 0 else np.nan
+
+
+def sandwich(bread: Cholesky, meat: Array) -> Array:
+    if not np.isfinite(meat).all():
+        return np.full_like(meat, np.nan)
+    sizes, axes = np.linalg.eigh(bread.root @ meat @ bread.root.T)
+    if sizes.min(initial=0) < -1e-8 * sizes.max(initial=0):
+        warn(
+            "The two-way clustered covariance had negative eigenvalues, which were set to 0. This happens with few "
+            "clusters, or with dummies for them; consider clustering one way.",
+            DataWarning,
+        )
+    return (axes * np.sqrt(np.maximum(sizes, 0))).T @ bread.root
+
+
+def _row_meat(likelihood: Likelihood, theta: Array, information: Cholesky, power: int) -> Array:
+    """Σ s s' / (1 − h)^power over the rows' repeats."""
+    form = Form(information.inverse()) if power else None
+
+    def part(block: Block) -> tuple[Any, int]:
+        design, scores = likelihood.row_scores(theta, block)
+        squares = scores * scores if block.repeats is None else scores * scores / block.repeats
+        if form is None:
+            return design.gram(squares), 0
+        assert isinstance(likelihood, GlmLikelihood)
+        room = 1 - likelihood.leverages(theta, form, block)
+        return design.gram(squares / room**power), np.count_nonzero(room < 1e-9)
+
+    meat, alone = likelihood.blocks.sum(part)
+    if alone:
+        raise DataError(
+            f"HC2 and HC3 divide by 1 − leverage, which is 0 in {alone:,} of the rows (such as a level with one row). "
+            "Use vcov='HC1', or merge rare levels."
+        )
+    return meat
+
+
+def _cluster_meat(
+    likelihood: Likelihood, chunks: Source[Block], theta: Array, names: Sequence[str]
+) -> tuple[Array, list[int]]:
+    """Σ over clusters of their summed scores' outer product. Two ways add up, less their intersection."""
+    ways = [(name,) for name in names] + ([tuple(names)] if len(names) == 2 else [])
+
+    def sums(block: Block) -> list[tuple[Any, Any]]:
+        design, scores = likelihood.row_scores(theta, block)
+        found = []
+        for way in ways:
+            codes, keys = _clusters(block, way)
+            found.append(
+                (None if chunks.in_memory else keys(), design.group_sums(scores, codes, codes.max(initial=-1) + 1))
+            )
+        return found
+
+    meat, groups = np.zeros((len(theta), len(theta))), []
+    for way, parts in zip(ways, zip(*chunks.collect(sums))):
+        totals = parts[0][1] if len(parts) == 1 else _merged(parts)
+        count = totals.shape[0]
+        if count < 2:
+            raise DataError(f"cluster={way[0]!r} has one cluster in the rows used. Clustered errors need many.")
+        meat += (1 if len(way) == 1 else -1) * count / (count - 1) * dense(totals.T @ totals)
+        groups.append(count)
+    return meat, groups[: len(names)]
+
+
+def _clusters(block: Block, names: Sequence[str]) -> tuple[Array, Any]:
+    """Each row's cluster, numbered from 0, and a function that gives the clusters' labels."""
+    columns = [as_labels(block.rows[name]) for name in names]
+    shape = [max(len(column.levels), 1) for column in columns]
+    if len(columns) == 1 and columns[0].origin == "number":
+        codes, cells = columns[0].codes, np.arange(len(columns[0].levels))
+    else:
+        codes, cells = pd.factorize(np.ravel_multi_index([column.codes for column in columns], shape))
+
+    def keys() -> pd.Index:
+        places = np.unravel_index(cells, shape)
+        return pd.MultiIndex.from_arrays([pd.Index(c.levels).take(at) for c, at in zip(columns, places)])
+
+    return codes, keys
+
+
+def _merged(parts: Sequence[tuple[pd.Index, Any]]) -> Any:
+    """Add up the sums of clusters that span several chunks."""
+    from scipy import sparse
+
+    parts = [part for part in parts if len(part[0])]
+    codes = parts[0][0].append([keys for keys, _ in parts[1:]]).factorize()[0]
+    joining = sparse.csr_array((np.ones(len(codes)), (codes, np.arange(len(codes)))))
+    totals = [sums for _, sums in parts]
+    if all(isinstance(sums, np.ndarray) for sums in totals):
+        return joining @ np.vstack(totals)
+    return joining @ sparse.vstack([sparse.csr_array(sums) for sums in totals], format="csr")
+
+
+def guarded(found: Covariance, information: Cholesky, free: Array, functionals: Array) -> Covariance:
+    """A sandwich sees no variation among separated rows, so the model's own variance is added along them.
+
+    `functionals` has a row for each separated coefficient; each ends with at least its Fisher variance.
+    """
+    along = Cholesky((free @ information.lower) @ (free @ information.lower).T).root @ free
+    root = np.vstack([found.root, along])
+    model = information.root @ functionals.T
+    short = np.maximum((model**2).sum(axis=0) - ((root @ functionals.T) ** 2).sum(axis=0), 0)
+    # Each further row lies along that coefficient's column of the Fisher covariance.
+    extra = (np.sqrt(short) / (model**2).sum(axis=0))[:, None] * (model.T @ information.root)
+    described = f"{found.errors.description}, raised for the separated terms to at least their Fisher errors"
+    return Covariance(np.vstack([root, extra[short > 0]]), replace(found.errors, description=described))

@@ -1,0 +1,167 @@
+"""Model: everything that a fit found. All but its `training` is plain values that can be saved."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glmfit.arrays import Array
+from glmfit.design.basis import Basis
+from glmfit.design.block import Block
+from glmfit.design.source import Source
+from glmfit.engine.newton import Iteration, Solution
+from glmfit.engine.objective import Likelihood
+from glmfit.engine.penalties import Plain
+from glmfit.families import Family
+from glmfit.formula.intake import Census
+from glmfit.formula.spec import Spec
+from glmfit.inference.covariance import Errors
+from glmfit.inference.predictor import GlmPredictor, Predictor
+from glmfit.inference.separation import Separation
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """The rows, and the objective on them. θ are the coefficients of the working columns."""
+
+    #: In the design's own columns: one block for each chunk of the frame, and the same rows in cache-sized blocks.
+    chunks: Source[Block]
+    blocks: Source[Block]
+    basis: Basis
+    #: On all the rows, in working columns.
+    likelihood: Likelihood
+    #: What was maximised: that likelihood, plain or penalised, or its limit under separation.
+    objective: Plain
+    solution: Solution
+    #: θ → params along the last axis. A linear map.
+    expand: Callable[[Array], Array]
+    #: θ without the predictors.
+    null_theta: Array
+
+    @cached_property
+    def functionals(self) -> Array:
+        """The row t for each coefficient, such that it equals t @ θ."""
+        return self.expand(np.eye(len(self.solution.theta))).T
+
+
+@dataclass(frozen=True, eq=False)
+class Naming:
+    """What each coefficient is."""
+
+    names: list[str]
+    #: Its column of the design, or −1 for a cut point.
+    columns: Array
+    #: Its class, where each class has its own coefficients.
+    outcomes: list[Any] | None = None
+
+    @cached_property
+    def index(self) -> pd.Index:
+        if self.outcomes is None:
+            return pd.Index(self.names)
+        return pd.MultiIndex.from_arrays([self.outcomes, self.names], names=["outcome", "term"])
+
+    def keys(self, chosen: Any) -> dict[str, list[Any]]:
+        """The key columns of a table of some coefficients."""
+        keys = {"outcome": self.outcomes, "term": self.names}
+        return {name: [values[j] for j in chosen] for name, values in keys.items() if values is not None}
+
+    def labels(self, spec: Spec) -> list[str]:
+        return [name if column < 0 else spec.labels[column] for name, column in zip(self.names, self.columns)]
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    #: "glm", "multinomial", "one_vs_rest", "ordinal" or "conditional_logit".
+    kind: str
+    title: str
+    #: What is modelled, such as "Event: low = 1 in 59 of 189 rows".
+    subject: str
+    #: The name of an exponentiated coefficient, or None where it has no meaning.
+    ratio: str | None
+    spec: Spec
+    census: Census
+    predictor: Predictor
+    naming: Naming
+    #: As reported: NaN where aliased, ±inf or NaN where separated and not penalised.
+    params: Array
+    #: As computed with: always finite.
+    values: Array
+    #: The covariance of `values` is root' root.
+    root: Array
+    errors: Errors
+    #: Rows of coefficients that change no fitted value: one for each aliased coefficient.
+    aliases: Array
+    #: Rows that span what the overlapping rows leave open, under separation.
+    undetermined: Array
+    #: A separating direction; empty without separation.
+    direction: Array
+    #: "ml" or "firth".
+    method: str
+    converged: bool
+    separation: Separation
+    rank: int
+    dispersion: float
+    history: tuple[Iteration, ...]
+    #: What the reader must know, each a few sentences.
+    cautions: tuple[str, ...]
+    #: Why there are no standard errors, or "".
+    no_inference: str
+    training: Training | None
+    #: Results that need the rows, kept once computed: fit statistics by name, and profile limits and tests.
+    memo: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def family(self) -> Family | None:
+        return self.predictor.family if isinstance(self.predictor, GlmPredictor) else None
+
+    @property
+    def is_limit(self) -> bool:
+        """Whether some estimates are infinite."""
+        return bool(self.separation) and self.method == "ml"
+
+    @cached_property
+    def bse(self) -> Array:
+        return np.where(np.isfinite(self.params), np.sqrt(np.einsum("ij,ij->j", self.root, self.root)), np.nan)
+
+    def rows_for(self, task: str) -> Training:
+        """The training rows, or an error that says what needed them."""
+        if self.training is None:
+            raise ValueError(
+                f"{task} needs the training rows, which this model does not hold (a saved model never does). "
+                "Pass data where the call takes them, or refit."
+            )
+        return self.training
+
+    def without_rows(self) -> "Model":
+        """The model alone, light enough to send to a worker."""
+        return replace(self, training=None, separation=replace(self.separation, marked=None))
+
+    def require_inference(self, task: str) -> None:
+        if self.no_inference:
+            raise ValueError(f"{task} is not available: {self.no_inference}")
+
+    def require_finite(self, task: str) -> None:
+        if self.is_limit:
+            raise ValueError(
+                f"{task} is not available, as some estimates are infinite. {self.separation} "
+                "Refit with firth=True where the model has it, or merge or remove those terms."
+            )
+
+    def remembered(self, key: str, compute: Callable[[], Any]) -> Any:
+        if key not in self.memo:
+            self.memo[key] = compute()
+        return self.memo[key]
+
+
+def touches(rows: Array, directions: Array) -> Array:
+    """For each row, whether any of the directions changes its product with the coefficients."""
+    return (np.abs(rows @ directions.T) > 1e-8 * (np.abs(rows) @ np.abs(directions).T)).any(axis=-1)
+
+
+def as_mapping(value: Any, option: str, example: str) -> Mapping[Any, Any]:
+    if not isinstance(value, Mapping):
+        raise ValueError(f"{option}= takes a dict, as in {option}={example}, but got {value!r}.")
+    return value

@@ -1,0 +1,109 @@
+"""Tests of a small model against a big one, after checking that they are nested and used the same rows."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from glmfit.arrays import Array
+from glmfit.design.block import Block
+from glmfit.design.matrix import Design
+from glmfit.design.source import MemorySource, only
+from glmfit.design.threads import numerical
+from glmfit.engine.cholesky import Cholesky
+from glmfit.families import NegativeBinomial
+from glmfit.formula.columns import as_labels
+from glmfit.inference.hypotheses import TESTS, score_statistic, test_frame
+from glmfit.inference.model import Model
+from glmfit.inference.profile import likelihood_ratio, require_likelihood, restricted
+from glmfit.inference.statistics import statistic
+
+_NOT_NESTED = "The models are not nested: {}. Give the smaller model first, or compare their AIC."
+
+
+@numerical
+def nested_test(small: Model, big: Model, test: str) -> pd.DataFrame:
+    task = f"A {TESTS[test]} test"
+    for model in (small, big):
+        require_likelihood(model, task, "wald_test() on the bigger model")
+    big.require_finite(task)
+    if _described(small) != _described(big):
+        raise ValueError(_NOT_NESTED.format(f"one is a {_described(small)} and the other a {_described(big)}"))
+    first, second = (
+        only(model.rows_for(task).chunks, "Comparing two models (anova() does not)") for model in (small, big)
+    )
+    first = _same_rows(first, second)
+    if small.rank >= big.rank:
+        raise ValueError(_NOT_NESTED.format(f"the first has {small.rank} coefficients and the second {big.rank}"))
+    held = _restriction(small, big, first, second)
+    family = big.family
+    if (
+        test == "lr"
+        and big.method == small.method == "ml"
+        and isinstance(family, NegativeBinomial)
+        and family.estimates_theta
+    ):
+        chi2 = max(2 * (statistic(big, "llf") - statistic(small, "llf")), 0)
+    elif test == "lr":
+        chi2 = likelihood_ratio(big, restricted(big, held), big.rows_for(task).solution)
+    else:
+        chi2 = score_statistic(big, restricted(big, held, curvature=True), held[:0])
+    added = [term.name for term in big.spec.terms if term.name not in {other.name for other in small.spec.terms}]
+    return test_frame(big, {"term": [" + ".join(added)]}, [chi2], [len(held)])
+
+
+def _described(model: Model) -> str:
+    family = model.family
+    fixed = isinstance(family, NegativeBinomial) and not family.estimates_theta
+    return model.title + (f" with θ = {family.theta:g}" if fixed and isinstance(family, NegativeBinomial) else "")
+
+
+def _same_rows(first: Block, second: Block) -> Block:
+    """The first block, in the order of the second."""
+    labels, wanted = first.rows.index, second.rows.index
+    if not labels.equals(wanted):
+        if len(labels) != len(wanted) or not labels.is_unique or ((order := labels.get_indexer(wanted)) < 0).any():
+            raise ValueError(
+                f"The models used different rows ({len(labels):,} and {len(wanted):,}), perhaps because of missing "
+                "values. Fit both to the same complete rows, such as data.dropna(subset=[...])."
+            )
+        first = first.take(order)
+    for part, name, default in (("y", "outcomes", 0), ("weights", "weights", 1), ("offset", "offsets", 0)):
+        ours, theirs = (
+            default if values is None else values for values in (getattr(first, part), getattr(second, part))
+        )
+        if not np.allclose(ours, theirs, rtol=1e-12, atol=0):
+            raise ValueError(
+                f"The models' rows have different {name}. Fit both to the same data with the same options."
+            )
+    return first
+
+
+def _restriction(small: Model, big: Model, first: Block, second: Block) -> Array:
+    """The rows A for which the big model with A θ = 0 is the small one."""
+    inner, outer = small.rows_for("A test"), big.rows_for("A test")
+    designs = [inner.basis.apply(first.design), outer.basis.apply(second.design)]
+    if big.kind == "conditional_logit":
+        _require_same_strata(small, big, first, second)
+    joint = replace(second, design=Design.side_by_side(designs))
+    gram = MemorySource(joint.pieces()).sum(lambda block: block.design.gram(None))
+    width = designs[0].width
+    # Each working column of the small model, as a combination of the big one's.
+    recipes = Cholesky(gram[width:, width:]).solve(gram[width:, :width]).T
+    sizes = np.sqrt(gram.diagonal())
+    probe = np.random.default_rng(0).uniform(1, 2, width) / sizes[:width]
+    if np.linalg.norm(joint.design.dot(np.concatenate([probe, -probe @ recipes]))) > 1e-6:
+        raise ValueError(_NOT_NESTED.format("the second cannot reproduce all the terms of the first"))
+    # The same recipes carry each linear predictor's coefficients over.
+    embedded = outer.likelihood.embed(recipes)
+    scales = np.sqrt(outer.solution.information.diagonal)
+    return (
+        np.linalg.svd(embedded * scales / np.linalg.norm(embedded * scales, axis=1)[:, None])[2][len(embedded) :]
+        * scales
+    )
+
+
+def _require_same_strata(small: Model, big: Model, first: Block, second: Block) -> None:
+    ours, theirs = (as_labels(b.rows[m.spec.roles["strata"]]).codes for m, b in ((small, first), (big, second)))
+    if not np.array_equal(pd.factorize(ours)[0], pd.factorize(theirs)[0]):
+        raise ValueError("The models' rows have different strata. Fit both with the same strata=.")

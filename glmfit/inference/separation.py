@@ -1,0 +1,190 @@
+"""The separation verdict, and its account in plain words."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glmfit.arrays import Array, total, weight_of
+from glmfit.design.block import Block
+from glmfit.design.source import Source
+from glmfit.engine.objective import Likelihood
+from glmfit.errors import listing
+from glmfit.formula.columns import Numbers
+from glmfit.formula.spec import Spec
+from glmfit.formula.terms import Term
+from glmfit.inference.cone import Cone
+
+#: A block, and which of its rows are separated.
+Marked = tuple[Block, Array]
+
+_MOST_FACTS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Separation:
+    """Whether some rows are predicted perfectly, so that a maximum-likelihood estimate is infinite."""
+
+    #: "none", "quasi-complete" or "complete".
+    kind: str = "none"
+    #: The coefficients that the other rows cannot determine.
+    terms: tuple[Any, ...] = ()
+    #: How many rows are separated.
+    count: int = 0
+    #: The cause, such as "all 13 rows with NV = 1 have HG = 1".
+    cause: str = ""
+    #: The terms as a reader would name them.
+    labels: tuple[str, ...] = ()
+    marked: Source[Marked] | None = field(default=None, repr=False)
+
+    @property
+    def rows(self) -> pd.Index:
+        """The index labels of all perfectly predicted rows."""
+        if not self.count:
+            return pd.Index([])
+        if self.marked is None:
+            raise ValueError("A saved model holds no training rows or their labels. Refit it to list them.")
+        first, *others = self.marked.collect(lambda pair: pair[0].rows.take(np.flatnonzero(pair[1])).index)
+        return first.append(others)
+
+    def __bool__(self) -> bool:
+        return self.kind != "none"
+
+    def __repr__(self) -> str:
+        if not self:
+            return "No separation: the maximum-likelihood estimates exist and are finite."
+        one = len(self.labels) == 1
+        return (
+            f"{self.kind.capitalize()} separation: {self.cause}, so the maximum-likelihood "
+            f"{'estimate' if one else 'estimates'} of {listing(self.labels, 5, quote=False)} "
+            f"{'is infinite' if one else 'are infinite or undetermined'}."
+        )
+
+
+def verdict(
+    cone: Cone, likelihood: Likelihood, theta: Array, spec: Spec, columns: Sequence[int], say: Callable[[float], str]
+) -> Separation:
+    """The verdict without its terms. `columns` are the undetermined ones, and `say` words a value of y."""
+
+    def mark(block: Block) -> tuple[Block, Array, bool]:
+        constraints = likelihood.constraints(theta, block)
+        separated = cone.margins(constraints) > 0
+        rows = separated if constraints.owners is None else np.bincount(constraints.owners, separated, len(block)) > 0
+        return block, rows, bool(separated.all())
+
+    found = likelihood.blocks.kept(mark)
+    rows, count, partly = found.sum(lambda f: (np.count_nonzero(f[1]), total(f[1] * 1.0, f[0].repeats), 1 - f[2]))
+    marked = found.map(_first_two)
+    terms = [term for term in spec.terms if term.factors and any(j in term.columns for j in columns)]
+    cause = _cause(marked, spec, terms, round(count), say)
+    return Separation("quasi-complete" if partly else "complete", (), int(rows), cause, (), marked)
+
+
+def _first_two(found: tuple[Block, Array, bool]) -> Marked:
+    return found[0], found[1]
+
+
+@dataclass(frozen=True)
+class _Fact:
+    rows: int
+    text: str
+
+
+def _cause(marked: Source[Marked], spec: Spec, terms: list[Term], count: int, say: Callable[[float], str]) -> str:
+    facts: list[_Fact] = []
+    for term in terms[:50]:
+        factors = [spec.factors[i] for i in term.factors]
+        if all(factor.levels is not None for factor in factors):
+            found = _cell_facts(marked, spec, term, say)
+        elif len(factors) == 1 and len(factors[0].expression.columns) == 1:
+            found = _threshold_facts(marked, factors[0].expression.columns[0], count, say)
+        else:
+            continue
+        if sum(fact.rows for fact in found) == count:
+            facts = found
+            break
+        facts += [fact for fact in found if fact not in facts]
+    variables = listing(spec.columns_of(terms), 5, quote=False) or "the intercept"
+    several = "a combination of " if len(spec.columns_of(terms)) > 1 else ""
+    overall = f"{several}{variables} predicts {spec.outcome.name} perfectly in {count:,} of the rows"
+    shown = "; ".join(fact.text for fact in sorted(facts, key=lambda fact: -fact.rows)[:_MOST_FACTS])
+    if not facts:
+        return overall
+    return shown if len(facts) <= _MOST_FACTS and sum(fact.rows for fact in facts) >= count else f"{overall} ({shown})"
+
+
+def _fact(rows: float, condition: str, outcome: str, verb: str = "") -> _Fact:
+    if rows == 1:
+        return _Fact(1, f"the one row with {condition} {(verb and 'does not have') or 'has'} {outcome}")
+    start = f"none of the {rows:,.0f} rows" if verb else f"all {rows:,.0f} rows"
+    return _Fact(round(rows), f"{start} with {condition} {verb or 'have'} {outcome}")
+
+
+def _cell_facts(marked: Source[Marked], spec: Spec, term: Term, say: Callable[[float], str]) -> list[_Fact]:
+    """Levels, or combinations of levels, whose rows are all separated."""
+    factors = [spec.factors[i] for i in term.factors]
+    shape = [len(factor.levels or ()) for factor in factors]
+    cells, classes = math.prod(shape), max(len(spec.outcome.classes), 2)
+
+    def tally(pair: Marked) -> Array:
+        block, separated = pair
+        codes = np.ravel_multi_index([factor.values(block.rows) for factor in factors], shape)
+        block.rows.memo.clear()
+        # The last class holds the rows that are not separated.
+        kinds = np.where(separated, np.clip(block.y, 0, classes - 1), classes).astype(np.intp)
+        return np.bincount(codes * (classes + 1) + kinds, block.repeats, cells * (classes + 1))
+
+    table = marked.sum(tally).reshape(cells, classes + 1)
+    facts = []
+    for cell in np.flatnonzero((table[:, -1] == 0) & table.any(axis=1)):
+        levels = [(factor.levels or ())[k] for factor, k in zip(factors, np.unravel_index(cell, shape))]
+        condition = " and ".join(f"{factor.label} = {level}" for factor, level in zip(factors, levels))
+        seen, absent = np.flatnonzero(table[cell, :-1]), np.flatnonzero(table[cell, :-1] == 0)
+        if len(seen) == 1:
+            facts.append(_fact(table[cell].sum(), condition, say(seen[0])))
+        elif len(absent):
+            facts.append(_fact(table[cell].sum(), condition, " or ".join(map(say, absent)), "has"))
+    return facts
+
+
+def _threshold_facts(marked: Source[Marked], name: str, count: int, say: Callable[[float], str]) -> list[_Fact]:
+    """Either end of a numeric variable's range, if all rows there are separated and share their outcome."""
+    if not all(marked.collect(lambda pair: isinstance(pair[0].rows.columns[name], Numbers))):
+        return []
+    facts = []
+    for sign, relation in ((1, "≥"), (-1, "≤")):
+        top, y, separated = max(marked.collect(partial(_end, name, sign)))
+        if not separated:
+            continue
+        bound = max(marked.collect(partial(_first_exception, name, sign, y)))
+        parts = np.array(marked.collect(partial(_beyond, name, sign, bound)))
+        rows, edge = parts[:, 0].sum(), parts[:, 1].min()
+        # A few separated rows at the end of some other variable's range are chance.
+        if rows and (rows >= count / 4 or (edge == top and rows > 1)):
+            facts.append(_fact(rows, f"{name} {'=' if edge == top else relation} {sign * edge + 0:.12g}", say(y)))
+    return facts
+
+
+def _end(name: str, sign: int, pair: Marked) -> tuple[float, float, bool]:
+    block, separated = pair
+    if not len(block):
+        return -np.inf, 0, False
+    x = block.rows.floats(name)
+    row = int(x.argmax() if sign > 0 else x.argmin())
+    return sign * x[row], block.y[row], bool(separated[row])
+
+
+def _first_exception(name: str, sign: int, y: float, pair: Marked) -> float:
+    block, separated = pair
+    return float((sign * block.rows.floats(name)[~separated | (block.y != y)]).max(initial=-np.inf))
+
+
+def _beyond(name: str, sign: int, bound: float, pair: Marked) -> tuple[float, float]:
+    x = sign * pair[0].rows.floats(name)
+    rows = np.flatnonzero(x > bound)
+    repeats = pair[0].repeats
+    return weight_of(len(rows), None if repeats is None else repeats[rows]), x[rows].min(initial=np.inf)

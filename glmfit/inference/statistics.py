@@ -1,0 +1,92 @@
+"""Statistics of the whole fit. Each takes a pass over the rows, so it is computed when first asked for."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from glmfit.arrays import Array, total
+from glmfit.design.block import Block
+from glmfit.engine.glm import GlmLikelihood
+from glmfit.engine.newton import newton
+from glmfit.engine.objective import Likelihood
+from glmfit.engine.penalties import Limit
+from glmfit.families import Binomial, NegativeBinomial
+from glmfit.inference.model import Model, Training
+from glmfit.inference.prediction import fitted_means
+
+
+def at_maximum(training: Training) -> tuple[Likelihood, Array]:
+    objective, theta = training.objective, training.solution.theta
+    return objective.likelihood, theta + objective.shift if isinstance(objective, Limit) else theta
+
+
+def _fitted(model: Model, training: Training) -> dict[str, float]:
+    likelihood, theta = at_maximum(training)
+    return {"llf": likelihood.log_likelihood(theta), "deviance": likelihood.deviance(theta)}
+
+
+def _null(model: Model, training: Training) -> dict[str, float]:
+    likelihood, start = training.likelihood.null_model(model.spec.has_intercept)
+    theta = newton(likelihood, start).theta
+    return {"llnull": likelihood.log_likelihood(theta), "null_deviance": likelihood.deviance(theta)}
+
+
+def _pearson(model: Model, training: Training) -> dict[str, float]:
+    likelihood, theta = at_maximum(training)
+    return {"pearson_chi2": likelihood.pearson(theta) if isinstance(likelihood, GlmLikelihood) else np.nan}
+
+
+def _tjur(model: Model, training: Training) -> dict[str, float]:
+    """The mean fitted probability among events, less that among the others."""
+    if not isinstance(model.family, Binomial):
+        return {"tjur": np.nan}
+
+    def sums(block: Block) -> Array:
+        risk, y = fitted_means(model, block)[0], block.y
+        return total(np.stack([y * risk, y, (1 - y) * risk, 1 - y]), block.weights)
+
+    among_events, events, among_others, others = training.blocks.sum(sums)
+    return {"tjur": float(among_events / events - among_others / others)}
+
+
+_SOURCES: dict[str, Callable[[Model, Training], dict[str, float]]] = {
+    "llf": _fitted,
+    "deviance": _fitted,
+    "llnull": _null,
+    "null_deviance": _null,
+    "pearson_chi2": _pearson,
+    "tjur": _tjur,
+}
+NAMES = tuple(_SOURCES)
+
+
+def statistic(model: Model, name: str) -> float:
+    if name not in model.memo:
+        with np.errstate(all="ignore"):
+            model.memo.update(_SOURCES[name](model, model.rows_for(name)))
+    return float(model.memo[name])
+
+
+def df_resid(model: Model) -> int:
+    return model.census.nobs - model.rank
+
+
+def information_criterion(model: Model, cost: float) -> float:
+    """−2 log L plus a cost for each parameter. As in R, an estimated dispersion or θ counts as one."""
+    if "prob_weights" in model.spec.roles:
+        return np.nan
+    family = model.family
+    extra = (
+        family.estimates_theta if isinstance(family, NegativeBinomial) else bool(family and family.estimates_dispersion)
+    )
+    return -2 * statistic(model, "llf") + cost * (model.rank + extra)
+
+
+def pseudo_r2(model: Model) -> dict[str, float]:
+    fitted, null = np.float64(statistic(model, "llf")), np.float64(statistic(model, "llnull"))
+    size = model.census.nobs
+    if model.family is not None and model.family.estimates_dispersion:
+        fitted = null = np.float64(np.nan)
+    with np.errstate(all="ignore"):
+        nagelkerke = np.expm1(2 * (null - fitted) / size) / np.expm1(2 * null / size)
+        return {"mcfadden": float(1 - fitted / null), "nagelkerke": float(nagelkerke), "tjur": statistic(model, "tjur")}

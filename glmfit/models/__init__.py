@@ -1,0 +1,1 @@
+"""The models' entry points: options in, a result out."""

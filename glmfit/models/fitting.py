@@ -1,0 +1,131 @@
+"""From a Problem to its maximum: fit, decide on separation, and fall back to Firth's method or to the limit."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glmfit.arrays import Array
+from glmfit.engine.cholesky import Cholesky
+from glmfit.engine.newton import MAX_ITER, Solution, newton
+from glmfit.engine.penalties import Firth, Limit, Plain
+from glmfit.errors import listing
+from glmfit.inference.cone import Cone, find_cone, proves_overlap
+from glmfit.models.options import Options
+from glmfit.models.problem import Problem
+
+# Slow iterations in a row before we look for separation. On small data a few more cost less than looking.
+_PATIENCE_LARGE, _PATIENCE_SMALL = 2, 7
+_MOST_RETUNINGS = 50
+
+Solver = Callable[..., Solution]
+
+
+@dataclass(frozen=True, eq=False)
+class Maximum:
+    objective: Plain
+    solution: Solution
+    cone: Cone | None
+
+
+def maximise(problem: Problem, options: Options) -> Maximum:
+    if options.firth is True and not problem.has_firth:
+        raise ValueError(
+            f"firth=True is not available for this model ({problem.title}). It is for the binomial family with a "
+            "logit, probit, cloglog or cauchit link, Poisson and negative binomial with the log link, and multinomial."
+        )
+    likelihood = problem.likelihood
+    solve = _solver(options)
+    patience = _PATIENCE_LARGE if likelihood.curvature_cost else _PATIENCE_SMALL
+    guess: dict[str, Any] = {}
+    start, overlaps = problem.start, False
+    if options.start is not None:
+        start = _given_start(problem, options.start)
+    elif options.solver == "irls":
+        start, guess, overlaps = _head_start(problem)
+    first = solve(likelihood, start, patience=None if overlaps else patience, **guess)
+    if first.value == -np.inf:
+        raise ValueError(
+            "Some means are out of range at the start. Pass start= with coefficients that give valid means, "
+            "keep the intercept, or use the family's default link."
+        )
+    cone = None if overlaps or proves_overlap(likelihood, first) else find_cone(likelihood, first.theta)
+    if options.firth is True or (cone is not None and options.firth == "auto" and problem.has_firth):
+        # Firth's objective can have two maxima: one near the ML estimate, and one near zero.
+        starts = [first.theta] if likelihood.curvature_cost else [problem.start, first.theta]
+        found = [_settle(Firth(likelihood), theta, problem.start, solve) for theta in starts]
+        if not found[0][1].converged and len(starts) == 1:
+            found.append(_settle(Firth(likelihood), problem.start, problem.start, solve))
+        return Maximum(*max(found, key=lambda pair: pair[1].value + 1e-6 * pair[1].converged), cone)
+    if cone is not None:
+        remaining, shift = likelihood.limit(first.theta, cone.direction, cone.margins)
+        return Maximum(*_settle(Limit(remaining, shift, cone.free), first.theta, problem.start, solve), cone)
+    if first.crawling:
+        left = (options.max_iter or MAX_ITER) - len(first.history) + 1
+        first = _joined(first, solve(likelihood, first.theta, max_iter=left))
+    return Maximum(*_settle(Plain(likelihood), first, problem.start, solve), None)
+
+
+def _solver(options: Options) -> Solver:
+    limits: dict[str, Any] = {name: value for name in ("tol", "max_iter") if (value := getattr(options, name))}
+    if options.solver == "irls":
+        return partial(newton, **limits)
+    from glmfit.engine.first_order import first_order
+
+    # Newton's hints mean nothing to these solvers.
+    return lambda objective, start, **_: first_order(options.solver, objective, start, **limits)
+
+
+def _head_start(problem: Problem) -> tuple[Array, dict[str, Any], bool]:
+    """Where to start, a guess of the curvature there, and whether overlap is proven already."""
+    likelihood, pilot = problem.likelihood, problem.working.pilot
+    if not likelihood.curvature_cost:
+        return problem.start, {}, False
+    rough = {} if problem.curvature is None else {"guess": Cholesky(problem.curvature), "rough": True}
+    if pilot is not None:
+        small = likelihood.on(pilot)
+        found = newton(small, problem.start, tol=1e-6, max_iter=30, patience=3, **rough)
+        # A direction that separates all the rows would separate these too.
+        if found.converged and proves_overlap(small, found):
+            bounded = likelihood.is_bounded and likelihood(found.theta, False).value == -np.inf
+            return (problem.start, rough, True) if bounded else (found.theta, {"guess": found.factor}, True)
+    return problem.start, rough, False
+
+
+def _given_start(problem: Problem, start: Any) -> Array:
+    """θ from coefficients in order or by name, or from an earlier fit. What that fit lacks starts at 0."""
+    index = problem.naming.index
+    is_fit = hasattr(start, "params")
+    values = start.params if is_fit else pd.Series(start) if isinstance(start, dict) else start
+    if isinstance(values, pd.Series):
+        if not is_fit and len(unknown := values.index.difference(index)):
+            raise ValueError(f"start= names {listing(unknown)}, but the coefficients are {listing(index, 12)}.")
+        values = values.reindex(index).replace([np.inf, -np.inf], np.nan).fillna(0)
+    params = np.asarray(values, dtype=float)
+    if params.shape != (len(index),) or not np.isfinite(params).all():
+        raise ValueError(f"start= needs {len(index)} finite numbers, for {listing(index, 12)}, or an earlier fit.")
+    spanning = np.vstack([problem.expand(np.eye(len(problem.start))), problem.aliases])
+    return np.linalg.solve(spanning.T, params)[: len(problem.start)]
+
+
+def _settle(objective: Plain, start: Array | Solution, interior: Array, solve: Solver) -> tuple[Plain, Solution]:
+    """Maximise, again and again while the likelihood has constants of its own to fit."""
+    solution = start if isinstance(start, Solution) else solve(objective, start)
+    for _ in range(_MOST_RETUNINGS):
+        retuned = objective.likelihood.retuned(solution.theta) if solution.value > -np.inf else None
+        if retuned is None:
+            return objective, solution
+        objective = replace(objective, likelihood=retuned)
+        # A barrier cannot start on its boundary.
+        theta = solution.theta + 1e-3 * (interior - solution.theta) if retuned.is_bounded else solution.theta
+        solution = _joined(solution, solve(objective, theta, guess=solution.factor))
+    return objective, replace(solution, converged=False)
+
+
+def _joined(before: Solution, after: Solution) -> Solution:
+    spent = before.history[-1].evaluations
+    later = (step._replace(evaluations=step.evaluations + spent) for step in after.history)
+    return replace(after, history=(*before.history, *later))

@@ -1,0 +1,209 @@
+"""Logistic regression and the other generalised linear models."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, Unpack
+
+import numpy as np
+
+from glmfit.arrays import Array, total, weight_of
+from glmfit.design.block import Block
+from glmfit.design.threads import numerical
+from glmfit.engine.cholesky import Cholesky
+from glmfit.engine.glm import GlmLikelihood, feasible_start
+from glmfit.errors import DataError, listing
+from glmfit.families import Binomial, Family, Link, NegativeBinomial, resolve_family
+from glmfit.families.power import is_count
+from glmfit.formula.functions import caller_scope
+from glmfit.formula.intake import MOST_COLUMNS, Intake, take_in
+from glmfit.formula.outcome import Outcome, Wanted
+from glmfit.inference.model import Naming
+from glmfit.inference.predictor import GlmPredictor
+from glmfit.models.options import Keywords, Options
+from glmfit.models.pipeline import fit_model
+from glmfit.models.problem import Problem, Working
+from glmfit.results.fit import Fit
+
+_LOGISTIC = Binomial()
+#: Where the dispersion is known, a fit ends within 1e-5 standard errors of its maximum however large it is.
+LARGEST_SCALE = 1e6
+
+
+def logit(formula: str, data: Any, **options: Unpack[Keywords]) -> Fit:
+    """Fit a logistic regression.
+
+    Separation is decided on every fit. Where there is any, the model is refitted by Firth's method, and a
+    `SeparationWarning` names the rows and variables.
+
+    Args:
+        formula: A patsy formula such as `"low ~ age + race * smoke"`. It is code, so it must be trusted.
+        data: A pandas, Polars or Dask DataFrame, an Arrow table, or a dict of arrays.
+        **options: `event`, `trials`, `freq_weights`, `var_weights`, `prob_weights`, `offset`, `exposure`, `vcov`,
+            `cluster`, `firth`, `missing`, `solver`, `start`, `max_iter` and `tol`. Those with a value for each row
+            take a column's name, a Series (matched by index) or an array (matched by position).
+    """
+    return fit_glm(formula, data, _LOGISTIC, Options.read("logit", options), caller_scope())
+
+
+def glm(
+    formula: str,
+    data: Any,
+    family: str | Family,
+    link: str | Link | None = None,
+    *,
+    theta: float | None = None,
+    **options: Unpack[Keywords],
+) -> Fit:
+    """Fit a generalised linear model.
+
+    Args:
+        formula: A patsy formula, as for `logit`.
+        data: The rows, as for `logit`.
+        family: `"binomial"`, `"quasibinomial"`, `"poisson"`, `"quasipoisson"`, `"negative_binomial"`,
+            `"gaussian"`, `"gamma"`, `"inverse_gaussian"`, `Tweedie(power)`, or a `Family` of your own.
+        link: A link's name, or a `Link` of your own. The default is R's.
+        theta: The negative binomial's θ, if it is known.
+        **options: As for `logit`.
+    """
+    chosen = resolve_family(family, link)
+    if theta is not None:
+        if not isinstance(chosen, NegativeBinomial):
+            raise ValueError("theta= belongs to family='negative_binomial'. Leave it out.")
+        chosen = NegativeBinomial(theta, chosen.link)
+    return fit_glm(formula, data, chosen, Options.read("glm", options), caller_scope())
+
+
+@numerical
+def fit_glm(formula: str, data: Any, family: Family, options: Options, scope: Mapping[str, Any]) -> Fit:
+    return Fit(fit_model(glm_problem(glm_intake(formula, data, family, options, scope), family), options))
+
+
+def glm_intake(
+    formula: str,
+    data: Any,
+    family: Family,
+    options: Options,
+    scope: Mapping[str, Any],
+    most_columns: int = MOST_COLUMNS,
+) -> Intake:
+    if options.exposure is not None and family.link.name not in ("log", "cloglog"):
+        raise ValueError(
+            f"exposure= adds its logarithm to the linear predictor, which suits the log and cloglog links but not "
+            f"the {family.link.name} link. Use offset=, or trials= for a binomial denominator."
+        )
+    if isinstance(family, Binomial):
+        fractional = family.estimates_dispersion or options.var_weights is not None
+        wanted = Wanted("proportion" if fractional else "event", options.event, takes_trials=True)
+    else:
+        wanted = Wanted("number", options.event)
+    return take_in(formula, data, wanted, scope, options.per_row(), options.missing, most_columns)
+
+
+def glm_problem(intake: Intake, family: Family) -> Problem:
+    spec = intake.spec
+    weight, mean, square = outcome_moments(intake, family)
+    working = Working.of(intake, mean if spec.outcome.kind == "event" else None)
+    if isinstance(family, Binomial):
+        scale = weight * max(4 * mean * (1 - mean), 1 / weight)
+    else:
+        scale = float(np.nan_to_num(weight * square / family.variance(np.array(mean)), nan=weight, posinf=weight))
+    scale = scale if family.estimates_dispersion else min(scale, LARGEST_SCALE)
+    likelihood = GlmLikelihood(working.rebased, scale, working.curvature_cost, family, mean)
+    if spec.has_intercept:
+        constant = np.zeros(working.basis.rank)
+        constant[0] = 1
+    else:
+        sums = working.rebased.sum(
+            lambda block: block.design.tdot(np.ones(len(block)) if block.weights is None else block.weights)
+        )
+        constant = Cholesky(working.gram).solve(sums)
+    start = feasible_start(likelihood, constant, has_offset=bool(spec.offsets) or not spec.has_intercept)
+    typical = family.kernel(family.link.apply(np.array([mean])), np.array([mean]))[2][0]
+    return Problem(
+        kind="glm",
+        title=_title(family),
+        subject=_subject(intake),
+        ratio=family.ratio,
+        intake=intake,
+        working=working,
+        likelihood=likelihood,
+        start=start,
+        curvature=working.gram * typical if working.curvature_cost and 0 < typical < np.inf else None,
+        expand=working.basis.expand,
+        naming=Naming(spec.names, np.arange(spec.width)),
+        predictor=GlmPredictor(family),
+        aliases=working.basis.null,
+        has_firth=family.link.name in family.firth_links,
+        say=partial(_say, spec.outcome),
+    )
+
+
+def outcome_moments(intake: Intake, family: Family) -> tuple[float, float, float]:
+    """The total weight, and the weighted means of y and y². Refuses outcomes that the family cannot have."""
+    outcome = intake.spec.outcome
+
+    def sums(block: Block) -> Array:
+        y = block.y
+        if outcome.kind == "number" or not isinstance(family, Binomial):
+            _check_range(outcome.name, family, block)
+        return np.array(
+            [
+                weight_of(len(y), block.weights),
+                total(y, block.weights),
+                total(y * y, block.weights) if outcome.kind != "event" else 0,
+            ]
+        )
+
+    weight, summed, squares = intake.chunks.sum(sums)
+    mean = summed / weight
+    if mean in family.mean_range:
+        raise DataError(
+            f"The outcome {outcome.name!r} is at the edge of its range ({mean:g}) in every row used, so there is "
+            "nothing to model. Check its coding, and any filter or missing values."
+        )
+    return weight, mean, mean if outcome.kind == "event" else squares / weight
+
+
+def _check_range(name: str, family: Family, block: Block) -> None:
+    y = block.y
+    valid, support = family.accepts(y), family.support
+    if type(family) is Binomial and valid.all():
+        valid = (y == 0) | (y == 1) | is_count((y * block.precision).round(3))
+        support = "0, 1 or a whole number of events over its var_weights (otherwise use family='quasibinomial')"
+    if not valid.all():
+        raise DataError(
+            f"The outcome {name!r} has {listing(np.unique(y[~valid]))}, but for the {family.name} family it must be "
+            f"{support}. Correct those values, or choose another family."
+        )
+
+
+def _title(family: Family) -> str:
+    if type(family) is Binomial and family.link.name in ("logit", "probit"):
+        return "Logistic regression" if family.link.name == "logit" else "Probit regression"
+    return f"{family.name[0].upper()}{family.name[1:]} regression, {family.link.name} link"
+
+
+def _subject(intake: Intake) -> str:
+    outcome, census, roles = intake.spec.outcome, intake.census, intake.spec.roles
+    rows = f"{census.nobs:,} rows"
+    if outcome.kind == "number":
+        return f"Outcome: {outcome.name} in {rows}"
+
+    def count(block: Block) -> tuple[float, float]:
+        units = block.repeats if outcome.kind == "event" or "prob_weights" in roles else block.shares
+        return total(block.y, units), weight_of(len(block), units)
+
+    events, size = intake.chunks.sum(count)
+    if outcome.kind == "event":
+        return f"Event: {_say(outcome, 1)} in {events:,.0f} of {rows}"
+    return (
+        f"Event: {outcome.name}"
+        + ("" if "prob_weights" in roles else f" in {events:,.0f} of {size:,.0f} trials")
+        + f", in {rows}"
+    )
+
+
+def _say(outcome: Outcome, y: float) -> str:
+    if outcome.kind == "counts":
+        return f"{outcome.name} in {'every' if y else 'no'} trial"
+    return f"{outcome.name} = {outcome.classes[int(y)] if outcome.classes else f'{y:g}'}"

@@ -1,0 +1,171 @@
+"""The one pipeline behind the models: a Problem is maximised, and all that follows is gathered in a Model."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from glmfit.arrays import Array
+from glmfit.engine.glm import GlmLikelihood
+from glmfit.engine.negative_binomial import POISSON_LIMIT
+from glmfit.engine.penalties import Firth, Limit
+from glmfit.errors import ConvergenceWarning, DataWarning, SeparationWarning, counted, listing, warn
+from glmfit.families import NegativeBinomial
+from glmfit.inference.covariance import Covariance, covariance, guarded
+from glmfit.inference.model import Model, Training
+from glmfit.inference.predictor import GlmPredictor
+from glmfit.inference.separation import Separation, verdict
+from glmfit.inference.statistics import at_maximum
+from glmfit.models.fitting import Maximum, maximise
+from glmfit.models.options import Options
+from glmfit.models.problem import Problem, aliased_coefficients
+
+#: A message for the reader, and the warning that it is raised as.
+Caution = tuple[str, type[Warning]]
+
+
+def fit_model(problem: Problem, options: Options) -> Model:
+    model, cautions = estimate(problem, options)
+    for message, category in cautions:
+        warn(message, category)
+    return model
+
+
+def estimate(problem: Problem, options: Options) -> tuple[Model, list[Caution]]:
+    maximum = maximise(problem, options)
+    objective, solution, cone = maximum.objective, maximum.solution, maximum.cone
+    intake, working = problem.intake, problem.working
+    likelihood = objective.likelihood
+    if isinstance(objective, Limit):
+        likelihood = likelihood.on(problem.likelihood.blocks)
+    training = Training(
+        intake.chunks, working.blocks, working.basis, likelihood, objective, solution, problem.expand, problem.start
+    )
+    values = problem.expand(solution.theta)
+    params = values.copy()
+    cautions: list[Caution] = []
+    if len(problem.aliases):
+        params[aliased_coefficients(problem.aliases)] = np.nan
+        cautions.append((_aliasing(problem), DataWarning))
+    separation, undetermined, direction = Separation(), np.zeros((0, len(values))), np.zeros(0)
+    if cone is not None:
+        undetermined, direction = _in_params(training, cone.free), _in_params(training, cone.direction[None])[0]
+        opens = np.flatnonzero(undetermined.any(axis=0))
+        separation = _separation(problem, maximum, opens)
+        cautions.append((f"{separation} {_fallback(problem, maximum)}", SeparationWarning))
+        if isinstance(objective, Limit):
+            params[opens] = [np.inf * cone.sign(training.functionals[j]) for j in opens]
+    no_inference = _no_inference(maximum)
+    if no_inference:
+        cautions.append((no_inference[0].upper() + no_inference[1:], ConvergenceWarning))
+    is_glm = isinstance(likelihood, GlmLikelihood)
+    family = likelihood.family if isinstance(likelihood, GlmLikelihood) else None
+    if isinstance(family, NegativeBinomial) and family.theta == POISSON_LIMIT:
+        message = "The counts vary no more than Poisson counts, so θ is infinite and this is the Poisson fit."
+        cautions.append((f"{message} Use family='poisson'.", ConvergenceWarning))
+    found, dispersion = _covariance(problem, options, training)
+    if cone is not None and isinstance(objective, Firth) and found.errors.is_robust:
+        found = guarded(found, solution.information, cone.free, training.functionals[undetermined.any(axis=0)])
+    root = problem.expand(found.root)
+    model = Model(
+        kind=problem.kind,
+        title=problem.title,
+        subject=problem.subject,
+        ratio=problem.ratio,
+        spec=intake.spec,
+        census=intake.census,
+        predictor=GlmPredictor(family) if is_glm and family else problem.predictor,
+        naming=problem.naming,
+        params=params,
+        values=values,
+        root=root * np.nan if no_inference else root,
+        errors=found.errors,
+        aliases=problem.aliases,
+        undetermined=undetermined,
+        direction=direction,
+        method="firth" if isinstance(objective, Firth) else "ml",
+        converged=solution.converged,
+        separation=separation,
+        rank=len(solution.theta),
+        dispersion=dispersion,
+        history=solution.history,
+        cautions=tuple(message for message, _ in cautions),
+        no_inference=no_inference,
+        training=training,
+    )
+    return model, cautions
+
+
+def _in_params(training: Training, directions: Array) -> Array:
+    """Directions of θ as directions of the coefficients, with zeros where only rounding is left."""
+    moved = training.expand(directions)
+    if not len(training.basis.replaced) and moved.shape[1] == training.basis.width == training.basis.rank:
+        return moved
+    return np.where(np.abs(moved) > 1e-9 * (np.abs(directions) @ np.abs(training.functionals.T)), moved, 0)
+
+
+def _covariance(problem: Problem, options: Options, training: Training) -> tuple[Covariance, float]:
+    likelihood, theta = at_maximum(training)
+    intake, dispersion, df = problem.intake, 1.0, np.inf
+    if isinstance(likelihood, GlmLikelihood) and likelihood.family.estimates_dispersion:
+        df = intake.census.nobs - len(theta)
+        dispersion = likelihood.pearson(theta) / df if df > 0 else np.nan
+    whole = (
+        likelihood.blocks
+        if isinstance(training.objective, Limit)
+        else likelihood.whole(training.basis.over(intake.chunks))
+    )
+    information = training.solution.information
+    found = covariance(
+        options.vcov, likelihood, whole, theta, information, intake.spec, intake.census.nobs, dispersion, df
+    )
+    return found, dispersion
+
+
+def _aliasing(problem: Problem) -> str:
+    names = np.array(problem.naming.names)
+    causes = {}
+    for row, j in zip(problem.aliases, aliased_coefficients(problem.aliases)):
+        others = [name for name in names[np.flatnonzero(row)] if name != names[j]]
+        cause = f"is a combination of {listing(others, 4, False)}" if others else problem.nothing_to_fit
+        causes[f"{names[j]} {'is constant' if others == ['Intercept'] else cause}"] = None
+    return (
+        f"Aliased, so left out with no estimate: {'; '.join(list(causes)[:5])}"
+        f"{f'; and {len(causes) - 5:,} more' if len(causes) > 5 else ''}. Remove redundant terms, or merge levels."
+    )
+
+
+def _separation(problem: Problem, maximum: Maximum, opens: Array) -> Separation:
+    assert maximum.cone is not None
+    naming, spec = problem.naming, problem.intake.spec
+    found = verdict(maximum.cone, problem.likelihood, problem.start, spec, naming.columns[opens].tolist(), problem.say)
+    labels = tuple(dict.fromkeys(naming.names[j] for j in opens))
+    return replace(found, terms=tuple(naming.index[opens]), labels=labels)
+
+
+def _fallback(problem: Problem, maximum: Maximum) -> str:
+    if isinstance(maximum.objective, Firth):
+        return "All estimates use Firth's penalised likelihood."
+    remedy = (
+        "Leave out firth=False for finite estimates." if problem.has_firth else "Merge levels, or remove those terms."
+    )
+    return f"They have no standard error or p-value, and the others are their finite limits. {remedy}"
+
+
+def _no_inference(maximum: Maximum) -> str:
+    likelihood, solution = maximum.objective.likelihood, maximum.solution
+    if (
+        isinstance(likelihood, GlmLikelihood)
+        and likelihood.padding
+        and (rows := likelihood.boundary_rows(solution.theta))
+    ):
+        return (
+            f"the maximum is on the boundary: {counted(rows, 'row')} would have a fitted mean at the very edge of its "
+            "range, so the usual standard errors do not hold and none are given. Use the family's default link with "
+            "risk_ratios() or marginal_effects(), or family='poisson' with vcov='HC1'."
+        )
+    if not solution.converged:
+        return (
+            f"the fit did not converge in {counted(len(solution.history) - 1, 'iteration')}, so these are not the "
+            "final estimates and have no standard errors. Raise max_iter=, or go on with start=fit."
+        )
+    return ""

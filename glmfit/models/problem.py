@@ -1,0 +1,82 @@
+"""Problem: what a kind of model hands to the shared pipeline."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from glmfit.arrays import Array
+from glmfit.design.basis import Basis, find_basis, is_well_conditioned
+from glmfit.design.block import Block
+from glmfit.design.source import Source
+from glmfit.engine.objective import Likelihood
+from glmfit.engine.pilot import pilot_sample
+from glmfit.formula.intake import Intake
+from glmfit.inference.model import Naming
+from glmfit.inference.predictor import Predictor
+
+# Below this many rows × columns, the time of a pass is all overhead, so every iteration forms the curvature.
+_SMALL = 60_000
+
+
+@dataclass(frozen=True, eq=False)
+class Working:
+    """The rows, ready for a likelihood."""
+
+    #: In the design's columns.
+    blocks: Source[Block]
+    basis: Basis
+    #: X'WX in the working columns, for the prior weights.
+    gram: Array
+    #: A subsample in the working columns, for large data.
+    pilot: Source[Block] | None
+    curvature_cost: float
+
+    @classmethod
+    def of(cls, intake: Intake, share_of_events: float | None = None) -> "Working":
+        blocks = intake.chunks.split(Block.pieces)
+        rows, width = intake.census.used, intake.spec.width
+        cost = 0.0 if rows * width < _SMALL else max(intake.chunks.collect(lambda b: b.design.layout.gram_cost))
+        pilot = pilot_sample(intake.chunks, rows, width, share_of_events)
+        if pilot is not None:
+            # Columns that are independent in some of the rows are so in all of them.
+            gram = pilot.sum(lambda block: block.design.gram(block.weights))
+            if is_well_conditioned(gram):
+                return cls(blocks, Basis.identity(width), gram, pilot, cost)
+        basis, gram = find_basis(blocks, lambda block: block.weights)
+        return cls(blocks, basis, gram, None if pilot is None else pilot.kept(basis.rebase), cost)
+
+    @property
+    def rebased(self) -> Source[Block]:
+        return self.basis.over(self.blocks)
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    kind: str
+    title: str
+    subject: str
+    ratio: str | None
+    intake: Intake
+    working: Working
+    likelihood: Likelihood
+    #: A feasible θ without the predictors' effects.
+    start: Array
+    #: Roughly proportional to the curvature there, or None.
+    curvature: Array | None
+    #: θ → params along the last axis. A linear map.
+    expand: Callable[[Array], Array]
+    naming: Naming
+    predictor: Predictor
+    #: Rows of coefficients that change no fitted value.
+    aliases: Array
+    has_firth: bool
+    #: A value of y in words, such as "low = 1".
+    say: Callable[[float], str]
+    #: Why a column that is no combination of others may yet have no coefficient.
+    nothing_to_fit: str = "is 0 in every row"
+
+
+def aliased_coefficients(aliases: Array) -> Array:
+    """Each alias belongs to the last coefficient in it, as aliasing is found in formula order."""
+    return np.array([np.flatnonzero(row)[-1] for row in aliases], dtype=int)
