@@ -3,6 +3,8 @@
 from glmfit import datasets
 from glmfit.errors import ConvergenceWarning, DataError, DataWarning, FormulaError, SeparationWarning
 from glmfit.families import Family, Link, NegativeBinomial, Tweedie
+from glmfit.models.classes import multinomial, one_vs_rest, ordinal
+from glmfit.models.conditional import conditional_logit
 from glmfit.models.glm import glm, logit
 from glmfit.report.table import Table
 from glmfit.results.fit import Fit, lr_test, score_test
@@ -37,9 +39,13 @@ __all__ = [
     "SeparationWarning",
     "Table",
     "Tweedie",
+    "conditional_logit",
     "datasets",
     "glm",
     "logit",
     "lr_test",
+    "multinomial",
+    "one_vs_rest",
+    "ordinal",
     "score_test",
 ]

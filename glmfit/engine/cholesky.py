@@ -13,6 +13,7 @@ class Cholesky:
 
     def __init__(self, matrix: Array) -> None:
         self.diagonal = matrix.diagonal().copy()
+        self.lower: Array
         self.lower, failed = lapack.dpotrf(matrix.T, lower=1) if len(matrix) else (matrix, 0)
         self.damped = bool(failed)
         if failed:
@@ -41,10 +42,6 @@ class Cholesky:
 
     def inverse(self) -> Array:
         return self.root.T @ self.root
-
-    @property
-    def half_log_det(self) -> float:
-        return float(np.log(self.lower.diagonal()).sum())
 
     @property
     def least_pivot(self) -> float:

@@ -61,7 +61,7 @@ class Constraints:
     pulls: Array
     #: Positive weights for the rows with side 0.
     weights: Array | None
-    #: The block that they come from, and each one's row in it (None where they are its rows).
+    #: The block that they come from, and the row or rows in it behind each (None where they are its rows).
     block: Block
     owners: Array | None = None
 
@@ -74,9 +74,17 @@ class Likelihood(ABC):
     scale: float
     curvature_cost: float
 
+    #: Which information the curvature is.
+    information_name = "Fisher"
+
     @property
     def is_exact(self) -> bool:
         return True
+
+    @property
+    def separate_fits(self) -> int:
+        """θ may be this many equal parts, each with a likelihood of its own on the same rows."""
+        return 1
 
     @property
     def is_bounded(self) -> bool:
@@ -87,8 +95,13 @@ class Likelihood(ABC):
     def kernel(self, theta: Array, curvature: bool, block: Block) -> tuple[float, Array, Any]:
         """One block's value, score and curvature (or None)."""
 
+    def assemble(self, sums: Any) -> Array:
+        """The curvature, from the sums of the kernel's pieces of it."""
+        return sums
+
     def __call__(self, theta: Array, curvature: bool) -> Point:
-        value, score, matrix = self.blocks.sum(lambda block: self.kernel(theta, curvature, block))
+        value, score, sums = self.blocks.sum(lambda block: self.kernel(theta, curvature, block))
+        matrix = self.assemble(sums) if curvature else None
         return Point(theta, float(value) if np.isfinite(value) and np.isfinite(score).all() else -np.inf, score, matrix)
 
     def observed_information(self, theta: Array) -> Array:

@@ -31,8 +31,12 @@ class Plain:
         return self.likelihood(theta, curvature)
 
 
+@dataclass(frozen=True, eq=False)
 class Firth(Plain):
     """The likelihood plus the Jeffreys penalty, ½ log det I."""
+
+    #: Where θ holds separate fits: 1 for the coefficients of those that are penalised, else 0.
+    where: Array | None = None
 
     @property
     def curvature_cost(self) -> float:
@@ -49,7 +53,14 @@ class Firth(Plain):
         if point.value == -np.inf or (factor := Cholesky(point.curvature)).damped:
             return replace(point, value=-np.inf)
         gradient, extra = self.likelihood.jeffreys(theta, factor.inverse(), curvature)
-        value = point.value + factor.half_log_det if np.isfinite(gradient).all() else -np.inf
+        logs = np.log(factor.lower.diagonal())
+        if self.where is not None:
+            logs, gradient, extra = (
+                logs * self.where,
+                gradient * self.where,
+                None if extra is None else extra * self.where,
+            )
+        value = point.value + float(logs.sum()) if np.isfinite(gradient).all() else -np.inf
         return Point(theta, value, point.score + gradient, None if extra is None else point.curvature + extra, factor)
 
 

@@ -192,7 +192,7 @@ class Expression:
             if position in self.state:
                 state: ast.expr = ast.Name(f"__state{position}", ast.Load())
                 if isinstance(self._callee(call), Transform):
-                    inner = copy.deepcopy([call.args, call.keywords], dict(replacements))
+                    inner: Any = copy.deepcopy([call.args, call.keywords], dict(replacements))
                     state = ast.Call(ast.Name("__apply", ast.Load()), [call.func, state, *inner[0]], inner[1])
                 replacements[id(call)] = state
         # deepcopy's memo does the replacing.
@@ -313,7 +313,9 @@ def check_finite(expression: Expression, values: Array, rows: Rows) -> None:
     """Refuse infinities, and NaN that a transform made, with the values behind them."""
     usable = np.abs(values) < 1e150
     if not usable.all():
-        refuse_rows(expression, ~usable.reshape(-1, rows.size).all(axis=0), rows, "is infinite or undefined")
+        refuse_rows(
+            expression, np.asarray(~usable.reshape(-1, rows.size).all(axis=0)), rows, "is infinite or undefined"
+        )
 
 
 def refuse_rows(expression: Expression, bad: Array, rows: Rows, fault: str) -> None:

@@ -73,7 +73,8 @@ def numeric(expression: Expression, value: Value) -> Array:
     if isinstance(data, Labels):
         if data.origin != "boolean" and len(data.codes):
             raise DataError(
-                f"{expression.code} must be numbers, but holds {listing(data.levels[:4])}. Convert it with pd.to_numeric."
+                f"{expression.code} must be numbers, but holds {listing(data.levels[:4])}. "
+                "Convert it with pd.to_numeric."
             )
         return data.codes.astype(float)[None]
     return data.floats()[None] if isinstance(data, Numbers) else data

@@ -160,7 +160,7 @@ def learn_outcome(expressions: tuple[Expression, ...], chunks: Source[Rows], wan
 def _event_classes(name: str, code: str, levels: list[Any], event: Any) -> tuple[Any, Any]:
     answers = [_answer(level) for level in levels]
     is_plain = None not in answers
-    classes = [levels[answers.index(answer)] for answer in sorted(set(answers))] if is_plain else levels
+    classes = [levels[answers.index(answer)] for answer in (0, 1) if answer in answers] if is_plain else levels
     if len(classes) == 1:
         raise DataError(
             f"The outcome {name!r} is {listing(classes)} in every row used, so there is nothing to model. "

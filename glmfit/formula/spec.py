@@ -100,7 +100,7 @@ class Spec:
             for role in ("freq_weights", "var_weights", "prob_weights")
         )
         shares = product(repeats, None if sampling is None else sampling * self.sampling_scale, trials)
-        grouping = [self.roles.get(role) for role in ("cluster", "cluster2", "strata")]
+        grouping = [self.roles[role] for role in ("cluster", "cluster2", "strata", "folds") if role in self.roles]
         names = [*self.kinds, *keep, *(name for name in grouping if name in rows.columns)]
         rows.memo.clear()
         rows = rows.detached(names, self._held(design, rows))
@@ -138,7 +138,8 @@ class Spec:
             return column
         if words := [level for level in column.levels if not isinstance(level, int | float)]:
             raise DataError(
-                f"Column {name!r} was numbers in the fit, but here holds {listing(words)}. Convert it with pd.to_numeric."
+                f"Column {name!r} was numbers in the fit, but here holds {listing(words)}. "
+                "Convert it with pd.to_numeric."
             )
         return Numbers(np.array([*column.levels, np.nan], dtype=float)[column.codes], kind == "integer")
 

@@ -90,7 +90,7 @@ def find_cone(likelihood: Likelihood, theta: Array) -> Cone | None:
         score = basis.over(trusted).sum(lambda c: c.design.tdot(c.pulls))
         step = basis.expand(Cholesky(gram).solve(score))
         checked = trusted.kept(partial(_check, step))
-        doubted, left = checked.sum(lambda pair: (pair[1], np.count_nonzero(pair[0].weights)))
+        doubted, left = checked.sum(lambda pair: (pair[1], np.sum(pair[0].weights != 0)))
         if not doubted:
             break
         trusted = checked.kept(lambda pair: pair[0])

@@ -71,7 +71,11 @@ def covariance(
         return Covariance(sandwich(information, meat), Errors(kind, f"Robust ({kind}) standard errors", df))
     if kind == "observed":
         information = Cholesky(likelihood.observed_information(theta))
-    errors = Errors(kind, f"Standard errors from the {'Fisher' if kind == 'fisher' else kind} information", df)
+    name = likelihood.information_name if kind == "fisher" else kind
+    errors = Errors(kind, f"Standard errors from the {name} information", df)
+    if likelihood.separate_fits > 1:
+        meat = _row_meat(likelihood, theta, information, 0)
+        return Covariance(_correlated(information, meat, likelihood.separate_fits), errors)
     return Covariance(information.root if dispersion == 1 else information.root * np.sqrt(dispersion), errors)
 
 
@@ -92,6 +96,15 @@ def sandwich(bread: Cholesky, meat: Array) -> Array:
     return (axes * np.sqrt(np.maximum(sizes, 0))).T @ bread.root
 
 
+def _correlated(information: Cholesky, meat: Array, fits: int) -> Array:
+    """Separate fits keep their own covariances, and are joined by the correlation that their scores show."""
+    white = information.root @ meat @ information.root.T
+    sizes, axes = np.linalg.eigh(white + 1e-8 * np.eye(len(white)))
+    # The nearest matrix with orthonormal columns gives each fit a unit covariance again.
+    parts = [np.linalg.svd(part, full_matrices=False) for part in np.hsplit((axes * np.sqrt(abs(sizes))).T, fits)]
+    return np.hstack([left @ right for left, _, right in parts]) @ information.root
+
+
 def _row_meat(likelihood: Likelihood, theta: Array, information: Cholesky, power: int) -> Array:
     """Σ s s' / (1 − h)^power over the rows' repeats."""
     form = Form(information.inverse()) if power else None
@@ -103,7 +116,7 @@ def _row_meat(likelihood: Likelihood, theta: Array, information: Cholesky, power
             return design.gram(squares), 0
         assert isinstance(likelihood, GlmLikelihood)
         room = 1 - likelihood.leverages(theta, form, block)
-        return design.gram(squares / room**power), np.count_nonzero(room < 1e-9)
+        return design.gram(squares / room**power), int(np.count_nonzero(room < 1e-9))
 
     meat, alone = likelihood.blocks.sum(part)
     if alone:
@@ -120,14 +133,14 @@ def _cluster_meat(
     """Σ over clusters of their summed scores' outer product. Two ways add up, less their intersection."""
     ways = [(name,) for name in names] + ([tuple(names)] if len(names) == 2 else [])
 
+    is_whole = chunks.in_memory and len(chunks.collect(len)) == 1
+
     def sums(block: Block) -> list[tuple[Any, Any]]:
         design, scores = likelihood.row_scores(theta, block)
         found = []
         for way in ways:
             codes, keys = _clusters(block, way)
-            found.append(
-                (None if chunks.in_memory else keys(), design.group_sums(scores, codes, codes.max(initial=-1) + 1))
-            )
+            found.append((None if is_whole else keys(), design.group_sums(scores, codes, codes.max(initial=-1) + 1)))
         return found
 
     meat, groups = np.zeros((len(theta), len(theta))), []

@@ -1,5 +1,6 @@
 """Wald, likelihood-ratio and score tests of linear hypotheses, and type II tests of each term."""
 
+import itertools
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -44,7 +45,7 @@ def _wald(model: Model, rows: Array, gaps: Array, leading: int = 0) -> float:
         or (model.is_limit and touches(rows, model.undetermined).any())
     ):
         return np.nan
-    triangle = np.linalg.qr(spread, mode="r")
+    triangle = np.asarray(np.linalg.qr(spread, mode="r"))
     # Few clusters cannot support a test of many constraints.
     if (len(rows) > model.errors.df and model.errors.kind == "cluster") or not triangle.diagonal().all():
         return np.nan
@@ -112,12 +113,12 @@ def _independent(rows: Array) -> list[int]:
     return kept
 
 
-def _dropping(model: Model, columns: Sequence[int]) -> Array:
+def _dropping(model: Model, columns: Sequence[int], among: Array) -> Array:
     """The rows L for which L β = 0 says that the model does not need these columns of the design.
 
     Aliased columns outside them could take over part of their work. That part cannot be tested.
     """
-    chosen = np.flatnonzero(np.isin(model.naming.columns, columns))
+    chosen = np.flatnonzero(np.isin(model.naming.columns, columns) & among)
     local = np.eye(len(chosen))
     if (aliases := model.aliases[:, chosen]).any():
         sizes = np.abs(aliases).max(axis=0)
@@ -155,20 +156,23 @@ def anova(model: Model, test: str) -> pd.DataFrame:
         require_likelihood(model, f"A {TESTS[test]} test", "anova(test='wald')")
         model.require_finite(f"A {TESTS[test]} test")
     terms = [term for term in model.spec.terms if term.factors]
-    fits: dict[tuple[int, ...], Solution] = {}
+    # Each class of one_vs_rest is a model of its own.
+    outcomes = list(model.predictor.linear_names) if model.kind == "one_vs_rest" else [None]
+    fits: dict[bytes, Solution] = {}
 
     def held(rows: Array) -> Array:
         return rows @ model.rows_for(f"A {TESTS[test]} test").functionals
 
-    def fit(columns: list[int], rows: Array) -> Solution:
-        if (key := tuple(sorted(columns))) not in fits:
+    def fit(rows: Array) -> Solution:
+        if (key := rows.any(axis=0).tobytes()) not in fits:
             fits[key] = restricted(model, held(rows), curvature=test == "score")
         return fits[key]
 
     chi2, df = [], []
-    for term in progress(terms, "Testing terms"):
+    for part, term in progress(list(itertools.product(range(len(outcomes)), terms)), "Testing terms"):
+        among = np.arange(len(model.params)) * len(outcomes) // len(model.params) == part
         above = [j for other in terms if set(other.factors) > set(term.factors) for j in other.columns]
-        big, small = _dropping(model, above), _dropping(model, [*above, *term.columns])
+        big, small = _dropping(model, above, among), _dropping(model, [*above, *term.columns], among)
         df.append(len(small) - len(big))
         if not df[-1]:
             chi2.append(np.nan)
@@ -177,7 +181,10 @@ def anova(model: Model, test: str) -> pd.DataFrame:
             rows = rows[_independent(rows)] if len(big) else rows
             chi2.append(_wald(model, rows, rows @ model.values, len(big)))
         elif test == "lr":
-            chi2.append(likelihood_ratio(model, fit([*above, *term.columns], small), fit(above, big)))
+            chi2.append(likelihood_ratio(model, fit(small), fit(big)))
         else:
-            chi2.append(score_statistic(model, fit([*above, *term.columns], small), held(big)))
-    return test_frame(model, {"term": [term.name for term in terms]}, chi2, df)
+            chi2.append(score_statistic(model, fit(small), held(big)))
+    keys = {"term": [term.name for term in terms] * len(outcomes)}
+    if model.kind == "one_vs_rest":
+        keys = {"outcome": [outcome for outcome in outcomes for _ in terms]} | keys
+    return test_frame(model, keys, chi2, df)

@@ -27,6 +27,8 @@ def nested_test(small: Model, big: Model, test: str) -> pd.DataFrame:
     for model in (small, big):
         require_likelihood(model, task, "wald_test() on the bigger model")
     big.require_finite(task)
+    if big.kind == "one_vs_rest":
+        raise ValueError("The classes of one_vs_rest have no joint likelihood. Use anova(), or glmfit.multinomial.")
     if _described(small) != _described(big):
         raise ValueError(_NOT_NESTED.format(f"one is a {_described(small)} and the other a {_described(big)}"))
     first, second = (
@@ -82,9 +84,10 @@ def _same_rows(first: Block, second: Block) -> Block:
 def _restriction(small: Model, big: Model, first: Block, second: Block) -> Array:
     """The rows A for which the big model with A θ = 0 is the small one."""
     inner, outer = small.rows_for("A test"), big.rows_for("A test")
-    designs = [inner.basis.apply(first.design), outer.basis.apply(second.design)]
+    designs = [first.design, second.design]
     if big.kind == "conditional_logit":
-        _require_same_strata(small, big, first, second)
+        designs = _within_strata(small, big, first, second)
+    designs = [inner.basis.apply(designs[0]), outer.basis.apply(designs[1])]
     joint = replace(second, design=Design.side_by_side(designs))
     gram = MemorySource(joint.pieces()).sum(lambda block: block.design.gram(None))
     width = designs[0].width
@@ -103,7 +106,15 @@ def _restriction(small: Model, big: Model, first: Block, second: Block) -> Array
     )
 
 
-def _require_same_strata(small: Model, big: Model, first: Block, second: Block) -> None:
-    ours, theirs = (as_labels(b.rows[m.spec.roles["strata"]]).codes for m, b in ((small, first), (big, second)))
-    if not np.array_equal(pd.factorize(ours)[0], pd.factorize(theirs)[0]):
+def _within_strata(small: Model, big: Model, first: Block, second: Block) -> list[Design]:
+    """Both designs without their intercepts, as differences from the first row of each informative stratum."""
+    ours, theirs = (
+        pd.factorize(as_labels(block.rows[model.spec.roles["strata"]]).codes)[0]
+        for model, block in ((small, first), (big, second))
+    )
+    if not np.array_equal(ours, theirs):
         raise ValueError("The models' rows have different strata. Fit both with the same strata=.")
+    leaders = np.unique(ours, return_index=True)[1][ours]
+    informative = np.bincount(ours, second.y != second.y[leaders])[ours] > 0
+    panels = (block.design.toarray().T[1:] for block in (first, second))
+    return [Design.of((x - x[:, leaders]) * informative) for x in panels]

@@ -11,8 +11,11 @@ from glmfit.arrays import Array
 from glmfit.design.block import Block
 from glmfit.design.matrix import Design
 from glmfit.design.source import MemorySource, only
-from glmfit.design.threads import quietly
+from glmfit.design.threads import numerical
+from glmfit.engine.conditional import batches, case_chances
 from glmfit.errors import DataWarning, choose, counted, warn
+from glmfit.formula.columns import as_labels
+from glmfit.formula.frames import as_frame
 from glmfit.formula.intake import read_new
 from glmfit.formula.rows import Rows
 from glmfit.formula.terms import patsy_order
@@ -43,9 +46,9 @@ def linear_predictors(model: Model, design: Design, offset: Array | None, is_new
 
 def _is_settled(model: Model, design: Design) -> Array:
     """Rows whose limit is the same along every separating direction: all their infinite terms pull one way."""
-    settled = ~_moved_by(model, design, model.undetermined).any(axis=0)
+    settled = np.asarray(~_moved_by(model, design, model.undetermined).any(axis=0))
     rows, opens = np.flatnonzero(~settled), model.undetermined.any(axis=0)
-    if model.predictor.outcomes is None:
+    if model.kind == "glm":
         values = design.take(rows).toarray()[:, opens]
         pulls = np.where(values != 0, np.sign(values) * np.sign(model.params[opens]), 0)
         settled[rows] = (pulls >= 0).all(axis=1) | (pulls <= 0).all(axis=1)
@@ -99,8 +102,13 @@ def _predict_chunk(model: Model, scale: str, pair: tuple[Rows, Rows]) -> Any:
     return _labelled(model, scale, _filled(values, *pair), pair[0].index)
 
 
+@numerical
 def predict(model: Model, new: Any, scale: str, per_row: Mapping[str, Any]) -> Any:
     choose("scale", scale, ("response", "link"))
+    if scale == "link" and model.kind == "multinomial":
+        model.require_finite("predict(scale='link')")
+    if scale == "response" and model.kind == "conditional_logit":
+        return _within_strata(model, new, per_row)
     if new is None:
         if any(value is not None for value in per_row.values()):
             raise ValueError("offset= and exposure= go with new data. Pass the rows to predict as well.")
@@ -110,6 +118,26 @@ def predict(model: Model, new: Any, scale: str, per_row: Mapping[str, Any]) -> A
     data = read_new(model.spec, new, per_row=per_row)
     results = data.rows.map(partial(_predict_chunk, model.without_rows(), scale))
     return data.frame.gather(results, lambda: _labelled(model, scale, np.zeros((_outputs(model, scale), 0)), None))
+
+
+def _within_strata(model: Model, new: Any, per_row: Mapping[str, Any]) -> pd.Series:
+    """Each row's chance of being a case, given its stratum's number of cases: 1 for new data without the outcome."""
+    spec, task = model.spec, "predict() within strata"
+    model.require_finite(task)
+    if new is None:
+        block = only(model.rows_for(task).chunks, task)
+        everything = complete = block.rows
+    else:
+        has_outcome = all(name in as_frame(new) for name in spec.outcome.expressions[0].columns)
+        everything, complete = only(read_new(spec, new, has_outcome, [spec.roles["strata"]], per_row).rows, task)
+        block = spec.block(complete, has_outcome, warns=True)
+    strata = as_labels(block.rows[spec.roles["strata"]]).codes
+    rows = np.arange(len(block)) if block.repeats is None else np.arange(len(block)).repeat(block.repeats.astype(int))
+    cases = ~pd.Index(strata).duplicated() * 1.0 if block.y is None else block.y
+    eta, chances = linear_predictors(model, block.design, block.offset)[0], cases.copy()
+    for grid in (rows[grid] for grid in batches(strata[rows], cases[rows])):
+        chances[grid] = case_chances(eta[grid], cases[grid].sum(axis=0))[1]
+    return pd.Series(_filled(chances, everything, complete), index=everything.index)
 
 
 def _outputs(model: Model, scale: str) -> int:
@@ -140,6 +168,7 @@ def mean_frame(model: Model, keys: Mapping[str, Any], values: Array, errors: Arr
     return frame.assign(statistic=np.nan, p_value=np.nan)
 
 
+@numerical
 def row_predictions(model: Model, new: Any, level: float) -> pd.DataFrame:
     task = "predictions() for each row (predict() is lazy; at= and by= average)"
     if new is None:
@@ -147,7 +176,7 @@ def row_predictions(model: Model, new: Any, level: float) -> pd.DataFrame:
         everything = complete = block.rows
     else:
         everything, complete = only(read_new(model.spec, new).rows, task)
-        block = quietly(partial(_new_block, model), complete)
+        block = _new_block(model, complete)
     found = np.concatenate(MemorySource(block.pieces()).collect(partial(_with_errors, model, new is not None)), axis=-1)
     _warn_undetermined(found[0])
     values, errors = _filled(found, everything, complete).transpose(0, 2, 1).reshape(2, -1)

@@ -73,7 +73,9 @@ def verdict(
     def mark(block: Block) -> tuple[Block, Array, bool]:
         constraints = likelihood.constraints(theta, block)
         separated = cone.margins(constraints) > 0
-        rows = separated if constraints.owners is None else np.bincount(constraints.owners, separated, len(block)) > 0
+        rows = separated
+        if constraints.owners is not None:
+            rows = np.bincount(constraints.owners[..., separated].ravel(), minlength=len(block)) > 0
         return block, rows, bool(separated.all())
 
     found = likelihood.blocks.kept(mark)
@@ -110,7 +112,9 @@ def _cause(marked: Source[Marked], spec: Spec, terms: list[Term], count: int, sa
         facts += [fact for fact in found if fact not in facts]
     variables = listing(spec.columns_of(terms), 5, quote=False) or "the intercept"
     several = "a combination of " if len(spec.columns_of(terms)) > 1 else ""
-    overall = f"{several}{variables} predicts {spec.outcome.name} perfectly in {count:,} of the rows"
+    name = spec.outcome.name
+    claim = f"rules out a class of {name}" if len(spec.outcome.classes) > 2 else f"predicts {name} perfectly"
+    overall = f"{several}{variables} {claim} in {count:,} of the rows"
     shown = "; ".join(fact.text for fact in sorted(facts, key=lambda fact: -fact.rows)[:_MOST_FACTS])
     if not facts:
         return overall

@@ -11,6 +11,7 @@ import pandas as pd
 from glmfit.arrays import Array
 from glmfit.engine.cholesky import Cholesky
 from glmfit.engine.newton import MAX_ITER, Solution, newton
+from glmfit.engine.objective import Objective
 from glmfit.engine.penalties import Firth, Limit, Plain
 from glmfit.errors import listing
 from glmfit.inference.cone import Cone, find_cone, proves_overlap
@@ -56,9 +57,13 @@ def maximise(problem: Problem, options: Options) -> Maximum:
     if options.firth is True or (cone is not None and options.firth == "auto" and problem.has_firth):
         # Firth's objective can have two maxima: one near the ML estimate, and one near zero.
         starts = [first.theta] if likelihood.curvature_cost else [problem.start, first.theta]
-        found = [_settle(Firth(likelihood), theta, problem.start, solve) for theta in starts]
+        firth = Firth(likelihood)
+        if cone is not None and options.firth == "auto" and (fits := likelihood.separate_fits) > 1:
+            separated = cone.free.any(axis=0).reshape(fits, -1).any(axis=1)
+            firth = Firth(likelihood, separated.repeat(len(first.theta) // fits) * 1.0)
+        found = [_settle(firth, theta, problem.start, solve) for theta in starts]
         if not found[0][1].converged and len(starts) == 1:
-            found.append(_settle(Firth(likelihood), problem.start, problem.start, solve))
+            found.append(_settle(firth, problem.start, problem.start, solve))
         return Maximum(*max(found, key=lambda pair: pair[1].value + 1e-6 * pair[1].converged), cone)
     if cone is not None:
         remaining, shift = likelihood.limit(first.theta, cone.direction, cone.margins)
@@ -75,8 +80,10 @@ def _solver(options: Options) -> Solver:
         return partial(newton, **limits)
     from glmfit.engine.first_order import first_order
 
-    # Newton's hints mean nothing to these solvers.
-    return lambda objective, start, **_: first_order(options.solver, objective, start, **limits)
+    def solve(objective: Objective, start: Array, patience: int | None = None, **_: Any) -> Solution:
+        return first_order(options.solver, objective, start, patient=patience is None, **limits)
+
+    return solve
 
 
 def _head_start(problem: Problem) -> tuple[Array, dict[str, Any], bool]:
@@ -84,7 +91,7 @@ def _head_start(problem: Problem) -> tuple[Array, dict[str, Any], bool]:
     likelihood, pilot = problem.likelihood, problem.working.pilot
     if not likelihood.curvature_cost:
         return problem.start, {}, False
-    rough = {} if problem.curvature is None else {"guess": Cholesky(problem.curvature), "rough": True}
+    rough: dict[str, Any] = {} if problem.curvature is None else {"guess": Cholesky(problem.curvature), "rough": True}
     if pilot is not None:
         small = likelihood.on(pilot)
         found = newton(small, problem.start, tol=1e-6, max_iter=30, patience=3, **rough)

@@ -21,12 +21,10 @@ from glmfit.inference.model import Naming
 from glmfit.inference.predictor import GlmPredictor
 from glmfit.models.options import Keywords, Options
 from glmfit.models.pipeline import fit_model
-from glmfit.models.problem import Problem, Working
+from glmfit.models.problem import LARGEST_SCALE, Problem, Working
 from glmfit.results.fit import Fit
 
 _LOGISTIC = Binomial()
-#: Where the dispersion is known, a fit ends within 1e-5 standard errors of its maximum however large it is.
-LARGEST_SCALE = 1e6
 
 
 def logit(formula: str, data: Any, **options: Unpack[Keywords]) -> Fit:
@@ -122,7 +120,7 @@ def glm_problem(intake: Intake, family: Family) -> Problem:
     return Problem(
         kind="glm",
         title=_title(family),
-        subject=_subject(intake),
+        subject=subject(intake),
         ratio=family.ratio,
         intake=intake,
         working=working,
@@ -134,7 +132,7 @@ def glm_problem(intake: Intake, family: Family) -> Problem:
         predictor=GlmPredictor(family),
         aliases=working.basis.null,
         has_firth=family.link.name in family.firth_links,
-        say=partial(_say, spec.outcome),
+        say=partial(say_outcome, spec.outcome),
     )
 
 
@@ -183,7 +181,7 @@ def _title(family: Family) -> str:
     return f"{family.name[0].upper()}{family.name[1:]} regression, {family.link.name} link"
 
 
-def _subject(intake: Intake) -> str:
+def subject(intake: Intake) -> str:
     outcome, census, roles = intake.spec.outcome, intake.census, intake.spec.roles
     rows = f"{census.nobs:,} rows"
     if outcome.kind == "number":
@@ -195,7 +193,7 @@ def _subject(intake: Intake) -> str:
 
     events, size = intake.chunks.sum(count)
     if outcome.kind == "event":
-        return f"Event: {_say(outcome, 1)} in {events:,.0f} of {rows}"
+        return f"Event: {say_outcome(outcome, 1)} in {events:,.0f} of {rows}"
     return (
         f"Event: {outcome.name}"
         + ("" if "prob_weights" in roles else f" in {events:,.0f} of {size:,.0f} trials")
@@ -203,7 +201,7 @@ def _subject(intake: Intake) -> str:
     )
 
 
-def _say(outcome: Outcome, y: float) -> str:
+def say_outcome(outcome: Outcome, y: float) -> str:
     if outcome.kind == "counts":
         return f"{outcome.name} in {'every' if y else 'no'} trial"
     return f"{outcome.name} = {outcome.classes[int(y)] if outcome.classes else f'{y:g}'}"

@@ -17,7 +17,7 @@ from glmfit.inference.separation import Separation, verdict
 from glmfit.inference.statistics import at_maximum
 from glmfit.models.fitting import Maximum, maximise
 from glmfit.models.options import Options
-from glmfit.models.problem import Problem, aliased_coefficients
+from glmfit.models.problem import Problem
 
 #: A message for the reader, and the warning that it is raised as.
 Caution = tuple[str, type[Warning]]
@@ -31,6 +31,8 @@ def fit_model(problem: Problem, options: Options) -> Model:
 
 
 def estimate(problem: Problem, options: Options) -> tuple[Model, list[Caution]]:
+    if options.vcov in ("HC2", "HC3") and problem.kind != "glm":
+        raise ValueError(f"vcov={options.vcov!r} needs a leverage for each row, which only a GLM has. Use vcov='HC1'.")
     maximum = maximise(problem, options)
     objective, solution, cone = maximum.objective, maximum.solution, maximum.cone
     intake, working = problem.intake, problem.working
@@ -44,7 +46,7 @@ def estimate(problem: Problem, options: Options) -> tuple[Model, list[Caution]]:
     params = values.copy()
     cautions: list[Caution] = []
     if len(problem.aliases):
-        params[aliased_coefficients(problem.aliases)] = np.nan
+        params[problem.aliased] = np.nan
         cautions.append((_aliasing(problem), DataWarning))
     separation, undetermined, direction = Separation(), np.zeros((0, len(values))), np.zeros(0)
     if cone is not None:
@@ -57,7 +59,6 @@ def estimate(problem: Problem, options: Options) -> tuple[Model, list[Caution]]:
     no_inference = _no_inference(maximum)
     if no_inference:
         cautions.append((no_inference[0].upper() + no_inference[1:], ConvergenceWarning))
-    is_glm = isinstance(likelihood, GlmLikelihood)
     family = likelihood.family if isinstance(likelihood, GlmLikelihood) else None
     if isinstance(family, NegativeBinomial) and family.theta == POISSON_LIMIT:
         message = "The counts vary no more than Poisson counts, so θ is infinite and this is the Poisson fit."
@@ -73,7 +74,7 @@ def estimate(problem: Problem, options: Options) -> tuple[Model, list[Caution]]:
         ratio=problem.ratio,
         spec=intake.spec,
         census=intake.census,
-        predictor=GlmPredictor(family) if is_glm and family else problem.predictor,
+        predictor=GlmPredictor(family) if family else problem.predictor,
         naming=problem.naming,
         params=params,
         values=values,
@@ -123,8 +124,8 @@ def _covariance(problem: Problem, options: Options, training: Training) -> tuple
 
 def _aliasing(problem: Problem) -> str:
     names = np.array(problem.naming.names)
-    causes = {}
-    for row, j in zip(problem.aliases, aliased_coefficients(problem.aliases)):
+    causes: dict[str, None] = {}
+    for row, j in zip(problem.aliases, problem.aliased):
         others = [name for name in names[np.flatnonzero(row)] if name != names[j]]
         cause = f"is a combination of {listing(others, 4, False)}" if others else problem.nothing_to_fit
         causes[f"{names[j]} {'is constant' if others == ['Intercept'] else cause}"] = None
@@ -143,6 +144,8 @@ def _separation(problem: Problem, maximum: Maximum, opens: Array) -> Separation:
 
 
 def _fallback(problem: Problem, maximum: Maximum) -> str:
+    if isinstance(maximum.objective, Firth) and maximum.objective.where is not None:
+        return "The separated classes are fitted by Firth's penalised likelihood, and any others by maximum likelihood."
     if isinstance(maximum.objective, Firth):
         return "All estimates use Firth's penalised likelihood."
     remedy = (

@@ -17,6 +17,8 @@ from glmfit.inference.predictor import Predictor
 
 # Below this many rows × columns, the time of a pass is all overhead, so every iteration forms the curvature.
 _SMALL = 60_000
+#: Where the dispersion is known, a fit ends within 1e-5 standard errors of its maximum however large it is.
+LARGEST_SCALE = 1e6
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,11 +35,15 @@ class Working:
     curvature_cost: float
 
     @classmethod
-    def of(cls, intake: Intake, share_of_events: float | None = None) -> "Working":
+    def of(cls, intake: Intake, share_of_events: float | None = None, predictors: int = 1) -> "Working":
         blocks = intake.chunks.split(Block.pieces)
         rows, width = intake.census.used, intake.spec.width
-        cost = 0.0 if rows * width < _SMALL else max(intake.chunks.collect(lambda b: b.design.layout.gram_cost))
-        pilot = pilot_sample(intake.chunks, rows, width, share_of_events)
+        cost = (
+            0.0
+            if rows * width * predictors**2 < _SMALL
+            else max(intake.chunks.collect(lambda b: b.design.layout.gram_cost))
+        )
+        pilot = pilot_sample(intake.chunks, rows, width * predictors, share_of_events)
         if pilot is not None:
             # Columns that are independent in some of the rows are so in all of them.
             gram = pilot.sum(lambda block: block.design.gram(block.weights))
@@ -76,7 +82,7 @@ class Problem:
     #: Why a column that is no combination of others may yet have no coefficient.
     nothing_to_fit: str = "is 0 in every row"
 
-
-def aliased_coefficients(aliases: Array) -> Array:
-    """Each alias belongs to the last coefficient in it, as aliasing is found in formula order."""
-    return np.array([np.flatnonzero(row)[-1] for row in aliases], dtype=int)
+    @property
+    def aliased(self) -> list[int]:
+        """Each alias belongs to the coefficient of its last column, as aliasing is found in formula order."""
+        return [int(np.where(row != 0, self.naming.columns, -2).argmax()) for row in self.aliases]

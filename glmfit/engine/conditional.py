@@ -1,0 +1,143 @@
+"""The exact conditional likelihood of matched sets: which rows are the cases, given how many are.
+
+Think of going through a stratum's rows in turn, and making each a case with the probability that fits the number
+of cases still to be placed. A backward recursion gives those probabilities, and a forward one each row's chance of
+being a case and the covariance of the cases' summed x. Both run over all strata of one size at once.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from glmfit.arrays import Array
+from glmfit.design.block import Block
+from glmfit.design.matrix import Design
+from glmfit.design.source import Source
+from glmfit.engine.objective import Constraints, Likelihood, without_predictors
+
+#: The most rows × cases in one stratum.
+LARGEST_STRATUM = 10_000_000
+_BATCH_ROWS, _BATCH_STATES = 32_768, 2_000_000
+_IMPOSSIBLE = -1e200
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Batch(Block):
+    """Strata of one size: first the first row of each, then the second row of each, and so on."""
+
+    strata: int = 1
+
+    def grid(self, values: Array) -> Array:
+        return values.reshape(*values.shape[:-1], len(self) // self.strata, self.strata)
+
+
+def batches(strata: Array, cases: Array) -> list[Array]:
+    """The rows of the strata that have both cases and controls, as arrays of size × strata."""
+    sizes, counts = np.bincount(strata), np.bincount(strata, cases)
+    order, starts = np.argsort(strata, kind="stable"), np.cumsum(sizes) - sizes
+    informative = np.flatnonzero((counts > 0) & (counts < sizes))
+    informative = informative[np.lexsort((counts[informative], sizes[informative]))]
+    found = []
+    for alike in np.split(informative, np.flatnonzero(np.diff(sizes[informative])) + 1) if len(informative) else []:
+        size = sizes[alike[0]]
+        step = max(min(_BATCH_ROWS // size, int(_BATCH_STATES // (size * counts[alike[-1]]))), 1)
+        found += [
+            order[starts[some] + np.arange(size)[:, None]] for some in np.split(alike, range(step, len(alike), step))
+        ]
+    return found
+
+
+def case_chances(eta: Array, cases: Array, x: Array | None = None) -> tuple[Array, Array, Array | None]:
+    """For η of size × strata: each stratum's log normaliser, and each row's chance of being a case.
+
+    Given x (p × size × strata), also E[row i is a case × the sum of x over earlier cases], or None where that is 0.
+    """
+    size, strata = eta.shape
+    most = int(cases.max())
+    if most == 1:
+        odds = np.exp(eta - (top := eta.max(axis=0)))
+        return top + np.log(odds.sum(axis=0)), odds / odds.sum(axis=0), None
+    # ways[k]: the log of the summed odds of placing k cases among the rows not yet passed.
+    ways = np.full((most + 1, strata), _IMPOSSIBLE)
+    ways[0] = 0
+    takes = np.empty((size, most, strata))
+    for i in reversed(range(size)):
+        taking = ways[:-1] + eta[i]
+        ways[1:] = np.logaddexp(ways[1:], taking)
+        takes[i] = np.exp(taking - ways[1:])
+    # waiting[k]: the chance that k + 1 cases are still to be placed; carried[:, k]: the same times the sum so far.
+    waiting = (np.arange(1, most + 1)[:, None] == cases).astype(float)
+    carried = np.zeros((0 if x is None else len(x), most, strata))
+    chances, earlier = np.empty((size, strata)), np.empty((len(carried), size, strata))
+    for i in range(size):
+        taken = waiting * takes[i]
+        chances[i] = taken.sum(axis=0)
+        waiting -= taken
+        waiting[:-1] += taken[1:]
+        if x is not None:
+            moved = carried * takes[i]
+            earlier[:, i] = moved.sum(axis=1)
+            carried -= moved
+            carried[:, :-1] += moved[:, 1:] + x[:, i, None] * taken[1:]
+    return ways[cases.astype(np.intp), np.arange(strata)], chances, None if x is None else earlier
+
+
+@dataclass(frozen=True, eq=False)
+class ConditionalLikelihood(Likelihood):
+    """Its blocks are Batches with dense designs. Weights are constant within a stratum."""
+
+    def _strata(self, theta: Array, batch: Any, x: Array | None = None) -> tuple[Array, Array, Array | None]:
+        """Each stratum's log-likelihood, and what `case_chances` gives."""
+        eta, y = batch.grid(batch.predictor(theta)), batch.grid(batch.y)
+        normaliser, chances, earlier = case_chances(eta, y.sum(axis=0), x)
+        return (y * eta).sum(axis=0) - normaliser, chances, earlier
+
+    @staticmethod
+    def _weights(batch: Any) -> Array:
+        return np.ones(batch.strata) if batch.weights is None else batch.weights[: batch.strata]
+
+    def kernel(self, theta: Array, curvature: bool, block: Any) -> tuple[float, Array, Any]:
+        weights, x = self._weights(block), block.grid(block.design.toarray().T) if curvature else None
+        values, chances, earlier = self._strata(theta, block, x)
+        score = block.design.tdot(((block.grid(block.y) - chances) * weights).ravel())
+        if x is None:
+            return values @ weights, score, None
+        means = np.einsum("pis,is->ps", x, chances)
+        matrix = block.design.gram((chances * weights).ravel()).matrix() - (means * weights) @ means.T
+        if earlier is not None:
+            across = block.design.tdot((earlier * weights).reshape(len(x), len(block)))
+            matrix += across + across.T
+        return values @ weights, score, matrix
+
+    def row_scores(self, theta: Array, block: Any) -> tuple[Design, Array]:
+        # A stratum is the independent unit, so its first row carries its whole score.
+        residuals = (block.grid(block.y) - self._strata(theta, block)[1]) * self._weights(block)
+        scores = np.zeros((block.design.width, len(block)))
+        scores[:, : block.strata] = np.einsum("pis,is->ps", block.grid(block.design.toarray().T), residuals)
+        return Design.of(scores), np.ones(len(block))
+
+    def constraints(self, theta: Array, block: Any) -> Constraints:
+        # One for each case and each control of its stratum.
+        y, chances = block.grid(block.y) > 0, self._strata(theta, block)[1]
+        case, control, stratum = np.nonzero(y[:, None] & ~y)
+        misplaced = np.maximum((chances * ~y).sum(axis=0), 1e-300)
+        pulls = np.maximum(1 - chances[case, stratum], 0) * chances[control, stratum]
+        pulls *= (self._weights(block) / misplaced)[stratum]
+        owners = np.array([case, control]) * block.strata + stratum
+        x = block.design.toarray().T
+        return Constraints(
+            Design.of(x[:, owners[0]] - x[:, owners[1]]), np.ones(len(case), np.int8), pulls, None, block, owners
+        )
+
+    def keeps_signs(self, theta: Array, step: Array, block: Any) -> bool:
+        # Each possible set of cases has the linearised probability P (1 + its summed Δη − the expected sum).
+        change = block.grid(block.design.dot(step))
+        return bool((np.ptp(change, axis=0) * block.grid(block.y).sum(axis=0) <= 0.5).all())
+
+    def null_model(self, has_intercept: bool) -> tuple[Likelihood, Array]:
+        return replace(self, blocks=self.blocks.map(partial(without_predictors, False))), np.zeros(0)
+
+    def whole(self, chunks: Source[Block]) -> Source[Block]:
+        return self.blocks
