@@ -6,10 +6,13 @@ import os
 import sys
 import warnings
 from collections.abc import Iterable
+from contextvars import ContextVar
 from types import FrameType, ModuleType
 from typing import Any
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
+#: Set in a Dask task, whose warnings go back with its result to be raised at the user's line.
+held_warnings: ContextVar[list[tuple[str, type[Warning]]] | None] = ContextVar("held_warnings", default=None)
 
 
 class FormulaError(ValueError):
@@ -42,7 +45,10 @@ def user_frame() -> tuple[FrameType, int]:
 
 def warn(message: str, category: type[Warning]) -> None:
     """Warn at the user's line, however deep in glmfit we are."""
-    warnings.warn(message, category, stacklevel=user_frame()[1] + 1)
+    if (held := held_warnings.get()) is not None:
+        held.append((message, category))
+    else:
+        warnings.warn(message, category, stacklevel=user_frame()[1] + 1)
 
 
 def plain(value: Any) -> Any:

@@ -6,20 +6,20 @@ rows themselves. If only rounding is left, the column is aliased. Otherwise the 
 which centres a timestamp and orthogonalises the powers of a calendar year, and the test is made again.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import lapack
 
-from glmfit.arrays import Array, total
+from glmfit.arrays import Array, weighted
 from glmfit.design.layout import Layout
 from glmfit.design.matrix import Design
 from glmfit.design.source import Source
 
-# A column is suspect when earlier ones leave less than this share of its sum of squares.
+# A column is suspect when its residual's sum of squares is less than this share of that of the terms subtracted.
 _SUSPECT = 1e-6
 # A residual this small, relative to the terms that were subtracted, is rounding.
 _ROUNDING = 1e-13
@@ -84,45 +84,47 @@ def _working_layout(basis: Basis, layout: Layout) -> Layout:
 
 
 def is_well_conditioned(gram: Array) -> bool:
-    factor, failed = lapack.dpotrf(gram, lower=1, clean=0)
-    return not failed and bool((factor.diagonal() ** 2 > _SUSPECT * gram.diagonal()).all())
+    factor, failed = lapack.dpotrf(gram.T, lower=1)
+    return not failed and not _cancels(factor, gram.diagonal()).any()
 
 
-def find_basis(source: Source[Any], weights: Callable[[Any], Array | None] = lambda _: None) -> tuple[Basis, Array]:
-    """The basis of the chunks' designs, and X'WX in its working columns."""
+def _cancels(lower: Array, squares: Array) -> Array:
+    """For each column of a Cholesky factor, whether its residual is a small difference of large terms."""
+    inverse = lapack.dtrtri(lower, lower=1)[0] if len(lower) else lower
+    return ~(np.square(inverse, out=inverse) @ squares < 1 / _SUSPECT)
 
-    def gram_in(basis: Basis) -> Array:
-        return source.sum(lambda chunk: basis.apply(chunk.design).gram(weights(chunk)))
 
-    def residual_norms(recipes: Array) -> Array:
-        def squares(chunk: Any) -> Array:
-            groups = np.split(recipes, range(16, len(recipes), 16))
-            return np.concatenate([total(chunk.design.dot(group) ** 2, weights(chunk)) for group in groups])
-
-        return np.sqrt(source.sum(squares)) if len(recipes) else np.zeros(0)
-
-    gram = source.sum(lambda chunk: chunk.design.gram(weights(chunk)))
+def find_basis(
+    source: Source[Any], weights: Callable[[Any], Array | None] = lambda _: None, without: Sequence[int] = ()
+) -> tuple[Basis, Array]:
+    """The basis of the chunks' designs, and X'WX in its working columns. `without` names columns to pass over."""
+    gram = original = source.sum(lambda chunk: chunk.design.gram(weights(chunk)))
     basis = Basis.identity(len(gram))
+    if len(without):
+        basis = replace(basis, kept=np.setdiff1d(basis.kept, without))
+        gram = gram[basis.kept[:, None], basis.kept]
     if not len(gram) or is_well_conditioned(gram):
         return basis, gram
-    norms = np.sqrt(gram.diagonal())
+    norms = np.sqrt(original.diagonal())
     recipes: dict[int, Array] = {}
     null: dict[int, Array] = {}
     for _ in range(len(gram) + 2):
         floors = _SUSPECT * gram.diagonal()
         floors[basis.replaced] = np.maximum(floors[basis.replaced], (_ROUNDING * np.abs(basis.recipes) @ norms) ** 2)
-        suspects, residuals = _suspect_residuals(gram, floors)
-        if not len(suspects):
+        lower, sound = _ordered_factor(gram, floors)
+        while (hidden := _cancels(lower[sound], gram.diagonal()[sound])).any():
+            floors[np.flatnonzero(sound)[hidden]] = np.inf
+            lower, sound = _ordered_factor(gram, floors)
+        if sound.all():
             break
-        residuals = basis.expand(residuals)
-        noise = np.abs(residuals) @ norms
-        left = np.zeros(len(suspects))
-        left[noise > 0] = residual_norms(residuals[noise > 0])
-        aliased = left <= _ROUNDING * noise
-        for column, residual, is_aliased, size in zip(basis.kept[suspects], residuals, aliased, noise):
+        suspects = np.flatnonzero(~sound)
+        residuals, left, doubts = _residuals(source, weights, basis, lower, sound, norms)
+        rounding = _ROUNDING * np.abs(residuals) @ norms
+        aliased = left <= rounding
+        for column, residual, is_aliased, noise in zip(basis.kept[suspects], residuals, aliased, rounding):
             recipes.pop(column, None)
             if is_aliased:
-                null[column] = np.where((np.abs(residual) * norms > 1e-11 * size) | (norms == 0), residual, 0)
+                null[column] = _without_noise(residual, noise, doubts, original)
             else:
                 recipes[column] = residual
         stay = np.setdiff1d(np.arange(basis.rank), suspects[aliased])
@@ -131,27 +133,64 @@ def find_basis(source: Source[Any], weights: Callable[[Any], Array | None] = lam
         basis = Basis(basis.width, kept, np.searchsorted(kept, sorted(recipes)), *rows)
         if aliased.all():
             return basis, gram[stay[:, None], stay]
-        gram = gram_in(basis)
+        gram = basis.over(source).sum(lambda chunk: chunk.design.gram(weights(chunk)))
     return basis, gram
 
 
-def _suspect_residuals(gram: Array, floors: Array) -> tuple[Array, Array]:
-    """The columns whose pivots are at most their floors, and the recipe of each one's residual on the others."""
+def _ordered_factor(gram: Array, floors: Array) -> tuple[Array, Array]:
+    """A Cholesky factor that passes over each column whose pivot is at most its floor, and which columns it took."""
     size = len(gram)
-    rest, factor, sound = gram.copy(), np.zeros((size, size)), np.zeros(size, bool)
+    rest, factor, sound = gram.copy(), np.zeros((size, size), order="F"), np.zeros(size, bool)
     for start in range(0, size, _PANEL):
         stop = min(start + _PANEL, size)
         for j in range(start, stop):
-            column = rest[j:, j] - factor[j:, start:j] @ factor[j, start:j]
+            column = rest[j, j:] - factor[j:, start:j] @ factor[j, start:j]
             if column[0] > floors[j]:
                 sound[j] = True
                 factor[j:, j] = column / np.sqrt(column[0])
         below = factor[stop:, start:stop]
         rest[stop:, stop:] -= below @ below.T
-    suspects = np.flatnonzero(~sound)
-    residuals = np.zeros((len(suspects), size))
-    residuals[np.arange(len(suspects)), suspects] = 1
-    if sound.any() and len(suspects):
-        loadings = factor[suspects][:, sound].T
-        residuals[:, sound] = -solve_triangular(factor[sound][:, sound], loadings, lower=True, trans="T").T
-    return suspects, residuals
+    return factor[:, sound], sound
+
+
+def _residuals(
+    source: Source[Any], weights: Callable[[Any], Array | None], basis: Basis, lower: Array, sound: Array, norms: Array
+) -> tuple[Array, Array, Array]:
+    """Each suspect's residual on the sound columns before it, as a recipe, and that residual's norm.
+
+    Also how far each entry of a recipe could move if the residual changed by 1.
+    """
+    suspects, taken = np.flatnonzero(~sound), np.flatnonzero(sound)
+    recipes = basis.expand((suspects[:, None] == np.arange(len(sound))) * 1.0)
+    left, moving = np.zeros(len(suspects)), np.flatnonzero(np.abs(recipes) @ norms)
+    if not len(moving):
+        return recipes, left, np.zeros(basis.width)
+    # The sound columns made orthonormal, as recipes.
+    axes = np.zeros((len(taken), len(sound)))
+    axes[:, sound] = lapack.dtrtri(lower[sound], lower=1)[0] if len(taken) else 0
+    axes = basis.expand(axes)
+    recipes[moving] -= lower[suspects[moving]] @ axes
+
+    def measure(chunk: Any) -> Array:
+        found = []
+        for group in np.split(recipes[moving], range(16, len(moving), 16)):
+            values = chunk.design.dot(group)
+            pulled = weighted(values, weights(chunk))
+            found.append(np.column_stack([(pulled * values).sum(axis=1), chunk.design.tdot(pulled)]))
+        return np.vstack(found)
+
+    # What the rows still show of the earlier columns is the error of the normal equations. Take it out too.
+    sums = source.sum(measure)
+    errors = (sums[:, 1:] @ axes.T) * (taken < suspects[moving, None])
+    recipes[moving] -= errors @ axes
+    left[moving] = np.sqrt(np.maximum(sums[:, 0] - (errors**2).sum(axis=1), 0))
+    return recipes, left, np.linalg.norm(axes, axis=0)
+
+
+def _without_noise(recipe: Array, noise: float, doubts: Array, gram: Array) -> Array:
+    """A null vector with zeros for the entries that only rounding put there."""
+    faint = np.flatnonzero((recipe != 0) & (np.abs(recipe) <= noise * doubts))
+    if recipe[faint] @ gram[faint[:, None], faint] @ recipe[faint] > (10 * noise) ** 2:
+        faint = faint[recipe[faint] ** 2 * gram.diagonal()[faint] <= noise**2]
+    recipe[faint] = 0
+    return recipe

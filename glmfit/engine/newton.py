@@ -20,6 +20,8 @@ from glmfit.progress import progress
 TOLERANCE = 1e-16
 MAX_ITER = 200
 _MOST_PAIRS = 20
+#: The curvature's cost where a pass is mostly reading files. Every iteration then forms it.
+ALMOST_FREE = 1e-6
 
 
 class Iteration(NamedTuple):
@@ -101,7 +103,7 @@ def newton(
     it starts. After `patience` slow iterations in a row it stops, so that the caller can look for separation.
     """
     threshold, cost = tol * objective.scale, objective.curvature_cost
-    point = objective(start, guess is None or not cost)
+    point = objective(start, guess is None or cost < 1e-3)
     metric = _Metric(_factor(point, guess), held, [], rough and point.curvature is None)
     history: list[Iteration] = []
     size, evaluations, slow, previous = 0.0, 1, 0, math.inf
@@ -117,7 +119,7 @@ def newton(
         slow = slow + 1 if fresh and rate > 0.2 else 0
         if iteration >= max_iter or slow == patience:
             break
-        refresh = not cost or iteration + 1 == max_iter or _worth_refreshing(decrement, rate, threshold, cost)
+        refresh = cost < 1e-3 or iteration + 1 == max_iter or _worth_refreshing(decrement, rate, threshold, cost)
         refresh = refresh or (final_curvature and decrement * (rate or 1) <= threshold / 4)
         arrived, size, tries = _line_search(objective, point, step, decrement, refresh)
         evaluations += tries
@@ -156,12 +158,15 @@ def _line_search(
     objective: Objective, point: Point, step: Array, decrement: float, curvature: bool
 ) -> tuple[Point | None, float, int]:
     """Shorten the step until the value rises. Returns the point (None on failure), the share and the tries."""
-    rounding = 1e-14 * (abs(point.value) + objective.scale)
+    faint = 1e-9 * objective.scale + 1e-13 * abs(point.value)
     size, tries = 1.0, 0
     while tries < 60 and math.isfinite(decrement):
         trial, tries = objective(point.theta + size * step, curvature), tries + 1
         gain = trial.value - point.value
-        if gain >= 1e-4 * size * decrement - rounding:
+        # A tiny gain drowns in the rounding of the value, but the slope along the step still shows it.
+        if abs(gain) <= faint and decrement <= 1e3 * faint:
+            gain = 0.5 * size * (decrement + float(trial.score @ step))
+        if gain >= 1e-4 * size * decrement:
             return trial, size, tries
         # The top of the parabola through what we know, within bounds; an infeasible trial tells nothing.
         shrink = 0.5 * size * decrement / (size * decrement - gain) if gain > -math.inf else 0.5 if tries < 5 else 0.1

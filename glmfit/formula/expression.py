@@ -13,11 +13,11 @@ import numpy as np
 import pandas as pd
 
 from glmfit.arrays import Array
-from glmfit.design.source import Source, only
+from glmfit.design.source import Source
 from glmfit.errors import DataError, FormulaError, listing
 from glmfit.formula import syntax
 from glmfit.formula.columns import Column, Labels, Numbers, read_column
-from glmfit.formula.frames import Frame
+from glmfit.formula.frames import Frame, first_rows
 from glmfit.formula.functions import FUNCTIONS, Categorical, capture, identity
 from glmfit.formula.quantiles import Sample
 from glmfit.formula.quoting import bare_name
@@ -114,15 +114,20 @@ class Expression:
             callee = self._callee(call)
             if isinstance(callee, Transform):
                 self.state[position] = self._learn_transform(callee, call, chunks, repeats)
-            elif not self._is_known(call) and call is not self.tree and chunks.in_memory:
-                rows = only(chunks, "A summary")
-                if _is_summary(value := self._run(self._compile(call), rows), rows.size):
-                    self.state[position] = value
+            elif not self._is_known(call) and call is not self.tree:
+                for summary in chunks.sum(partial(self._summary, self._compile(call))):
+                    if not chunks.in_memory:
+                        raise self._depends_on_batch()
+                    self.state[position] = summary
         self.__dict__.pop("_program", None)
         if not self._is_elementwise:
             self.rowwise = all(chunks.collect(self._scores_alike))
-            if not (self.rowwise or chunks.in_memory):
+            if not (chunks.in_memory or (self.rowwise and self._scores_alike(first_rows(chunks, self.columns)))):
                 raise self._depends_on_batch()
+
+    def _summary(self, program: CodeType, rows: Rows) -> list[Any]:
+        """The call's value if it is a summary of the rows, such as x.mean(); otherwise nothing."""
+        return [value] if _is_summary(value := self._run(program, rows), rows.size) else []
 
     def _learn_transform(self, transform: Transform, call: ast.Call, chunks: Source[Rows], repeats: str | None) -> Any:
         count = transform.data_arguments or len(call.args)
@@ -204,6 +209,8 @@ class Expression:
         return self._compile(self.tree)
 
     def _run(self, program: CodeType, rows: Rows | None, extrapolated: list[str] | None = None) -> Any:
+        # Another thread may change it meanwhile.
+        was_whole = self.whole
         names = FUNCTIONS | self.scope | {f"__state{position}": state for position, state in self.state.items()}
         names |= {"__apply": partial(self._apply, extrapolated), "__gather": lambda *args, **options: (args, options)}
         if rows is not None:
@@ -214,7 +221,7 @@ class Expression:
         except (FormulaError, DataError):
             raise
         except Exception as error:
-            if isinstance(error, TypeError | IndexError) and not self.whole:
+            if isinstance(error, TypeError | IndexError) and not was_whole:
                 # Such as flag_a & flag_b, or table[code].
                 self.whole = True
                 return self._run(program, rows, extrapolated)

@@ -88,17 +88,18 @@ def take_in(
     screened = raw.kept(partial(_screen, names, roles, outcome))
     counts = screened.collect(lambda pair: pair[1])
     census = _census(counts, missing)
-    chunks = screened.kept(lambda pair: pair[0])
+    # An empty partition has no dtypes to trust, and not every function in a formula takes it.
+    chunks = screened.split(lambda pair: [pair[0]] if pair[0].size else [])
     kinds = _kinds(inputs, counts)
 
-    for expression in (*outcome, *expressions, *offsets):
-        expression.learn(chunks, roles.get("freq_weights"))
-    learned = [
-        (Factor(e), None)
-        if e.is_bare and kinds[e.columns[0]] in ("integer", "float")
-        else learn_factor(e, chunks, most_columns)
-        for e in expressions
-    ]
+    chunks.together([partial(e.learn, repeats=roles.get("freq_weights")) for e in (*outcome, *expressions, *offsets)])
+
+    def factor_of(expression: Expression, rows: Source[Rows]) -> tuple[Factor, Any]:
+        is_number = expression.is_bare and kinds[expression.columns[0]] in ("integer", "float")
+        return (Factor(expression), None) if is_number else learn_factor(expression, rows, most_columns)
+
+    outcome_of = partial(learn_outcome, outcome, wanted=wanted, trials="trials" in roles)
+    *learned, learned_outcome = chunks.together([*(partial(factor_of, e) for e in expressions), outcome_of])
     factors = tuple(factor for factor, _ in learned)
     if not (len(outcome) == 2 or roles.keys() & {"freq_weights", "trials", "var_weights"}):
         _refuse_identifiers(factors, census.used)
@@ -109,7 +110,7 @@ def take_in(
         raise FormulaError(f"The formula {formula!r} has no terms. Keep the intercept, or add a predictor.")
     spec = Spec(
         formula,
-        learn_outcome(outcome, chunks, wanted, "trials" in roles),
+        learned_outcome,
         factors,
         learn_terms(members, factors, [contrast for _, contrast in learned], most_columns),
         tuple(members),

@@ -127,6 +127,18 @@ def _row_meat(likelihood: Likelihood, theta: Array, information: Cholesky, power
     return meat
 
 
+@dataclass(frozen=True, eq=False)
+class _ClusterSums:
+    """Parts, each with some clusters' labels and summed scores. They are merged whenever they have doubled."""
+
+    parts: list[tuple[Any, Any]]
+
+    def __add__(self, other: "_ClusterSums") -> "_ClusterSums":
+        parts = self.parts + other.parts
+        has_doubled = sum(len(keys) for keys, _ in parts[1:]) > len(parts[0][0])
+        return _ClusterSums([_merged(parts)] if has_doubled else parts)
+
+
 def _cluster_meat(
     likelihood: Likelihood, chunks: Source[Block], theta: Array, names: Sequence[str]
 ) -> tuple[Array, list[int]]:
@@ -135,17 +147,18 @@ def _cluster_meat(
 
     is_whole = chunks.in_memory and len(chunks.collect(len)) == 1
 
-    def sums(block: Block) -> list[tuple[Any, Any]]:
+    def sums(block: Block) -> tuple[_ClusterSums, ...]:
         design, scores = likelihood.row_scores(theta, block)
         found = []
         for way in ways:
             codes, keys = _clusters(block, way)
-            found.append((None if is_whole else keys(), design.group_sums(scores, codes, codes.max(initial=-1) + 1)))
-        return found
+            totals = design.group_sums(scores, codes, codes.max(initial=-1) + 1)
+            found.append(_ClusterSums([(None if is_whole else keys(), totals)]))
+        return tuple(found)
 
     meat, groups = np.zeros((len(theta), len(theta))), []
-    for way, parts in zip(ways, zip(*chunks.collect(sums))):
-        totals = parts[0][1] if len(parts) == 1 else _merged(parts)
+    for way, found in zip(ways, chunks.sum(sums)):
+        totals = (found.parts[0] if len(found.parts) == 1 else _merged(found.parts))[1]
         count = totals.shape[0]
         if count < 2:
             raise DataError(f"cluster={way[0]!r} has one cluster in the rows used. Clustered errors need many.")
@@ -170,17 +183,19 @@ def _clusters(block: Block, names: Sequence[str]) -> tuple[Array, Any]:
     return codes, keys
 
 
-def _merged(parts: Sequence[tuple[pd.Index, Any]]) -> Any:
+def _merged(parts: Sequence[tuple[pd.Index, Any]]) -> tuple[pd.Index, Any]:
     """Add up the sums of clusters that span several chunks."""
     from scipy import sparse
 
-    parts = [part for part in parts if len(part[0])]
-    codes = parts[0][0].append([keys for keys, _ in parts[1:]]).factorize()[0]
+    parts = [part for part in parts if len(part[0])] or parts[:1]
+    if len(parts) == 1:
+        return parts[0]
+    codes, labels = parts[0][0].append([keys for keys, _ in parts[1:]]).factorize()
     joining = sparse.csr_array((np.ones(len(codes)), (codes, np.arange(len(codes)))))
     totals = [sums for _, sums in parts]
     if all(isinstance(sums, np.ndarray) for sums in totals):
-        return joining @ np.vstack(totals)
-    return joining @ sparse.vstack([sparse.csr_array(sums) for sums in totals], format="csr")
+        return labels, joining @ np.vstack(totals)
+    return labels, joining @ sparse.vstack([sparse.csr_array(sums) for sums in totals], format="csr")
 
 
 def guarded(found: Covariance, information: Cholesky, free: Array, functionals: Array) -> Covariance:

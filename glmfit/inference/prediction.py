@@ -19,8 +19,8 @@ from glmfit.formula.frames import as_frame
 from glmfit.formula.intake import read_new
 from glmfit.formula.rows import Rows
 from glmfit.formula.terms import patsy_order
-from glmfit.inference.cone import cleaned_dot
 from glmfit.inference.estimates import Estimates, transformed
+from glmfit.inference.hull import Directions
 from glmfit.inference.model import Model
 
 
@@ -35,7 +35,7 @@ def linear_predictors(model: Model, design: Design, offset: Array | None, is_new
     predictor = model.predictor
     eta = predictor.with_offset(design.dot(predictor.linear(model.values)), offset)
     if model.is_limit:
-        along = cleaned_dot(design, predictor.linear(model.direction))
+        along = Directions.solved(predictor.linear(model.direction)).applied(design)
         eta = predictor.at_infinity(eta, along)
         if is_new:
             eta[:, ~_is_settled(model, design)] = np.nan

@@ -46,7 +46,7 @@ def is_binary(blocks: Source[Block], name: str) -> bool:
         x = block.rows.floats(name)
         return all(((part == 0) | (part == 1)).all() for part in (x[:32], x))
 
-    return all(blocks.collect(check))
+    return blocks.every(check)
 
 
 def moments(blocks: Source[Block], name: str) -> tuple[float, float]:

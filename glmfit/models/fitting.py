@@ -53,7 +53,8 @@ def maximise(problem: Problem, options: Options) -> Maximum:
             "Some means are out of range at the start. Pass start= with coefficients that give valid means, "
             "keep the intercept, or use the family's default link."
         )
-    cone = None if overlaps or proves_overlap(likelihood, first) else find_cone(likelihood, first.theta)
+    overlaps = overlaps or proves_overlap(likelihood, first)
+    cone = None if overlaps else find_cone(problem.original, problem.expand(first.theta), problem.aliased)
     if options.firth is True or (cone is not None and options.firth == "auto" and problem.has_firth):
         # Firth's objective can have two maxima: one near the ML estimate, and one near zero.
         starts = [first.theta] if likelihood.curvature_cost else [problem.start, first.theta]
@@ -66,8 +67,10 @@ def maximise(problem: Problem, options: Options) -> Maximum:
             found.append(_settle(firth, problem.start, problem.start, solve))
         return Maximum(*max(found, key=lambda pair: pair[1].value + 1e-6 * pair[1].converged), cone)
     if cone is not None:
-        remaining, shift = likelihood.limit(first.theta, cone.direction, cone.margins)
-        return Maximum(*_settle(Limit(remaining, shift, cone.free), first.theta, problem.start, solve), cone)
+        remaining, shift = problem.original.limit(problem.expand(first.theta), cone.direction, cone.margins)
+        remaining = remaining.on(problem.working.basis.over(remaining.blocks))
+        limit = Limit(remaining, problem.reduce(shift), problem.reduce(cone.free))
+        return Maximum(*_settle(limit, first.theta, problem.start, solve), cone)
     if first.crawling:
         left = (options.max_iter or MAX_ITER) - len(first.history) + 1
         first = _joined(first, solve(likelihood, first.theta, max_iter=left))
@@ -114,8 +117,7 @@ def _given_start(problem: Problem, start: Any) -> Array:
     params = np.asarray(values, dtype=float)
     if params.shape != (len(index),) or not np.isfinite(params).all():
         raise ValueError(f"start= needs {len(index)} finite numbers, for {listing(index, 12)}, or an earlier fit.")
-    spanning = np.vstack([problem.expand(np.eye(len(problem.start))), problem.aliases])
-    return np.linalg.solve(spanning.T, params)[: len(problem.start)]
+    return problem.reduce(params)
 
 
 def _settle(objective: Plain, start: Array | Solution, interior: Array, solve: Solver) -> tuple[Plain, Solution]:

@@ -1,6 +1,7 @@
 """Logistic regression and the other generalised linear models."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
 
@@ -99,7 +100,12 @@ def glm_intake(
 
 def glm_problem(intake: Intake, family: Family) -> Problem:
     spec = intake.spec
-    weight, mean, square = outcome_moments(intake, family)
+    (weight, mean, square), described = intake.chunks.together(
+        [
+            lambda chunks: outcome_moments(replace(intake, chunks=chunks), family),
+            lambda chunks: subject(replace(intake, chunks=chunks)),
+        ]
+    )
     working = Working.of(intake, mean if spec.outcome.kind == "event" else None)
     if isinstance(family, Binomial):
         scale = weight * max(4 * mean * (1 - mean), 1 / weight)
@@ -120,7 +126,7 @@ def glm_problem(intake: Intake, family: Family) -> Problem:
     return Problem(
         kind="glm",
         title=_title(family),
-        subject=subject(intake),
+        subject=described,
         ratio=family.ratio,
         intake=intake,
         working=working,

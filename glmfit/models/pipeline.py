@@ -50,12 +50,12 @@ def estimate(problem: Problem, options: Options) -> tuple[Model, list[Caution]]:
         cautions.append((_aliasing(problem), DataWarning))
     separation, undetermined, direction = Separation(), np.zeros((0, len(values))), np.zeros(0)
     if cone is not None:
-        undetermined, direction = _in_params(training, cone.free), _in_params(training, cone.direction[None])[0]
+        undetermined, direction = cone.free, cone.direction
         opens = np.flatnonzero(undetermined.any(axis=0))
         separation = _separation(problem, maximum, opens)
         cautions.append((f"{separation} {_fallback(problem, maximum)}", SeparationWarning))
         if isinstance(objective, Limit):
-            params[opens] = [np.inf * cone.sign(training.functionals[j]) for j in opens]
+            params[opens] = [np.inf * cone.sign(j) for j in opens]
     no_inference = _no_inference(maximum)
     if no_inference:
         cautions.append((no_inference[0].upper() + no_inference[1:], ConvergenceWarning))
@@ -65,7 +65,9 @@ def estimate(problem: Problem, options: Options) -> tuple[Model, list[Caution]]:
         cautions.append((f"{message} Use family='poisson'.", ConvergenceWarning))
     found, dispersion = _covariance(problem, options, training)
     if cone is not None and isinstance(objective, Firth) and found.errors.is_robust:
-        found = guarded(found, solution.information, cone.free, training.functionals[undetermined.any(axis=0)])
+        found = guarded(
+            found, solution.information, problem.reduce(cone.free), training.functionals[undetermined.any(axis=0)]
+        )
     root = problem.expand(found.root)
     model = Model(
         kind=problem.kind,
@@ -94,14 +96,6 @@ def estimate(problem: Problem, options: Options) -> tuple[Model, list[Caution]]:
         training=training,
     )
     return model, cautions
-
-
-def _in_params(training: Training, directions: Array) -> Array:
-    """Directions of θ as directions of the coefficients, with zeros where only rounding is left."""
-    moved = training.expand(directions)
-    if not len(training.basis.replaced) and moved.shape[1] == training.basis.width == training.basis.rank:
-        return moved
-    return np.where(np.abs(moved) > 1e-9 * (np.abs(directions) @ np.abs(training.functionals.T)), moved, 0)
 
 
 def _covariance(problem: Problem, options: Options, training: Training) -> tuple[Covariance, float]:
@@ -138,7 +132,9 @@ def _aliasing(problem: Problem) -> str:
 def _separation(problem: Problem, maximum: Maximum, opens: Array) -> Separation:
     assert maximum.cone is not None
     naming, spec = problem.naming, problem.intake.spec
-    found = verdict(maximum.cone, problem.likelihood, problem.start, spec, naming.columns[opens].tolist(), problem.say)
+    found = verdict(
+        maximum.cone, problem.original, problem.expand(problem.start), spec, naming.columns[opens].tolist(), problem.say
+    )
     labels = tuple(dict.fromkeys(naming.names[j] for j in opens))
     return replace(found, terms=tuple(naming.index[opens]), labels=labels)
 

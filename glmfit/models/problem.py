@@ -9,6 +9,7 @@ from glmfit.arrays import Array
 from glmfit.design.basis import Basis, find_basis, is_well_conditioned
 from glmfit.design.block import Block
 from glmfit.design.source import Source
+from glmfit.engine.newton import ALMOST_FREE
 from glmfit.engine.objective import Likelihood
 from glmfit.engine.pilot import pilot_sample
 from glmfit.formula.intake import Intake
@@ -38,11 +39,9 @@ class Working:
     def of(cls, intake: Intake, share_of_events: float | None = None, predictors: int = 1) -> "Working":
         blocks = intake.chunks.split(Block.pieces)
         rows, width = intake.census.used, intake.spec.width
-        cost = (
-            0.0
-            if rows * width * predictors**2 < _SMALL
-            else max(intake.chunks.collect(lambda b: b.design.layout.gram_cost))
-        )
+        cost = 0.0 if rows * width * predictors**2 < _SMALL else ALMOST_FREE
+        if cost and blocks.in_memory:
+            cost = max(intake.chunks.collect(lambda block: block.design.layout.gram_cost))
         pilot = pilot_sample(intake.chunks, rows, width * predictors, share_of_events)
         if pilot is not None:
             # Columns that are independent in some of the rows are so in all of them.
@@ -81,6 +80,18 @@ class Problem:
     say: Callable[[float], str]
     #: Why a column that is no combination of others may yet have no coefficient.
     nothing_to_fit: str = "is 0 in every row"
+
+    @property
+    def original(self) -> Likelihood:
+        """The likelihood in the coefficients as reported, on the design's own columns."""
+        return self.likelihood.on(self.working.blocks)
+
+    def reduce(self, params: Array) -> Array:
+        """params → the θ with the same fitted values, along the last axis."""
+        if self.working.basis.is_identity:
+            return params
+        spanning = np.vstack([self.expand(np.eye(len(self.start))), self.aliases])
+        return np.linalg.solve(spanning.T, params.T).T[..., : len(self.start)]
 
     @property
     def aliased(self) -> list[int]:
