@@ -1,81 +1,334 @@
-"""Exponentiated coefficients: odds, risk and rate ratios."""
+"""Odds, risk and rate ratios: exponentiated coefficients, or combinations of them."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from numbers import Real
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from glmfit.arrays import Array
+from glmfit.design.threads import numerical
+from glmfit.errors import listing
 from glmfit.families import LINKS
+from glmfit.formula.contrasts import Contrast
 from glmfit.formula.spec import Spec
-from glmfit.formula.terms import Term
+from glmfit.formula.terms import Term, cells
+from glmfit.inference import variables as describe
 from glmfit.inference.coefficients import Method, coefficient_frame
-from glmfit.inference.estimates import transformed
-from glmfit.inference.model import Model, as_mapping
-from glmfit.inference.variables import names_of
+from glmfit.inference.estimates import STATISTICS, Estimates, delta_errors, transformed, two_sided
+from glmfit.inference.labels import Labels
+from glmfit.inference.model import Model, touches
+from glmfit.inference.profile import likelihood_ratio, profile_interval, restricted
+from glmfit.inference.steps import Steps, is_straight
+from glmfit.progress import progress
+
+#: For some factors: a share for each level, or a value for each numeric column.
+States = dict[int, Array]
+
+
+@dataclass(frozen=True, eq=False)
+class Line:
+    """One line of a table of ratios. Without `weights` it is a reference level, or a heading if it has no level."""
+
+    heading: str
+    level: str | None = None
+    #: Its keys in the frame.
+    keys: Mapping[str, Any] = field(default_factory=dict)
+    #: The log ratio, as a weight for each of some columns of the design.
+    weights: Mapping[int, float] | None = None
+    #: The term whose joint test belongs beside the heading.
+    tested: Term | None = None
+    #: The factor whose rows it is about, and the level's position (None for a number).
+    counted: tuple[int, int | None] | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Ratios:
     frame: pd.DataFrame
-    #: The coefficient behind each row, and the number of units that its ratio is for.
-    chosen: list[int]
-    units: list[float]
-    #: Where the ratios of terms in interactions hold.
-    conditions: list[str]
+    lines: list[Line]
+    #: For each outcome (None where there is one), the frame's row for each line that has one.
+    places: dict[Any, dict[int, int]]
+    notes: list[str]
+    #: The variables within whose strata the ratios are.
+    strata: tuple[str, ...] = ()
 
 
-def ratios(model: Model, variable: Any, per: Any, level: float, method: Method) -> Ratios:
+@numerical
+def ratios(
+    model: Model,
+    names: Sequence[str],
+    steps: Steps,
+    strata: Mapping[str, list[Any]],
+    level: float,
+    method: Method,
+    labels: Labels,
+    exponentiate: bool = True,
+) -> Ratios:
+    """The ratios of the named variables (or all), overall or within strata."""
+    lines, notes = (_within if strata else _overall)(model, names, steps, strata, labels)
+    naming = model.naming
+    outcomes = naming.outcomes or [None] * len(naming.names)
+    coefficient = {(outcome, int(column)): j for j, (outcome, column) in enumerate(zip(outcomes, naming.columns))}
+    places: dict[Any, dict[int, int]] = {outcome: {} for outcome in outcomes}
+    keys: list[dict[str, Any]] = []
+    sums = []
+    for outcome, place in places.items():
+        for k, line in enumerate(lines):
+            if line.weights is not None and all((outcome, column) in coefficient for column in line.weights):
+                place[k] = len(keys)
+                keys.append(({} if outcome is None else {"outcome": outcome}) | dict(line.keys))
+                sums.append({coefficient[outcome, column]: weight for column, weight in line.weights.items()})
+    columns = dict.fromkeys(name for key in keys or [{"term": ""}] for name in key)
+    table = {name + "_" * (name in STATISTICS): [key.get(name, "") for key in keys] for name in columns}
+    frame = pd.DataFrame(table | dict(zip(STATISTICS, _numbers(model, sums, level, method).T)))
+    return Ratios(transformed(frame, LINKS["log"]) if exponentiate else frame, lines, places, notes, tuple(strata))
+
+
+def _numbers(model: Model, sums: list[dict[int, float]], level: float, method: Method) -> Array:
+    """A row of STATISTICS for each weighted sum of coefficients."""
+    numbers = np.empty((len(sums), len(STATISTICS)))
+    single = [k for k, weights in enumerate(sums) if len(weights) == 1]
+    units = np.array([weight for k in single for weight in sums[k].values()])
+    found = coefficient_frame(model, [j for k in single for j in sums[k]], level, method)[list(STATISTICS)].to_numpy()
+    found = found * np.column_stack([units, abs(units), np.sign(units), np.ones_like(units), units, units])
+    found[units < 0, 4:] = found[units < 0, :3:-1]
+    numbers[single] = found
+    for k in progress([k for k, weights in enumerate(sums) if len(weights) != 1], "Ratios"):
+        row = np.zeros(len(model.params))
+        row[list(sums[k])] = list(sums[k].values())
+        numbers[k] = _combination(model, row, level, bool(method.profiled[row != 0].any()))
+    return numbers
+
+
+def _combination(model: Model, row: Array, level: float, profiles: bool) -> Array:
+    numbers = np.full(len(STATISTICS), np.nan)
+    if touches(row, model.aliases):
+        return numbers
+    if model.is_limit and touches(row, model.undetermined):
+        # Infinite terms that pull both ways leave NaN.
+        numbers[0] = row[row != 0] @ model.params[row != 0]
+        return numbers
+    value = row @ model.values
+    numbers[:] = Estimates({}, value[None], delta_errors(model, row[None]), model.errors.df).frame(level).iloc[0]
+
+    def profile() -> list[float]:
+        training = model.rows_for("A profile interval (ci='wald' does not)")
+        held = row @ training.functionals
+        chi2 = likelihood_ratio(model, restricted(model, held[None]), training.solution)
+        return [float(x) for x in (chi2, *profile_interval(model, held, level))]
+
+    if profiles:
+        key = " ".join(f"{j}:{row[j]:.12g}" for j in np.flatnonzero(row))
+        chi2, *numbers[4:] = model.remembered(f"profile of {key} at {level}", profile)
+        numbers[2] = np.copysign(np.sqrt(chi2), value)
+        numbers[3] = two_sided(numbers[2], model.errors.df)
+    return numbers
+
+
+def _overall(model: Model, names: Sequence[str], steps: Steps, _: Any, labels: Labels) -> tuple[list[Line], list[str]]:
     spec = model.spec
-    names = names_of(spec, variable, "variable", spec.variables)
     terms = [term for term in (spec.terms_with(spec.factors_with(names)) if names else spec.terms) if term.factors]
-    if isinstance(per, Real) and len(names) == 1:
-        per = {names[0]: per}
-    scales = _scales(spec, {} if per is None else as_mapping(per, "per", "{'age': 10}"))
-    by_column = {j: float(np.prod([scales.get(i, 1.0) for i in term.factors])) for term in terms for j in term.columns}
-    chosen = [j for j, column in enumerate(model.naming.columns) if column in by_column]
-    units = np.array([by_column[model.naming.columns[j]] for j in chosen])
-    frame = coefficient_frame(model, chosen, level, method)
-    limits = np.sort(frame[["conf_low", "conf_high"]].to_numpy() * units[:, None], axis=1)
-    frame = frame.assign(
-        estimate=frame["estimate"] * units,
-        std_error=frame["std_error"] * abs(units),
-        statistic=frame["statistic"] * np.sign(units),
-        conf_low=limits[:, 0],
-        conf_high=limits[:, 1],
+    # A spline's coefficients mean nothing one by one, so its variable is compared at two values.
+    splines = [f.expression.columns for f in spec.factors if f.width > 1 and len(f.expression.columns) == 1]
+    curved = {*steps.spans, *(name for (name,) in splines if _stands_alone(spec, name))}
+    several: dict[str, None] = {}
+    lines, done = [], set()
+    notes = conditions(spec, [term for term in terms if not curved.intersection(spec.columns_of([term]))], labels)
+    for term in terms:
+        holds = [name for name in spec.columns_of([term]) if name in curved]
+        if not holds:
+            lines += _term_lines(spec, term, steps, labels)
+            numeric = [i for i in term.factors if spec.factors[i].levels is None and not is_straight(spec, i)]
+            several |= dict.fromkeys(name for i in numeric for name in spec.factors[i].expression.columns)
+        elif len(term.factors) > 1:
+            lines.append(Line(" × ".join(_short_name(spec, i, labels) for i in term.factors), tested=term))
+        for name in (name for name in holds if name not in done):
+            done.add(name)
+            ((keys, text, weights),) = _changes(model, name, steps, {}, labels)
+            own = [other for other in terms if spec.columns_of([other]) == [name]]
+            lines.append(Line(labels.variable(name), text, keys, weights, own[0] if len(own) == 1 else None))
+            notes += _held_note(spec, name, (), labels)
+            if name not in steps.spans:
+                notes.append(f"{labels.variable(name)} is a curve, compared at its quartiles.")
+    if several:
+        notes.append(
+            f"Several coefficients share the effect of {listing(several, 4, False)}, so none is that effect alone. "
+            "between= compares two values."
+        )
+    return lines, notes
+
+
+def _stands_alone(spec: Spec, name: str) -> bool:
+    factors = [spec.factors[i] for i in spec.factors_with([name])]
+    return describe.is_numeric(spec, name) and all(
+        f.expression.columns == (name,) and f.expression.rowwise for f in factors
     )
-    return Ratios(transformed(frame, LINKS["log"]), chosen, units.tolist(), conditions(spec, terms))
 
 
-def _scales(spec: Spec, per: Mapping[Any, Any]) -> dict[int, float]:
-    """The units for each numeric factor, named as in the formula."""
-    numeric = {name: i for i, f in enumerate(spec.factors) if f.levels is None for name in (f.label, f.name)}
-    for name, units in per.items():
-        if name not in numeric or spec.factors[numeric[name]].width > 1:
-            names_of(spec, [name], "per=", spec.variables)
-            raise ValueError(f"per= needs a term that is one number, but {name!r} is a factor or is transformed.")
-        if not (isinstance(units, Real) and np.isfinite(float(units)) and units != 0):
-            raise ValueError(f"per= needs a number of units other than 0 for {name!r}, but got {units!r}.")
-    return {numeric[name]: float(units) for name, units in per.items()}
+def _short_name(spec: Spec, i: int, labels: Labels) -> str:
+    factor = spec.factors[i]
+    is_curve = factor.width > 1 and len(factor.expression.columns) == 1
+    return labels.variable(factor.expression.columns[0]) if is_curve else labels.factor(factor)
 
 
-def conditions(spec: Spec, terms: list[Term]) -> list[str]:
+def _term_lines(spec: Spec, term: Term, steps: Steps, labels: Labels) -> list[Line]:
+    """A line for each coefficient, and one for a factor's reference level."""
+    units = [steps.units.get(i, (1.0, "")) for i in term.factors]
+    heading = " × ".join(
+        labels.factor(spec.factors[i]) + f" ({words})" * bool(words) for i, (_, words) in zip(term.factors, units)
+    )
+    scale, is_main = float(np.prod([size for size, _ in units])), len(term.factors) == 1
+    marked = {id(c): c.levels_of_columns for part in term.parts for _, c in part if c and c.matrix is None}
+    lines = []
+    for column, cell in zip(term.columns, cells(term, spec.factors)):
+        counted: tuple[int, int | None] | None = None
+        words = []
+        for i, contrast, k in cell:
+            factor = spec.factors[i]
+            if id(contrast) in marked:
+                counted = (i, marked[id(contrast)][k])
+                words.append(labels.level(factor.label, (factor.levels or ())[marked[id(contrast)][k]]))
+            elif contrast is not None or factor.width > 1:
+                words.append(contrast.suffixes[k] if contrast else f"[{k + 1}]")
+            elif scale == 1:
+                counted = (i, None)
+        keys, level = {"term": spec.names[column]}, " × ".join(words) or None
+        lines.append(Line(heading, level, keys, {column: scale}, term, counted if is_main else None))
+    i, contrast = term.parts[0][0] if is_main and term.parts and term.parts[0] else (0, None)
+    if contrast is not None and contrast.reference is not None:
+        base = labels.level(spec.factors[i].label, (spec.factors[i].levels or ())[contrast.reference])
+        lines.insert(contrast.reference, Line(heading, base, tested=term, counted=(i, contrast.reference)))
+    return lines
+
+
+def _within(
+    model: Model, names: Sequence[str], steps: Steps, strata: Mapping[str, list[Any]], labels: Labels
+) -> tuple[list[Line], list[str]]:
+    spec = model.spec
+
+    def crossing(name: str, others: Any) -> list[Term]:
+        return [t for t in spec.terms_with(spec.factors_with([name])) if set(spec.columns_of([t])) & set(others)]
+
+    names = names or [name for name in spec.variables if name not in strata and crossing(name, strata)]
+    if shared := [name for name in names if name in strata]:
+        raise ValueError(f"{shared[0]!r} cannot be both the variable and in by=. Name another for one of them.")
+    for other in strata:
+        if apart := [name for name in names or [""] if not crossing(name, [other])]:
+            raise ValueError(
+                f"The formula has no interaction of {apart[0] or 'any variable'} with {other}, so the ratio is the "
+                f"same in every stratum. Add one, as in '{apart[0] or 'x'} * {other}', or leave out by=."
+            )
+    lines, notes = [], []
+    for name in names:
+        crossed = crossing(name, strata)
+        found = [(point, _changes(model, name, steps, point, labels)) for point in describe.grid(strata)]
+        for k in range(len(found[0][1])):
+            for point, changes in found:
+                keys, text, weights = changes[k]
+                keys |= {other + "_" * (other in ("term", "contrast", "outcome")): v for other, v in point.items()}
+                line = Line(labels.variable(name) + f": {text}" * bool(text), labels.setting(point), keys, weights)
+                lines.append(replace(line, tested=crossed[0]) if len(crossed) == 1 and not k else line)
+        notes += _held_note(spec, name, strata, labels)
+    return lines, notes
+
+
+def _changes(
+    model: Model, name: str, steps: Steps, point: Mapping[str, Any], labels: Labels
+) -> list[tuple[dict[str, Any], str, dict[int, float]]]:
+    """The keys, words and column weights of each change of one variable, with some others set."""
+    spec, own = model.spec, model.spec.factors_with([name])
+    terms, factor = spec.terms_with(own), spec.factors[own[0]]
+    changes: list[tuple[dict[str, Any], str, States, States]] = []
+    held = _states(spec, point) if point else {}
+    is_simple = name not in steps.spans and len(own) == 1 and factor.width == 1
+    if is_simple and factor.levels is not None:
+        base = next((c.reference or 0 for t in terms for part in t.parts for i, c in part if c and i == own[0]), 0)
+        marks = np.eye(len(factor.levels))
+        for k, level in enumerate(factor.levels):
+            if k != base:
+                text = " vs ".join(labels.level(factor.label, value) for value in (level, factor.levels[base]))
+                keys = {"term": f"{factor.name}[T.{level}]"}
+                changes.append((keys, text, held | {own[0]: marks[base]}, held | {own[0]: marks[k]}))
+    elif is_simple:
+        size, words = steps.units.get(own[0], (1.0, ""))
+        text = ", ".join(filter(None, [factor.label * (factor.label != name), words]))
+        changes.append(({"term": factor.name}, text, held | {own[0]: np.zeros(1)}, held | {own[0]: np.array([size])}))
+    else:
+        if not describe.is_numeric(spec, name):
+            raise ValueError(f"{name!r} enters the model in several ways. Use risk_ratios() or marginal_effects().")
+        if needed := [c for i in own for c in spec.factors[i].expression.columns if c != name and c not in point]:
+            raise ValueError(f"The ratio for {name!r} depends on {needed[0]!r}. Give by={{{needed[0]!r}: [...]}}.")
+        low, high = steps.span(model, name)
+        before, after = (_states(spec, {**point, name: value}) for value in (low, high))
+        text = f"{high:.10g} vs {low:.10g}"
+        changes.append(({"term": name, "contrast": text}, text, before, after))
+    found = []
+    for keys, text, before, after in changes:
+        difference = _columns(spec, terms, after) - _columns(spec, terms, before)
+        found.append((keys, text, {int(j): float(difference[j]) for j in np.flatnonzero(difference)}))
+    return found
+
+
+def _states(spec: Spec, point: Mapping[str, Any]) -> States:
+    """The factors that these values of variables settle."""
+    spec.require_rowwise()
+    rows, states = describe.settings(spec, [point]), {}
+    for i, factor in enumerate(spec.factors):
+        if set(factor.expression.columns) <= set(point):
+            values = factor.values(rows, warns=True)
+            states[i] = values[:, 0] if factor.levels is None else np.eye(1, len(factor.levels), values[0])[0]
+    return states
+
+
+def _columns(spec: Spec, terms: Sequence[Term], states: States) -> Array:
+    """One row of the design, in some terms. Other numbers are 0, and other factors at their reference or average."""
+    references = {i: c for term in reversed(spec.terms) for part in term.parts for i, c in part if c}
+
+    def coded(i: int, contrast: Contrast | None) -> Array:
+        if contrast is None:
+            return states.get(i, np.zeros(spec.factors[i].width))
+        size, usual = len(spec.factors[i].levels or ()), references[i]
+        default = np.eye(1, size, usual.reference or 0)[0] if usual.matrix is None else np.full(size, 1 / size)
+        shares = states.get(i, default)
+        return shares[contrast.levels_of_columns] if contrast.matrix is None else shares @ contrast.matrix
+
+    row = np.zeros(spec.width)
+    for term in terms:
+        parts = [reduce(np.kron, [coded(i, contrast) for i, contrast in reversed(part)]) for part in term.parts]
+        row[term.start : term.stop] = np.concatenate(parts)
+    return row
+
+
+def _held_at(spec: Spec, terms: Sequence[Term], free: Any, labels: Labels, every: bool) -> str:
+    """The values at which the terms' other factors are held. Only with `every` do fully coded factors count."""
+    values: dict[int, str] = {}
+    for i, contrast in (pair for term in terms for part in term.parts for pair in part if pair[0] not in free):
+        factor, name = spec.factors[i], labels.factor(spec.factors[i])
+        if factor.levels is None or contrast is None:
+            values.setdefault(i, f"{name} = 0")
+        elif contrast.matrix is not None:
+            values.setdefault(i, f"the average over {name}")
+        elif contrast.reference is not None or every:
+            values.setdefault(i, f"{name} = {labels.level(factor.label, factor.levels[contrast.reference or 0])}")
+    return " and ".join(values.values())
+
+
+def _held_note(spec: Spec, name: str, strata: Any, labels: Labels) -> list[str]:
+    free = [i for i, factor in enumerate(spec.factors) if set(factor.expression.columns) <= {name, *strata}]
+    own = spec.factors_with([name])
+    values = _held_at(spec, spec.terms_with(own), {*free, *own}, labels, True)
+    return [f"The ratio for {labels.variable(name)} holds at {values}."] if values else []
+
+
+def conditions(spec: Spec, terms: Sequence[Term], labels: Labels | None = None) -> list[str]:
     """For each term that is part of an interaction, the values of the other variables at which its ratio holds."""
-    crossed = [term for term in spec.terms if len(term.factors) > 1]
+    crossed, labels = [term for term in spec.terms if len(term.factors) > 1], labels or Labels()
     found = []
     for term in terms:
-        values: dict[str, None] = {}
-        for other in (other for other in crossed if set(other.factors) > set(term.factors)):
-            for i, contrast in (pair for part in other.parts for pair in part if pair[0] not in term.factors):
-                factor = spec.factors[i]
-                if factor.levels is None or contrast is None:
-                    values[f"{factor.label} = 0"] = None
-                elif contrast.reference is not None:
-                    values[f"{factor.label} = {factor.levels[contrast.reference]}"] = None
-                elif contrast.matrix is not None:
-                    values[f"the average over {factor.label}"] = None
-        if values:
-            found.append(f"The ratio for {spec.term_label(term)} holds at {' and '.join(values)}.")
+        above = [other for other in crossed if set(other.factors) > set(term.factors)]
+        if values := _held_at(spec, above, term.factors, labels, False):
+            name = " × ".join(labels.factor(spec.factors[i]) for i in term.factors)
+            found.append(f"The ratio for {name} holds at {values}.")
     return found

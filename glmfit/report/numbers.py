@@ -1,6 +1,7 @@
 """Numbers as text. A number that is not zero is never written as 0.000."""
 
 import math
+from numbers import Integral
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -13,17 +14,59 @@ def number(value: float, digits: int = 3) -> str:
         return "0"
     if not 1e-4 <= abs(value) < 1e7:
         return f"{value:.{digits - 1}e}"
-    rounded = float(f"{value:.{digits - 1}e}")
-    return f"{value:.{max(digits - 1 - math.floor(math.log10(abs(rounded))), 0)}f}"
+    return f"{value:.{_decimals(value, digits)}f}"
 
 
-def ratio(value: float, digits: int = 3) -> str:
-    """Like `number`, with more decimals where it would round to 1."""
-    gap = abs(value - 1)
-    if 0 < gap < 0.01:
-        return f"{value:.{min(1 - math.floor(math.log10(gap)), 12)}f}"
-    return number(value, digits)
+def _decimals(value: float, digits: int) -> int:
+    """The decimals that show this many significant digits."""
+    return max(digits - 1 - int(f"{value:.{digits - 1}e}".partition("e")[2]), 0)
+
+
+def check_digits(digits: int | None) -> None:
+    if digits is not None and not (isinstance(digits, Integral) and 0 <= digits <= 15):
+        raise ValueError(f"digits={digits!r} is the number of decimals: a whole number from 0 to 15.")
+
+
+def estimate(value: float, decimals: int | None = None, spread: float = math.nan) -> str:
+    """As journals print them: 2578, 18.7, 1.84, 0.29, 0.074.
+
+    `decimals` fixes their number. Otherwise there are more where a narrow `spread` (an interval's width) needs them.
+    """
+    if not math.isfinite(value) or value == 0 or abs(value) >= 1e7:
+        return number(value)
+    if decimals is not None and float(f"{value:.{decimals}f}"):
+        return f"{value:.{decimals}f}"
+    if abs(value) < 1e-4:
+        return number(value)
+    decimals = _decimals(value, 3 if abs(value) >= 1 else 2)
+    if 0 < spread < math.inf:
+        decimals = max(decimals, min(_decimals(spread / 3, 1), _decimals(value, 10)))
+    return f"{value:.{decimals}f}"
+
+
+def ratio(value: float, decimals: int | None = None, spread: float = math.nan) -> str:
+    """Like `estimate`, with more decimals where it would round to 1 and hide which side it is on."""
+    text, gap = estimate(value, decimals, spread), abs(value - 1)
+    if decimals is None and gap > 1e-10 and float(text) == 1:
+        return f"{value:.{_decimals(gap, 1)}f}"
+    return text
+
+
+def with_limits(value: float, low: float, high: float, is_ratio: bool, decimals: int | None = None) -> tuple[str, str]:
+    """An estimate and its interval, rounded alike."""
+    write, spread = ratio if is_ratio else estimate, float(high) - float(low)
+    limits = [write(limit, decimals, spread) or "n/a" for limit in (low, high)]
+    return write(value, decimals, spread) or "n/a", "" if limits == ["n/a", "n/a"] else " to ".join(limits)
 
 
 def p_value(value: float) -> str:
     return "" if math.isnan(value) else "<0.001" if value < 0.001 else f"{value:.3f}"
+
+
+def count(value: float) -> str:
+    """A number of rows, which weights may have made fractional."""
+    return f"{value:,.0f}" if abs(value - round(value)) < 1e-6 or value >= 1000 else number(value, 4)
+
+
+def interval_name(level: float) -> str:
+    return f"{100 * level:g}% CI"

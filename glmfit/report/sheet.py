@@ -1,10 +1,29 @@
 """Sheet: a table's text, ready for any format."""
 
-import html
-import textwrap
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Literal
 
-WIDTH = 100
+#: A variable's name, one of its levels, a statistic below the estimates, or an ordinary row.
+Style = Literal["heading", "level", "footer", ""]
+#: An estimate and its limits.
+Point = tuple[float, float, float]
+
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
+
+
+@dataclass(frozen=True)
+class Chart:
+    """The numbers behind a sheet's rows, for a forest plot."""
+
+    axis: str
+    #: For each named series, the point of each row that has one. A reference level has None.
+    series: Mapping[str, Mapping[int, Point | None]]
+    is_ratio: bool = False
+    #: Where to draw the line of no effect.
+    null: float | None = None
+    decimals: int | None = None
 
 
 @dataclass(frozen=True)
@@ -18,41 +37,30 @@ class Sheet:
     lead: tuple[str, ...] = ()
     cautions: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    #: One for each row, or none.
+    styles: tuple[Style, ...] = ()
+    #: Names over runs of columns: (name, first column, the column after the last).
+    spanners: tuple[tuple[str, int, int], ...] = ()
+    chart: Chart | None = None
+
+    def styled_rows(self) -> list[tuple[Style, bool, list[str]]]:
+        """Each row's style, whether a rule goes above it, and its cells."""
+        styles: list[Style] = list(self.styles) or ["" for _ in self.rows]
+        ruled = styles.index("footer") if "footer" in styles else -1
+        return [(style, i == ruled, row) for i, (style, row) in enumerate(zip(styles, self.rows))]
+
+    def spans(self) -> list[tuple[str, int, int]]:
+        """The spanners, with a nameless one for each column outside them."""
+        covered = {j for _, start, stop in self.spanners for j in range(start, stop)}
+        bare = [("", j, j + 1) for j in range(len(self.header)) if j not in covered]
+        return sorted([*self.spanners, *bare], key=lambda span: span[1])
 
 
-def to_text(sheet: Sheet) -> str:
-    from tabulate import tabulate
-
-    widths = [max(map(len, column)) for column in zip(sheet.header, *sheet.rows)]
-    room = max((WIDTH - sum(width + 4 for width in widths[sheet.labels :])) // max(sheet.labels, 1) - 2, 12)
-    rows = [
-        ["\n".join(textwrap.wrap(c, room)) if j < sheet.labels else c for j, c in enumerate(row)] for row in sheet.rows
-    ]
-    align = ["left" if j < sheet.labels else "right" for j in range(len(sheet.header))]
-    body = tabulate(rows, sheet.header, disable_numparse=True, colalign=align if rows else None)
-    parts = [
-        "\n".join(textwrap.fill(line, WIDTH, subsequent_indent="  ") for line in (sheet.title, *sheet.lead)),
-        *(textwrap.fill(line, WIDTH, initial_indent="! ", subsequent_indent="  ") for line in sheet.cautions),
-        body,
-        "\n".join(textwrap.fill(line, WIDTH) for line in sheet.notes),
-    ]
-    return "\n\n".join(filter(None, parts))
+def printable(text: str) -> str:
+    """Line breaks and other control characters become spaces, as no format takes them in a cell."""
+    return _CONTROL.sub(" ", text)
 
 
-def to_html(sheet: Sheet) -> str:
-    def row(cells: list[str], tag: str) -> str:
-        sides = ("left" if j < sheet.labels else "right" for j in range(len(cells)))
-        return (
-            "<tr>"
-            + "".join(f'<{tag} style="text-align:{s}">{html.escape(c)}</{tag}>' for c, s in zip(cells, sides))
-            + "</tr>"
-        )
-
-    def lines(texts: tuple[str, ...]) -> str:
-        return "".join(f"<p>{html.escape(text)}</p>" for text in texts)
-
-    body = "".join(row(cells, "td") for cells in sheet.rows)
-    return (
-        f"<div><p><b>{html.escape(sheet.title)}</b></p>{lines(sheet.lead + sheet.cautions)}"
-        f"<table><thead>{row(sheet.header, 'th')}</thead><tbody>{body}</tbody></table>{lines(sheet.notes)}</div>"
-    )
+def from_columns(columns: list[tuple[str, list[str]]]) -> tuple[list[str], list[list[str]]]:
+    """The header and rows of named columns."""
+    return [name for name, _ in columns], [list(row) for row in zip(*(cells for _, cells in columns))]

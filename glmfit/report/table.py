@@ -1,32 +1,71 @@
-"""Table: unrounded numbers, and the way to show them."""
+"""Table: unrounded numbers, and the ways to show them."""
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
-from glmfit.report.sheet import Sheet, to_html, to_text
+from glmfit.report.formats import html, latex, markdown, text, word
+from glmfit.report.plots.forest import forest
+from glmfit.report.sheet import Sheet
 
 
 class Table:
-    """Prints as text, shows as HTML in a notebook, and exports."""
+    """Prints as text, shows as HTML in a notebook, exports, and plots."""
 
-    def __init__(self, frame: pd.DataFrame, layout: Callable[[], Sheet]) -> None:
-        self._frame, self._layout = frame, layout
+    def __init__(
+        self,
+        frame: pd.DataFrame,
+        layout: Callable[[], Sheet],
+        *,
+        preview: Callable[[], Sheet] | None = None,
+        draw: Callable[[Any], Any] | None = None,
+    ) -> None:
+        # A long table has a short `preview` for the screen, and `draw` replaces the forest plot.
+        self._frame, self._layout, self._preview, self._draw = frame, layout, preview, draw
 
     @cached_property
     def _sheet(self) -> Sheet:
         return self._layout()
 
+    @cached_property
+    def _shown(self) -> Sheet:
+        return self._sheet if self._preview is None else self._preview()
+
     def to_frame(self) -> pd.DataFrame:
         """The unrounded numbers, with a plain index."""
         return self._frame.copy()
 
+    def to_markdown(self) -> str:
+        """A pipe table with its title and notes, as GitHub, Pandoc and Quarto read it."""
+        return markdown.to_markdown(self._sheet)
+
+    def to_latex(self) -> str:
+        """A `table` environment. The document needs `\\usepackage{booktabs}`."""
+        return latex.to_latex(self._sheet)
+
     def to_html(self) -> str:
-        """An HTML fragment."""
-        return to_html(self._sheet)
+        """An HTML fragment that takes its colours from the page."""
+        return html.to_html(self._sheet)
+
+    def to_docx(self, path: Any) -> None:
+        """Write a Word file, or append to an open `docx.Document`. Needs the `word` extra."""
+        word.to_docx(self._sheet, path)
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the table on a matplotlib Axes (by default a new one), and return that. Needs the `plot` extra.
+
+        Estimates become a forest plot, on a log axis if they are ratios.
+        """
+        return forest(self._sheet, self._frame, ax) if self._draw is None else self._draw(ax)
 
     def __repr__(self) -> str:
-        return to_text(self._sheet)
+        return text.to_text(self._shown)
 
-    _repr_html_ = to_html
+    def _repr_html_(self) -> str:
+        return html.to_html(self._shown)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A layout may hold the model and its rows, so its result goes in its place. A long table's holds neither.
+        return self.__dict__ if self._preview else self.__dict__ | {"_sheet": self._sheet, "_layout": None}

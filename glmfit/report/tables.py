@@ -1,99 +1,154 @@
 """The tables of a fitted model: their titles, columns and notes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import pandas as pd
 
+from glmfit.errors import counted, listing
 from glmfit.inference import effects, hypotheses, nesting, prediction
 from glmfit.inference.coefficients import choose_method, coefficient_frame
 from glmfit.inference.estimates import STATISTICS
+from glmfit.inference.labels import Labels
 from glmfit.inference.model import Model
-from glmfit.inference.ratios import ratios
 from glmfit.report import numbers
-from glmfit.report.sheet import Sheet
+from glmfit.report.plots.curves import curves
+from glmfit.report.sheet import Chart, Sheet, from_columns
 from glmfit.report.table import Table
 
+# A longer table of predictions shows only its ends on the screen.
+_MOST_SHOWN, _END = 60, 5
 
-def intervals(frame: pd.DataFrame, write: Callable[[float], str]) -> list[str]:
-    return [
-        f"{write(low)} to {write(high)}" if write(low) else ""
-        for low, high in zip(frame["conf_low"], frame["conf_high"])
+
+def method_notes(model: Model, intervals: str, named: bool = False) -> tuple[str, ...]:
+    """The footnote on the method. `named` begins it with the kind of model."""
+    firth = "Firth's penalised likelihood" * (model.method == "firth")
+    fitted = ", ".join(filter(None, [model.title * named, firth]))
+    usual = model.errors.kind == "fisher" and (named or intervals.startswith("Profile"))
+    return (" ".join(f"{part}." for part in (fitted, "" if usual else model.errors.description, intervals) if part),)
+
+
+def rows_left_out(model: Model) -> list[str]:
+    census, lines = model.census, []
+    if census.dropped:
+        by_column = listing([f"{name.rstrip('=')} {count:,}" for name, count in census.missing.items()], 10, False)
+        lines.append(f"Dropped for missing values: {census.dropped:,} of {counted(census.given, 'row')} ({by_column})")
+    if weightless := census.given - census.dropped - census.used:
+        lines.append(f"Left out for weight 0: {counted(weightless, 'row')}")
+    roles = [
+        f"{role} = {name.rstrip('=')}" for role, name in model.spec.roles.items() if not role.startswith("cluster")
     ]
+    return [*lines, f"With {', '.join(roles)}"] if roles else lines
 
 
-def method_notes(model: Model, intervals: str) -> tuple[str, ...]:
-    firth = "Firth's penalised likelihood. " if model.method == "firth" else ""
-    return (f"{firth}{model.errors.description}. {intervals}.",)
+def predicted_name(model: Model) -> str:
+    """What a prediction is, for an axis."""
+    outcome = model.spec.outcome
+    if model.family is not None and model.family.mean_range != (0, 1):
+        return f"Predicted mean of {outcome.name}"
+    return f"Probability of {outcome.name}" + (f" = {outcome.classes[1]}" if outcome.kind == "event" else "")
 
 
-def _estimates(
-    frame: pd.DataFrame, title: str, name: str, level: float, notes: Sequence[str], terms: Sequence[str] | None = None
+def estimates(
+    frame: pd.DataFrame,
+    title: str,
+    name: str,
+    level: float,
+    notes: Sequence[str],
+    terms: Sequence[str] | None = None,
+    digits: int | None = None,
+    cautions: Sequence[str] = (),
 ) -> Sheet:
+    """A row for each of the frame's. `terms` replaces its term column."""
     keys = [column for column in frame if column not in STATISTICS]
-    write = numbers.ratio if name.endswith("ratio") else numbers.number
-    columns = {"" if k == "term" else k: terms if k == "term" and terms else list(map(str, frame[k])) for k in keys}
-    columns[name] = list(map(write, frame["estimate"]))
-    if write is numbers.number:
-        columns["SE"] = list(map(write, frame["std_error"]))
-    columns[f"{100 * level:g}% CI"] = intervals(frame, write)
-    if frame["p_value"].notna().any():
-        columns["p"] = list(map(numbers.p_value, frame["p_value"]))
-    return Sheet(title, list(columns), [list(row) for row in zip(*columns.values())], len(keys), notes=tuple(notes))
+    columns = [
+        ("" if key == "term" else key, list(terms if key == "term" and terms else map(_key, frame[key])))
+        for key in keys
+    ]
+    points = list(map(tuple, frame[["estimate", "conf_low", "conf_high"]].to_numpy().tolist()))
+    written = [numbers.with_limits(value, low, high, False, digits) for value, low, high in points]
+    columns.append((name, [value for value, _ in written]))
+    columns.append(("SE", [numbers.estimate(error, digits) for error in frame["std_error"]]))
+    columns.append((numbers.interval_name(level), [interval for _, interval in written]))
+    has_tests = bool(frame["p_value"].notna().any())
+    if has_tests:
+        columns.append(("p", list(map(numbers.p_value, frame["p_value"]))))
+    axis = f"{name[0].upper()}{name[1:]} ({numbers.interval_name(level)})"
+    chart = Chart(axis, {"": dict(enumerate(points))}, null=0 if has_tests else None, decimals=digits)
+    return Sheet(title, *from_columns(columns), len(keys), (), tuple(cautions), tuple(notes), chart=chart)
 
 
-def coefficients(model: Model, level: float, ci: str | None) -> Table:
+def _key(value: Any) -> str:
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
+def coefficients(model: Model, level: float, ci: str | None, digits: int | None = None) -> Table:
+    numbers.check_digits(digits)
     method = choose_method(model, ci)
     frame = coefficient_frame(model, range(len(model.params)), level, method)
-    notes = method_notes(model, method.description)
-    return Table(
-        frame, partial(_estimates, frame, "Coefficients", "coef", level, notes, model.naming.labels(model.spec))
-    )
-
-
-def ratio_table(model: Model, variable: Any, per: Any, level: float, ci: str | None) -> Table:
-    if model.ratio is None:
-        raise ValueError(
-            f"The coefficients of this model ({model.title}) are not logarithms of ratios. "
-            "Call marginal_effects(), risk_ratios() or coefficients()."
-        )
-    method = choose_method(model, ci)
-    found, labels = ratios(model, variable, per, level, method), model.naming.labels(model.spec)
-    terms = [labels[j] + (f" (per {units:g})" if units != 1 else "") for j, units in zip(found.chosen, found.units)]
-    notes = (*found.conditions, *method_notes(model, method.description))
-    return Table(
-        found.frame, partial(_estimates, found.frame, f"{model.ratio.capitalize()}s", model.ratio, level, notes, terms)
-    )
+    notes, terms = method_notes(model, method.description), model.naming.labels(model.spec)
+    return Table(frame, partial(estimates, frame, "Coefficients", "coef", level, notes, terms, digits, model.cautions))
 
 
 def _where(at: Any) -> str:
     return "At the means of numbers and the most common level of the rest" if at == "mean" else "Averaged over the rows"
 
 
-def marginal_effects(model: Model, variables: Any, at: Any, by: Any, new: Any, level: float) -> Table:
+def marginal_effects(
+    model: Model,
+    variables: Any,
+    at: Any,
+    by: Any,
+    new: Any,
+    level: float,
+    labels: Any = None,
+    digits: int | None = None,
+) -> Table:
+    numbers.check_digits(digits)
+    words = Labels.read(labels, [model.spec])
     frame = effects.marginal_effects(model, variables, at, by, new).frame(level)
     notes = (f"{_where(at)}.", *method_notes(model, "Delta-method intervals"))
-    return Table(frame, partial(_estimates, frame, "Marginal effects", "effect", level, notes))
+    title = f"Marginal effects on the p{predicted_name(model)[1:]}"
+    terms = list(map(words.variable, frame["term"]))
+    return Table(frame, partial(estimates, frame, title, "effect", level, notes, terms, digits))
 
 
 def predictions(model: Model, new: Any, at: Any, by: Any, level: float) -> Table:
     notes = method_notes(model, f"Delta-method intervals on the {model.predictor.interval_link.name} scale")
+    title, draw = predicted_name(model), None
     if at is None and by is None:
         frame = prediction.row_predictions(model, new, level)
     else:
         frame, notes = effects.average_predictions(model, new, at, by, level), (f"{_where(at)}.", *notes)
-    return Table(frame, partial(_estimates, frame, "Predictions", "prediction", level, notes))
+        if keys := [column for column in frame if column not in (*STATISTICS, "outcome")]:
+            x = max(keys, key=lambda key: frame[key].nunique())
+            groups = [key for key in frame if key not in (*STATISTICS, x) and frame[key].nunique() > 1]
+            draw = partial(curves, frame, x, groups, title)
+    layout = partial(estimates, title=title, name="prediction", level=level, notes=notes)
+    preview = partial(_ends, frame, layout) if len(frame) > _MOST_SHOWN else None
+    return Table(frame, partial(layout, frame), preview=preview, draw=draw)
+
+
+def _ends(frame: pd.DataFrame, layout: Any) -> Sheet:
+    sheet = layout(pd.concat([frame[:_END], frame[-_END:]]))
+    rows = [*sheet.rows[:_END], ["..."] + [""] * (len(sheet.header) - 1), *sheet.rows[_END:]]
+    return replace(sheet, rows=rows, notes=(f"{len(frame):,} rows; to_frame() has them all.", *sheet.notes))
 
 
 def tests(frame: pd.DataFrame, title: str, notes: Sequence[str] = ()) -> Table:
     def layout() -> Sheet:
-        rows = [
-            [str(term), numbers.number(statistic, 4), str(df), numbers.p_value(p)]
-            for term, statistic, df, p in zip(frame["term"], frame["statistic"], frame["df"], frame["p_value"])
-        ]
         degrees = [f"F tests on {df:,g} residual degrees of freedom." for df in frame.get("df_resid", [])[:1]]
-        return Sheet(title, ["", "F" if degrees else "chi2", "df", "p"], rows, notes=(*notes, *degrees))
+        keys = [
+            ("" if key == "term" else key, list(map(str, frame[key]))) for key in ("outcome", "term") if key in frame
+        ]
+        columns = [
+            ("F" if degrees else "chi2", [numbers.estimate(value) or "n/a" for value in frame["statistic"]]),
+            ("df", list(map(str, frame["df"]))),
+            ("p", list(map(numbers.p_value, frame["p_value"]))),
+        ]
+        return Sheet(title, *from_columns(keys + columns), len(keys), notes=(*notes, *degrees))
 
     return Table(frame, layout)
 

@@ -1,0 +1,88 @@
+"""The tables of a model's checks."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glmfit.errors import counted, listing
+from glmfit.inference.diagnostics import collinearity, linearity, review
+from glmfit.inference.model import Model
+from glmfit.report import numbers, tables
+from glmfit.report.plots.diagnostics import overview
+from glmfit.report.sheet import Chart, Sheet, Style, from_columns
+from glmfit.report.table import Table
+
+
+def vif(model: Model) -> Table:
+    frame = collinearity.vif(model)
+
+    def layout() -> Sheet:
+        columns = [
+            ("", [model.spec.term_label(term) for term in model.spec.terms if term.factors]),
+            ("GVIF", list(map(numbers.estimate, frame["gvif"]))),
+            ("df", list(map(str, frame["df"]))),
+            ("GVIF^(1/2df)", list(map(numbers.estimate, frame["gvif_scaled"]))),
+        ]
+        notes = [
+            "The last column is how many times wider a term's intervals are than if it were unrelated to the rest."
+        ]
+        notes += ["Without an intercept, the predictors' means count as collinearity."] * (not model.spec.has_intercept)
+        points = {i: (value, np.nan, np.nan) for i, value in enumerate(frame["gvif_scaled"])}
+        chart = Chart("GVIF^(1/2df)", {"": points}, null=1)
+        return Sheet("Variance inflation", *from_columns(columns), notes=tuple(notes), chart=chart)
+
+    return Table(frame, layout)
+
+
+def linearity_table(model: Model) -> Table:
+    frame, spec = linearity.linearity(model), model.spec
+    notes = ["Score tests against a restricted cubic spline with up to four knots. A small p suggests a curve."]
+    notes += [f"{model.errors.description}."] * model.errors.is_robust
+    bent = [f for i, f in enumerate(spec.factors) if f.levels is None and not linearity.is_straight(spec, i)]
+    if names := dict.fromkeys(name for factor in bent for name in factor.expression.columns):
+        notes.append(f"Not tested, as they are not one straight line in the model: {listing(names, 8, False)}.")
+    if (frame["df"] == 0).any():
+        notes.append("With 0 df, a variable has too few distinct values to bend.")
+    return tables.tests(frame, "Linearity on the link scale", notes)
+
+
+class Check(Table):
+    """What needs attention in a fit. `to_frame()` has each `check`, its `status` and the `detail`.
+
+    Attributes:
+        attention: The names of the checks that need attention.
+    """
+
+    def __init__(self, model: Model) -> None:
+        findings = review.review(model)
+        self.attention = [finding.check for finding in findings if finding.status == review.ATTENTION]
+        count = len(self.attention)
+        lead = (
+            f"{counted(count, 'check')} of {len(findings)} need{'s' * (count == 1)} attention"
+            if count
+            else "Nothing needs attention"
+        )
+        rows = [
+            [name, f"! {status}" if status == review.ATTENTION else status, detail] for name, status, detail in findings
+        ]
+        styles: list[Style] = ["heading" if finding.status == review.ATTENTION else "" for finding in findings]
+        layout = partial(
+            Sheet,
+            f"Model check: {model.spec.formula}",
+            ["check", "status", "detail"],
+            rows,
+            3,
+            (lead,),
+            styles=tuple(styles),
+        )
+        super().__init__(pd.DataFrame(findings), layout, draw=partial(overview, model))
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw binned residuals, calibration, influence and collinearity, where they apply, and return the Figure.
+
+        Args:
+            ax: Four Axes to draw on. By default a new figure has them.
+        """
+        return super().plot(ax)

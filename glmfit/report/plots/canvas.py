@@ -1,0 +1,64 @@
+"""What the figures share: the Axes, the colours, and text that stays text."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from glmfit.arrays import Array
+from glmfit.errors import optional
+from glmfit.report.sheet import printable
+
+# Okabe and Ito's colours, which readers with any kind of colour vision can tell apart.
+_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#7F7F7F")
+GUIDE = {"color": "0.55", "linewidth": 0.9, "linestyle": "--", "zorder": 1}
+MOST_POINTS = 5_000
+
+
+def colour(k: int) -> str:
+    return _COLOURS[k % len(_COLOURS)]
+
+
+def literal(text: Any) -> str:
+    """Between two dollar signs matplotlib would read mathematics."""
+    return printable(str(text)).replace("$", r"\$")
+
+
+def figure(size: tuple[float, float], rows: int = 1, columns: int = 1) -> tuple[Any, Any]:
+    return optional("matplotlib.pyplot", "plot").subplots(rows, columns, figsize=size, layout="constrained")
+
+
+def axes(ax: Any, x: str, y: str, size: tuple[float, float] = (5.6, 3.8)) -> Any:
+    ax = figure(size)[1] if ax is None else ax
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.set(xlabel=literal(x), ylabel=literal(y))
+    return ax
+
+
+def legend(ax: Any, entries: Sequence[tuple[Any, Any]], **options: Any) -> None:
+    """Add (artist, name) pairs to the legend, after any that an earlier plot put there."""
+    old = ax.get_legend()
+    earlier = [] if old is None else [(h, t.get_text()) for h, t in zip(old.legend_handles, old.get_texts())]
+    # matplotlib leaves out a name that starts with an underscore.
+    named = earlier + [
+        (artist, " " * str(name).startswith("_") + literal(name)) for artist, name in entries if name != ""
+    ]
+    if named:
+        ax.legend(*zip(*named), **{"frameon": False, "fontsize": "small"} | options)
+
+
+def thinned(size: int, most: int = MOST_POINTS) -> Array:
+    """The positions of at most so many rows: always the same ones, in order."""
+    return np.arange(size) if size <= most else np.sort(np.random.default_rng(0).choice(size, most, replace=False))
+
+
+def log_ticks(ax: Any) -> None:
+    """Plain numbers on a logarithmic x axis, such as 0.5, 1, 2, 5."""
+    ticker, (low, high) = optional("matplotlib.ticker", "plot"), ax.get_xlim()
+    decades = np.log10(high) - np.log10(low)
+    if decades < 0.8:
+        ax.xaxis.set_major_locator(ticker.MaxNLocator(5))
+    else:
+        ax.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if decades < 2.8 else (1,), numticks=9))
+    ax.xaxis.set_major_formatter(ticker.FuncFormatter(lambda value, _: f"{value:.10g}"))
+    ax.xaxis.set_minor_locator(ticker.NullLocator())

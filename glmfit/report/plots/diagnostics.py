@@ -1,0 +1,176 @@
+"""Figures of a fit's health: residuals, influence, separation, a profile likelihood and convergence."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from glmfit.arrays import Array
+from glmfit.design.source import only
+from glmfit.design.threads import numerical
+from glmfit.errors import listing, optional, suggestion
+from glmfit.formula.columns import as_labels, match_levels
+from glmfit.inference import variables as describe
+from glmfit.inference.diagnostics import collinearity, residuals
+from glmfit.inference.diagnostics.calibration import agreement
+from glmfit.inference.diagnostics.scored import Judged, has_risks
+from glmfit.inference.estimates import critical_value
+from glmfit.inference.intercept import sampling_shift
+from glmfit.inference.model import Model
+from glmfit.inference.profile import profile_curve, profile_limits, require_likelihood
+from glmfit.report.plots import performance
+from glmfit.report.plots.canvas import GUIDE, axes, colour, figure, legend, literal, thinned
+
+
+def numeric_variable(model: Model, name: Any, option: str) -> str:
+    (name,) = describe.names_of(model.spec, [name], option)
+    if not describe.is_numeric(model.spec, name):
+        raise ValueError(f"{option} needs a numeric variable, but {name!r} is a factor.")
+    return name
+
+
+def binned_residuals(model: Model, against: str | None, bins: int | None, ax: Any) -> Any:
+    name = None if against is None else numeric_variable(model, against, "against=")
+    frame = residuals.binned_residuals(model, None if name is None else lambda block: block.rows.floats(name), bins)
+    ax = axes(ax, name or ("Fitted risk" if has_risks(model) else "Fitted mean"), "Mean residual")
+    band = ax.fill_between(frame["x"], -frame["reach"], frame["reach"], color="0.5", alpha=0.16, linewidth=0)
+    ax.axhline(0, **GUIDE)
+    outside = frame["residual"].abs() > frame["reach"]
+    ax.scatter(frame["x"], frame["residual"], s=22, color=np.where(outside, colour(1), colour(0)), zorder=3)
+    legend(ax, [(band, "±2 standard errors")])
+    return ax
+
+
+def influence(model: Model, label: int, ax: Any) -> Any:
+    frame = residuals.influence(model, dfbetas=False)
+    leverage, distance = frame["leverage"].to_numpy(), frame["cooks_distance"].to_numpy()
+    ranked = np.argsort(-np.nan_to_num(distance))
+    # Of many rows, a sample shows the crowd, and the extremes are all kept.
+    shown = np.unique([*thinned(len(frame)), *ranked[:500], *np.argsort(-leverage)[:500]])
+    ax = axes(ax, "Leverage", "Cook's distance")
+    ax.scatter(leverage[shown], distance[shown], s=16, color=colour(0), alpha=0.55, linewidths=0)
+    for row in ranked[:label]:
+        place = {"xytext": (4, 2), "textcoords": "offset points", "fontsize": "small"}
+        ax.annotate(literal(frame.index[row]), (leverage[row], distance[row]), **place)
+    ax.margins(0.08)
+    return ax
+
+
+def convergence(model: Model, ax: Any) -> Any:
+    ax = axes(ax, "Iteration", "Newton decrement")
+    decrements = np.array([step.decrement for step in model.history])
+    ax.semilogy(
+        np.where(decrements > 0, decrements, np.nan), "o-", color=colour(0), markersize=4 * (len(decrements) < 60)
+    )
+    ax.xaxis.set_major_locator(optional("matplotlib.ticker", "plot").MaxNLocator(integer=True))
+    return ax
+
+
+def profile(model: Model, term: Any, level: float, ax: Any) -> Any:
+    index = list(model.naming.index)
+    if term not in index:
+        raise ValueError(f"{term!r} is no coefficient.{suggestion(term, index)} They are {listing(index, 12)}.")
+    require_likelihood(model, "A profile", "coefficients()")
+    if not np.isfinite(model.params[j := index.index(term)]):
+        raise ValueError(f"{term!r} has no finite estimate to profile around. Refit with firth=True, or remove it.")
+    centre, error, cut = model.params[j], model.bse[j], critical_value(level, model.errors.df) ** 2
+    limits = np.array(profile_limits(model, j, level))
+    ends = centre + 1.25 * np.where(np.isfinite(limits), limits - centre, [-4 * error, 4 * error])
+    values = np.append(np.linspace(ends[0], centre, 15, endpoint=False), np.linspace(centre, ends[1], 16))
+    name = "Penalised likelihood-ratio" if model.method == "firth" else "Likelihood-ratio"
+    ax = axes(ax, f"Coefficient of {model.naming.labels(model.spec)[j]}", f"{name} χ²")
+    (own,) = ax.plot(values, profile_curve(model, j, values), color=colour(0), linewidth=2)
+    near = np.linspace(
+        min(ends[0], centre - 1.25 * np.sqrt(cut) * error), max(ends[1], centre + 1.25 * np.sqrt(cut) * error), 200
+    )
+    (wald,) = ax.plot(near, ((near - centre) / error) ** 2, color=colour(1), linestyle=":")
+    guide = ax.axhline(cut, **GUIDE)
+    ax.plot(limits, [cut, cut], "o", color=colour(0))
+    ax.set_ylim(0, 1.9 * cut)
+    legend(ax, [(own, "Profile"), (wald, "Wald's approximation"), (guide, f"{100 * level:g}% limit")], loc="best")
+    return ax
+
+
+@numerical
+def separation(model: Model, against: str | None, ax: Any) -> Any:
+    block = only(model.rows_for("plot_separation()").chunks, "plot_separation()")
+    if not model.separation or model.separation.marked is None:
+        raise ValueError("This fit has no separation, so there are no separated rows to show.")
+    spec = model.spec
+    # Matched sets are held in another order, so the rows are found by their labels.
+    marks = [] if model.kind == "conditional_logit" else model.separation.marked.collect(lambda pair: pair[1])
+    marked = np.concatenate(marks) if marks else block.rows.index.isin(model.separation.rows)
+    opens = set(model.naming.columns[model.undetermined.any(axis=0)].tolist())
+    involved = spec.columns_of(term for term in spec.terms if opens.intersection(term.columns))
+    name = against if against is not None else involved[0] if len(involved) == 1 else None
+    rows = np.union1d(thinned(len(block)), np.flatnonzero(marked)[thinned(int(marked.sum()))])
+    block, marked, rng = block.take(rows), marked[rows], np.random.default_rng(0)
+
+    def jittered(values: Array) -> Array:
+        return values + rng.uniform(-0.12, 0.12, len(values))
+
+    ax = axes(ax, name or f"Separating combination of {listing(involved, 3, False)}", spec.outcome.name)
+    if name is None:
+        x = block.design.dot(model.predictor.linear(model.direction))
+        x = x[np.abs(x).max(axis=1).argmax()]
+    elif (
+        describe.is_numeric(spec, describe.names_of(spec, [name], "against=")[0])
+        and len(set(block.rows.floats(name))) > 2
+    ):
+        x = block.rows.floats(name)
+    else:
+        levels = describe.levels_of(model.rows_for("plot_separation()").chunks, name)
+        column = as_labels(block.rows[name])
+        x = jittered(column.recoded(match_levels(column.levels, levels)))
+        ax.set_xticks(range(len(levels)), map(literal, levels))
+    y = jittered(block.y) if spec.outcome.classes else block.y
+    if spec.outcome.classes:
+        ax.set_yticks(range(len(spec.outcome.classes)), map(literal, spec.outcome.classes))
+    groups = (~marked, "0.55", "Overlapping"), (marked, colour(1), "Separated")
+    drawn = [
+        (ax.scatter(x[m], y[m], s=20, color=ink, alpha=0.7, linewidths=0), text) for m, ink, text in groups if m.any()
+    ]
+    legend(ax, drawn, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
+    return ax
+
+
+@numerical
+def _calibration(model: Model, ax: Any) -> None:
+    found = {
+        k: agreement(one, 10, 0.95, False)
+        for k, one in Judged.of(model, None, "A plot").by_outcome(None, "A plot").items()
+    }
+    performance.calibration(
+        {k: one.groups for k, one in found.items()}, {k: one.smooth for k, one in found.items()}, ax
+    )
+
+
+def _collinearity(model: Model, ax: Any) -> None:
+    factors = collinearity.vif(model).set_index("term")["gvif_scaled"].replace(np.inf, np.nan).nlargest(12)[::-1] ** 2
+    axes(ax, "Variance inflation, GVIF^(1/df)", "").barh(range(len(factors)), factors, color=colour(0), height=0.55)
+    ax.set_yticks(range(len(factors)), [literal(name[:24]) for name in factors.index])
+
+
+def overview(model: Model, given: Any) -> Any:
+    """Up to four panels, the most telling first."""
+    is_sound, is_glm = not (model.is_limit or model.no_inference), model.family is not None
+    has_terms = sum(bool(term.factors) for term in model.spec.terms) > 1
+    panels: list[tuple[Any, str, Callable[[Any], Any]]] = [
+        (model.separation, "Separation", lambda ax: separation(model, None, ax)),
+        (is_glm, "Binned residuals", lambda ax: binned_residuals(model, None, None, ax)),
+        (has_risks(model) and not sampling_shift(model), "Calibration", lambda ax: _calibration(model, ax)),
+        (is_glm and is_sound, "Influence", lambda ax: influence(model, 3, ax)),
+        (is_sound and has_terms, "Collinearity", lambda ax: _collinearity(model, ax)),
+        (True, "Convergence", lambda ax: convergence(model, ax)),
+    ]
+    chosen = [(title, draw) for applies, title, draw in panels if applies][:4]
+    rows = 1 + (len(chosen) == 4)
+    grid = np.ravel(
+        figure((4.4 * len(chosen) / rows, 3.3 * rows), rows, len(chosen) // rows)[1] if given is None else given
+    )
+    if len(grid) < len(chosen):
+        raise ValueError(f"The figure of a check has {len(chosen)} panels. Give as many Axes, or none.")
+    for ax, (title, draw) in zip(grid, chosen):
+        draw(ax)
+        ax.set_title(title, loc="left", fontweight="bold", fontsize="medium", pad=20 if title == "Separation" else 6)
+    return grid[0].figure

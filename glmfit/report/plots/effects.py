@@ -1,0 +1,98 @@
+"""What a model predicts: against one variable, or as regions in the plane of two."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glmfit.design.source import only
+from glmfit.design.threads import numerical
+from glmfit.formula.columns import Numbers
+from glmfit.formula.rows import Rows, constant
+from glmfit.inference import effects
+from glmfit.inference import variables as describe
+from glmfit.inference.diagnostics import classes
+from glmfit.inference.diagnostics.scored import require_risks
+from glmfit.inference.labels import Labels
+from glmfit.inference.model import Model, as_mapping
+from glmfit.inference.prediction import linear_predictors
+from glmfit.inference.steps import quantiles_of, strata_of
+from glmfit.report.plots.canvas import axes, colour, legend, literal, thinned
+from glmfit.report.plots.curves import curves
+from glmfit.report.plots.diagnostics import numeric_variable
+from glmfit.report.tables import predicted_name
+
+_CURVE_POINTS, _GRID = 41, 200
+
+
+def effect(model: Model, variable: str, by: Any, values: Any, level: float, labels: Any, ax: Any) -> Any:
+    (name,) = describe.names_of(model.spec, [variable], "variable", model.spec.variables)
+    words, strata = Labels.read(labels, [model.spec]), strata_of(model, by)
+    if name in strata:
+        raise ValueError(f"{name!r} cannot be both the variable and in by=. Name another for one of them.")
+    chunks = model.rows_for("plot_effect()").chunks
+    if values is None and describe.is_numeric(model.spec, name) and not describe.is_binary(chunks, name):
+        low, high = quantiles_of(model, name, np.array([0.0, 1.0]), "plot_effect()")
+        values = np.linspace(low, high, _CURVE_POINTS)
+    at = strata_of(model, name) if values is None else {name: values}
+    found = effects.average_predictions(model, None, strata | at, None, level)
+    # The keys come first, under names that may have been changed to keep clear of the others.
+    names = [model.spec.outcome.name] * (model.predictor.outcomes is not None) + [*strata, name]
+    frame = pd.DataFrame(
+        {"estimate": found["estimate"], "conf_low": found["conf_low"], "conf_high": found["conf_high"]}
+    )
+    shown = [f"{words.variable(key)} " for key in names]
+    for j, (key, title) in enumerate(zip(names, shown)):
+        column = found.iloc[:, j]
+        frame[title] = column if key == name and values is not None else [words.level(key, value) for value in column]
+    return curves(frame, shown[-1], shown[:-1], predicted_name(model), ax)
+
+
+@numerical
+def boundary(model: Model, x: Any, y: Any, at: Any, threshold: Any, ax: Any) -> Any:
+    task, spec = "plot_boundary()", model.spec
+    require_risks(model, task)
+    spec.require_rowwise()
+    cut, chunks = classes.read_threshold(model, threshold, None), model.rows_for(task).chunks
+    block = only(chunks, task)
+    if x is None and y is None and len(numeric := [n for n in spec.variables if describe.is_numeric(spec, n)]) == 2:
+        x, y = numeric
+    if x is None or y is None or x == y:
+        raise ValueError(f"{task} needs two different numeric variables, as in plot_boundary('age', 'weight').")
+    plane = [numeric_variable(model, name, task) for name in (x, y)]
+    given: Mapping[str, Any] = {} if at is None else as_mapping(at, "at", "{'sex': 'female'}")
+    describe.names_of(spec, list(given), "at=", [name for name in spec.kinds if name not in plane])
+    held = {
+        name: describe.typical(spec, chunks, name, describe.is_numeric(spec, name) and describe.is_binary(chunks, name))
+        for name in spec.kinds
+        if name not in plane and name not in given
+    } | dict(given)
+    grid = np.meshgrid(*(np.linspace(values.min(), values.max(), _GRID) for values in map(block.rows.floats, plane)))
+    setting = describe.settings(spec, [held])
+    columns = {name: constant(setting[name], _GRID**2) for name in held}
+    rows = Rows(columns | {name: Numbers(values.ravel()) for name, values in zip(plane, grid)}, range(_GRID**2))
+    means = model.predictor.mean(linear_predictors(model, spec.design(rows), spec.offset(rows), True))
+    # A class is predicted where its lead over every rival is positive.
+    if cut is None:
+        ranked = np.sort(means, axis=0)
+        leads = means - np.where(means == ranked[-1], ranked[-2], ranked[-1])
+    else:
+        leads = np.array([cut - means[0], means[0] - cut])
+    ax, sample, entries = axes(ax, x, y, (5.4, 4.4)), block.take(thinned(len(block), 3000)), []
+    for k, (name, lead) in enumerate(zip(classes.class_names(model), leads.reshape(-1, _GRID, _GRID))):
+        if (lead > 0).any():
+            ax.contourf(*grid, lead, [0, 2], colors=[colour(k)], alpha=0.12)
+            if (lead < 0).any():
+                ax.contour(*grid, lead, [0], colors="0.3", linewidths=1.2)
+        own = np.rint(sample.y) == k
+        points = (sample.rows.floats(variable)[own] for variable in plane)
+        dots = ax.scatter(
+            *points, s=16, color=colour(k), marker="o^sDv"[k % 5], alpha=0.75, linewidths=0, clip_on=False
+        )
+        entries.append((dots, f"{spec.outcome.name} = {name}"))
+    if held:
+        rounded = {name: float(f"{value:.4g}") if isinstance(value, float) else value for name, value in held.items()}
+        ax.set_title(literal(f"At {Labels().setting(rounded)}"), fontsize="small", wrap=True)
+    legend(ax, entries, frameon=True)
+    return ax

@@ -1,0 +1,148 @@
+"""Several models in one table: rivals, or the crude models beside the adjusted one."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glmfit.design.source import only
+from glmfit.errors import listing
+from glmfit.inference import statistics
+from glmfit.inference.coefficients import choose_method
+from glmfit.inference.estimates import STATISTICS
+from glmfit.inference.labels import Labels
+from glmfit.inference.model import Model
+from glmfit.inference.ratios import Ratios, ratios
+from glmfit.inference.steps import Steps
+from glmfit.inference.variables import names_of
+from glmfit.report import numbers
+from glmfit.report.ratio_tables import Grouped, about, counts_header, require_ratio
+from glmfit.report.sheet import Sheet
+from glmfit.report.table import Table
+from glmfit.report.tables import method_notes
+
+
+def _stacked(parts: Sequence[tuple[str, Model, Ratios]]) -> pd.DataFrame:
+    frames = [found.frame.assign(model=name, method=model.method) for name, model, found in parts]
+    frame = pd.concat([frame for frame in frames if len(frame)] or frames[:1], ignore_index=True)
+    keys = [name for name in ("model", "method", "outcome", "term", "contrast") if name in frame]
+    return frame[[*keys, *STATISTICS]].fillna({"contrast": ""})
+
+
+def _known(model: Model) -> list[str]:
+    return [*model.spec.variables, *(name for f in model.spec.factors for name in (f.label, f.name))]
+
+
+def comparison(
+    models: Mapping[str, Model], per: Any, between: Any, level: float, ci: str | None, labels: Any, digits: int | None
+) -> Table:
+    numbers.check_digits(digits)
+    words, first = Labels.read(labels, [model.spec for model in models.values()]), next(iter(models.values()))
+    kinds = {model.ratio for model in models.values()}
+    name = (first.ratio if len(kinds) == 1 else None) or "coefficient"
+    for option, given in (("per=", per), ("between=", between)):
+        if isinstance(given, Mapping):
+            names_of(
+                first.spec, list(given), option, list(dict.fromkeys(n for m in models.values() for n in _known(m)))
+            )
+
+    def within(model: Model, given: Any) -> Any:
+        return {k: v for k, v in given.items() if k in _known(model)} if isinstance(given, Mapping) else given
+
+    parts = []
+    for title, model in models.items():
+        steps = Steps.read(model, [], within(model, per), within(model, between))
+        found = ratios(model, [], steps, {}, level, choose_method(model, ci), words, name != "coefficient")
+        parts.append((title, model, replace(found, notes=[f"{title}: {note}" for note in found.notes])))
+
+    def layout() -> Sheet:
+        grouped = Grouped(words)
+        footer: dict[str, dict[str, str]] = {}
+        described: dict[str, list[str]] = {}
+        for title, model, found in parts:
+            method, known = choose_method(model, ci), len(grouped.series)
+            grouped.add(title, model, found, method)
+            for label, text in _statistics(model).items():
+                footer.setdefault(label, {})[list(grouped.series)[known]] = text
+            described.setdefault(method_notes(model, method.description, named=True)[0], []).append(title)
+        filled = [(label, texts) for label, texts in footer.items() if any(texts.values())]
+        sheet = grouped.sheet(f"{name.capitalize()}s", name, level, digits, footer=filled)
+        methods = [f"{', '.join(titles)}: " * (len(described) > 1) + text for text, titles in described.items()]
+        subjects = dict.fromkeys(model.subject for model in models.values())
+        lead = tuple(subjects) if len(subjects) == 1 else tuple(f"{t}: {m.subject}" for t, m in models.items())
+        cautions = [f"{title}: {caution}" for title, model in models.items() for caution in model.cautions]
+        return replace(sheet, lead=lead, cautions=(*_differences(models), *cautions), notes=(*sheet.notes, *methods))
+
+    return Table(_stacked(parts), layout)
+
+
+def _statistics(model: Model) -> dict[str, str]:
+    values = {
+        "Log-likelihood": statistics.statistic(model, "llf"),
+        "AIC": statistics.information_criterion(model, 2),
+        "BIC": statistics.information_criterion(model, np.log(model.census.nobs)),
+    }
+    return {"N": f"{model.census.nobs:,}"} | {k: numbers.estimate(v, 1) for k, v in values.items()}
+
+
+def _differences(models: Mapping[str, Model]) -> list[str]:
+    """A caution where the models did not see the same outcomes in the same rows."""
+    (title, first), *others = models.items()
+    unlike = [name for name, model in others if not _same_sample(first, model)]
+    if not unlike:
+        return []
+    sizes = listing([f"{name} {model.census.nobs:,}" for name, model in models.items()], 12, quote=False)
+    return [
+        f"Different samples: the rows, outcome or weights of {listing(unlike, 12, False)} differ from those of {title} "
+        f"(N: {sizes}). Log-likelihood, AIC and BIC cannot be compared, and estimates may differ for that reason "
+        "alone. Fit all to the same complete rows."
+    ]
+
+
+def _same_sample(first: Model, second: Model) -> bool:
+    if first.census.nobs != second.census.nobs:
+        return False
+    sources = [m.training.chunks for m in (first, second) if m.training and m.training.chunks.in_memory]
+    if len(sources) < 2:
+        # Without the rows, their counts are all that can be compared.
+        return first.subject == second.subject
+    digests = []
+    for block in (only(source, "compare()") for source in sources):
+        weights = 1.0 if block.weights is None else block.weights
+        rows = pd.DataFrame({"y": block.y.astype(float), "weight": weights}, index=block.rows.index)
+        digests.append(pd.util.hash_pandas_object(rows).to_numpy().sum())
+    return bool(digests[0] == digests[1])
+
+
+def crude_table(
+    adjusted: Model,
+    crude: Sequence[Model],
+    steps: Steps,
+    level: float,
+    ci: str | None,
+    words: Labels,
+    digits: int | None,
+) -> Table:
+    name = require_ratio(adjusted)
+    named = [*(("crude", model) for model in crude), ("adjusted", adjusted)]
+    parts = [(title, m, ratios(m, [], steps, {}, level, choose_method(m, ci), words)) for title, m in named]
+
+    def layout() -> Sheet:
+        grouped = Grouped(words)
+        firth = [model for _, model in named if model.method == "firth"]
+        plain = [model for _, model in named if model.method != "firth"]
+        for title, model, found in parts:
+            held = [f"Adjusted: {note}" if "holds at" in note else note for note in found.notes]
+            mark = bool(plain) and model.method == "firth"
+            grouped.add(title.capitalize(), model, replace(found, notes=held), choose_method(model, ci), mark)
+        notes = ["Crude: one variable at a time, on the same rows. Adjusted: all variables together."]
+        for sign, models in (("", plain), ("† " * bool(plain), firth)):
+            texts = (method_notes(model, choose_method(model, ci).description, named=not sign)[0] for model in models)
+            notes += [sign + text for text in dict.fromkeys(texts)]
+        return about(
+            grouped.sheet(f"Crude and adjusted {name}s", name, level, digits, counts_header(adjusted)), adjusted, *notes
+        )
+
+    return Table(_stacked(parts), layout)
