@@ -50,6 +50,17 @@ class Source(ABC, Generic[T]):
         """Like `map`, for results that are worth keeping."""
         return self.split(lambda chunk: [function(chunk)])
 
+    def every(self, test: Callable[[T], bool]) -> bool:
+        """Whether all the chunks pass a test. Where the first fails, the rest may go unread."""
+        return all(self.collect(test))
+
+    def together(self, tasks: Sequence[Callable[["Source[T]"], Any]]) -> list[Any]:
+        """Each task's result for this source. Where a pass is costly, the tasks share their passes.
+
+        A task may be started several times, so it must do the same each time, and warn only after its last pass.
+        """
+        return [task(self) for task in tasks]
+
 
 class MemorySource(Source[T]):
     in_memory = True

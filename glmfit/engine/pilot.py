@@ -1,5 +1,7 @@
 """A subsample of large data, to fit first. Its maximum is a near start and its curvature a good guess."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from glmfit.arrays import Array
@@ -10,6 +12,7 @@ _LEAST_ROWS, _ROWS_PER_COLUMN = 16_384, 150
 # Neighbouring rows share a cache line, so they are taken in runs.
 _RUN = 8
 _RARE = 0.1
+_MOST_VALUES = 4_000_000
 
 
 def pilot_sample(chunks: Source[Block], rows: int, width: int, share_of_events: float | None) -> Source[Block] | None:
@@ -18,22 +21,33 @@ def pilot_sample(chunks: Source[Block], rows: int, width: int, share_of_events: 
     A rare outcome is sampled more heavily, as in a case-control study.
     """
     wanted = max(_LEAST_ROWS, _ROWS_PER_COLUMN * width)
-    if rows < 5 * wanted or not chunks.in_memory:
+    if rows < 5 * wanted:
         return None
+    if not chunks.in_memory:
+        # Each pass reads the files again, and a nearer start saves one.
+        wanted = max(wanted, min(rows // 50, _MOST_VALUES // width))
     is_rare = share_of_events is not None and min(share_of_events, 1 - share_of_events) < _RARE
     rare = float(share_of_events is not None and share_of_events < 0.5)
 
     def sample(block: Block) -> Block:
-        taken = _spread(len(block), wanted, _RUN)
+        quota = max(wanted * len(block) // rows, 2 * _RUN)
+        if len(block) <= quota:
+            return block
+        taken = _spread(len(block), quota, _RUN)
         if not is_rare:
             return block.take(taken).reweighted(np.full(len(taken), len(block) / len(taken)))
         few = np.flatnonzero(block.y == rare)
         common = taken[block.y[taken] != rare]
-        chosen = few if len(few) <= wanted else few[_spread(len(few), wanted // 2, 1)]
+        chosen = few if len(few) <= quota else few[_spread(len(few), quota // 2, 1)]
         weights = [(len(block) - len(few)) / max(len(common), 1), len(few) / max(len(chosen), 1)]
         return block.take(np.concatenate([common, chosen])).reweighted(np.repeat(weights, [len(common), len(chosen)]))
 
-    return MemorySource(chunks.collect(sample))
+    return MemorySource(chunks.collect(sample if chunks.in_memory else lambda block: _detached(sample(block))))
+
+
+def _detached(block: Block) -> Block:
+    """Without the variables' own values and labels, which would bring the whole partition along."""
+    return replace(block, rows=block.rows.having((), {}))
 
 
 def _spread(size: int, wanted: int, run: int) -> Array:

@@ -1,6 +1,7 @@
 """The user's data, seen as named columns that are read only when the formula uses them."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 
 from glmfit.design.source import MemorySource, Source
 from glmfit.errors import DataError, FormulaError, counted, listing, suggestion
-from glmfit.formula.columns import read_column
+from glmfit.formula.columns import Labels, read_column
 from glmfit.formula.rows import Rows
 
 
@@ -61,11 +62,10 @@ class Frame:
         fetched = {name: self._fetch(self.label(name)) for name in names}
         index = self._index
         if index is None:
-            sizes = {name: len(values) for name, values in fetched.items()}
-            if len(set(sizes.values())) > 1:
-                raise DataError(f"The columns differ in length: {sizes}. Give each one value for every row.")
-            index = pd.RangeIndex(max(sizes.values(), default=1))
-        fetched |= {name: _aligned(name, values, index) for name, values in given.items()}
+            # With no column in use, any one tells how many rows there are.
+            index = _shared_index(fetched or {name: self._fetch(self.label(name)) for name in self.names[:1]})
+            fetched = {name: aligned(name, values, index) for name, values in fetched.items()}
+        fetched |= {name: aligned(name, values, index) for name, values in given.items()}
         return Rows({name: read_column(name, values) for name, values in fetched.items()}, index)
 
     def gather(self, results: Source[Any], template: Callable[[], Any]) -> Any:
@@ -73,17 +73,53 @@ class Frame:
         (result,) = results.collect(lambda part: part)
         return result
 
+    def columns(self) -> Mapping[str, Any]:
+        """The columns as a dict, to which others can be chained. Each is still converted only if it is used."""
+        return _Columns(self)
+
+
+class _Columns(Mapping[str, Any]):
+    def __init__(self, frame: Frame) -> None:
+        self.frame = frame
+
+    def __getitem__(self, name: str) -> Any:
+        return self.frame._fetch(self.frame.label(name))
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.frame
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.frame.names)
+
+    def __len__(self) -> int:
+        return len(self.frame.names)
+
+
+def _library(value: Any) -> str:
+    """Where a value's type comes from, which is known without importing any optional package."""
+    return type(value).__module__.partition(".")[0]
+
+
+def is_dask(value: Any) -> bool:
+    return hasattr(type(value), "__dask_graph__")
+
 
 def as_frame(data: Any) -> Frame:
     if isinstance(data, pd.DataFrame):
         return Frame(data.columns.tolist(), data.__getitem__, data.index)
     if isinstance(data, Mapping):
         return Frame(data, lambda label: _vector(label, data[label]), None)
-    library = type(data).__module__.partition(".")[0]
-    if library == "polars" and hasattr(data, "get_column"):
+    if is_dask(data) and hasattr(data, "npartitions") and getattr(data, "ndim", 0) == 2 and hasattr(data, "columns"):
+        from glmfit.formula.dask_frame import DaskFrame
+
+        return DaskFrame(data)
+    if _library(data) == "polars" and hasattr(data, "get_column"):
         return Frame(data.columns, lambda label: _from_polars(data.get_column(label)), pd.RangeIndex(len(data)))
-    if library == "pyarrow" and hasattr(data, "column_names"):
-        return Frame(data.column_names, lambda label: data.column(label).to_pandas(), pd.RangeIndex(len(data)))
+    if _library(data) == "pyarrow" and hasattr(data, "column_names"):
+        # A table made from pandas holds the index as columns, which `y ~ .` must not take for predictors.
+        index = (data.schema.pandas_metadata or {}).get("index_columns", [])
+        labels = [label for label in data.column_names if label not in index]
+        return Frame(labels, lambda label: _from_arrow(data.column(label)), pd.RangeIndex(len(data)))
     raise DataError(
         f"The data must be a pandas, Polars or Dask DataFrame, an Arrow table or a dict of arrays, not "
         f"{type(data).__name__}. Read a file with pandas.read_csv first, collect a lazy frame, and for one row use "
@@ -93,23 +129,57 @@ def as_frame(data: Any) -> Frame:
 
 def _from_polars(series: Any) -> Any:
     """Without pyarrow, which Polars' own conversion needs."""
+    kind = type(series.dtype).__name__
     if series.dtype.is_integer() and series.null_count():
         return pd.arrays.IntegerArray(series.fill_null(0).to_numpy(), series.is_null().to_numpy())
-    if hasattr(series.dtype, "categories") and type(series.dtype).__name__ == "Enum":
+    if kind in ("Enum", "Categorical"):
+        if kind == "Categorical":
+            text = series.cast(str)
+            series = text.cast(sys.modules["polars"].Enum(text.drop_nulls().unique().sort()))
         codes = series.to_physical().cast(int).fill_null(-1).to_numpy()
-        return pd.Categorical.from_codes(codes, series.dtype.categories.to_list(), ordered=True)
+        return pd.Categorical.from_codes(codes, series.dtype.categories.to_list(), ordered=kind == "Enum")
+    if series.dtype.is_nested():
+        return pd.Series(series.to_list(), dtype=object).array
+    if getattr(series.dtype, "time_zone", None):
+        return pd.DatetimeIndex(series.to_numpy(), tz="UTC").tz_convert(series.dtype.time_zone).array
     return series.to_numpy()
+
+
+def _from_arrow(column: Any) -> Any:
+    if column.null_count and str(column.type).startswith(("int", "uint")):
+        return pd.arrays.IntegerArray(np.asarray(column.fill_null(0)), np.asarray(column.is_null()))
+    return _by_position(column.to_pandas())
+
+
+def _by_position(series: pd.Series) -> Any:
+    """The values without an index, so that they are never matched by one."""
+    return series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array
 
 
 def _vector(name: Any, values: Any) -> Any:
     if isinstance(values, pd.Series | pd.api.extensions.ExtensionArray):
         return values
+    if is_dask(values):
+        raise DataError(f"{name} is a Dask collection, but the data are in memory. Pass a Dask DataFrame as the data.")
+    if _library(values) == "pyarrow" and hasattr(values, "null_count"):
+        return _from_arrow(values)
+    if _library(values) == "polars" and hasattr(values, "dtype"):
+        return _from_polars(values)
     if np.ndim(values) > 1:
         raise DataError(f"{name} must have one value for each row, but has shape {np.shape(values)}.")
-    return pd.Series(values)
+    return _by_position(pd.Series(values, copy=False))
 
 
-def _aligned(name: str, values: Any, index: pd.Index) -> Any:
+def _shared_index(columns: Mapping[str, Any]) -> pd.Index:
+    """The index of a dict's columns: that of its first Series, if it has one."""
+    sizes = {name: len(values) for name, values in columns.items()}
+    if len(set(sizes.values())) > 1:
+        raise DataError(f"The columns differ in length: {sizes}. Give each one value for every row.")
+    labelled = (values.index for values in columns.values() if isinstance(values, pd.Series))
+    return next(labelled, pd.RangeIndex(max(sizes.values(), default=1)))
+
+
+def aligned(name: str, values: Any, index: pd.Index) -> Any:
     """A Series is matched by its index, anything else by position."""
     if isinstance(values, pd.Series) and not values.index.equals(index):
         if not values.index.is_unique:
@@ -131,3 +201,13 @@ def _aligned(name: str, values: Any, index: pd.Index) -> Any:
             "Give a column's name, or one value for each row."
         )
     return vector
+
+
+def first_rows(chunks: Source[Rows], names: Sequence[str]) -> Rows:
+    """One row of each chunk. A column that is constant within partitions varies among these."""
+
+    def first(rows: Rows) -> pd.DataFrame:
+        columns = {name: rows.take(slice(0, 1))[name] for name in names}
+        return pd.DataFrame({n: c.series() if isinstance(c, Labels) else c.values for n, c in columns.items()})
+
+    return as_frame(pd.concat(chunks.collect(first), ignore_index=True)).rows(names, {})

@@ -1,11 +1,16 @@
 """Order statistics of a variable over a Source, as spline knots need them."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from glmfit.arrays import Array
+from glmfit.arrays import Array, weight_of
 from glmfit.design.source import MemorySource, Source, only
+
+#: The most distinct values that are gathered from partitions.
+MOST_DISTINCT = 100_000
+_SIGN = np.uint64(1 << 63)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,20 +34,63 @@ def quantiles(samples: Source[Sample], shares: Array) -> Array:
     """R's default quantiles, of the rows repeated by their weights."""
     if not len(shares):
         return shares
-    sample = only(samples, "Placing knots at quantiles")
-    if sample.repeats is None:
-        return np.quantile(sample.x, shares)
-    order = np.argsort(sample.x)
-    ends = np.cumsum(sample.repeats[order])
-    ranks = shares * (ends[-1] - 1)
-    below, above = (
-        sample.x[order[np.minimum(np.searchsorted(ends, rank, side="right"), len(ends) - 1)]]
-        for rank in (np.floor(ranks), np.ceil(ranks))
-    )
+    if samples.in_memory and samples.every(lambda sample: sample.repeats is None):
+        return np.quantile(np.concatenate(samples.collect(lambda sample: sample.x)), shares, overwrite_input=True)
+    ranks = shares * (samples.sum(lambda sample: weight_of(len(sample.x), sample.repeats)) - 1)
+    below, above = _ranked(samples, np.concatenate([np.floor(ranks), np.ceil(ranks)])).reshape(2, -1)
     return below + (ranks - np.floor(ranks)) * (above - below)
+
+
+def _ranked(samples: Source[Sample], ranks: Array) -> Array:
+    """The values with these ranks, counted from 0: exactly, and from histograms alone.
+
+    Floats are read as integers of the same order. Each pass counts the next few bits of those that agree with an
+    answer so far, which settles those bits of the answer.
+    """
+    bits = 16 if len(ranks) <= 32 else 8
+    found = np.zeros(len(ranks), np.uint64)
+    for shift in range(64 - bits, -1, -bits):
+        prefixes, places = np.unique(found, return_inverse=True)
+        counts = samples.sum(partial(_histograms, prefixes, shift, bits)).reshape(len(prefixes), -1)[places]
+        ends = counts.cumsum(axis=1)
+        # The bounds matter only where fractional weights leave rounding in the sums.
+        passed = (ends <= np.maximum(ranks, 0)[:, None]) & (ends < ends[:, -1:])
+        ranks = ranks - (counts * passed).sum(axis=1)
+        found = found << np.uint64(bits) | passed.sum(axis=1).astype(np.uint64)
+    return np.where(found & _SIGN, found ^ _SIGN, ~found).view(float)
+
+
+def _histograms(prefixes: Array, shift: int, bits: int, sample: Sample) -> Array:
+    raw = np.ascontiguousarray(sample.x, dtype=float).view(np.uint64)
+    keys = np.where(raw & _SIGN, ~raw, raw | _SIGN) >> np.uint64(shift)
+    leading = keys >> np.uint64(bits)
+    places = np.minimum(prefixes.searchsorted(leading), len(prefixes) - 1)
+    rows = np.flatnonzero(prefixes[places] == leading)
+    cells = (places[rows] << bits) + (keys[rows] & np.uint64(2**bits - 1)).astype(np.intp)
+    return np.bincount(cells, None if sample.repeats is None else sample.repeats[rows], len(prefixes) << bits)
+
+
+@dataclass(frozen=True, eq=False)
+class _Distinct:
+    """Distinct values that add up to their union, or to None once they are too many."""
+
+    values: Array | None
+
+    @classmethod
+    def of(cls, values: Array) -> "_Distinct":
+        values = np.unique(values)
+        return cls(values if len(values) <= MOST_DISTINCT else None)
+
+    def __add__(self, other: "_Distinct") -> "_Distinct":
+        if self.values is None or other.values is None:
+            return _Distinct(None)
+        return self.of(np.concatenate([self.values, other.values]))
 
 
 def distinct_values(samples: Source[Sample], lower: float, upper: float) -> Source[Sample]:
     """Each distinct value in a range, once."""
-    values = np.unique(only(samples, "Placing knots among distinct values").x)
+    values = None if samples.in_memory else samples.sum(lambda sample: _Distinct.of(sample.x)).values
+    if values is None:
+        need = f"Placing knots among more than {MOST_DISTINCT:,} distinct values (bs(), or knots=, does not)"
+        values = np.unique(only(samples, need).x)
     return MemorySource([Sample((values[(values >= lower) & (values <= upper)],))])
