@@ -124,7 +124,7 @@ def find_basis(
         for column, residual, is_aliased, noise in zip(basis.kept[suspects], residuals, aliased, rounding):
             recipes.pop(column, None)
             if is_aliased:
-                null[column] = _without_noise(residual, noise, doubts, original)
+                null[column] = _without_noise(residual, column, noise, doubts, original)
             else:
                 recipes[column] = residual
         stay = np.setdiff1d(np.arange(basis.rank), suspects[aliased])
@@ -187,10 +187,18 @@ def _residuals(
     return recipes, left, np.linalg.norm(axes, axis=0)
 
 
-def _without_noise(recipe: Array, noise: float, doubts: Array, gram: Array) -> Array:
-    """A null vector with zeros for the entries that only rounding put there."""
-    faint = np.flatnonzero((recipe != 0) & (np.abs(recipe) <= noise * doubts))
-    if recipe[faint] @ gram[faint[:, None], faint] @ recipe[faint] > (10 * noise) ** 2:
-        faint = faint[recipe[faint] ** 2 * gram.diagonal()[faint] <= noise**2]
-    recipe[faint] = 0
-    return recipe
+def _without_noise(recipe: Array, column: int, noise: float, doubts: Array, gram: Array) -> Array:
+    """A column's null vector, with zeros for the entries that only rounding put there."""
+    is_faint = np.abs(recipe) <= noise * doubts
+    is_faint[column] = False
+    change = -recipe * is_faint
+    if not change.any():
+        return recipe
+    # The other entries take over what the faint ones did.
+    others = np.setdiff1d(np.flatnonzero(~is_faint & (recipe != 0)), [column])
+    norms = np.sqrt(gram.diagonal())
+    scaled = gram[others[:, None], others] / np.outer(norms[others], norms[others])
+    change[others] = -np.linalg.lstsq(scaled, gram[others] @ change / norms[others], rcond=None)[0] / norms[others]
+    if change @ gram @ change <= noise**2:
+        return recipe + change
+    return np.where(is_faint & (np.abs(recipe) * norms <= 0.1 * noise), 0, recipe)

@@ -24,6 +24,8 @@ class GlmLikelihood(Likelihood):
 
     family: Family
     mean_outcome: float
+    #: Whether this is the binomial likelihood of 0s and 1s, whose kernel leaves out no constant.
+    is_binary: bool = False
     #: Outcomes are moved this share of the way to their mean: a barrier, for a maximum on the boundary.
     padding: float = 0.0
 
@@ -43,15 +45,15 @@ class GlmLikelihood(Likelihood):
     def kernel(self, theta: Array, curvature: bool, block: Block) -> tuple[float, Array, Any]:
         eta = block.predictor(theta)
         y = block.y + self.padding * (self.mean_outcome - block.y) if self.padding else block.y
-        value, score, weight = self.family.kernel(eta, y)
+        value, score, weight = self.family.summed_kernel(eta, y, block.weights)
         if self.padding:
             weight = np.abs(self.family.observed_weight(eta, y))
         information = block.design.gram(weighted(weight, block.weights)) if curvature else None
-        return total(value, block.weights), block.design.tdot(weighted(score, block.weights)), information
+        return value, block.design.tdot(weighted(score, block.weights)), information
 
     def working(self, theta: Array, block: Block) -> tuple[Array, Array]:
         """Each row's score in η and its Fisher weight, times its own weight."""
-        _, score, weight = self.family.kernel(block.predictor(theta), block.y)
+        _, score, weight = self.family.summed_kernel(block.predictor(theta), block.y, None)
         return weighted(score, block.weights), weighted(weight, block.weights)
 
     def observed_information(self, theta: Array) -> Array:
@@ -87,6 +89,8 @@ class GlmLikelihood(Likelihood):
         return null, feasible_start(null, np.ones(1)) if has_intercept else np.zeros(0)
 
     def deviance(self, theta: Array) -> float:
+        if self.is_binary:
+            return super().deviance(theta)
         return float(self.blocks.sum(lambda b: total(self.family.deviance(b.predictor(theta), b.y), b.weights)))
 
     def pearson(self, theta: Array) -> float:
@@ -97,6 +101,8 @@ class GlmLikelihood(Likelihood):
         return float(self.blocks.sum(part))
 
     def log_likelihood(self, theta: Array) -> float:
+        if self.is_binary:
+            return replace(self, padding=0.0)(theta, False).value
         dispersion = self._likelihood_dispersion(theta) if self.family.estimates_dispersion else 1.0
 
         def part(block: Block) -> float:
@@ -117,7 +123,8 @@ class GlmLikelihood(Likelihood):
 
         def part(block: Block) -> tuple[Array, Any]:
             eta = block.predictor(theta)
-            hats = weighted(self.family.kernel(eta, block.y)[2], block.weights) * block.design.quadratic(form)
+            weights = self.family.summed_kernel(eta, block.y, None)[2]
+            hats = weighted(weights, block.weights) * block.design.quadratic(form)
             bends = -0.5 * derivative(self.family.weight_slope, eta) if curvature else None
             extra = None if bends is None else block.design.gram(hats * np.maximum(bends, 0))
             return block.design.tdot(0.5 * hats * self.family.weight_slope(eta)), extra

@@ -6,6 +6,9 @@ from scipy import special
 from glmfit.arrays import Array
 from glmfit.families.family import Family
 
+# Each is at most 2, so their product is far from overflow.
+_FACTORS = 64
+
 
 class Binomial(Family):
     name = "binomial"
@@ -37,11 +40,21 @@ class Binomial(Family):
 
     def kernel(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
         if self.link.name == "logit":
-            return _logit_kernel(eta, y)
+            miss, odds, sizes = _logit_parts(eta, y)
+            return miss * eta - np.log1p(odds), *_logit_slopes(eta, miss, odds, sizes)
         lower, upper, log_slope = self.link.logs(eta)
         rise, fall = np.exp(log_slope - lower), np.exp(log_slope - upper)
         others = 1 - y
         return y * lower + others * upper, y * rise - others * fall, rise * fall
+
+    def summed_kernel(self, eta: Array, y: Array, weights: Array | None) -> tuple[float, Array, Array]:
+        if self.link.name != "logit" or weights is not None or len(eta) < 2000:
+            return super().summed_kernel(eta, y, weights)
+        miss, odds, sizes = _logit_parts(eta, y)
+        # One logarithm serves a product of many rows.
+        even = len(eta) - len(eta) % _FACTORS
+        logs = np.log(sizes[:even].reshape(_FACTORS, -1).prod(axis=0)).sum() + np.log(sizes[even:].prod())
+        return miss @ eta - logs, *_logit_slopes(eta, miss, odds, sizes)
 
     def weight_slope(self, eta: Array) -> Array:
         if self.link.name == "logit":
@@ -57,16 +70,19 @@ class QuasiBinomial(Binomial):
     log_density = Family.log_density
 
 
-def _logit_kernel(eta: Array, y: Array) -> tuple[Array, Array, Array]:
-    """The hot loop of every logistic fit: one exp and one log, in terms of the smaller of μ and 1 − μ."""
-    tail = np.copysign(eta, -1.0)
-    np.exp(tail, out=tail)
-    value = np.log1p(tail)
-    weight = tail + 1
-    tail /= weight
-    np.divide(tail, weight, out=weight)
-    # y minus the nearer of 0 and 1 is exact, so a tiny residual keeps its digits.
-    score = np.asarray(y - ~np.signbit(eta), dtype=float)
-    np.subtract(score * eta, value, out=value)
-    score += np.copysign(tail, eta, out=tail)
-    return value, score, weight
+def _logit_parts(eta: Array, y: Array) -> tuple[Array, Array, Array]:
+    """The hot loop of every logistic fit, in terms of the smaller of μ and 1 − μ.
+
+    Gives y less the nearer of 0 and 1, which is exact; that smaller tail's odds; and 1 plus those odds.
+    """
+    odds = np.copysign(eta, -1.0)
+    np.exp(odds, out=odds)
+    return np.asarray(y - ~np.signbit(eta), dtype=float), odds, odds + 1
+
+
+def _logit_slopes(eta: Array, miss: Array, odds: Array, sizes: Array) -> tuple[Array, Array]:
+    """The score and the weight, in the memory of the parts."""
+    odds /= sizes
+    np.divide(odds, sizes, out=sizes)
+    miss += np.copysign(odds, eta, out=odds)
+    return miss, sizes

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from glmfit.arrays import Array
+from glmfit.arrays import Array, total
 from glmfit.errors import choose
 from glmfit.families.links import LINKS, Link, derivative
 
@@ -60,6 +60,11 @@ class Family(ABC):
         mu = np.where((mu > self.mean_range[0]) & (mu < self.mean_range[1]), mu, np.nan)
         gain = slope / self.variance(mu)
         return -0.5 * self.unit_deviance(y, mu), (y - mu) * gain, slope * gain
+
+    def summed_kernel(self, eta: Array, y: Array, weights: Array | None) -> tuple[float, Array, Array]:
+        """`kernel` with the weighted sum of the values, which is all that a fit needs of them."""
+        value, score, weight = self.kernel(eta, y)
+        return total(value, weights), score, weight
 
     def deviance(self, eta: Array, y: Array) -> Array:
         """Each row's deviance."""

@@ -29,7 +29,7 @@ _DENSE_VALUES = 60_000
 _CELLS_ALONE, _CELLS_CROSSED = 8192, 128
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class _Piece:
     """Columns that are one numeric product times a coding of some factors' cells."""
 
@@ -69,6 +69,8 @@ class Builder:
         self._plans: dict[int, tuple[Layout, list[tuple[int, ...]], list[Numeric]]] = {}
 
     def _pieces(self, term: Term, factors: Sequence[Factor]) -> list[_Piece]:
+        if term.stop == term.start + 1 and not any(i in self.sizes for i in term.factors):
+            return [_Piece((), (), (), tuple((i, 0) for i in term.factors), np.array([term.start]))]
         pieces, start = [], term.start
         for part in term.parts:
             shape = widths(part, factors)
@@ -128,6 +130,8 @@ class Builder:
 
     @cached_property
     def _dense_plan(self) -> tuple[Layout, list[Array]]:
+        if self.used == self.width:
+            return Layout(self.width, np.arange(self.width)), [piece.columns for piece in self.pieces]
         positions = np.sort(np.concatenate([np.zeros(0, int), *(piece.columns for piece in self.pieces)]))
         return Layout(self.width, positions), [positions.searchsorted(piece.columns) for piece in self.pieces]
 

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from patsy import Term as PatsyTerm
@@ -37,12 +38,25 @@ def widths(part: Part, factors: Sequence[Factor]) -> list[int]:
     return [factors[i].width if contrast is None else len(contrast.suffixes) for i, contrast in part]
 
 
+@lru_cache(maxsize=256)
+def _codings(factors: tuple[int, ...], spanned: frozenset[tuple[int, ...]]) -> list[dict[int, bool]]:
+    """The parts of a term, each as which of its categorical factors need all their levels.
+
+    `spanned` has what earlier terms share with this one.
+    """
+    used: set[Any] = set()
+    for shared in spanned:
+        pick_contrasts_for_term(PatsyTerm(shared), (), used)
+    return pick_contrasts_for_term(PatsyTerm(factors), (), used)
+
+
 def learn_terms(
     members: Sequence[tuple[int, ...]], factors: Sequence[Factor], asked: Sequence[Any], most_columns: int
 ) -> tuple[Term, ...]:
     """Code each term, given as its factors' positions. The empty one is the intercept."""
     numeric = {i for i, factor in enumerate(factors) if factor.levels is None}
-    spanned: dict[frozenset[int], set[Any]] = {}
+    # Terms with the same numeric factors share what they span.
+    spanned: dict[frozenset[int], list[tuple[int, ...]]] = {}
     contrasts: dict[tuple[int, bool], Contrast] = {}
 
     def contrast(i: int, full_rank: bool) -> Contrast:
@@ -55,10 +69,13 @@ def learn_terms(
         name = ":".join(factors[i].name for i in member) or "Intercept"
         if len(set(member) - numeric) > _MOST_CROSSED:
             raise FormulaError(f"The term {name} crosses more than {_MOST_CROSSED} factors. Use fewer.")
-        used = spanned.setdefault(frozenset(numeric.intersection(member)), set())
+        earlier = spanned.setdefault(frozenset(numeric.intersection(member)), [])
+        coded = tuple(i for i in member if i not in numeric)
+        codings = _codings(coded, frozenset(tuple(i for i in coded if i in other) for other in earlier))
+        earlier.append(coded)
         parts = tuple(
             tuple((i, None if i in numeric else contrast(i, coding[i])) for i in member if i in numeric or i in coding)
-            for coding in pick_contrasts_for_term(PatsyTerm(member), numeric, used)
+            for coding in codings
         )
         start = terms[-1].stop if terms else 0
         terms.append(Term(name, member, parts, start, start + sum(math.prod(widths(p, factors)) for p in parts)))

@@ -8,7 +8,7 @@ from glmfit.arrays import Array
 from glmfit.design.matrix import Design
 
 # How far an entry of a direction may be off, relatively: from the rounding of the data alone, or after a solve.
-_ROUNDED, _SOLVED = 4e-15, 1e-12
+_ROUNDED, _SOLVED = 1e-15, 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,9 +27,10 @@ class Directions:
     def __len__(self) -> int:
         return len(self.vectors)
 
-    def mixed(self, weights: Array, error: float = 0.0) -> "Directions":
-        """Combinations, in which an entry that should be zero is zero. Each weight may be off by `error`."""
-        vectors, slack = weights @ self.vectors, np.abs(weights) @ self.slack + error * np.abs(self.vectors).sum(axis=0)
+    def mixed(self, weights: Array, errors: Array | None = None) -> "Directions":
+        """Combinations, in which an entry that should be zero is zero. `errors` bound those of the weights."""
+        vectors, slack = weights @ self.vectors, np.abs(weights) @ self.slack
+        slack = slack if errors is None else slack + errors @ np.abs(self.vectors)
         return Directions(np.where(np.abs(vectors) > slack, vectors, 0), slack)
 
     def applied(self, design: Design) -> Array:
@@ -59,21 +60,37 @@ def separate(working: Array, free: Directions) -> tuple[Directions, Directions]:
         sizes = np.array([np.median(column[column > 0]) if column.any() else 1.0 for column in np.abs(rows).T])
         free = Directions(free.vectors / sizes[:, None], free.slack / sizes[:, None])
         rows, errors = rows[moved] / sizes, np.abs(working[moved]) @ free.slack.T
-        widest, shares = _widest(rows, errors)
+        widest, shares = _widest(rows, errors, np.eye(len(free)))
+        if widest is None and (even := _evening(rows)) is not None:
+            widest = _widest(rows, errors, even)[0]
         if widest is not None:
             return free, free.mixed(widest[None])
-        lengths = np.linalg.norm(rows, axis=1)
-        cancelling = shares > 0
-        noise = np.linalg.norm(errors[cancelling] / lengths[cancelling, None])
-        _, values, axes = np.linalg.svd(unit(rows[cancelling]))
-        rank = int(np.clip(np.count_nonzero(values > 3 * noise), 1, max(np.count_nonzero(cancelling) - 1, 1)))
-        free = free.mixed(axes[rank:], min(noise / values[rank - 1], 1e-9))
+        free = free.mixed(*_orthogonal_to(rows[shares > 0], errors[shares > 0]))
     return free, free.mixed(np.zeros((1, len(free))))
 
 
-def _widest(rows: Array, errors: Array) -> tuple[Array | None, Array]:
-    """A u with rows @ u > 0, or None and the weights with which the rows cancel."""
-    stretch = np.eye(rows.shape[1])
+def _evening(rows: Array) -> Array | None:
+    """Nearly parallel rows can hide a gap. The metric that spreads them evenly, if they are not so already."""
+    scales = 1 / np.maximum(np.abs(rows).max(axis=0), 1)
+    _, values, axes = np.linalg.svd(unit(rows * scales), full_matrices=len(rows) < rows.shape[1])
+    values = np.append(values, np.zeros(len(axes) - len(values)))
+    narrow = (values > 1e-14 * values[0]) & (values < 1e-3 * values[0])
+    return scales[:, None] * axes.T / np.where(narrow, values, values[0]) if narrow.any() else None
+
+
+def _orthogonal_to(rows: Array, errors: Array) -> tuple[Array, Array]:
+    """A basis of what rows that cancel leave free, and its errors. Coordinates that they lack stay exact."""
+    used, lengths = rows.any(axis=0), np.linalg.norm(rows, axis=1, keepdims=True)
+    noise = np.linalg.norm((errors / lengths)[:, used])
+    _, values, axes = np.linalg.svd(rows[:, used] / lengths)
+    rank = int(np.clip(np.count_nonzero(values > 3 * noise), 1, max(len(rows) - 1, 1)))
+    axes, whole = axes[rank:], np.eye(len(used))
+    basis = np.vstack([axes @ whole[used], whole[~used]])
+    return basis, np.outer(np.arange(len(basis)) < len(axes), used) * min(noise / values[rank - 1], 1e-9)
+
+
+def _widest(rows: Array, errors: Array, stretch: Array) -> tuple[Array | None, Array]:
+    """A u with rows @ u > 0, or None and the weights with which the rows cancel. `stretch` is the first metric."""
     for _ in range(4 * len(stretch) + 4):
         stretched = rows @ stretch
         lengths = np.linalg.norm(stretched, axis=1)

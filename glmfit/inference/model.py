@@ -61,7 +61,10 @@ class Naming:
     def index(self) -> pd.Index:
         if self.outcomes is None:
             return pd.Index(self.names)
-        return pd.MultiIndex.from_arrays([self.outcomes, self.names], names=["outcome", "term"])
+        classes = list(dict.fromkeys(self.outcomes))
+        width = len(self.names) // len(classes)
+        codes = np.divmod(np.arange(len(self.names)), width)
+        return pd.MultiIndex([classes, self.names[:width]], codes, names=["outcome", "term"], verify_integrity=False)
 
     def keys(self, chosen: Any) -> dict[str, list[Any]]:
         """The key columns of a table of some coefficients."""

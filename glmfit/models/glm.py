@@ -112,7 +112,8 @@ def glm_problem(intake: Intake, family: Family) -> Problem:
     else:
         scale = float(np.nan_to_num(weight * square / family.variance(np.array(mean)), nan=weight, posinf=weight))
     scale = scale if family.estimates_dispersion else min(scale, LARGEST_SCALE)
-    likelihood = GlmLikelihood(working.rebased, scale, working.curvature_cost, family, mean)
+    is_binary = type(family) is Binomial and spec.outcome.kind == "event"
+    likelihood = GlmLikelihood(working.rebased, scale, working.curvature_cost, family, mean, is_binary)
     if spec.has_intercept:
         constant = np.zeros(working.basis.rank)
         constant[0] = 1

@@ -39,7 +39,7 @@ class Working:
     def of(cls, intake: Intake, share_of_events: float | None = None, predictors: int = 1) -> "Working":
         blocks = intake.chunks.split(Block.pieces)
         rows, width = intake.census.used, intake.spec.width
-        cost = 0.0 if rows * width * predictors**2 < _SMALL else ALMOST_FREE
+        cost = 0.0 if rows * width * predictors < _SMALL else ALMOST_FREE
         if cost and blocks.in_memory:
             cost = max(intake.chunks.collect(lambda block: block.design.layout.gram_cost))
         pilot = pilot_sample(intake.chunks, rows, width * predictors, share_of_events)
