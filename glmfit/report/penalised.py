@@ -25,7 +25,7 @@ from glmfit.report.tables import estimates
 
 _SHRUNK = "Penalised estimates are shrunk towards no effect, and have no standard errors or p-values."
 _RULES = {"min": "least deviance", "1se": "one-standard-error rule"}
-# A summary lists the coefficients that are 0 only up to this many in all, and never more than this many rows.
+# Past this many coefficients or variables, tables leave out those with no effect.
 _MOST_ROWS = 60
 _MOST_NAMED = 7
 # The shared tables ask for a level, though there is no interval to give it to.
@@ -75,8 +75,18 @@ def _against_first_class(model: Model) -> Model:
     return replace(model, params=params, values=params, root=model.root[:, width:], naming=naming)
 
 
+def _asked(model: Model, variables: Any) -> tuple[Any, list[str]]:
+    """The variables for a table, and a note if a wide model's are cut down to those selected."""
+    if variables is not None or len(model.spec.variables) <= _MOST_ROWS:
+        return variables, []
+    selected = path.selected_variables(model)
+    left = len(model.spec.variables) - len(selected)
+    return (selected, [f"Not shown: {counted(left, 'variable')} with no effect."]) if selected and left else (None, [])
+
+
 def ratio_table(model: Model, variable: Any, per: Any, by: Any, between: Any, labels: Any) -> Table:
     name, spec, classes = require_ratio(model), model.spec, model.predictor.outcomes
+    variable, notes = _asked(model, variable)
     names, words = names_of(spec, variable, "variable", spec.variables), Labels.read(labels, [spec])
     compared, steps = _against_first_class(model), Steps.read(model, names, per, between)
     found = ratios(compared, names, steps, strata_of(model, by), _LEVEL, choose_method(compared, None), words)
@@ -87,15 +97,16 @@ def ratio_table(model: Model, variable: Any, per: Any, by: Any, between: Any, la
         sheet = grouped.sheet(f"{name.capitalize()}s", name, _LEVEL, None)
         base = "" if classes is None else words.level(spec.outcome.name, classes[0])
         columns = {first: f"{outcome} vs {base}" for outcome, first, _ in sheet.spanners} or {1: name}
-        return _only(sheet, columns, name.capitalize(), model)
+        return _only(replace(sheet, notes=(*sheet.notes, *notes)), columns, name.capitalize(), model)
 
     return Table(found.frame, layout)
 
 
 def marginal_effects(model: Model, variables: Any, at: Any, by: Any, new: Any) -> Table:
+    variables, notes = _asked(model, variables)
     frame = effects.marginal_effects(model, variables, at, by, new).frame()
     where = "At one typical row." if isinstance(at, str) else "Averaged over the rows."
-    return Table(frame, lambda: _sheet(model, frame, "Marginal effects", "effect", [where]))
+    return Table(frame, lambda: _sheet(model, frame, "Marginal effects", "effect", [where, *notes]))
 
 
 def validation_table(model: Model) -> Table:

@@ -1,0 +1,156 @@
+"""The rows and the outcome of an elastic net: all that differs between its four families."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from glmfit.arrays import Array, total, weight_of
+from glmfit.design.block import Block
+from glmfit.design.source import MemorySource, only
+from glmfit.engine.glm import GlmLikelihood
+from glmfit.engine.lasso_loss import AllClasses, MeanLikelihood, OneMean, Response, centred
+from glmfit.engine.lasso_path import Path
+from glmfit.errors import DataError, FormulaError, listing
+from glmfit.families import resolve_family
+from glmfit.formula.intake import Intake, take_in
+from glmfit.formula.outcome import Wanted
+from glmfit.inference.class_predictors import SoftmaxPredictor
+from glmfit.inference.model import Naming
+from glmfit.inference.predictor import GlmPredictor, Predictor
+from glmfit.models.glm import glm_intake, outcome_moments, subject
+from glmfit.models.options import Options
+
+#: Each family, and the name of its model.
+FAMILIES = {
+    "binomial": "logistic regression",
+    "poisson": "Poisson regression",
+    "gaussian": "linear regression",
+    "multinomial": "multinomial regression",
+}
+MOST_COLUMNS = 200_000
+
+
+@dataclass(frozen=True, eq=False)
+class NetProblem:
+    family: str
+    subject: str
+    ratio: str | None
+    intake: Intake
+    predictor: Predictor
+    naming: Naming
+    response: Response
+    #: All the rows, with `centres` taken from the columns and `level` from the outcome.
+    block: Block
+    centres: Array
+    level: float
+    #: A guess at the intercepts of the model without predictors.
+    intercepts: Array
+
+    @property
+    def title(self) -> str:
+        return FAMILIES[self.family]
+
+    @property
+    def strata(self) -> Array:
+        """What every fold should have its share of: each class, or the zeros and the other counts."""
+        y = self.block.y
+        return y if self.family == "multinomial" else (y > 0) & (self.family != "gaussian")
+
+    def require_variety(self, y: Array) -> None:
+        """Refuse a fold that leaves outcomes for which an intercept is infinite, or nothing to explain."""
+        outcome = self.intake.spec.outcome
+        if self.family == "multinomial":
+            absent = np.flatnonzero(np.bincount(y, minlength=len(outcome.classes)) == 0)
+            lack = f"no row with {listing(outcome.classes[k] for k in absent)}" if len(absent) else ""
+        else:
+            is_stuck = self.family == "gaussian" or y[0] == 0 or (y[0] == 1 and self.family == "binomial")
+            lack = "only one value" if is_stuck and not np.ptp(y) else ""
+        if lack:
+            raise DataError(
+                f"Holding out one of the folds leaves {lack} in {outcome.name!r}, so the rest cannot be fitted. "
+                "Merge rare outcomes, choose other folds=, or pass alpha= to skip cross-validation."
+            )
+
+    def path(self, block: Block, l1_ratio: float, max_iter: int) -> Path:
+        """The path for these rows, which are standardised by themselves."""
+        has_intercept, ridge = self.intake.spec.has_intercept, 1 - l1_ratio
+        if self.family == "gaussian":
+            # glmnet standardises the outcome too, which leaves the ridge divided by its standard deviation.
+            y = block.y - _mean(block.y, block) if has_intercept else block.y
+            ridge /= np.sqrt(_mean(y * y, block))
+        likelihood = MeanLikelihood.of(self.response, block)
+        return Path(likelihood, self.intercepts if has_intercept else None, l1_ratio, ridge, max_iter)
+
+    def params(self, coefficients: Array, l1_ratio: float) -> Array:
+        """The coefficients of the design's own columns, class by class."""
+        params, has_intercept = coefficients.copy(), self.intake.spec.has_intercept
+        if self.family == "multinomial" and l1_ratio == 1:
+            # With an even number of classes the lasso leaves a range of common levels open. Take its middle.
+            params -= np.median(params, axis=0)
+        if has_intercept:
+            params[:, 0] += self.level - params @ self.centres
+            params[:, 0] -= params[:, 0].mean() if self.family == "multinomial" else 0
+        return params.ravel()
+
+
+def _mean(values: Array, block: Block) -> float:
+    return float(total(values, block.weights) / weight_of(len(block), block.weights))
+
+
+def net_problem(formula: str, data: Any, name: str, options: Options, scope: Mapping[str, Any]) -> NetProblem:
+    if name == "multinomial":
+        intake = take_in(formula, data, Wanted("classes"), scope, options.per_row(), options.missing, MOST_COLUMNS)
+    else:
+        intake = glm_intake(formula, data, resolve_family(name), options, scope, MOST_COLUMNS)
+    spec, block = intake.spec, only(intake.chunks, "elastic_net()")
+    block, centres = centred(block) if spec.has_intercept else (block, np.zeros(spec.width))
+    return _classes(intake, block, centres) if name == "multinomial" else _one_mean(name, intake, block, centres)
+
+
+def _classes(intake: Intake, block: Block, centres: Array) -> NetProblem:
+    spec, classes = intake.spec, intake.spec.outcome.classes
+    if spec.offsets:
+        raise FormulaError("An offset that all classes share cancels in a multinomial model. Remove it.")
+    outcomes = [outcome for outcome in classes for _ in range(spec.width)]
+    return NetProblem(
+        family="multinomial",
+        subject=f"Outcome: {spec.outcome.name} ({listing(classes, 8, False)}) in {intake.census.nobs:,} rows",
+        ratio="odds ratio",
+        predictor=SoftmaxPredictor(classes, has_reference=False),
+        naming=Naming(spec.names * len(classes), np.tile(np.arange(spec.width), len(classes)), outcomes),
+        response=AllClasses(len(classes)),
+        level=0.0,
+        intercepts=np.log(np.bincount(block.y, block.weights) / weight_of(len(block), block.weights)),
+        intake=intake,
+        block=block,
+        centres=centres,
+    )
+
+
+def _one_mean(name: str, intake: Intake, block: Block, centres: Array) -> NetProblem:
+    spec, family, level = intake.spec, resolve_family(name), 0.0
+    mean = outcome_moments(intake, family)[1]
+    if name == "gaussian":
+        y = block.y if block.offset is None else block.y - block.offset
+        if not np.ptp(y):
+            raise DataError(
+                f"The outcome {spec.outcome.name!r}, less any offset, is {y[0]:g} in every row used, so there is "
+                "nothing to model. Check its coding, and any filter or missing values."
+            )
+        level, mean = _mean(y, block) * spec.has_intercept, 0.0
+        block = replace(block, y=y - level, offset=None)
+    return NetProblem(
+        family=name,
+        subject=subject(intake),
+        ratio=family.ratio,
+        predictor=GlmPredictor(family),
+        naming=Naming(spec.names, np.arange(spec.width)),
+        response=OneMean(family),
+        level=level,
+        intercepts=GlmLikelihood(MemorySource([block]), 1, 0, family, mean).null_model(True)[1],
+        intake=intake,
+        block=block,
+        centres=centres,
+    )
