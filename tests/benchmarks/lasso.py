@@ -21,7 +21,7 @@ import glmfit
 from tests.benchmarks.timing import ms, show, timed
 
 #: Rows, columns, penalties and folds.
-WORKLOADS = [(1_000, 50, 100, 10), (200_000, 20, 20, 5)]
+WORKLOADS = [(1_000, 50, 100, 10), (200_000, 20, 30, 5)]
 
 GLMNET = """
 suppressMessages(library(glmnet))
@@ -52,19 +52,18 @@ def with_glum(x, y, alphas, folds):
     return model.alpha_, model.alpha_, np.append(model.intercept_, model.coef_)
 
 
-def with_sklearn(solver, tol, x, y, alphas, folds):
+def with_sklearn(x, y, alphas, folds):
     # C weighs a summed loss, so the penalty that it stands for is a little smaller on all the rows than in a fold.
     fitted = np.count_nonzero(folds)
     model = LogisticRegressionCV(
         Cs=1 / (alphas * fitted),
         l1_ratios=[1],
         cv=PredefinedSplit(folds),
-        solver=solver,
+        # liblinear is no faster here, and penalises the intercept.
+        solver="saga",
         scoring="neg_log_loss",
-        tol=tol,
+        tol=1e-3,
         max_iter=1000,
-        # liblinear penalises the intercept, by this much less.
-        intercept_scaling=10,
         n_jobs=-1,
         random_state=0,
     ).fit(x, y)
@@ -88,11 +87,7 @@ def with_glmnet(x, y, alphas, folds):
 
 
 #: Each gives the penalty that it chose, that of its fit to all the rows, and the coefficients of that fit.
-PEERS = {
-    "glum": with_glum,
-    "scikit-learn (saga)": partial(with_sklearn, "saga", 1e-3),
-    "scikit-learn (liblinear)": partial(with_sklearn, "liblinear", 1e-5),
-}
+PEERS = {"glum": with_glum, "scikit-learn": with_sklearn}
 
 
 def compare(rows, columns, penalties, count):
