@@ -1,0 +1,215 @@
+"""scikit-learn estimators over glmfit's models: `from glmfit.sklearn import GLMClassifier, GLMRegressor`."""
+
+from collections import ChainMap
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+
+from glmfit.arrays import Array
+from glmfit.errors import DataError, FormulaError, counted, listing, optional, plain
+from glmfit.families import Family, Link
+from glmfit.families.power import is_count
+from glmfit.formula.columns import match_levels
+from glmfit.formula.frames import as_frame
+from glmfit.formula.parse import parse
+from glmfit.formula.quoting import bare_name, hide_names, quote, without_strings
+from glmfit.models.classes import multinomial
+from glmfit.models.elastic_net import elastic_net
+from glmfit.models.glm import glm
+
+if not TYPE_CHECKING:
+    optional("sklearn", "sklearn")
+
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
+
+
+class _Estimator(BaseEstimator):
+    formula: str | None
+    link: Any
+    alpha: float | None
+    l1_ratio: float
+    options: Mapping[str, Any] | None
+
+    def _columns(self, x: Any, reset: bool) -> Mapping[str, Any]:
+        """X as named columns. Only a formula can take labels, so without one it must all be numbers."""
+        if self.formula is not None and hasattr(x, "columns"):
+            validate_data(self, x, reset=reset, skip_check_array=True)
+            return as_frame(x).columns()
+        x = validate_data(self, x, reset=reset, dtype=float, ensure_min_samples=2 if reset else 1)
+        return dict(zip(getattr(self, "feature_names_in_", [f"x{j}" for j in range(x.shape[1])]), x.T))
+
+    def _target(self, y: Any, dtype: Any) -> Array:
+        if y is None:
+            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        return column_or_1d(check_array(y, dtype=dtype, ensure_2d=False, input_name="y"), warn=True)
+
+    def _full_formula(self, columns: Mapping[str, Any]) -> tuple[str, str]:
+        """The formula with its outcome, and the outcome's name."""
+        if self.formula is not None and "~" in without_strings(hide_names(self.formula)[0]).strip()[1:]:
+            outcome = parse(self.formula).outcome
+            if len(outcome) > 1 or (name := bare_name(outcome[0])) is None:
+                raise FormulaError(
+                    f"The outcome is the y that is passed to fit, so the left of {self.formula!r} can only name it. "
+                    "Transform y itself, or use TransformedTargetRegressor."
+                )
+            return self.formula, name
+        name = "y"
+        while name in columns:
+            name += "_"
+        return f"{quote(name)} ~ {(self.formula or '.').strip().removeprefix('~').strip()}", name
+
+    def _fit(self, columns: Mapping[str, Any], y: Any, sample_weight: Any, family: Any, **options: Any) -> Self:
+        formula, name = self._full_formula(columns)
+        options |= {"missing": "raise", **_weights(sample_weight), **(self.options or {})}
+        data = ChainMap({name: y}, columns)  # type: ignore[arg-type]
+        result: Any
+        if (self.alpha != 0 or family == "multinomial") and self.link is not None:
+            raise ValueError(f"link={self.link!r} is only for one mean, without a penalty. Leave it out.")
+        if self.alpha != 0:
+            result = elastic_net(formula, data, family, self.l1_ratio, self.alpha, **options)
+        elif family == "multinomial":
+            result = multinomial(formula, data, **options)
+        else:
+            result = glm(formula, data, family, self.link, **options)
+        self.result_ = result
+        model = result._model
+        # In a fold, a rare indicator may be 0 throughout. The fit has warned of it, and its effect is taken as 0.
+        self._scorer = type(result)(replace(model.without_rows(), aliases=model.aliases[:0]))
+        linear = model.predictor.linear(np.where(np.isinf(model.params), model.params, model.values))
+        has_intercept = int(model.spec.has_intercept)
+        self.coef_, self.intercept_ = linear[:, has_intercept:], linear[:, :has_intercept].sum(axis=1)
+        return self
+
+    def _means(self, x: Any) -> Array:
+        check_is_fitted(self)
+        means = self._scorer.predict(self._columns(x, reset=False)).to_numpy(copy=True)
+        if len(rows := np.flatnonzero(np.isnan(means).reshape(len(means), -1).any(axis=1))):
+            raise DataError(
+                f"There is no prediction for {counted(len(rows), 'row')} of X, at {listing(rows)}: a value is missing "
+                "(NaN), or the fit does not determine one. Impute missing values first, as with SimpleImputer."
+            )
+        return means
+
+
+def _weights(sample_weight: Any) -> dict[str, Array]:
+    """Whole weights repeat rows, as they do throughout scikit-learn. Others are taken as sampling weights."""
+    if sample_weight is None:
+        return {}
+    weights = check_array(sample_weight, dtype=float, ensure_2d=False, input_name="sample_weight")
+    if not weights.any():
+        raise DataError("Every sample weight is zero, so there is nothing to fit.")
+    return {"freq_weights" if is_count(weights).all() else "prob_weights": weights}
+
+
+class GLMClassifier(ClassifierMixin, _Estimator):
+    """Logistic regression for two classes, and multinomial regression for more.
+
+    Args:
+        formula: The terms, such as `"age + race * smoke"`, in the columns of X (`x0`, `x1`, ... for an array).
+            By default every column enters as a number.
+        link: For two classes, a link other than the logit, such as `"probit"`.
+        alpha: The penalty of `glmfit.elastic_net`. 0 is none, and `None` chooses it by cross-validation.
+        l1_ratio: The lasso's share of the penalty.
+        options: Further keywords of the model, such as `{"firth": True}`.
+
+    Attributes:
+        result_: The glmfit result, with its summary and tables.
+        classes_: The classes. With two, the second is the event; with more, the first is the reference.
+        coef_: The coefficients without the intercept: one row for two classes, else one for each class.
+        intercept_: The intercept of each row.
+    """
+
+    def __init__(
+        self,
+        formula: str | None = None,
+        *,
+        link: str | Link | None = None,
+        alpha: float | None = 0.0,
+        l1_ratio: float = 1.0,
+        options: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.formula, self.link, self.alpha, self.l1_ratio, self.options = formula, link, alpha, l1_ratio, options
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model. Rows are matched by position."""
+        columns, y = self._columns(X, reset=True), self._target(y, None)
+        check_classification_targets(y)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        weights = next(iter(_weights(sample_weight).values()), None)
+        present = np.unique(codes[weights > 0] if weights is not None and weights.shape == codes.shape else codes)
+        if len(present) < 2:
+            raise DataError(f"y has only one class, {listing(self.classes_[present])}. A classifier needs two or more.")
+        labels = pd.Categorical.from_codes(codes, self.classes_)
+        if len(self.classes_) == 2:
+            return self._fit(columns, labels, sample_weight, "binomial", event=plain(self.classes_[1]))
+        self._fit(columns, labels, sample_weight, "multinomial")
+        linear = np.zeros((len(self.classes_), self.coef_.shape[1] + 1))
+        linear[self._positions(self._scorer._model.predictor.linear_names)] = np.c_[self.intercept_, self.coef_]
+        self.intercept_, self.coef_ = linear[:, 0], linear[:, 1:]
+        return self
+
+    def _positions(self, classes: Any) -> list[int]:
+        return match_levels(classes, self.classes_.tolist())
+
+    def predict_proba(self, X: Any) -> Array:
+        """The probability of each of `classes_`."""
+        means = self._means(X)
+        if means.ndim == 1:
+            return np.column_stack([1 - means, means])
+        # A class whose rows all have weight 0 is not in the model.
+        chances = np.zeros((len(means), len(self.classes_)))
+        chances[:, self._positions(self._scorer._model.predictor.outcomes)] = means
+        return chances
+
+    def predict(self, X: Any) -> Array:
+        """The most probable class."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+
+class GLMRegressor(RegressorMixin, _Estimator):
+    """A generalised linear model of the mean.
+
+    Args:
+        formula: The terms, as for `GLMClassifier`. They may include `offset(...)`.
+        family: As for `glmfit.glm`. With a penalty: `"gaussian"`, `"poisson"` or `"binomial"`.
+        link: A link other than the family's default.
+        alpha: The penalty of `glmfit.elastic_net`. 0 is none, and `None` chooses it by cross-validation.
+        l1_ratio: The lasso's share of the penalty.
+        options: Further keywords of the model, such as `{"vcov": "HC3"}`.
+
+    Attributes:
+        result_: The glmfit result, with its summary and tables.
+        coef_: The coefficients without the intercept.
+        intercept_: The intercept.
+    """
+
+    def __init__(
+        self,
+        formula: str | None = None,
+        *,
+        family: str | Family = "gaussian",
+        link: str | Link | None = None,
+        alpha: float | None = 0.0,
+        l1_ratio: float = 1.0,
+        options: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.formula, self.family, self.link = formula, family, link
+        self.alpha, self.l1_ratio, self.options = alpha, l1_ratio, options
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model. Rows are matched by position."""
+        if self.family == "multinomial":
+            raise ValueError("family='multinomial' models classes. Use GLMClassifier.")
+        self._fit(self._columns(X, reset=True), self._target(y, float), sample_weight, self.family)
+        self.coef_, self.intercept_ = self.coef_[0], self.intercept_[0]
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """The predicted mean."""
+        return self._means(X)

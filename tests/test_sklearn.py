@@ -1,0 +1,102 @@
+import pickle
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.base import clone
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression, PoissonRegressor
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import glmfit
+from glmfit.sklearn import GLMClassifier, GLMRegressor
+from tests.support import near
+
+NUMBERS = ["x", "z", "u"]
+
+
+# The checks' toy data are often separated, or have more columns than rows.
+@pytest.mark.filterwarnings("ignore::glmfit.SeparationWarning", "ignore::glmfit.DataWarning")
+@parametrize_with_checks([GLMClassifier(), GLMRegressor()])
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("outcome", ["y", "h", "g"])
+@pytest.mark.parametrize("weights", [None, "w", "u"])
+def test_the_classifier_agrees_with_scikit_learn(data, outcome, weights):
+    x, y, weights = data[NUMBERS], data[outcome], weights and data[weights]
+    want = LogisticRegression(C=np.inf, solver="newton-cg", tol=1e-12).fit(x, y, weights)
+    got = GLMClassifier().fit(x, y, weights)
+    assert got.predict_proba(x) == near(want.predict_proba(x))
+    assert got.predict(x).tolist() == want.predict(x).tolist()
+    assert got.coef_ == near(want.coef_ - want.coef_[0] * (outcome == "g"), 1e-5)
+
+
+def test_the_regressor_agrees_with_scikit_learn(data):
+    x = data[NUMBERS].to_numpy()
+    want = PoissonRegressor(alpha=0, solver="newton-cholesky", tol=1e-12).fit(x, data["count"])
+    got = GLMRegressor(family="poisson").fit(x, data["count"])
+    assert [got.intercept_, *got.coef_] == near([want.intercept_, *want.coef_])
+    assert got.predict(x) == near(want.predict(x))
+
+
+@pytest.mark.parametrize("formula", ["center(x) + g", "~ center(x) + g", "y ~ center(x) + g"])
+@pytest.mark.parametrize("convert", [lambda frame: frame, pl.from_pandas])
+def test_a_formula_takes_labels_and_leaves_other_columns(data, formula, convert):
+    data = data.sample(frac=1, random_state=0).assign(z=np.nan)
+    want, x = glmfit.glm("y ~ center(x) + g", data, "binomial", "probit", vcov="HC1"), convert(data.drop(columns="y"))
+    got = GLMClassifier(formula, link="probit", options={"vcov": "HC1"}).fit(x, data.y.reset_index(drop=True))
+    assert got.result_.bse.to_dict() == near(want.bse.to_dict(), 1e-12)
+    assert pickle.loads(pickle.dumps(got)).predict_proba(x)[:, 1].tolist() == near(want.predict().tolist(), 1e-12)
+
+
+def test_a_column_named_y_stays_a_predictor(data):
+    assert GLMRegressor().fit(data[["x", "y"]], data.z).result_.params.index.tolist() == ["Intercept", "x", "y"]
+
+
+def test_pipelines_and_searches(data):
+    x = data[NUMBERS].mask(data[NUMBERS] > 3.9)
+    ours, theirs = (
+        cross_val_score(make_pipeline(SimpleImputer(), StandardScaler(), model), x, data.y, scoring="neg_log_loss")
+        for model in (GLMClassifier(), LogisticRegression(C=np.inf, solver="newton-cg", tol=1e-12))
+    )
+    assert ours == near(theirs)
+    grid = {"formula": ["u", "x + z + g"], "alpha": [0, 10]}
+    search = GridSearchCV(GLMRegressor(family="poisson"), grid, cv=3).fit(data.drop(columns="count"), data["count"])
+    assert search.best_params_ == {"formula": "x + z + g", "alpha": 0}
+
+
+def test_a_penalty_is_the_elastic_net_s(data):
+    got = GLMClassifier("x + z", alpha=0.01, l1_ratio=0.5).fit(data, data.g)
+    want = glmfit.elastic_net("g ~ x + z", data, "multinomial", 0.5, 0.01)
+    assert got.predict_proba(data) == near(want.predict(data).to_numpy(), 1e-12)
+
+
+def test_an_indicator_that_a_fold_lacks_has_no_effect(data):
+    with pytest.warns(glmfit.DataWarning, match="Aliased"):
+        model = GLMClassifier().fit(data[["x"]].assign(rare=0), data.y)
+    assert model.coef_[0, 1] == 0
+    assert model.predict_proba(data[["x"]].assign(rare=1))[:, 1] == near(glmfit.logit("y ~ x", data).predict().values)
+
+
+def test_a_class_without_weight_has_probability_zero(data):
+    chances = GLMClassifier().fit(data[NUMBERS], data.g, data.g != "b").predict_proba(data[NUMBERS])
+    want = glmfit.logit("g ~ x + z + u", data[data.g != "b"], event="c").predict(data)
+    assert not chances[:, 1].any()
+    assert chances[:, 2] == near(want.to_numpy())
+
+
+def test_bad_input(data):
+    model, gaps = GLMClassifier("x + g").fit(data, data.y), data.assign(x=data.x.mask(data.index == 4))
+    with pytest.raises(glmfit.DataError, match="no prediction for 1 row of X, at 4"):
+        model.predict(gaps)
+    with pytest.raises(glmfit.DataError, match="Values are missing"):
+        clone(model).fit(gaps, data.y)
+    with pytest.raises(glmfit.FormulaError, match="can only name it"):
+        GLMRegressor("log(u) ~ x").fit(data, data.u)
+    with pytest.raises(ValueError, match="link='probit' is only for"):
+        GLMClassifier("x", link="probit").fit(data, data.g)
