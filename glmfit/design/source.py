@@ -15,7 +15,16 @@ def add(left: Any, right: Any) -> Any:
     """Add two partial results: numbers, arrays, tallies, None, or tuples of these."""
     if isinstance(left, tuple):
         return tuple(map(add, left, right))
+    if (isinstance(left, Tally) or isinstance(right, Tally)) and _plan(left) != _plan(right):
+        return settle(left) + settle(right)
     return None if left is None else left + right
+
+
+def _plan(part: Any) -> Any:
+    """How a tally is laid out. Blocks of one design that were built from chunks of other sizes may differ in this."""
+    if not isinstance(part, Tally):
+        return None
+    return len(part.panel), [(coding.key, coding.matrix.shape) for coding in part.layout.codings]
 
 
 def settle(result: Any) -> Any:

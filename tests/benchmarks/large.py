@@ -23,6 +23,8 @@ NUMBERS = [f"x{j}" for j in range(12)]
 LEVELS = list("abcde")
 FORMULA = f"y ~ {' + '.join(NUMBERS)} + g"
 PEER_SOLVERS = ("newton", "lbfgs", "admm")
+#: dask-glm holds its matrix in memory, so it runs only up to this size.
+PEER_MILLIONS = 10
 
 
 def write(folder, files):
@@ -88,7 +90,7 @@ def in_subprocess(tool, files):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("millions", nargs="*", type=int, default=[4, 12, 25, 50], help="dask-glm runs at the first")
+    parser.add_argument("millions", nargs="*", type=int, default=[2, 10, 25, 50])
     parser.add_argument("--measure", nargs="+", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.measure:
@@ -99,7 +101,7 @@ def main():
         for millions in options.millions:
             files = sorted(Path(folder).iterdir())[: millions * 10**6 // FILE_ROWS]
             size = sum(file.stat().st_size for file in files) / 1e9
-            for tool in ("glmfit", *(PEER_SOLVERS if millions == options.millions[0] else ())):
+            for tool in ("glmfit", *(PEER_SOLVERS if millions <= PEER_MILLIONS else ())):
                 found = in_subprocess(tool, files)
                 if tool == "glmfit":
                     ours = found

@@ -201,6 +201,13 @@ def test_large_data_are_read_few_times_and_only_the_used_columns(monkeypatch, me
     assert {name for _, columns in reads for name in columns} == {"y", "x", "z", "g", "h", "w"}
 
 
+def test_large_partitions_beside_small_ones():
+    rows = simulated(100_000)
+    want = glmfit.logit("y ~ x + g", rows, cluster="site")
+    assert_same_fit(glmfit.logit("y ~ x + g", partitioned(rows[:10], rows[10:900], rows[900:]), cluster="site"), want)
+    assert_same_fit(glmfit.logit("y ~ x + g", dd.from_pandas(rows, 5).shuffle("site"), cluster="site"), want)
+
+
 def test_the_shelf_keeps_to_its_budget(monkeypatch):
     monkeypatch.setenv("GLMFIT_CACHE_MB", "1")
     fit = glmfit.logit("y ~ x + z + u", dd.from_pandas(simulated(35_000), 10))
