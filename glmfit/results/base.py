@@ -1,8 +1,13 @@
 """What every part of a Fit stands on: an immutable handle to the Model."""
 
+import os
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
+from glmfit.inference import statistics
 from glmfit.inference.model import Model
+from glmfit.results.saved.file import write_file
 
 
 class Result:
@@ -16,3 +21,19 @@ class Result:
 
     def __delattr__(self, name: str) -> None:
         self.__setattr__(name, None)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as JSON for `glmfit.load`, without the training rows or their labels.
+
+        What the summary and the default table of ratios need from the rows is worked out now and saved, as is
+        anything else that this fit has already shown, such as profile intervals.
+        """
+        model = self._model
+        if model.training is not None:
+            # Printing a table leaves what it took from the rows in the model's memo.
+            repr(self)
+            with suppress(ValueError):  # Not every model has ratios.
+                repr(self.ratios())  # type: ignore[attr-defined]
+            for name in statistics.NAMES if model.kind != "elastic_net" else ():
+                statistics.statistic(model, name)
+        write_file(model, Path(path))
