@@ -19,6 +19,8 @@ from glmfit.families import Family
 
 # A variance below this share of the mean square is rounding.
 _CONSTANT = 1e-13
+# How many linear predictors' values to hold at once.
+_CACHED = 32_768
 
 
 @dataclass(frozen=True)
@@ -129,7 +131,9 @@ class MeanLikelihood:
             information = self.response.information(block.design, state, block.weights) if curvature else None
             return total(value, block.weights), block.design.tdot(pull), information, pull, state
 
-        values, scores, informations, pulls, states = zip(*MemorySource(self.blocks).collect(part))
+        # Small data make thousands of these calls, each too short to be worth handing to threads.
+        parts = MemorySource(self.blocks).collect(part) if len(self.blocks) > 1 else [part(self.blocks[0])]
+        values, scores, informations, pulls, states = zip(*parts)
         information = reduce(np.add, informations) / self.weight if curvature else None
         score = reduce(np.add, scores).ravel() / self.weight
         return Evaluation(sum(values) / self.weight, score, information, pulls, states)
@@ -146,9 +150,18 @@ class MeanLikelihood:
 
         return self._mean(part, at.states).ravel()
 
-    def deviance(self, coefficients: Array) -> float:
-        """The mean deviance."""
-        return float(self._mean(lambda b: total(self.response.deviance(b.predictor(coefficients), b.y), b.weights)))
+    def deviances(self, coefficients: Array) -> Array:
+        """The mean deviance for each of several sets of coefficients (m, K, p)."""
+
+        def part(block: Block) -> Array:
+            found, step = [], max(_CACHED // (len(block) * self.response.predictors), 1)
+            for some in np.split(coefficients, range(step, len(coefficients), step)):
+                eta = block.predictor(some.reshape(-1, self.width)).reshape(len(some), -1, len(block))
+                rows = self.response.deviance(np.hstack(list(eta)), np.tile(block.y, len(some)))
+                found.append(total(rows.reshape(len(some), -1), block.weights))
+            return np.concatenate(found)
+
+        return self._mean(part)
 
     def spreads(self) -> Array:
         """Each column's standard deviation, with divisor n; exactly 0 where it is constant."""

@@ -5,19 +5,22 @@ That is the penalty on standardised columns, with no need to make them.
 """
 
 import math
+from collections import deque
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from glmfit.arrays import Array
-from glmfit.engine.lasso_loss import MeanLikelihood
+from glmfit.engine.lasso_loss import Evaluation, MeanLikelihood
 from glmfit.engine.lasso_step import MARGIN, Explicit, Implicit, lasso_step
 
 TOLERANCE = 1e-14
 MAX_ITER = 100
+# A curvature is kept while the squared distance from its point is below this share of the deviance.
+_STALE = 1e-3
 # With no more columns than this, screening costs more than it saves.
-_FEW = 32
+_FEW = 64
 # With a ridge, the curvature is not formed for more coefficients than this; or this, if they far outnumber the rows.
 _MOST_EXPLICIT, _MOST_EXPLICIT_WIDE = 2_000, 500
 
@@ -42,26 +45,36 @@ class Path:
         self.spreads[self.free] = 0
         self.varies = self.spreads > 0
         self.alpha = math.inf
+        #: The last few penalties and their optima, from which the next is foreseen.
+        self.trail: deque[tuple[float, Array]] = deque(maxlen=3)
         start = np.zeros((likelihood.response.predictors, likelihood.width))
         if intercepts is not None:
             start[:, 0] = intercepts
         self._work_on(self.free, start)
         # The kernel leaves out the saturated model's log-likelihood.
-        self.null_deviance = likelihood.deviance(start)
+        self.null_deviance = float(likelihood.deviances(start[None])[0])
         self.saturated = self.at.value + self.null_deviance / 2
         self.null_deviance = self._maximise(0.0, 1e-20).deviance
         self.strengths = self._strengths()
         #: The least α × l1 at which every coefficient is 0.
         self.largest = float(self.strengths.max())
+        self.screens = bool(l1) and len(self.varies) > _FEW
+        if not self.screens:
+            self._work_on(self.varies | self.free, self._widened(self.point))
 
     def solve(self, alpha: float, tol: float) -> Optimum:
         """The optimum at a penalty below the last. `tol` bounds the Newton decrement, as a share of the deviance."""
+        optimum = self._solve_screened(alpha, tol) if self.screens else self._maximise(alpha, tol)
+        self.alpha = alpha
+        self.trail.append((alpha, optimum.coefficients))
+        return optimum
+
+    def _solve_screened(self, alpha: float, tol: float) -> Optimum:
         bound = alpha * self.l1
         # The strong rule: a score seldom moves faster than the penalty does.
         wanted = self._screened(2 * bound - min(self.alpha * self.l1, max(self.largest, bound)))
         if (wanted & ~self.working).any() or len(self.columns) > 2 * np.count_nonzero(wanted) + _FEW:
             self._work_on(wanted, self._widened(self.point))
-        self.alpha = alpha
         while True:
             optimum = self._maximise(alpha, tol)
             self.strengths = self._strengths()
@@ -77,11 +90,9 @@ class Path:
 
     def _screened(self, bound: float, held: Array | None = None) -> Array:
         """The columns held (by default, those in the model), and the strongest of any that pass the bound."""
-        if len(self.varies) <= _FEW or not self.l1:
-            return self.varies | self.free
         wanted = self._widened(self.point).any(axis=0) | self.free if held is None else held.copy()
         passing = np.flatnonzero((self.strengths >= bound) & self.varies & ~wanted)
-        room = max(_FEW, np.count_nonzero(wanted) // (1 if self.l2 else 2))
+        room = max(_FEW // 2, np.count_nonzero(wanted) // (1 if self.l2 else 2))
         wanted[passing[np.argsort(-self.strengths[passing], kind="stable")[:room]]] = True
         return wanted
 
@@ -91,9 +102,8 @@ class Path:
         self.point = coefficients[:, self.columns].ravel()
         self.scales = np.tile(self.spreads[self.columns], len(coefficients))
         most = _MOST_EXPLICIT_WIDE if len(self.columns) > 2 * self.likelihood.rows else _MOST_EXPLICIT
-        self.is_explicit = not self.l2 or len(self.point) <= most
-        self.at = self.narrow(self.point, self.is_explicit)
-        self.matrix = self.at.curvature
+        self.at = self.narrow(self.point, not self.l2 or len(self.point) <= most)
+        self.matrix, self.formed_at = self.at.curvature, self.point
 
     def _widened(self, values: Array) -> Array:
         wide = np.zeros((self.likelihood.response.predictors, self.likelihood.width))
@@ -106,36 +116,63 @@ class Path:
         product = partial(self.narrow.curvature_times, self.at)
         return Implicit(product, ridge, np.where(self.scales > 0, self.scales**2, 1.0))
 
+    def _foreseen(self, alpha: float) -> Array | None:
+        """The parabola through the last three optima, at the next penalty. It changes no sign."""
+        if len(self.trail) < 3 or self.likelihood.response.is_quadratic:
+            return None
+        (a, first), (b, second), (c, last) = self.trail
+        if not a > b > c > alpha:
+            return None
+        early = (alpha - b) * (alpha - c) / ((a - b) * (a - c))
+        middle = (alpha - a) * (alpha - c) / ((b - a) * (b - c))
+        guess = early * first + middle * second + (1 - early - middle) * last
+        return np.where(guess * last > 0, guess, 0.0).take(self.columns, axis=1).ravel()
+
+    def _evaluate(self, point: Array, scale: float, stalls: bool = False) -> Evaluation:
+        """The curvature is formed anew only far from where it last was, or when progress is slow."""
+        if self.matrix is None or self.likelihood.response.is_quadratic:
+            return self.narrow(point, False)
+        moved = point - self.formed_at
+        return self.narrow(point, stalls or moved @ self.matrix @ moved > _STALE * scale)
+
+    def _move(self, point: Array, at: Evaluation) -> None:
+        self.point, self.at = point, at
+        if at.curvature is not None:
+            self.matrix, self.formed_at = at.curvature, point
+
     def _maximise(self, alpha: float, tol: float) -> Optimum:
         """Over the working columns. The last, negligible step is in the result, but is not evaluated."""
         lasso, ridge = alpha * self.l1 * self.scales, alpha * self.l2 * self.scales**2
 
-        def penalty(point: Array) -> float:
-            return float(lasso @ np.abs(point) + (ridge * point) @ point / 2)
+        def penalised(point: Array, at: Evaluation) -> float:
+            return at.value - float(lasso @ np.abs(point) + ((ridge * point) @ point / 2 if self.l2 else 0))
 
-        previous = math.inf
+        value, previous = penalised(self.point, self.at), math.inf
+        if (guess := self._foreseen(alpha)) is not None:
+            trial = self._evaluate(guess, self.saturated - value)
+            if (better := penalised(guess, trial)) > value:
+                self._move(guess, trial)
+                value = better
         for iteration in range(self.max_iter + 1):
             point, at, curvature = self.point, self.at, self._curvature(ridge)
             target, reached = lasso_step(curvature, point, at.score - ridge * point, lasso)
-            step, value = target - point, at.value - penalty(point)
+            step = target - point
             decrement = float(step @ curvature.times(step))
             scale = max(self.saturated - value, 1e-4 * self.null_deviance)
             if reached and decrement <= tol * scale:
                 return Optimum(self._widened(target), self._deviance(at.value + at.score @ step), True)
             if iteration == self.max_iter:
                 break
-            # After a short step the curvature has hardly changed, unless slow progress says otherwise.
-            refresh = self.is_explicit and not self.likelihood.response.is_quadratic
-            refresh = refresh and (decrement > 1e-5 * scale or decrement > 1e-2 * previous)
             rounding = 1e-13 * (abs(at.value) + scale)
             for size in (0.5**halvings for halvings in range(60)):
-                trial = self.narrow(moved := target if size == 1 else point + size * step, refresh)
-                if trial.value - penalty(moved) >= value + 1e-4 * size * decrement - rounding:
+                moved = target if size == 1 else point + size * step
+                trial = self._evaluate(moved, scale, decrement > 1e-2 * previous)
+                if (better := penalised(moved, trial)) >= value + 1e-4 * size * decrement - rounding:
                     break
             else:
                 break
-            self.point, self.at, previous = moved, trial, decrement
-            self.matrix = trial.curvature if refresh else self.matrix
+            self._move(moved, trial)
+            value, previous = better, decrement
         return Optimum(self._widened(self.point), self._deviance(self.at.value), False)
 
     def _deviance(self, value: float) -> float:

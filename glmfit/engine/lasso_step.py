@@ -73,7 +73,7 @@ def lasso_step(curvature: Explicit | Implicit, start: Array, score: Array, penal
             return point, True
         signs = np.sign(np.where(entering, score, point))
         slope = score - penalties * signs
-        active = np.flatnonzero((signs != 0) | free)
+        active = ((signs != 0) | free).nonzero()[0]
         while True:
             step = np.zeros(len(point))
             step[active] = curvature.solve(active, slope[active])
@@ -82,7 +82,7 @@ def lasso_step(curvature: Explicit | Implicit, start: Array, score: Array, penal
             if not backwards.any():
                 break
             active = active[~backwards]
-        crossing = np.flatnonzero(((point + step) * signs < 0) & ~free)
+        crossing = (((point + step) * signs < 0) & ~free).nonzero()[0]
         if settled and not step[entering].any():
             return point, True
         settled = not len(crossing)

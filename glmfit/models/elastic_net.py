@@ -27,7 +27,7 @@ from glmfit.results.penalised import PenalisedFit
 
 _PATH_LENGTH, _FOLDS = 100, 10
 # The last step of a fit is taken as well, so held-out deviances are right to six digits or so.
-_FOLD_TOLERANCE = 1e-8
+_FOLD_TOLERANCE = 1e-10
 # Each penalty on the way down to a given one is at least this share of the one before.
 _STRIDE = 0.6
 
@@ -240,7 +240,7 @@ def _validate(
     for _, (fitted, held) in zip(progress(shares, "Cross-validating"), splits(problem.block, shares)):
         optima = _descend(problem.path(fitted, plan.l1_ratio, limit), alphas, tol)
         test = MeanLikelihood.of(problem.response, held)
-        deviances.append([test.deviance(optimum.coefficients) for optimum in optima])
+        deviances.append(test.deviances(np.array([optimum.coefficients for optimum in optima])))
         weights.append(test.weight)
         failed += [alpha for alpha, optimum in zip(alphas, optima) if not optimum.converged]
     curve = Curve.of(np.array(deviances), np.array(weights))
