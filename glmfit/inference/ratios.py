@@ -150,8 +150,7 @@ def _overall(model: Model, names: Sequence[str], steps: Steps, _: Any, labels: L
             own = [other for other in terms if spec.columns_of([other]) == [name]]
             lines.append(Line(labels.variable(name), text, keys, weights, own[0] if len(own) == 1 else None))
             notes += _held_note(spec, name, (), labels)
-            if name not in steps.spans:
-                notes.append(f"{labels.variable(name)} is a curve, compared at its quartiles.")
+            notes += steps.span_notes(model, name, labels.variable(name))
     if several:
         notes.append(
             f"Several coefficients share the effect of {listing(several, 4, False)}, so none is that effect alone. "
@@ -273,10 +272,10 @@ def _changes(
 
 def _states(spec: Spec, point: Mapping[str, Any]) -> States:
     """The factors that these values of variables settle."""
-    spec.require_rowwise()
     rows, states = describe.settings(spec, [point]), {}
     for i, factor in enumerate(spec.factors):
         if set(factor.expression.columns) <= set(point):
+            factor.expression.require_rowwise()
             values = factor.values(rows, warns=True)
             states[i] = values[:, 0] if factor.levels is None else np.eye(1, len(factor.levels), values[0])[0]
     return states

@@ -34,7 +34,7 @@ def risk_ratios(model: Model, variable: Any, between: Any, by: Any, new: Any, le
             settings = describe.settings(spec, [{name: value} for value in ends])
             describe.warn_of_extrapolation(spec, settings)
             found = [Comparison(name, [f"{value:.10g}" for value in ends], 0, Scenarios(light, settings))]
-            notes += [f"{labels.variable(name)} is compared at its quartiles."] * (name not in steps.spans)
+            notes += steps.span_notes(model, name, labels.variable(name))
         compared += found
     collected, lines = Collected(light), []
     for strata, blocks in population.strata(set_here=False):

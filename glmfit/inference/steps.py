@@ -19,7 +19,6 @@ from glmfit.formula.spec import Spec
 from glmfit.inference import variables as describe
 from glmfit.inference.model import Model, as_mapping
 
-QUARTILES = np.array([0.25, 0.5, 0.75])
 _SPREADS = {"sd": "SD", "iqr": "IQR"}
 _FEW_VALUES = 6
 
@@ -49,15 +48,19 @@ class Steps:
         return cls({i: _units(model, i, units) for i, units in found.items()}, spans)
 
     def span(self, model: Model, name: str) -> tuple[float, float]:
-        """The values given for a variable, or else its lower and upper quartiles."""
+        """The values given for a variable, or else its outer quartiles, or its extremes where those coincide."""
         if name in self.spans:
             return self.spans[name]
-        low, _, high = quartiles(model, name)
-        if low == high:
-            raise DataError(
-                f"The quartiles of {name!r} are both {low:g}. Give two values: between={{{name!r}: (a, b)}}."
-            )
-        return low, high
+        least, low, _, high, most = five_numbers(model, name)
+        if least == most:
+            raise DataError(f"{name!r} is {low:g} in every row. Give two values: between={{{name!r}: (a, b)}}.")
+        return (low, high) if low < high else (least, most)
+
+    def span_notes(self, model: Model, name: str, label: str) -> list[str]:
+        if name in self.spans:
+            return []
+        _, low, _, high, _ = five_numbers(model, name)
+        return [f"{label} is compared at its {'quartiles' if low < high else 'extremes, as its quartiles coincide'}."]
 
 
 def read_spans(spec: Spec, names: Sequence[str], between: Any) -> dict[str, tuple[float, float]]:
@@ -120,7 +123,7 @@ def _units(model: Model, i: int, units: Any) -> tuple[float, str]:
     def compute() -> float:
         samples = factor_samples(model.rows_for(f"per={units!r}").chunks, factor, "shares")
         if units == "iqr":
-            return float(np.ptp(quantiles(samples, QUARTILES)))
+            return float(np.ptp(quantiles(samples, np.array([0.25, 0.75]))))
         size, summed = samples.sum(lambda s: (weight_of(len(s.x), s.repeats), total(s.x, s.repeats)))
         return float(np.sqrt(samples.sum(lambda s: total((s.x - summed / size) ** 2, s.repeats)) / (size - 1)))
 
@@ -148,15 +151,15 @@ def quantiles_of(model: Model, name: str, shares: Array, task: str) -> Array:
     return quantiles(samples, shares)
 
 
-def quartiles(model: Model, name: str) -> list[float]:
-    """Rounded to three digits of their distance, so that the values printed are the values used."""
+def five_numbers(model: Model, name: str) -> list[float]:
+    """The extremes and the quartiles. The quartiles are rounded, so that the values printed are the values used."""
 
     def compute() -> list[float]:
-        found = quantiles_of(model, name, QUARTILES, f"Finding the quartiles of {name!r}")
-        decimals = 2 - int(np.floor(np.log10(np.ptp(found)))) if np.ptp(found) else 15
-        return [round(value, decimals) for value in found.tolist()]
+        least, *middle, most = quantiles_of(model, name, np.linspace(0, 1, 5), f"The quartiles of {name!r}").tolist()
+        decimals = 2 - int(np.floor(np.log10(np.ptp(middle)))) if np.ptp(middle) else 15
+        return [least, *(min(max(round(value, decimals), least), most) for value in middle), most]
 
-    return model.remembered(f"quartiles {name}", compute)
+    return model.remembered(f"five numbers {name}", compute)
 
 
 def strata_of(model: Model, by: Any) -> dict[str, list[Any]]:
@@ -174,7 +177,7 @@ def strata_of(model: Model, by: Any) -> dict[str, list[Any]]:
         if describe.is_numeric(spec, name):
             found = chunks.collect(lambda block: pd.unique(block.rows.floats(name))[: _FEW_VALUES + 1])
             if len(np.unique(np.concatenate(found))) > _FEW_VALUES:
-                return list(dict.fromkeys(quartiles(model, name)))
+                return list(dict.fromkeys(five_numbers(model, name)[1:-1]))
         return describe.levels_of(chunks, name)
 
     return {name: values(name) for name in names}

@@ -65,7 +65,8 @@ class Check(Table):
             else "Nothing needs attention"
         )
         rows = [
-            [name, f"! {status}" if status == review.ATTENTION else status, detail] for name, status, detail in findings
+            [name, status.upper() if status == review.ATTENTION else status, detail]
+            for name, status, detail in findings
         ]
         styles: list[Style] = ["heading" if finding.status == review.ATTENTION else "" for finding in findings]
         layout = partial(

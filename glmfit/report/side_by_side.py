@@ -55,7 +55,7 @@ def comparison(
     for title, model in models.items():
         steps = Steps.read(model, [], within(model, per), within(model, between))
         found = ratios(model, [], steps, {}, level, choose_method(model, ci), words, name != "coefficient")
-        parts.append((title, model, replace(found, notes=[f"{title}: {note}" for note in found.notes])))
+        parts.append((title, model, found))
 
     def layout() -> Sheet:
         grouped = Grouped(words)
@@ -63,7 +63,8 @@ def comparison(
         described: dict[str, list[str]] = {}
         for title, model, found in parts:
             method, known = choose_method(model, ci), len(grouped.series)
-            grouped.add(title, model, found, method)
+            own = [f"{title}: " * any(note not in part[2].notes for part in parts) + note for note in found.notes]
+            grouped.add(title, model, replace(found, notes=own), method)
             for label, text in _statistics(model).items():
                 footer.setdefault(label, {})[list(grouped.series)[known]] = text
             described.setdefault(method_notes(model, method.description, named=True)[0], []).append(title)

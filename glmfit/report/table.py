@@ -1,7 +1,8 @@
 """Table: unrounded numbers, and the ways to show them."""
 
 from collections.abc import Callable
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any
 
 import pandas as pd
@@ -36,6 +37,10 @@ class Table:
     def to_frame(self) -> pd.DataFrame:
         """The unrounded numbers, with a plain index."""
         return self._frame.copy()
+
+    def with_title(self, title: str) -> "Table":
+        """The same table under another title, which LaTeX takes as its caption."""
+        return Table(self._frame, partial(replace, self._sheet, title=str(title)), draw=self._draw)
 
     def to_markdown(self) -> str:
         """A pipe table with its title and notes, as GitHub, Pandoc and Quarto read it."""

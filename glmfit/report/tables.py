@@ -110,7 +110,8 @@ def marginal_effects(
     words = Labels.read(labels, [model.spec])
     frame = effects.marginal_effects(model, variables, at, by, new).frame(level)
     notes = (f"{_where(at)}.", *method_notes(model, "Delta-method intervals"))
-    title = f"Marginal effects on the p{predicted_name(model)[1:]}"
+    subject = predicted_name(model)
+    title = f"Marginal effects on the {subject[0].lower()}{subject[1:]}"
     terms = list(map(words.variable, frame["term"]))
     return Table(frame, partial(estimates, frame, title, "effect", level, notes, terms, digits))
 

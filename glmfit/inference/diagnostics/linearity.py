@@ -77,11 +77,16 @@ def _test(model: Model, factor: Factor) -> tuple[float, int]:
             continue
         kind = model.errors.kind if model.errors.kind in KINDS[2:] else "fisher"
         context = model.spec, model.census.nobs, model.dispersion, model.errors.df
+        step = information.solve(point.score)
+        # Scores taken before the step would count the curvature itself as noise, and few clusters could never show it.
+        centred = (
+            theta + step if model.errors.kind == "cluster" and wide(theta + step, False).value > point.value else theta
+        )
         try:
-            root = covariance(kind, wide, wide.blocks, theta, information, *context).root[:, added]
+            root = covariance(kind, wide, wide.blocks, centred, information, *context).root[:, added]
         except DataError:
             continue
-        step, spread = information.solve(point.score)[added], Cholesky(root.T @ root)
+        step, spread = step[added], Cholesky(root.T @ root)
         is_sound = not spread.damped and added.sum() <= model.errors.df
         return float(step @ spread.solve(step)) if is_sound else np.nan, int(added.sum())
     return np.nan, 0

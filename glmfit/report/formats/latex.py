@@ -20,7 +20,7 @@ _ESCAPES = str.maketrans(
     | {"†": r"$^\dagger$", '"': r"\texttt{\char34}"}
 )
 # Text of about this many characters fills a line.
-_LINE = 78
+_LINE = 74
 
 
 def _escape(text: str) -> str:
@@ -39,7 +39,8 @@ def to_latex(sheet: Sheet) -> str:
         kinds[widest] = f"p{{{max(1 - (sum(lengths) - lengths[widest]) / _LINE, 0.25):.2f}\\linewidth}}"
     lines = [r"\begin{table}[htbp]", r"\centering", f"\\caption{{{_escape(sheet.title)}}}", r"\smallskip"]
     if sum(lengths) > _LINE:
-        lines.append(r"\footnotesize\setlength{\tabcolsep}{4pt}")
+        is_crowded = sum(lengths) > 1.25 * _LINE and set(kinds) <= {"l", "r"}
+        lines.append((r"\scriptsize" if is_crowded else r"\footnotesize") + r"\setlength{\tabcolsep}{4pt}")
     lines += [f"\\begin{{tabular}}{{{''.join(kinds)}}}", r"\toprule"]
     if sheet.spanners:
         spans = (f"\\multicolumn{{{b - a}}}{{c}}{{{_escape(name)}}}" if name else "" for name, a, b in sheet.spans())

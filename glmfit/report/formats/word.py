@@ -7,8 +7,9 @@ from glmfit.errors import optional
 from glmfit.report.sheet import Sheet, printable
 
 _LEFT, _CENTRE, _RIGHT = 0, 1, 2
-# Points: a character of the table's type, a cell's margins, and the text width of a page.
-_CHARACTER, _MARGINS, _PAGE = 5.4, 14, 468
+# In points: a cell's margins, and the text width of a page. A character is about half as wide as its type is tall.
+_MARGINS, _PAGE, _CHARACTER = 12, 468, 0.54
+_LEAST_LABEL, _ROWS_ON_A_PAGE = 20, 35
 
 
 def to_docx(sheet: Sheet, target: Any) -> None:
@@ -19,31 +20,38 @@ def to_docx(sheet: Sheet, target: Any) -> None:
     document = target if is_open else docx.Document()
     if not is_open:
         document.sections[0].left_margin = document.sections[0].right_margin = points(72)
+        document.styles["Normal"].font.name, document.styles["Normal"].font.size = "Times New Roman", points(10)
 
-    def write(paragraph: Any, text: str, size: float = 10, bold: bool = False, side: int = _LEFT) -> Any:
+    usual, widths = _measure(sheet)
+
+    def write(paragraph: Any, text: str, size: float = usual, bold: bool = False, side: int = _LEFT) -> Any:
         run = paragraph.add_run(printable(text))
         run.bold, run.font.size = bold, points(size)
         layout = paragraph.paragraph_format
         layout.alignment, layout.line_spacing = docx.enum.text.WD_ALIGN_PARAGRAPH(side), 1
         layout.space_before = layout.space_after = points(2)
+        if not text:
+            # An empty cell is as tall as its paragraph mark.
+            paragraph._p.get_or_add_pPr().append(run._r.rPr)
         return layout
 
-    write(document.add_paragraph(), sheet.title, 11, bold=True).keep_with_next = True
+    title = write(document.add_paragraph(), sheet.title, 11, bold=True)
+    title.keep_with_next, title.space_before = True, points(12)
     for line in (*sheet.lead, *sheet.cautions):
-        write(document.add_paragraph(), line).keep_with_next = True
+        write(document.add_paragraph(), line, 10).keep_with_next = True
     table = document.add_table(0, len(sheet.header))
     table.autofit = False
-    for column, width in zip(table.columns, _widths(sheet)):
+    for column, width in zip(table.columns, widths):
         column.width = points(width)
     sides = [_LEFT if j < sheet.labels else _RIGHT for j in range(len(sheet.header))]
     if sheet.spanners:
         cells = table.add_row().cells
-        for name, start, stop in sheet.spanners:
+        for name, start, stop in sheet.spans():
             merged = cells[start].merge(cells[stop - 1])
-            write(merged.paragraphs[0], name, bold=True, side=_CENTRE)
+            write(merged.paragraphs[0], name, bold=True, side=_CENTRE).keep_with_next = True
     cells = table.add_row().cells
     for cell, name, side in zip(cells, sheet.header, sides):
-        write(cell.paragraphs[0], name, bold=True, side=side)
+        write(cell.paragraphs[0], name, bold=True, side=side).keep_with_next = True
     _rule(docx, table.rows[0].cells, "top", 12)
     _rule(docx, cells, "bottom", 6)
     for heading in table.rows:
@@ -53,6 +61,7 @@ def to_docx(sheet: Sheet, target: Any) -> None:
         cells = table.add_row().cells
         for j, (cell, text, side) in enumerate(zip(cells, row, sides)):
             layout = write(cell.paragraphs[0], text, bold=style == "heading" and j == 0, side=side)
+            layout.keep_with_next = len(sheet.rows) <= _ROWS_ON_A_PAGE
             layout.left_indent = points(10 * (style == "level" and j == 0))
         if ruled:
             _rule(docx, cells, "top", 4)
@@ -64,13 +73,17 @@ def to_docx(sheet: Sheet, target: Any) -> None:
         document.save(target if hasattr(target, "write") else os.fspath(target))
 
 
-def _widths(sheet: Sheet) -> list[float]:
-    """Numbers get the room that they need, and labels share the rest of the page."""
-    widths = [_CHARACTER * max(map(len, column)) + _MARGINS for column in zip(sheet.header, *sheet.rows)]
-    labels, numbers = [width + 12 for width in widths[: sheet.labels]], widths[sheet.labels :]
-    shrink = min(max(_PAGE - sum(numbers), _PAGE / 5) / max(sum(labels), 1), 1)
-    widths = [max(width * shrink, min(width, 80)) for width in labels] + numbers
-    return [width * min(_PAGE / sum(widths), 1.25) for width in widths]
+def _measure(sheet: Sheet) -> tuple[float, list[float]]:
+    """The size of the type and the columns' widths. The longest labels wrap, and then the type shrinks."""
+    lengths = [max(map(len, column)) + 1 for column in zip(sheet.header, *sheet.rows)]
+    lengths[: sheet.labels] = [length + 3 for length in lengths[: sheet.labels]]
+    room = max(_PAGE - _MARGINS * len(lengths), _PAGE / 2) / _CHARACTER
+    if sheet.labels and (excess := sum(lengths) - int(room / 10)) > 0:
+        longest = max(lengths[: sheet.labels])
+        lengths[lengths.index(longest)] = max(longest - excess, min(longest, _LEAST_LABEL))
+    size = min(max(int(2 * room / sum(lengths)) / 2, 6), 10)
+    widths = [size * _CHARACTER * length + _MARGINS for length in lengths]
+    return size, [width * min(max(_PAGE / sum(widths), 1), 1.15) for width in widths]
 
 
 def _rule(docx: Any, cells: Any, edge: str, eighths: int) -> None:

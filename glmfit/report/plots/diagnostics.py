@@ -32,12 +32,11 @@ def numeric_variable(model: Model, name: Any, option: str) -> str:
 def binned_residuals(model: Model, against: str | None, bins: int | None, ax: Any) -> Any:
     name = None if against is None else numeric_variable(model, against, "against=")
     frame = residuals.binned_residuals(model, None if name is None else lambda block: block.rows.floats(name), bins)
-    ax = axes(ax, name or ("Fitted risk" if has_risks(model) else "Fitted mean"), "Mean residual")
-    band = ax.fill_between(frame["x"], -frame["reach"], frame["reach"], color="0.5", alpha=0.16, linewidth=0)
+    ax = axes(ax, name or ("Fitted risk" if has_risks(model) else "Fitted mean"), "Mean residual (band: ±2 SE)")
+    ax.fill_between(frame["x"], -frame["reach"], frame["reach"], color="0.5", alpha=0.16, linewidth=0)
     ax.axhline(0, **GUIDE)
     outside = frame["residual"].abs() > frame["reach"]
     ax.scatter(frame["x"], frame["residual"], s=22, color=np.where(outside, colour(1), colour(0)), zorder=3)
-    legend(ax, [(band, "±2 standard errors")])
     return ax
 
 

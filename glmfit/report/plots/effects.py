@@ -79,7 +79,7 @@ def boundary(model: Model, x: Any, y: Any, at: Any, threshold: Any, ax: Any) -> 
         leads = means - np.where(means == ranked[-1], ranked[-2], ranked[-1])
     else:
         leads = np.array([cut - means[0], means[0] - cut])
-    ax, sample, entries = axes(ax, x, y, (5.4, 4.4)), block.take(thinned(len(block), 3000)), []
+    ax, sample, entries = axes(ax, x, y, (6.4, 4.4)), block.take(thinned(len(block), 1500)), []
     for k, (name, lead) in enumerate(zip(classes.class_names(model), leads.reshape(-1, _GRID, _GRID))):
         if (lead > 0).any():
             ax.contourf(*grid, lead, [0, 2], colors=[colour(k)], alpha=0.12)
@@ -94,5 +94,5 @@ def boundary(model: Model, x: Any, y: Any, at: Any, threshold: Any, ax: Any) -> 
     if held:
         rounded = {name: float(f"{value:.4g}") if isinstance(value, float) else value for name, value in held.items()}
         ax.set_title(literal(f"At {Labels().setting(rounded)}"), fontsize="small", wrap=True)
-    legend(ax, entries, frameon=True)
+    legend(ax, entries, loc="upper left", bbox_to_anchor=(1, 1), handletextpad=0)
     return ax

@@ -27,13 +27,15 @@ def forest(sheet: Sheet, frame: pd.DataFrame, ax: Any) -> Any:
         log_ticks(ax)
     if chart.null is not None:
         ax.axvline(chart.null, **GUIDE)
+    references: set[int] = set()
     entries = []
     for k, (name, points) in enumerate(chart.series.items()):
         shift = 0.72 * (k - (count - 1) / 2) / count
         for row, point in points.items():
-            _draw(ax, chart, point, row + shift, colour(k), "osD^v"[k % 5])
-            if point is not None or not k:
+            if point is not None or row not in references:
+                references |= {row} if point is None else set()
                 place = (1.03, row + shift * (point is not None))
+                _draw(ax, chart, point, place[1], colour(k), "osD^v"[k % 5])
                 look = {"fontsize": "small" if count == 1 else "x-small", "va": "center"}
                 look |= {"color": colour(k)} if count > 1 and point is not None else {}
                 ax.text(*place, _words(chart, point), transform=ax.get_yaxis_transform(), **look)

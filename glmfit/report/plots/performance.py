@@ -32,7 +32,10 @@ def calibration(groups: Mapping[Any, pd.DataFrame], smooth: Mapping[Any, pd.Data
     entries, top = [], ax.get_xlim()[1] / 1.03 if earlier else 0.0
     for k, (name, binned) in enumerate(groups.items(), earlier):
         curve, ink = smooth[name], colour(k)
-        ax.fill_between(curve["predicted"], curve["conf_low"], curve["conf_high"], color=ink, alpha=0.13, linewidth=0)
+        if len(groups) == 1:
+            ax.fill_between(
+                curve["predicted"], curve["conf_low"], curve["conf_high"], color=ink, alpha=0.13, linewidth=0
+            )
         ax.plot(curve["predicted"], curve["observed"], color=ink, linewidth=1.6)
         ax.vlines(binned["predicted"], binned["conf_low"], binned["conf_high"], color=ink, linewidth=0.9, alpha=0.7)
         (dots,) = ax.plot(binned["predicted"], binned["observed"], "o", color=ink, markersize=4.5, gid="calibration")

@@ -1,0 +1,93 @@
+import io
+import pickle
+import re
+import shutil
+import subprocess
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+import glmfit
+
+LEVELS = ["007", "1e5", "<b>x</b>", "5%_a|b & c", "$1 to $2", "[x]*\\ ~^#{}", "bell\x07\nring", "≥ 65"]
+
+
+@pytest.fixture
+def table(data):
+    return glmfit.logit("y ~ x + odd", data.assign(odd=np.resize(LEVELS, len(data)))).odds_ratios()
+
+
+def test_text_keeps_labels_as_they_are(table):
+    assert all(f"\n  {level} " in str(table) for level in LEVELS[:6])
+    assert "bell  ring" in str(table)
+
+
+def test_html_is_well_formed_and_holds_the_labels_as_text(table):
+    root = ElementTree.fromstring(table.to_html())
+    assert set(LEVELS[:6]) <= {"".join(cell.itertext()) for cell in root.iter("td")}
+    assert root.find(".//b") is None
+    assert not any(text.count("$") > 1 for text in root.itertext())
+
+
+def test_markdown_rows_all_have_the_same_cells(table):
+    text = table.to_markdown()
+    assert {len(re.split(r"(?<!\\)\|", line)) for line in text.splitlines() if line.startswith("|")} == {7}
+    assert all(escaped in text for escaped in (r"\<b>", r"\$1 to \$2", r"5%\_a\|b", "007", "1e5"))
+
+
+def test_latex_escapes(table):
+    text = table.with_title("50% of $x").to_latex()
+    assert all(part in text for part in (r"\caption{50\% of \$x}", r"\toprule", r"5\%\_a$|$b \& c", r"$\geq$ 65"))
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_latex_compiles(table, data, tmp_path):
+    fit = glmfit.logit("y ~ x * g", data)
+    body = "".join(t.to_latex() for t in (table, fit.summary(), fit.check(), glmfit.compare([fit, fit])))
+    source = r"\documentclass{article}\usepackage{booktabs}\begin{document}" + body + r"\end{document}"
+    (tmp_path / "t.tex").write_text(source, encoding="utf-8")
+    done = subprocess.run(["pdflatex", "-halt-on-error", "-draftmode", "t.tex"], cwd=tmp_path, capture_output=True)
+    assert done.returncode == 0, done.stdout[-1000:]
+
+
+def test_word_holds_the_same_cells(table, tmp_path):
+    docx = pytest.importorskip("docx")
+    table.to_docx(tmp_path / "t.docx")
+    (written,) = docx.Document(str(tmp_path / "t.docx")).tables
+    assert [cell.text for cell in written.rows[0].cells] == ["", "events/N", "odds ratio", "95% CI", "p"]
+    assert {*LEVELS[:6], "bell  ring"} <= {row.cells[0].text for row in written.rows}
+
+
+def test_word_appends_to_an_open_document(table, data):
+    document = pytest.importorskip("docx").Document()
+    table.to_docx(document)
+    glmfit.crude_and_adjusted("y ~ x + g", data).to_docx(document)
+    document.save(io.BytesIO())
+    assert [cell.text for cell in document.tables[1].rows[0].cells][2:] == ["Crude", "Crude", "Adjusted", "Adjusted"]
+
+
+def test_text_fits_100_columns(data):
+    name = "a_long_name_" * 12
+    frame = data.rename(columns={"x": name}).assign(g=data.g * 90, z=data.z * 1e-9)
+    fit = glmfit.logit(f"y ~ {name} * g + z", frame)
+    tables = [fit, fit.odds_ratios(), fit.marginal_effects(by="g"), fit.check(), glmfit.compare([fit] * 7)]
+    assert max(len(line) for table in tables for line in str(table).splitlines()) <= 100
+    assert "Model 7" in str(tables[-1])
+
+
+def test_numbers_line_up_on_their_points(endometrial):
+    lines = str(glmfit.logit("HG ~ PI + EH", endometrial)).splitlines()
+    assert len({line.index(".") for line in lines if line.startswith(("Intercept", "PI", "EH"))}) == 1
+
+
+def test_a_long_table_shows_its_ends_and_exports_all(data):
+    table = glmfit.logit("y ~ x", data).predictions()
+    assert len(str(table).splitlines()) < 25
+    assert table.to_html().count("<tr") == len(data) + 1
+
+
+def test_tables_pickle(data):
+    fit = glmfit.logit("y ~ x + g", data)
+    made = [fit.summary(), fit.odds_ratios(), fit.anova(), fit.predictions(), fit.roc(), fit.calibration(), fit.check()]
+    assert [str(pickle.loads(pickle.dumps(table))) for table in made] == list(map(str, made))

@@ -1,0 +1,58 @@
+import pytest
+
+import glmfit
+from tests.support import cell, near
+
+
+def test_compare_holds_each_fits_own_numbers(data):
+    small, big = glmfit.logit("y ~ x", data), glmfit.logit("y ~ x + z + g", data)
+    table = glmfit.compare({"small": small, "big": big}, per={"z": 2})
+    assert cell(table, "conf_low", model="small", term="x") == near(cell(small.odds_ratios(), "conf_low"))
+    assert cell(table, "estimate", model="big", term="z") == near(cell(big.odds_ratios("z"), "estimate") ** 2)
+    assert f"{big.aic:.1f}" in str(table) and "Different samples" not in str(table)
+
+
+def test_compare_flags_other_rows_even_if_as_many(data):
+    first = glmfit.logit("y ~ x", data[:200])
+    assert "Different samples" in str(glmfit.compare([first, glmfit.logit("y ~ x", data[100:])]))
+    assert "Different samples" in str(glmfit.compare([first, glmfit.logit("flag ~ x", data[:200])]))
+    assert "Different samples" not in str(glmfit.compare([first, glmfit.logit("y ~ z", data[:200][::-1])]))
+
+
+def test_unlike_models_are_compared_by_coefficients(data):
+    probit = glmfit.glm("y ~ x", data, "binomial", "probit")
+    table = glmfit.compare([glmfit.logit("y ~ x", data), probit])
+    assert cell(table, "estimate", model="Model 2") == near(probit.params["x"])
+
+
+def test_compare_refuses_what_is_no_list_of_fits(data):
+    fit = glmfit.logit("y ~ x", data)
+    with pytest.raises(TypeError, match="list"):
+        glmfit.compare(fit)
+    with pytest.raises(ValueError, match="nowhere"):
+        glmfit.compare([fit], per={"nowhere": 2})
+
+
+@pytest.mark.parametrize("options", [{}, {"cluster": "site"}, {"freq_weights": "w", "offset": "u"}])
+def test_crude_models_use_the_rows_of_the_adjusted_one(data, options):
+    gaps = data.assign(z=data.z.where(data.index % 5 > 0))
+    table = glmfit.crude_and_adjusted("y ~ bs(x, df=4) + g + z", gaps, **options).to_frame()
+    for model, formula in [("crude", "y ~ g"), ("crude", "y ~ bs(x, df=4)"), ("adjusted", "y ~ bs(x, df=4) + g + z")]:
+        want = glmfit.logit(formula, gaps.dropna(), **options).odds_ratios().to_frame()
+        got = table[(table.model == model) & table.term.isin(want.term)]
+        assert list(got.conf_high) == near(list(want.conf_high))
+
+
+def test_firth_fits_are_marked(endometrial):
+    with pytest.warns(glmfit.SeparationWarning) as caught:
+        table = glmfit.crude_and_adjusted("HG ~ NV + PI + EH", endometrial)
+    assert "crude model of NV" in str(caught[1].message) and caught[1].filename == __file__
+    assert list(table.to_frame()["method"]) == ["firth", "ml", "ml", "firth", "firth", "firth"]
+    assert str(table).count("†") == 5
+
+
+def test_crude_rate_ratios(data):
+    table = glmfit.crude_and_adjusted("count ~ flag + x", data, "poisson", exposure="u")
+    sums = data.groupby("flag")[["count", "u"]].sum()
+    rates = sums["count"] / sums["u"]
+    assert cell(table, "estimate", model="crude", term="flag") == near(rates[1] / rates[0])
