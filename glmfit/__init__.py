@@ -5,25 +5,14 @@ from glmfit.errors import ConvergenceWarning, DataError, DataWarning, FormulaErr
 from glmfit.families import Family, Link, NegativeBinomial, Tweedie
 from glmfit.models.classes import multinomial, one_vs_rest, ordinal
 from glmfit.models.conditional import conditional_logit
+from glmfit.models.crude import crude_and_adjusted
+from glmfit.models.elastic_net import elastic_net
 from glmfit.models.glm import glm, logit
 from glmfit.report.table import Table
+from glmfit.results.comparison import compare
 from glmfit.results.fit import Fit, lr_test, score_test
-
-_PENDING = {
-    "compare": "glmfit.results.comparison",
-    "crude_and_adjusted": "glmfit.models.crude",
-    "elastic_net": "glmfit.models.elastic_net",
-    "load": "glmfit.results.saving",
-}
-
-
-def __getattr__(name: str) -> object:
-    import importlib
-
-    if name not in _PENDING:
-        raise AttributeError(name)
-    return getattr(importlib.import_module(_PENDING[name]), name)
-
+from glmfit.results.penalised import PenalisedFit
+from glmfit.results.saving import load
 
 __version__ = "0.1.0"
 
@@ -36,12 +25,17 @@ __all__ = [
     "FormulaError",
     "Link",
     "NegativeBinomial",
+    "PenalisedFit",
     "SeparationWarning",
     "Table",
     "Tweedie",
+    "compare",
     "conditional_logit",
+    "crude_and_adjusted",
     "datasets",
+    "elastic_net",
     "glm",
+    "load",
     "logit",
     "lr_test",
     "multinomial",

@@ -13,7 +13,6 @@ from glmfit.design.matrix import Design
 from glmfit.engine.negative_binomial import best_theta
 from glmfit.engine.objective import Constraints, Likelihood, Margins, without_predictors
 from glmfit.families import Family, NegativeBinomial
-from glmfit.families.links import derivative
 
 _FIRST_PADDING, _LAST_PADDING = 1e-2, 1e-10
 
@@ -125,7 +124,7 @@ class GlmLikelihood(Likelihood):
             eta = block.predictor(theta)
             weights = self.family.summed_kernel(eta, block.y, None)[2]
             hats = weighted(weights, block.weights) * block.design.quadratic(form)
-            bends = -0.5 * derivative(self.family.weight_slope, eta) if curvature else None
+            bends = -0.5 * self.family.weight_bend(eta, weights) if curvature else None
             extra = None if bends is None else block.design.gram(hats * np.maximum(bends, 0))
             return block.design.tdot(0.5 * hats * self.family.weight_slope(eta)), extra
 

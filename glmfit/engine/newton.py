@@ -111,6 +111,7 @@ def newton(
         if point.value == -math.inf:
             break
         step = metric.step(point.score)
+        step = step if math.isfinite(step @ point.score) else point.score
         decrement, fresh = abs(float(step @ point.score)), point.curvature is not None
         history.append(Iteration(point.value, decrement, size, evaluations, fresh))
         if decrement <= threshold and (fresh or not final_curvature):
@@ -159,7 +160,8 @@ def _line_search(
 ) -> tuple[Point | None, float, int]:
     """Shorten the step until the value rises. Returns the point (None on failure), the share and the tries."""
     faint = 1e-9 * objective.scale + 1e-13 * abs(point.value)
-    size, tries = 1.0, 0
+    # Where the weights have all but vanished, a step can promise far more than there is to gain.
+    size, tries = min(1.0, 100 * (abs(point.value) + objective.scale) / max(decrement, 1e-300)), 0
     while tries < 60 and math.isfinite(decrement):
         trial, tries = objective(point.theta + size * step, curvature), tries + 1
         gain = trial.value - point.value

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from glmfit.arrays import Array
+from glmfit.design.block import Block
+from glmfit.design.source import Source
 from glmfit.engine.cholesky import Cholesky
 from glmfit.engine.objective import Likelihood, Point
 
@@ -37,6 +39,16 @@ class Firth(Plain):
 
     #: Where θ holds separate fits: 1 for the coefficients of those that are penalised, else 0.
     where: Array | None = None
+    #: Further rows, known only by their likelihood's quadratic model at a point.
+    rest: Point | None = None
+
+    def focused(self, blocks: Source[Block], point: Point) -> "Firth":
+        """A cheap likeness near a point of the likelihood: exact in these rows, and quadratic in all the others."""
+        few = replace(self.likelihood, blocks=blocks, curvature_cost=0)
+        own = few(point.theta, True)
+        assert point.curvature is not None and own.curvature is not None
+        rest = Point(point.theta, 0, point.score - own.score, point.curvature - own.curvature)
+        return replace(self, likelihood=few, rest=rest)
 
     @property
     def curvature_cost(self) -> float:
@@ -50,6 +62,11 @@ class Firth(Plain):
     def __call__(self, theta: Array, curvature: bool) -> Point:
         point = self.likelihood(theta, True)
         assert point.curvature is not None
+        if (rest := self.rest) is not None:
+            fall = rest.curvature @ (moved := theta - rest.theta)
+            value, score = point.value + moved @ (rest.score - fall / 2), point.score + rest.score - fall
+            point = Point(theta, value, score, point.curvature + rest.curvature)
+            assert point.curvature is not None
         if point.value == -np.inf or (factor := Cholesky(point.curvature)).damped:
             return replace(point, value=-np.inf)
         gradient, extra = self.likelihood.jeffreys(theta, factor.inverse(), curvature)

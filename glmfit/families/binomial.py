@@ -42,10 +42,9 @@ class Binomial(Family):
         if self.link.name == "logit":
             miss, odds, sizes = _logit_parts(eta, y)
             return miss * eta - np.log1p(odds), *_logit_slopes(eta, miss, odds, sizes)
-        lower, upper, log_slope = self.link.logs(eta)
-        rise, fall = np.exp(log_slope - lower), np.exp(log_slope - upper)
-        others = 1 - y
-        return y * lower + others * upper, y * rise - others * fall, rise * fall
+        logs, others = self.link.logs(eta), 1 - y
+        rise, fall = self.link.rates(eta, logs)
+        return y * logs[0] + others * logs[1], y * rise - others * fall, rise * fall
 
     def summed_kernel(self, eta: Array, y: Array, weights: Array | None) -> tuple[float, Array, Array]:
         if self.link.name != "logit" or weights is not None or len(eta) < 2000:
@@ -56,11 +55,14 @@ class Binomial(Family):
         logs = np.log(sizes[:even].reshape(_FACTORS, -1).prod(axis=0)).sum() + np.log(sizes[even:].prod())
         return miss @ eta - logs, *_logit_slopes(eta, miss, odds, sizes)
 
+    def weight_bend(self, eta: Array, weight: Array) -> Array:
+        return -2 * weight if self.link.name == "logit" else super().weight_bend(eta, weight)
+
     def weight_slope(self, eta: Array) -> Array:
         if self.link.name == "logit":
             return self.link.bend(eta)
-        lower, upper, log_slope = self.link.logs(eta)
-        return 2 * self.link.bend(eta) - np.exp(log_slope - lower) + np.exp(log_slope - upper)
+        rise, fall = self.link.rates(eta, self.link.logs(eta))
+        return 2 * self.link.bend(eta) - rise + fall
 
 
 class QuasiBinomial(Binomial):

@@ -77,6 +77,10 @@ class Family(ABC):
             mu = slope = np.maximum(mu, 1e-100)
         return 2 * self.link.bend(eta) - slope * self.variance_slope(mu) / self.variance(mu)
 
+    def weight_bend(self, eta: Array, weight: Array) -> Array:
+        """The second derivative in η of the log of the Fisher weight, which is given."""
+        return derivative(self.weight_slope, eta)
+
     def observed_weight(self, eta: Array, y: Array) -> Array:
         """Minus the second derivative in η of each row's log-likelihood."""
         _, score, weight = self.kernel(eta, y)

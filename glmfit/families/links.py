@@ -50,6 +50,10 @@ class Link(ABC):
         mu, slope = self.curve(eta)
         return np.log(mu), np.log1p(-mu), np.log(slope)
 
+    def rates(self, eta: Array, logs: tuple[Array, Array, Array]) -> tuple[Array, Array]:
+        """dμ/dη over μ and over 1 − μ, given `logs(eta)`."""
+        return np.exp(logs[2] - logs[0]), np.exp(logs[2] - logs[1])
+
     def __repr__(self) -> str:
         return f"<{self.name} link>"
 
@@ -124,6 +128,10 @@ class Cloglog(Link):
         small = eta + np.log(special.exprel(-np.minimum(hazard, 1)))
         large = np.log1p(-np.exp(-np.maximum(hazard, 1)))
         return np.where(eta < 0, small, large), -hazard, eta - hazard
+
+    def rates(self, eta: Array, logs: tuple[Array, Array, Array]) -> tuple[Array, Array]:
+        # The general form would subtract the hazard from itself.
+        return np.exp(logs[2] - logs[0]), -logs[1]
 
     @staticmethod
     def _hazard(eta: Array) -> Array:

@@ -67,7 +67,7 @@ class Labels:
         """The column as a formula's own code sees it."""
         if self.origin in ("category", "ordered"):
             return pd.Series(pd.Categorical.from_codes(self.codes, self.levels, ordered=self.origin == "ordered"))
-        return pd.Series(pd.Index(self.levels).take(self.codes))
+        return pd.Series(pd.Index(self.levels, tupleize_cols=False).take(self.codes))
 
 
 Column = Numbers | Labels

@@ -82,7 +82,7 @@ class Expression:
         tree = None if self.is_bare else self.tree
         return (
             isinstance(tree, ast.Call)
-            and self._callee(tree) is Categorical
+            and self.callee(tree) is Categorical
             and [syntax.dotted(argument) for argument in tree.args[:1]] == [f"{syntax.COLUMN}0"]
             and not any(map(syntax.uses_columns, [*tree.args[1:], *tree.keywords]))
         )
@@ -94,7 +94,7 @@ class Expression:
         odd = [node for node in parts if isinstance(getattr(node, "op", ast.MatMult()), ast.MatMult)]
         return not any(map(syntax.uses_columns, odd)) and all(map(self._is_known, syntax.calls(self.tree)))
 
-    def _callee(self, call: ast.Call) -> Any:
+    def callee(self, call: ast.Call) -> Any:
         head, *attributes = (syntax.dotted(call.func) or "").split(".")
         value = self.scope.get(head, FUNCTIONS.get(head))
         for attribute in attributes:
@@ -102,7 +102,7 @@ class Expression:
         return value
 
     def _is_known(self, call: ast.Call) -> bool:
-        callee = self._callee(call)
+        callee = self.callee(call)
         known = (Categorical, identity, np.where, np.clip)
         return isinstance(callee, np.ufunc | Transform) or any(callee is function for function in known)
 
@@ -111,7 +111,7 @@ class Expression:
         if self.is_bare or self.marks_column:
             return
         for position, call in enumerate(syntax.calls(self.tree)):
-            callee = self._callee(call)
+            callee = self.callee(call)
             if isinstance(callee, Transform):
                 self.state[position] = self._learn_transform(callee, call, chunks, repeats)
             elif not self._is_known(call) and call is not self.tree:
@@ -196,7 +196,7 @@ class Expression:
         for position, call in enumerate(syntax.calls(self.tree)):
             if position in self.state:
                 state: ast.expr = ast.Name(f"__state{position}", ast.Load())
-                if isinstance(self._callee(call), Transform):
+                if isinstance(self.callee(call), Transform):
                     inner: Any = copy.deepcopy([call.args, call.keywords], dict(replacements))
                     state = ast.Call(ast.Name("__apply", ast.Load()), [call.func, state, *inner[0]], inner[1])
                 replacements[id(call)] = state

@@ -65,9 +65,8 @@ def capture(name: str, is_called: bool, scope: Mapping[str, Any], frame: Frame) 
         value = scope[name]
         if hasattr(value, "__patsy_stateful_transform__"):
             return {name: Memorizing(value.__patsy_stateful_transform__)}
-        if isinstance(value, pd.DataFrame) or (
-            (np.ndim(value) if hasattr(value, "shape") else 0) and (len(value) == frame.size)
-        ):
+        shape = getattr(value, "shape", None)
+        if isinstance(value, pd.DataFrame) or (isinstance(shape, tuple) and shape[:1] == (frame.size,)):
             raise frame.no_column(name, f" Your variable {name} cannot stand in for one: add its values to the data.")
         return {name: copy.deepcopy(value) if isinstance(value, list | dict | set | np.ndarray | pd.Series) else value}
     if name in FUNCTIONS or (hasattr(builtins, name) and (is_called or isinstance(getattr(builtins, name), type))):

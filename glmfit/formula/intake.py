@@ -172,7 +172,7 @@ def _weights(role: str, name: str, rows: Rows) -> Any:
         raise DataError(
             f"{role}= must be numbers, but holds {listing(column.levels[:4])}. Convert it with pd.to_numeric."
         )
-    values = column.floats() if isinstance(column, Numbers) else column.codes.astype(float)
+    values = rows.floats(name)
     counts = role in ("freq_weights", "trials")
     with np.errstate(invalid="ignore"):
         valid = is_count(values) if counts else np.isfinite(values) & (values >= 0)

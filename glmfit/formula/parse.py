@@ -52,8 +52,8 @@ def _identity(code: str) -> str:
 
 def _code(node: Any, hidden: list[str]) -> str:
     text = node.token.extra
-    # A keyword or a dotted name, such as class or Sepal.Length, can only mean a column.
-    is_name = text != "." and re.fullmatch(r"[\w.]+", text) and "__quoted" not in text
+    # A keyword or a dotted name, such as class or Sepal.Length, means a column; visit.dt.month is code.
+    is_name = text != "." and re.fullmatch(r"[\w.]+", text) and not re.search(r"__quoted|\.(dt|cat)\.", text)
     return quote(text) if is_name else restore_names(text, hidden)
 
 

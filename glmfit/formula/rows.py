@@ -28,9 +28,9 @@ class Rows:
         return column if self._selection is None else column.take(self._selection)
 
     def floats(self, name: str) -> Array:
+        """A column of numbers or booleans."""
         column = self[name]
-        assert isinstance(column, Numbers)
-        return column.floats()
+        return column.floats() if isinstance(column, Numbers) else column.codes.astype(float)
 
     @property
     def index(self) -> pd.Index:

@@ -62,12 +62,20 @@ class Spec:
         return list(dict.fromkeys(used))
 
     def factors_with(self, variables: Iterable[str]) -> list[int]:
-        wanted = set(variables)
-        return [i for i, factor in enumerate(self.factors) if wanted.intersection(factor.expression.columns)]
+        return sorted({i for name in variables for i in self._users.get(name, ())})
 
     def terms_with(self, factors: Iterable[int]) -> tuple[Term, ...]:
-        wanted = set(factors)
-        return tuple(term for term in self.terms if wanted.intersection(term.factors))
+        return tuple(self.terms[k] for k in sorted({k for i in factors for k in self._users.get(i, ())}))
+
+    @cached_property
+    def _users(self) -> dict[str | int, list[int]]:
+        """By a variable's name, the factors that use it; by a factor's position, the terms."""
+        users: dict[str | int, list[int]] = {}
+        for uses in ([f.expression.columns for f in self.factors], [term.factors for term in self.terms]):
+            for user, used in enumerate(uses):
+                for key in used:
+                    users.setdefault(key, []).append(user)
+        return users
 
     def term_label(self, term: Term) -> str:
         return " × ".join(self.factors[i].label for i in term.factors) or "Intercept"

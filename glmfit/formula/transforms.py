@@ -168,14 +168,14 @@ class CubicSplines(Transform):
         return state if constraints is None else state | {"constraints": np.atleast_2d(constraints).tolist()}
 
     def apply(self, state: State, x: Array, *_: Any, **__: Any) -> Array:
+        if self.cyclic:
+            # patsy cannot take an empty chunk, so a spare row goes along.
+            return patsy.cc(np.append(x, state["lower_bound"]), **state)[:-1]
         from scipy.interpolate import CubicSpline
 
         # Each column is the spline through its values at the knots, so patsy, which is slow, need give only those.
         knots = np.unique([state["lower_bound"], *state["knots"], state["upper_bound"]])
-        values = (patsy.cc if self.cyclic else patsy.cr)(knots, **state)
-        if self.cyclic:
-            return CubicSpline(knots, np.vstack([values[:-1], values[:1]]), bc_type="periodic")(x)
-        spline = CubicSpline(knots, values, bc_type="natural")
+        spline = CubicSpline(knots, patsy.cr(knots, **state), bc_type="natural")
         result = spline(np.clip(x, knots[0], knots[-1]))
         for beyond, edge in ((x < knots[0], knots[0]), (x > knots[-1], knots[-1])):
             result[beyond] += np.outer(x[beyond] - edge, spline(edge, 1))

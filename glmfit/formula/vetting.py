@@ -239,7 +239,7 @@ class _Vetter:
         given = [*node.args, *(word.value for word in node.keywords)]
         kinds = [self.kind(part) for part in given]
         self.check_arguments(node, path, kinds)
-        if is_learned and not isinstance(self.expression._callee(node), Transform):
+        if is_learned and not isinstance(self.expression.callee(node), Transform):
             return self.constant(self.learned[id(node)])
         if receiver and path in ("map", "apply"):
             is_function = isinstance(given[0], ast.Name) and given[0].id in self.supplied
@@ -258,7 +258,7 @@ class _Vetter:
             return as_written
         if not (head in self.supplied or len(written) == 1 or path.startswith(("np.", "pd."))):
             return None
-        callee = self.expression._callee(node)
+        callee = self.expression.callee(node)
         if is_elementwise(callee):
             return _Rule(callee.nin, "", _NUMBER)
         if head in scope and not (scope[head] is np or scope[head] is pd):
@@ -268,7 +268,7 @@ class _Vetter:
         return (_FROZEN_FUNCTIONS | _FUNCTIONS if is_learned else _FUNCTIONS).get(path)
 
     def check_arguments(self, node: ast.Call, path: str, kinds: list[_Kind]) -> None:
-        callee = self.expression._callee(node) if self.path(node.func) else None
+        callee = self.expression.callee(node) if self.path(node.func) else None
         if isinstance(callee, np.ufunc) and not all(kind.holds_numbers for kind in kinds):
             raise self.refusal(f"{path}() of something other than numbers")
         if isinstance(callee, Poly) and not all(

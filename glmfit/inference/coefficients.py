@@ -15,7 +15,8 @@ from glmfit.progress import progress
 
 #: A Firth fit profiles all its coefficients by default up to this many rows × coefficients², ...
 PROFILE_ALL_UP_TO = 5e7
-#: ... and its separated ones up to this many rows × coefficients × separated coefficients.
+#: ... and its separated ones up to this many rows × coefficients × separated coefficients, while the same product
+#: for the separated rows, which make a profile slow to find, stays within the first limit.
 PROFILE_SEPARATED_UP_TO = 2e10
 
 
@@ -31,7 +32,8 @@ def choose_method(model: Model, ci: str | None) -> Method:
     choose("ci", ci, (None, "wald", "profile"))
     finite = np.isfinite(model.params)
     profile = "Profile penalised-likelihood" if model.method == "firth" else "Profile-likelihood"
-    wald = Method(np.zeros_like(finite), "Wald intervals and tests")
+    degrees = "" if model.errors.df == np.inf else f", from t on {model.errors.df:,.0f} degrees of freedom"
+    wald = Method(np.zeros_like(finite), f"Wald intervals and tests{degrees}")
     if ci == "profile":
         require_likelihood(model, "A profile interval", "ci='wald'")
         caveat = ", which do not use the robust errors" if model.errors.is_robust else ""
@@ -43,7 +45,8 @@ def choose_method(model: Model, ci: str | None) -> Method:
     if rows * model.rank**2 <= PROFILE_ALL_UP_TO:
         return Method(finite, f"{profile} intervals and tests")
     separated = model.undetermined.any(axis=0) & finite
-    if not separated.any() or rows * model.rank * separated.sum() > PROFILE_SEPARATED_UP_TO:
+    work = model.rank * separated.sum()
+    if not work or rows * work > PROFILE_SEPARATED_UP_TO or model.separation.count * work > PROFILE_ALL_UP_TO:
         return Method(wald.profiled, "Wald intervals and tests, as the model is large (ci='profile' profiles them)")
     return Method(
         separated,

@@ -38,21 +38,10 @@ def linear_predictors(model: Model, design: Design, offset: Array | None, is_new
         along = Directions.solved(predictor.linear(model.direction)).applied(design)
         eta = predictor.at_infinity(eta, along)
         if is_new:
-            eta[:, ~_is_settled(model, design)] = np.nan
+            eta[:, _moved_by(model, design, model.undetermined).any(axis=0) & ~along.any(axis=0)] = np.nan
     if is_new and len(model.aliases):
         eta[:, _moved_by(model, design, model.aliases).any(axis=0)] = np.nan
     return eta
-
-
-def _is_settled(model: Model, design: Design) -> Array:
-    """Rows whose limit is the same along every separating direction: all their infinite terms pull one way."""
-    settled = np.asarray(~_moved_by(model, design, model.undetermined).any(axis=0))
-    rows, opens = np.flatnonzero(~settled), model.undetermined.any(axis=0)
-    if model.kind == "glm":
-        values = design.take(rows).toarray()[:, opens]
-        pulls = np.where(values != 0, np.sign(values) * np.sign(model.params[opens]), 0)
-        settled[rows] = (pulls >= 0).all(axis=1) | (pulls <= 0).all(axis=1)
-    return settled
 
 
 def fitted_means(model: Model, block: Block) -> Array:

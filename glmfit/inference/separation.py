@@ -4,12 +4,12 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from glmfit.arrays import Array, total, weight_of
+from glmfit.arrays import Array, weight_of
 from glmfit.design.block import Block
 from glmfit.design.source import Source
 from glmfit.engine.objective import Likelihood
@@ -19,10 +19,15 @@ from glmfit.formula.spec import Spec
 from glmfit.formula.terms import Term
 from glmfit.inference.cone import Cone
 
-#: A block, and which of its rows are separated.
-Marked = tuple[Block, Array]
-
 _MOST_FACTS = 3
+
+
+class Marked(NamedTuple):
+    """A block, and which of its rows are separated."""
+
+    block: Block
+    rows: Array
+    is_complete: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +53,7 @@ class Separation:
             return pd.Index([])
         if self.marked is None:
             raise ValueError("A saved model holds no training rows or their labels. Refit it to list them.")
-        first, *others = self.marked.collect(lambda pair: pair[0].rows.take(np.flatnonzero(pair[1])).index)
+        first, *others = self.marked.collect(lambda pair: pair.block.rows.take(np.flatnonzero(pair.rows)).index)
         return first.append(others)
 
     def __bool__(self) -> bool:
@@ -65,29 +70,30 @@ class Separation:
         )
 
 
-def verdict(
-    cone: Cone, likelihood: Likelihood, theta: Array, spec: Spec, columns: Sequence[int], say: Callable[[float], str]
-) -> Separation:
-    """The verdict without its terms. `columns` are the undetermined ones, and `say` words a value of y."""
+def separated_rows(cone: Cone, likelihood: Likelihood, params: Array) -> Source[Marked]:
+    """`params` are any feasible coefficients."""
 
-    def mark(block: Block) -> tuple[Block, Array, bool]:
-        constraints = likelihood.constraints(theta, block)
-        separated = cone.margins(constraints) > 0
-        rows = separated
+    def mark(block: Block) -> Marked:
+        constraints = likelihood.constraints(params, block)
+        rows = separated = cone.margins(constraints) > 0
         if constraints.owners is not None:
             rows = np.bincount(constraints.owners[..., separated].ravel(), minlength=len(block)) > 0
-        return block, rows, bool(separated.all())
+        return Marked(block, rows, bool(separated.all()))
 
-    found = likelihood.blocks.kept(mark)
-    rows, count, partly = found.sum(lambda f: (np.count_nonzero(f[1]), total(f[1] * 1.0, f[0].repeats), 1 - f[2]))
-    marked = found.map(_first_two)
+    return likelihood.blocks.kept(mark)
+
+
+def verdict(marked: Source[Marked], spec: Spec, columns: Sequence[int], say: Callable[[float], str]) -> Separation:
+    """The verdict without its terms. `columns` are the undetermined ones, and `say` words a value of y."""
+
+    def count(m: Marked) -> tuple[Any, float, int]:
+        rows = np.count_nonzero(m.rows)
+        return rows, rows if m.block.repeats is None else m.block.repeats @ m.rows, 1 - m.is_complete
+
+    rows, repeated, partly = marked.sum(count)
     terms = [term for term in spec.terms if term.factors and any(j in term.columns for j in columns)]
-    cause = _cause(marked, spec, terms, round(count), say)
+    cause = _cause(marked, spec, terms, round(repeated), say)
     return Separation("quasi-complete" if partly else "complete", (), int(rows), cause, (), marked)
-
-
-def _first_two(found: tuple[Block, Array, bool]) -> Marked:
-    return found[0], found[1]
 
 
 @dataclass(frozen=True)
@@ -135,7 +141,7 @@ def _cell_facts(marked: Source[Marked], spec: Spec, term: Term, say: Callable[[f
     cells, classes = math.prod(shape), max(len(spec.outcome.classes), 2)
 
     def tally(pair: Marked) -> Array:
-        block, separated = pair
+        block, separated, _ = pair
         codes = np.ravel_multi_index([factor.values(block.rows) for factor in factors], shape)
         block.rows.memo.clear()
         # The last class holds the rows that are not separated.
@@ -157,7 +163,7 @@ def _cell_facts(marked: Source[Marked], spec: Spec, term: Term, say: Callable[[f
 
 def _threshold_facts(marked: Source[Marked], name: str, count: int, say: Callable[[float], str]) -> list[_Fact]:
     """Either end of a numeric variable's range, if all rows there are separated and share their outcome."""
-    if not all(marked.collect(lambda pair: isinstance(pair[0].rows.columns[name], Numbers))):
+    if not all(marked.collect(lambda pair: isinstance(pair.block.rows.columns[name], Numbers))):
         return []
     facts = []
     for sign, relation in ((1, "≥"), (-1, "≤")):
@@ -174,7 +180,7 @@ def _threshold_facts(marked: Source[Marked], name: str, count: int, say: Callabl
 
 
 def _end(name: str, sign: int, pair: Marked) -> tuple[float, float, bool]:
-    block, separated = pair
+    block, separated, _ = pair
     if not len(block):
         return -np.inf, 0, False
     x = block.rows.floats(name)
@@ -183,12 +189,12 @@ def _end(name: str, sign: int, pair: Marked) -> tuple[float, float, bool]:
 
 
 def _first_exception(name: str, sign: int, y: float, pair: Marked) -> float:
-    block, separated = pair
+    block, separated, _ = pair
     return float((sign * block.rows.floats(name)[~separated | (block.y != y)]).max(initial=-np.inf))
 
 
 def _beyond(name: str, sign: int, bound: float, pair: Marked) -> tuple[float, float]:
-    x = sign * pair[0].rows.floats(name)
+    x = sign * pair.block.rows.floats(name)
     rows = np.flatnonzero(x > bound)
-    repeats = pair[0].repeats
+    repeats = pair.block.repeats
     return weight_of(len(rows), None if repeats is None else repeats[rows]), x[rows].min(initial=np.inf)

@@ -9,18 +9,20 @@ import numpy as np
 import pandas as pd
 
 from glmfit.arrays import Array
+from glmfit.design.source import Source
 from glmfit.engine.cholesky import Cholesky
 from glmfit.engine.newton import MAX_ITER, Solution, newton
 from glmfit.engine.objective import Objective
 from glmfit.engine.penalties import Firth, Limit, Plain
 from glmfit.errors import listing
 from glmfit.inference.cone import Cone, find_cone, proves_overlap
+from glmfit.inference.separation import Marked, separated_rows
 from glmfit.models.options import Options
 from glmfit.models.problem import Problem
 
 # Slow iterations in a row before we look for separation. On small data a few more cost less than looking.
 _PATIENCE_LARGE, _PATIENCE_SMALL = 2, 7
-_MOST_RETUNINGS = 50
+_FROM_PILOT, _MOST_RETUNINGS = 30, 50
 
 Solver = Callable[..., Solution]
 
@@ -30,6 +32,7 @@ class Maximum:
     objective: Plain
     solution: Solution
     cone: Cone | None
+    marked: Source[Marked] | None
 
 
 def maximise(problem: Problem, options: Options) -> Maximum:
@@ -40,14 +43,7 @@ def maximise(problem: Problem, options: Options) -> Maximum:
         )
     likelihood = problem.likelihood
     solve = _solver(options)
-    patience = _PATIENCE_LARGE if likelihood.curvature_cost else _PATIENCE_SMALL
-    guess: dict[str, Any] = {}
-    start, overlaps = problem.start, False
-    if options.start is not None:
-        start = _given_start(problem, options.start)
-    elif options.solver == "irls":
-        start, guess, overlaps = _head_start(problem)
-    first = solve(likelihood, start, patience=None if overlaps else patience, **guess)
+    first, overlaps = _first_fit(problem, options)
     if first.value == -np.inf:
         raise ValueError(
             "Some means are out of range at the start. Pass start= with coefficients that give valid means, "
@@ -55,26 +51,40 @@ def maximise(problem: Problem, options: Options) -> Maximum:
         )
     overlaps = overlaps or proves_overlap(likelihood, first)
     cone = None if overlaps else find_cone(problem.original, problem.expand(first.theta), problem.aliased)
+    marked = None if cone is None else separated_rows(cone, problem.original, problem.expand(problem.start))
     if options.firth is True or (cone is not None and options.firth == "auto" and problem.has_firth):
-        # Firth's objective can have two maxima: one near the ML estimate, and one near zero.
-        starts = [first.theta] if likelihood.curvature_cost else [problem.start, first.theta]
-        firth = Firth(likelihood)
-        if cone is not None and options.firth == "auto" and (fits := likelihood.separate_fits) > 1:
-            separated = cone.free.any(axis=0).reshape(fits, -1).any(axis=1)
-            firth = Firth(likelihood, separated.repeat(len(first.theta) // fits) * 1.0)
-        found = [_settle(firth, theta, problem.start, solve) for theta in starts]
-        if not found[0][1].converged and len(starts) == 1:
-            found.append(_settle(firth, problem.start, problem.start, solve))
-        return Maximum(*max(found, key=lambda pair: pair[1].value + 1e-6 * pair[1].converged), cone)
+        return Maximum(*_penalised(problem, options, first, cone, marked), cone, marked)
     if cone is not None:
         remaining, shift = problem.original.limit(problem.expand(first.theta), cone.direction, cone.margins)
         remaining = remaining.on(problem.working.basis.over(remaining.blocks))
         limit = Limit(remaining, problem.reduce(shift), problem.reduce(cone.free))
-        return Maximum(*_settle(limit, first.theta, problem.start, solve), cone)
+        return Maximum(*_settle(limit, first.theta, problem.start, solve), cone, marked)
     if first.crawling:
         left = (options.max_iter or MAX_ITER) - len(first.history) + 1
         first = _joined(first, solve(likelihood, first.theta, max_iter=left))
-    return Maximum(*_settle(Plain(likelihood), first, problem.start, solve), None)
+    return Maximum(*_settle(Plain(likelihood), first, problem.start, solve), None, None)
+
+
+def _penalised(
+    problem: Problem, options: Options, first: Solution, cone: Cone | None, marked: Source[Marked] | None
+) -> tuple[Plain, Solution]:
+    firth, solve = Firth(problem.likelihood), _solver(options)
+    if cone is not None and options.firth == "auto" and (fits := problem.likelihood.separate_fits) > 1:
+        separated = cone.free.any(axis=0).reshape(fits, -1).any(axis=1)
+        firth = replace(firth, where=separated.repeat(len(first.theta) // fits) * 1.0)
+    is_large, start = bool(firth.curvature_cost), first.theta
+    if is_large and marked is not None and marked.in_memory and first.point.curvature is not None:
+        few = marked.sum(lambda m: np.count_nonzero(m.rows)) < problem.intake.census.used / 10
+        if few and len(start) ** 2 < problem.intake.census.used / 10:
+            # Most of the way lies along the separating direction, and only the separated rows feel that.
+            blocks = marked.split(lambda m: [problem.working.basis.rebase(m.block.where(m.rows))] * bool(m.rows.any()))
+            start = newton(firth.focused(blocks, first.point), start, tol=1e-12, max_iter=30).theta
+    found = _settle(firth, start, problem.start, solve)
+    if is_large and found[1].converged:
+        return found
+    # Firth's objective can have two maxima: one near the ML estimate, and one near zero.
+    other = _settle(firth, problem.start, problem.start, solve)
+    return max(other, found, key=lambda pair: pair[1].value + 1e-6 * pair[1].converged)
 
 
 def _solver(options: Options) -> Solver:
@@ -89,20 +99,24 @@ def _solver(options: Options) -> Solver:
     return solve
 
 
-def _head_start(problem: Problem) -> tuple[Array, dict[str, Any], bool]:
-    """Where to start, a guess of the curvature there, and whether overlap is proven already."""
-    likelihood, pilot = problem.likelihood, problem.working.pilot
-    if not likelihood.curvature_cost:
-        return problem.start, {}, False
+def _first_fit(problem: Problem, options: Options) -> tuple[Solution, bool]:
+    """The likelihood's maximum, or a point on the way to infinity; and whether overlap is proven already."""
+    likelihood, pilot, solve = problem.likelihood, problem.working.pilot, _solver(options)
+    patience = _PATIENCE_LARGE if likelihood.curvature_cost else _PATIENCE_SMALL
+    if options.start is not None:
+        return solve(likelihood, _given_start(problem, options.start), patience=patience), False
     rough: dict[str, Any] = {} if problem.curvature is None else {"guess": Cholesky(problem.curvature), "rough": True}
-    if pilot is not None:
+    if pilot is not None and likelihood.curvature_cost and options.solver == "irls":
         small = likelihood.on(pilot)
-        found = newton(small, problem.start, tol=1e-6, max_iter=30, patience=3, **rough)
+        near = newton(small, problem.start, tol=1e-6, max_iter=30, patience=3, **rough)
         # A direction that separates all the rows would separate these too.
-        if found.converged and proves_overlap(small, found):
-            bounded = likelihood.is_bounded and likelihood(found.theta, False).value == -np.inf
-            return (problem.start, rough, True) if bounded else (found.theta, {"guess": found.factor}, True)
-    return problem.start, rough, False
+        if near.converged and proves_overlap(small, near):
+            found = solve(likelihood, near.theta, guess=near.factor, max_iter=options.max_iter or _FROM_PILOT)
+            # An outlier that the subsample missed can make its maximum a bad start.
+            if found.converged or (options.max_iter and found.value > -np.inf):
+                return found, True
+            return solve(likelihood, problem.start, **rough), True
+    return solve(likelihood, problem.start, patience=patience, **rough), False
 
 
 def _given_start(problem: Problem, start: Any) -> Array:

@@ -68,7 +68,8 @@ def estimate(problem: Problem, options: Options) -> tuple[Model, list[Caution]]:
         found = guarded(
             found, solution.information, problem.reduce(cone.free), training.functionals[undetermined.any(axis=0)]
         )
-    root = problem.expand(found.root)
+    # In a fixed memory order, so that a loaded model sums its errors in the same way.
+    root = np.ascontiguousarray(problem.expand(found.root))
     model = Model(
         kind=problem.kind,
         title=problem.title,
@@ -130,11 +131,9 @@ def _aliasing(problem: Problem) -> str:
 
 
 def _separation(problem: Problem, maximum: Maximum, opens: Array) -> Separation:
-    assert maximum.cone is not None
+    assert maximum.marked is not None
     naming, spec = problem.naming, problem.intake.spec
-    found = verdict(
-        maximum.cone, problem.original, problem.expand(problem.start), spec, naming.columns[opens].tolist(), problem.say
-    )
+    found = verdict(maximum.marked, spec, naming.columns[opens].tolist(), problem.say)
     labels = tuple(dict.fromkeys(naming.names[j] for j in opens))
     return replace(found, terms=tuple(naming.index[opens]), labels=labels)
 
@@ -147,7 +146,7 @@ def _fallback(problem: Problem, maximum: Maximum) -> str:
     remedy = (
         "Leave out firth=False for finite estimates." if problem.has_firth else "Merge levels, or remove those terms."
     )
-    return f"They have no standard error or p-value, and the others are their finite limits. {remedy}"
+    return f"Such a term has no standard error or p-value, and the others are their finite limits. {remedy}"
 
 
 def _no_inference(maximum: Maximum) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from glmfit.errors import counted, listing
-from glmfit.inference import effects, hypotheses, nesting, prediction
+from glmfit.inference import effects, hypotheses, nesting, parallel_lines, prediction
 from glmfit.inference.coefficients import choose_method, coefficient_frame
 from glmfit.inference.estimates import STATISTICS
 from glmfit.inference.labels import Labels
@@ -170,3 +170,8 @@ def anova(model: Model, test: str | None) -> Table:
 def nested_test(small: Model, big: Model, test: str) -> Table:
     name = _test_name(big, test)
     return tests(nesting.nested_test(small, big, test), f"{name[0].upper()}{name[1:]} test of the added terms")
+
+
+def proportional_odds_test(model: Model) -> Table:
+    notes = ["A small p-value says that the term's effect differs between the cut points."]
+    return tests(parallel_lines.proportional_odds_test(model), "Score tests of proportional odds", notes)

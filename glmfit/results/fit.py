@@ -170,6 +170,10 @@ class Fit(Numbers, Checks, Plots):
         """Type II tests of the terms: `"lr"`, `"wald"` or `"score"`. By default `"lr"`, or Wald with robust errors."""
         return tables.anova(self._model, test)
 
+    def proportional_odds_test(self) -> Table:
+        """For an ordinal fit: score tests that all terms, and each term, have one coefficient for every cut."""
+        return tables.proportional_odds_test(self._model)
+
     def design_matrix(self) -> pd.DataFrame:
         """The design as patsy builds it. Its columns are in patsy's order, so match them to `params` by name."""
         return prediction.design_matrix(self._model)

@@ -152,6 +152,7 @@ def goals():
     report("separated: verdict and limits (firth=False)", seconds, "fits", one_fit, "under 3", True)
     report("separated: summary", timed(afresh(CALLS["summary"], firth, frame))[0], "fits", one_fit, "under 30", True)
 
+    frame = base(SIZES[-1])
     small = frame[:20_000]
     with warnings.catch_warnings(action="ignore"):
         theirs, fit = smf.logit(PLAIN, small).fit(disp=0), glmfit.logit(PLAIN, small)

@@ -48,7 +48,7 @@ def write_expression(expression: Expression, kinds: Mapping[str, str], rows: int
         _require_few(code, f"the variable {name}", entry.get("value"), rows // 2)
     calls, learned = [] if expression.is_bare else syntax.calls(expression.tree), []
     for position, state in expression.state.items():
-        is_transform = isinstance(expression._callee(calls[position]), Transform)
+        is_transform = isinstance(expression.callee(calls[position]), Transform)
         if not is_transform:
             state = np.asarray(state) if isinstance(state, pd.Index | pd.api.extensions.ExtensionArray) else state
             _require_few(code, "a summary of the data", state, rows // 10)
@@ -101,7 +101,7 @@ def read_expression(fields: Mapping[str, Any], kinds: Mapping[str, str], functio
     expression = Expression(code, columns, scope, state, bool(fields["integers"]), bool(fields["rowwise"]))
     vet(expression, kinds, [name for name, entry in fields["names"].items() if "supplied" in entry], _UNTRUSTED)
     for position, learned in state.items():
-        if isinstance(expression._callee(syntax.calls(expression.tree)[position]), Transform):
+        if isinstance(expression.callee(syntax.calls(expression.tree)[position]), Transform):
             sizes = {key: np.array(value, dtype=float).size for key, value in learned.items()}
             if sizes.keys() - _STATE or sizes.get("knots", 0) > _MOST_KNOTS:
                 raise FormulaError(f"The term {code} has a state that no transform learns. {_UNTRUSTED}")

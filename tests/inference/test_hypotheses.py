@@ -1,0 +1,96 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+import glmfit
+from tests.support import cell, near
+
+
+def test_ways_to_write_a_hypothesis(data):
+    fit = glmfit.logit("y ~ x + I(x**2) + g + g:x", data)
+    z = (fit.params["I(x ** 2)"] - 1) / fit.bse["I(x ** 2)"]
+    for hypothesis in (
+        "I(x**2) = 1",
+        "2 * I(x ** 2) - 2",
+        {"I(x ** 2)": 1},
+        (np.eye(7)[2], 1),
+        "I(x**2) = 1, I(x**2) = 1",
+    ):
+        assert cell(fit.wald_test(hypothesis), "statistic") == near(z**2)
+    assert cell(fit.wald_test("g[T.b]:x = 0"), "p_value") == near(fit.pvalues["g[T.b]:x"])
+    with pytest.raises(ValueError, match="contradict"):
+        fit.wald_test("x = 0, x = 1")
+    with pytest.raises(glmfit.FormulaError, match=r"Did you mean 'g\[T.b\]'"):
+        fit.wald_test("g[b] = 0")
+
+
+@pytest.mark.parametrize(
+    "model", [glmfit.logit, glmfit.ordinal, glmfit.multinomial, lambda f, d: glmfit.conditional_logit(f, d, "site")]
+)
+def test_anova_and_lr_test_equal_refits(data, model):
+    left = "y" if model is glmfit.logit or model.__name__ == "<lambda>" else "w"
+    full, main, small = (model(f"{left} ~ {right}", data) for right in ("x * g", "x + g", "x"))
+    assert cell(full.anova(), "statistic", term="g") == near(2 * (main.llf - small.llf))
+    assert cell(glmfit.lr_test(main, full), "statistic") == near(2 * (full.llf - main.llf))
+    assert cell(full.anova("score"), "statistic", term="g") == near(cell(glmfit.score_test(small, main), "statistic"))
+
+
+def test_the_score_test_of_a_factor_is_pearsons(data):
+    want = stats.chi2_contingency(data.groupby(["g", "y"]).size().unstack()).statistic
+    assert cell(glmfit.logit("y ~ g", data).anova("score"), "statistic") == near(want)
+
+
+def test_estimated_dispersion_gives_f_tests(data):
+    want = stats.f_oneway(*(rows for _, rows in data["size"].groupby(data.g)))
+    fit = glmfit.glm("size ~ g", data, "gaussian")
+    for test in ("lr", "wald", "score"):
+        assert (cell(fit.anova(test), "statistic"), cell(fit.anova(test), "p_value")) == near(tuple(want))
+    assert fit.conf_int(ci="profile").to_numpy() == near(fit.conf_int().to_numpy())
+
+
+def test_nesting_is_decided_by_span_not_by_name(data):
+    line, curve = glmfit.logit("y ~ x", data.sort_values("z")), glmfit.logit("y ~ bs(x, df=4)", data)
+    assert (cell(glmfit.lr_test(line, curve), "statistic"), cell(glmfit.lr_test(line, curve), "df")) == near(
+        (2 * (curve.llf - line.llf), 3)
+    )
+    for other in (
+        glmfit.logit("y ~ z", data),
+        glmfit.logit("y ~ x", data.assign(x=data.u)),
+        glmfit.glm("y ~ x", data, "binomial", "probit"),
+    ):
+        with pytest.raises(ValueError, match="not nested"):
+            glmfit.lr_test(other, curve)
+    for other in (
+        glmfit.logit("y ~ x", data[1:]),
+        glmfit.logit("flag ~ x", data),
+        glmfit.logit("y ~ x", data, freq_weights="w"),
+    ):
+        with pytest.raises(ValueError, match="rows"):
+            glmfit.lr_test(other, curve)
+
+
+def test_a_term_that_an_aliased_one_could_replace_is_not_tested(data):
+    with pytest.warns(glmfit.DataWarning):
+        table = glmfit.logit("y ~ I(g == 'a') + g + x", data).anova().to_frame()
+    assert list(table.df) == [0, 1, 1] and np.isnan(table.p_value[0])
+
+
+@pytest.mark.parametrize("options", [{"cluster": "site"}, {"prob_weights": "u"}])
+def test_likelihood_methods_are_refused_where_invalid(data, options):
+    small, fit = glmfit.logit("y ~ x", data, **options), glmfit.logit("y ~ x + z", data, **options)
+    for call in (lambda: fit.anova("lr"), lambda: fit.conf_int(ci="profile"), lambda: glmfit.score_test(small, fit)):
+        with pytest.raises(ValueError, match="wald"):
+            call()
+    assert cell(fit.anova(), "p_value", term="z") == near(fit.pvalues["z"])
+
+
+@pytest.mark.parametrize(
+    ("family", "link", "left"), [("binomial", "cloglog", "y"), ("binomial", "log", "y"), ("poisson", "log", "count")]
+)
+def test_a_profile_limit_has_the_critical_deviance(data, family, link, left):
+    data = data.assign(t=data.site + 1e6)
+    fit = glmfit.glm(f"{left} ~ t + flag", data, family, link)
+    for name, other in (("t", "flag"), ("flag", "t")):
+        for limit in fit.conf_int(level=0.9, ci="profile").loc[name]:
+            held = glmfit.glm(f"{left} ~ {other}", data, family, link, offset=limit * (data[name] - data[name].mean()))
+            assert held.deviance - fit.deviance == near(stats.chi2.ppf(0.9, 1), 1e-5)

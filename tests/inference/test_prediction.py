@@ -1,0 +1,45 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import glmfit
+from tests.support import near
+
+
+def test_one_row_out_for_each_row_in(data):
+    fit = glmfit.logit("y ~ x + g", data)
+    new = data.assign(x=data.x.where(data.index != 1), g=data.g.where(data.index != 2, " ")).set_axis([7] * len(data))
+    want = fit.predict().where(~data.index.isin([1, 2]))
+    assert list(fit.predict(new[["g", "x"]])) == near(list(want)) == list(fit.predictions(new).to_frame().estimate)
+    assert fit.predict(new).index.equals(new.index) and fit.predict(new[:0]).empty
+
+
+def test_levels_are_matched_by_value(data):
+    frame = data.assign(kind=data.w.map({1: "1", 2: "2", 3: "3+"}), on=data.flag == 1)
+    fit = glmfit.logit("y ~ C(site) + kind + on", frame)
+    row = frame[frame.w == 2][:1]
+    for change in ({"site": row.site * 1.0}, {"site": row.site.astype(str)}, {"kind": 2}, {"on": row.flag}):
+        assert fit.predict(row.assign(**change)).item() == near(fit.predict(row).item(), 1e-14)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda d: d.assign(g="B"), "not seen: 'B'. Did you mean 'b'"),
+        (lambda d: d.assign(x="tall"), "was numbers in the fit"),
+        (lambda d: d.assign(x=np.inf), "infinite"),
+        (lambda d: d.drop(columns="x"), "no column 'x'"),
+        (lambda d: d.iloc[0], "data.loc"),
+    ],
+)
+def test_bad_new_data(data, change, message):
+    with pytest.raises(glmfit.DataError, match=message):
+        glmfit.logit("y ~ x + g", data).predict(change(data))
+
+
+def test_an_exposure_given_as_values_must_be_given_again(data):
+    fit = glmfit.glm("count ~ x", data, "poisson", exposure=data.u)
+    with pytest.raises(glmfit.DataError, match="exposure="):
+        fit.predict(data)
+    pd.testing.assert_series_equal(fit.predict(data, exposure="u"), fit.predict())
+    assert list(fit.predict(data, exposure=2 * data.u)) == near(list(2 * fit.predict()))

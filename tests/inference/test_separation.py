@@ -1,0 +1,126 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import glmfit
+from tests.support import cell, near, simulated
+from tests.validation import designs
+
+
+def separated(model, *args, **options):
+    with pytest.warns(glmfit.SeparationWarning) as caught:
+        fit = model(*args, **options)
+    assert [warning.filename for warning in caught] == [__file__]
+    return fit
+
+
+def test_random_designs_agree_with_a_linear_program():
+    # The listed seeds have ties among nearly collinear columns.
+    kinds, _, faults = designs.run([*range(250), 447, 807, 1699, 2077, 2602, 3101, 5039, 7320, 9793])
+    assert not faults
+    assert min(kinds["none"], kinds["complete"], kinds["quasi-complete"]) > 30
+
+
+@pytest.mark.parametrize(
+    ("outcome", "formula", "words"),
+    [
+        (lambda d: d.y | d.flag, "y ~ x + flag", "rows with flag = 1 have y = 1"),
+        (lambda d: d.y * (d.g != "a"), "y ~ x + g", "rows with g = a have y = 0"),
+        (lambda d: d.y * ((d.g != "c") | (d.h != "lo")), "y ~ g * h", "rows with g = c and h = lo have y = 0"),
+        (lambda d: (d.site > 11) * 1, "y ~ z + site", "rows with site ≥ 12 have y = 1"),
+        (lambda d: (d.x > d.z) * 1, "y ~ x + z", "a combination of x, z predicts y perfectly in 300"),
+    ],
+)
+def test_the_cause_in_plain_words(data, outcome, formula, words):
+    assert words in str(separated(glmfit.logit, formula, data.assign(y=outcome(data))).separation)
+
+
+@pytest.mark.parametrize(("family", "link"), [("binomial", "logit"), ("binomial", "cauchit"), ("quasipoisson", "log")])
+def test_without_firth_the_other_estimates_are_their_limits(data, family, link):
+    frame = data.assign(y=data.y * (1 - data.flag))
+    fit = separated(glmfit.glm, "y ~ x + flag", frame, family, link, firth=False)
+    rest = glmfit.glm("y ~ x", frame[frame.flag == 0], family, link)
+    assert list(fit.params) == near([*rest.params, -np.inf])
+    assert np.isnan([fit.bse["flag"], fit.pvalues["flag"], *fit.conf_int().loc["flag"]]).all()
+    assert fit.deviance == near(rest.deviance)
+    assert list(fit.predict(frame)) == near(list(rest.predict(frame) * (1 - frame.flag)))
+    with pytest.raises(ValueError, match="infinite"):
+        fit.marginal_effects()
+
+
+def test_a_sign_that_the_data_leave_open_is_nan():
+    frame = pd.DataFrame({"x": [-2, -1, 1, 2], "y": [0, 0, 1, 1]})
+    assert list(separated(glmfit.logit, "y ~ x", frame, firth=False).params) == near([np.nan, np.inf])
+    assert list(separated(glmfit.logit, "y ~ x", frame.assign(x=frame.x + 9), firth=False).params) == [-np.inf, np.inf]
+
+
+def test_limits_predict_the_separated_rows_perfectly(data):
+    frame = data.assign(y=(data.site > 11) * 1)
+    assert list(separated(glmfit.logit, "y ~ site + g", frame, firth=False).predict(frame)) == list(frame.y)
+
+
+def test_firth_adds_a_half_to_each_cell_of_a_table():
+    fit = separated(glmfit.logit, "y ~ x", {"x": [0, 0, 1], "y": [0, 1, 1]}, freq_weights=[12, 7, 5])
+    assert fit.params["x"] == near(np.log(5.5 / 0.5 * 12.5 / 7.5), 1e-8)
+
+
+@pytest.mark.parametrize("options", [{"vcov": "HC0"}, {"cluster": "site"}, {"prob_weights": "u"}])
+def test_a_sandwich_error_is_never_below_the_models_for_a_separated_term(data, options):
+    frame = data.assign(rare=(data.index < 9) & (data.y == 1))
+    fit = separated(glmfit.logit, "y ~ x + rare", frame, **options)
+    weights = {"var_weights": frame.u / frame.u.mean()} if "prob_weights" in options else {}
+    assert (
+        fit.bse["rare[T.True]"] >= separated(glmfit.logit, "y ~ x + rare", frame, **weights).bse["rare[T.True]"] - 1e-9
+    )
+
+
+@pytest.mark.parametrize("gap", [1e-3, 1e-9])
+def test_one_narrow_overlap_is_no_separation(gap):
+    x = np.array([-3, -2, -1, gap, 0, 1, 2, 3])
+    assert glmfit.logit("y ~ x", {"x": x, "y": np.arange(8) > 3}).separation.kind == "none"
+    assert separated(glmfit.logit, "y ~ x", {"x": x, "y": x > 0}).separation.kind == "complete"
+
+
+def test_large_data():
+    frame = simulated(100_000)
+    level = frame.index % 300
+    fit = separated(glmfit.logit, "y ~ x + C(level)", frame.assign(level=level, y=frame.y * (level != 7)))
+    assert (fit.separation.terms, list(fit.separation.rows)) == (("C(level)[T.7]",), list(frame.index[level == 7]))
+    assert "for the separated terms" in " ".join(str(fit).split())
+    tilted = frame.assign(y=frame.x + frame.z > 0.3)
+    assert separated(glmfit.logit, "y ~ x + z + g", tilted, firth=False).separation.kind == "complete"
+
+
+def test_multinomial(data):
+    frame = data.assign(flag=data.flag * (data.g != "c"))
+    fit = separated(glmfit.multinomial, "g ~ flag", frame)
+    counts = pd.crosstab(frame.flag, frame.g) + 0.5
+    assert fit.separation.terms == (("c", "flag"),) and "flag rules out a class of g" in str(fit.separation)
+    assert fit.params["c", "flag"] == near(np.log(counts.c / counts.a).diff()[1])
+    limit = separated(glmfit.multinomial, "g ~ flag", frame, firth=False)
+    assert limit.params["c", "flag"] == -np.inf
+    assert limit.predict().groupby(frame.flag).first().to_numpy() == pytest.approx(
+        pd.crosstab(frame.flag, frame.g, normalize="index").to_numpy()
+    )
+
+
+def test_one_vs_rest_penalises_only_the_separated_class(data):
+    frame = data.assign(flag=data.flag * (data.g != "c"))
+    fit = separated(glmfit.one_vs_rest, "g ~ x + flag", frame)
+    assert list(fit.params["a"]) == near(list(glmfit.logit("I(g == 'a') ~ x + flag", frame).params))
+    assert list(fit.params["c"]) == near(list(separated(glmfit.logit, "I(g == 'c') ~ x + flag", frame).params))
+
+
+def test_ordinal(data):
+    frame = data.assign(flag=data.flag * (data.w == 3))
+    fit = separated(glmfit.ordinal, "w ~ x + flag", frame)
+    rest = glmfit.ordinal("w ~ x", frame[frame.flag == 0])
+    assert fit.params["flag"] == np.inf and list(fit.separation.rows) == list(frame.index[frame.flag == 1])
+    assert cell(fit.coefficients(), "std_error", term="x") == near(rest.bse["x"])
+
+
+def test_conditional(data):
+    frame = data.assign(flag=(data.index < 30) * data.y)
+    fit = separated(glmfit.conditional_logit, "y ~ x + flag", frame, "site")
+    rest = glmfit.conditional_logit("y ~ x", frame[frame.flag == 0], "site")
+    assert (*fit.params, fit.bse["x"]) == near((rest.params["x"], np.inf, rest.bse["x"]))
