@@ -103,13 +103,13 @@ class ConditionalLikelihood(Likelihood):
         values, chances, earlier = self._strata(theta, block, x)
         score = block.design.tdot(((block.grid(block.y) - chances) * weights).ravel())
         if x is None:
-            return values @ weights, score, None
+            return float(values @ weights), score, None
         means = np.einsum("pis,is->ps", x, chances)
         matrix = block.design.gram((chances * weights).ravel()).matrix() - (means * weights) @ means.T
         if earlier is not None:
             across = block.design.tdot((earlier * weights).reshape(len(x), len(block)))
             matrix += across + across.T
-        return values @ weights, score, matrix
+        return float(values @ weights), score, matrix
 
     def row_scores(self, theta: Array, block: Any) -> tuple[Design, Array]:
         # A stratum is the independent unit, so its first row carries its whole score.

@@ -61,12 +61,12 @@ class Firth(Plain):
 
     def __call__(self, theta: Array, curvature: bool) -> Point:
         point = self.likelihood(theta, True)
-        assert point.curvature is not None
         if (rest := self.rest) is not None:
+            assert rest.curvature is not None
             fall = rest.curvature @ (moved := theta - rest.theta)
             value, score = point.value + moved @ (rest.score - fall / 2), point.score + rest.score - fall
-            point = Point(theta, value, score, point.curvature + rest.curvature)
-            assert point.curvature is not None
+            point = Point(theta, value, score, rest.curvature + point.curvature)
+        assert point.curvature is not None
         if point.value == -np.inf or (factor := Cholesky(point.curvature)).damped:
             return replace(point, value=-np.inf)
         gradient, extra = self.likelihood.jeffreys(theta, factor.inverse(), curvature)

@@ -70,7 +70,7 @@ class Spec:
     @cached_property
     def _users(self) -> dict[str | int, list[int]]:
         """By a variable's name, the factors that use it; by a factor's position, the terms."""
-        users: dict[str | int, list[int]] = {}
+        users: dict[Any, list[int]] = {}
         for uses in ([f.expression.columns for f in self.factors], [term.factors for term in self.terms]):
             for user, used in enumerate(uses):
                 for key in used:

@@ -184,7 +184,7 @@ def anova(model: Model, test: str) -> pd.DataFrame:
             chi2.append(likelihood_ratio(model, fit(small), fit(big)))
         else:
             chi2.append(score_statistic(model, fit(small), held(big)))
-    keys = {"term": [term.name for term in terms] * len(outcomes)}
+    keys: dict[str, Any] = {"term": [term.name for term in terms] * len(outcomes)}
     if model.kind == "one_vs_rest":
         keys = {"outcome": [outcome for outcome in outcomes for _ in terms]} | keys
     return test_frame(model, keys, chi2, df)

@@ -86,7 +86,7 @@ def separated_rows(cone: Cone, likelihood: Likelihood, params: Array) -> Source[
 def verdict(marked: Source[Marked], spec: Spec, columns: Sequence[int], say: Callable[[float], str]) -> Separation:
     """The verdict without its terms. `columns` are the undetermined ones, and `say` words a value of y."""
 
-    def count(m: Marked) -> tuple[Any, float, int]:
+    def count(m: Marked) -> tuple[Any, Any, int]:
         rows = np.count_nonzero(m.rows)
         return rows, rows if m.block.repeats is None else m.block.repeats @ m.rows, 1 - m.is_complete
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from glmfit.arrays import Array
 from glmfit.design.basis import Basis
+from glmfit.design.block import Block
 from glmfit.design.threads import numerical
 from glmfit.engine.multinomial import ClassLikelihood, MultinomialLikelihood, OneVsRestLikelihood
 from glmfit.engine.ordinal import OrdinalLikelihood
@@ -79,7 +80,7 @@ def ordinal(
     likelihood = OrdinalLikelihood(working.rebased, min(weight, LARGEST_SCALE), cost, LINKS[link], shares)
     predictor = CumulativePredictor(classes, LINKS[link])
     cuts = predictor.linear_names
-    offset = working.blocks.sum(lambda block: block.offset.sum()) / intake.census.used if spec.offsets else 0
+    offset = working.blocks.sum(_summed_offset) / intake.census.used if spec.offsets else 0
     problem = Problem(
         kind="ordinal",
         title="Ordinal logistic regression" if link == "logit" else f"Ordinal regression, {link} link",
@@ -104,6 +105,10 @@ def _intake(
     formula: str, data: Any, wanted: Wanted, options: Options, scope: Mapping[str, Any], intercept: bool | None = None
 ) -> Intake:
     return take_in(formula, data, wanted, scope, options.per_row(), options.missing, intercept=intercept)
+
+
+def _summed_offset(block: Block) -> float:
+    return 0.0 if block.offset is None else float(block.offset.sum())
 
 
 def _shares(intake: Intake) -> tuple[float, Array]:

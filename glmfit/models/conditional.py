@@ -90,16 +90,17 @@ def _batches(intake: Intake) -> tuple[list[Batch], int]:
         weights = None if weights is None else weights / block.repeats
         rows = rows.repeat(np.rint(block.repeats).astype(np.intp))
     grids = [rows[grid] for grid in batches(strata[rows], block.y[rows])]
+    count = int(np.count_nonzero(sizes))
     if not grids:
         raise DataError(
-            f"No stratum of {roles['strata']!r} has both a case and a control ({counted(np.count_nonzero(sizes), 'set')}"
-            " in all), so there is nothing to compare. Check strata=."
+            f"No stratum of {roles['strata']!r} has both a case and a control ({counted(count, 'set')} in all), "
+            "so there is nothing to compare. Check strata=."
         )
     per_stratum = {role: as_labels(block.rows[roles[role]]).codes for role in ("cluster", "cluster2") if role in roles}
     for role, values in (per_stratum | ({} if weights is None else {"prob_weights": weights})).items():
         if not all(np.allclose(values[grid], values[grid[0]], rtol=1e-12, atol=0) for grid in grids):
             raise DataError(f"{role.rstrip('2')}= differs within a stratum. Give all rows of a matched set one value.")
-    return [_batch(block, weights, grid) for grid in grids], int(np.count_nonzero(sizes))
+    return [_batch(block, weights, grid) for grid in grids], count
 
 
 def _batch(block: Block, weights: Array | None, grid: Array) -> Batch:

@@ -70,8 +70,11 @@ MORE_CALLS = {
     "roc": lambda fit, frame: str(fit.roc()),
     "calibration": lambda fit, frame: str(fit.calibration()),
     "classification": lambda fit, frame: str(fit.classification()),
+    "linearity, 4 variables": lambda fit, frame: fit.linearity(),
+    "correct_intercept": lambda fit, frame: fit.correct_intercept(),
+    "validate, 5 folds": lambda fit, frame: fit.validate("cv", folds=5),
     "check": lambda fit, frame: str(fit.check()),
-    "crude_and_adjusted": lambda fit, frame: str(glmfit.crude_and_adjusted(PLAIN, frame)),
+    "crude_and_adjusted, 7 models": lambda fit, frame: str(glmfit.crude_and_adjusted(PLAIN, frame)),
 }
 
 
