@@ -12,10 +12,10 @@ _LEAST_ROWS, _ROWS_PER_COLUMN = 16_384, 150
 # Neighbouring rows share a cache line, so they are taken in runs.
 _RUN = 8
 _RARE = 0.1
-_MOST_VALUES = 4_000_000
+_MOST_VALUES = 8_000_000
 
 
-def pilot_sample(chunks: Source[Block], rows: int, width: int, share_of_events: float | None) -> Source[Block] | None:
+def pilot_sample(chunks: Source[Block], rows: int, width: int, is_event: bool) -> Source[Block] | None:
     """Rows spread over the data and weighted to stand for all of them; None where that would save little.
 
     A rare outcome is sampled more heavily, as in a case-control study.
@@ -25,17 +25,17 @@ def pilot_sample(chunks: Source[Block], rows: int, width: int, share_of_events: 
         return None
     if not chunks.in_memory:
         # Each pass reads the files again, and a nearer start saves one.
-        wanted = max(wanted, min(rows // 50, _MOST_VALUES // width))
-    is_rare = share_of_events is not None and min(share_of_events, 1 - share_of_events) < _RARE
-    rare = float(share_of_events is not None and share_of_events < 0.5)
+        wanted = max(wanted, min(rows // 20, _MOST_VALUES // width))
 
     def sample(block: Block) -> Block:
         quota = max(wanted * len(block) // rows, 2 * _RUN)
         if len(block) <= quota:
             return block
         taken = _spread(len(block), quota, _RUN)
-        if not is_rare:
+        share = block.y.mean() if is_event else 0.5
+        if min(share, 1 - share) >= _RARE:
             return block.take(taken).reweighted(np.full(len(taken), len(block) / len(taken)))
+        rare = float(share < 0.5)
         few = np.flatnonzero(block.y == rare)
         common = taken[block.y[taken] != rare]
         chosen = few if len(few) <= quota else few[_spread(len(few), quota // 2, 1)]

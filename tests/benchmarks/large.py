@@ -22,7 +22,8 @@ FILE_ROWS = 500_000
 NUMBERS = [f"x{j}" for j in range(12)]
 LEVELS = list("abcde")
 FORMULA = f"y ~ {' + '.join(NUMBERS)} + g"
-PEER_SOLVERS = ("newton", "lbfgs", "admm")
+#: Its default, ADMM, is slower than either.
+PEER_SOLVERS = ("newton", "lbfgs")
 #: dask-glm holds its matrix in memory, so it runs only up to this size.
 PEER_MILLIONS = 10
 
@@ -59,7 +60,7 @@ def with_dask_glm(solver):
     def fit(data):
         both = data.map_partitions(matrix, meta=np.zeros((0, len(NUMBERS) + len(LEVELS) + 1))).persist()
         both.compute_chunk_sizes()
-        penalty = {"newton": {}, "lbfgs": {"regularizer": None}, "admm": {"regularizer": "l2", "lamduh": 0.0}}[solver]
+        penalty = {"newton": {}, "lbfgs": {"regularizer": None}}[solver]
         found = getattr(algorithms, solver)(both[:, :-1], both[:, -1], family=families.Logistic, **penalty)
         return found[: len(NUMBERS)]
 
@@ -85,7 +86,7 @@ def measure(tool, files):
 
 def in_subprocess(tool, files):
     command = [sys.executable, "-m", "tests.benchmarks.large", "--measure", tool, *map(str, files)]
-    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.splitlines()[-1])
+    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE, timeout=300).stdout.splitlines()[-1])
 
 
 def main():
@@ -103,6 +104,7 @@ def main():
             size = sum(file.stat().st_size for file in files) / 1e9
             for tool in ("glmfit", *(PEER_SOLVERS if millions <= PEER_MILLIONS else ())):
                 found = in_subprocess(tool, files)
+                print(f"{millions} million rows, {tool}: {found['seconds']:.1f} s", file=sys.stderr)
                 if tool == "glmfit":
                     ours = found
                 error = np.abs(np.subtract(found["slopes"], ours["slopes"])).max()

@@ -66,7 +66,7 @@ def write_expression(expression: Expression, kinds: Mapping[str, str], rows: int
 def _write_name(value: Any) -> dict[str, Any]:
     if modules := [name for name, module in _MODULES.items() if value is module]:
         return {"module": modules[0]}
-    if is_elementwise(value) and value is getattr(np, value.__name__, None):
+    if isinstance(value, np.ufunc) and is_elementwise(value) and value is vars(np).get(value.__name__):
         return {"numpy": value.__name__}
     try:
         encode(value)
