@@ -9,7 +9,19 @@ import glmfit
 from glmfit.errors import optional
 
 PACKAGE = Path(glmfit.__file__).parent
-LAYERS = ["arrays", "errors", "progress", "datasets", "families", "design", "formula", "engine", "inference", "report"]
+LAYERS = [
+    "arrays",
+    "deferred",
+    "errors",
+    "progress",
+    "datasets",
+    "families",
+    "design",
+    "formula",
+    "engine",
+    "inference",
+    "report",
+]
 LAYERS += ["results", "models", "sklearn", "__init__"]
 PEERS = {"statsmodels", "glum", "pyfixest", "rustystats", "firthmodels", "marginaleffects", "dask_glm"}
 
@@ -34,7 +46,17 @@ def test_a_first_fit_imports_nothing_slow_or_optional():
     code = "import sys, glmfit; glmfit.logit('low ~ age + race', glmfit.datasets.load('birthwt')); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "glmfit" in loaded
-    assert not {"scipy.stats", "scipy.optimize", "matplotlib", "docx", "dask", "sklearn", "polars"} & set(loaded)
+    assert not {
+        "glmfit.report",
+        "scipy.special",
+        "scipy.stats",
+        "scipy.optimize",
+        "matplotlib",
+        "docx",
+        "dask",
+        "sklearn",
+        "polars",
+    } & set(loaded)
 
 
 def test_a_missing_extra_names_its_install_command(monkeypatch):

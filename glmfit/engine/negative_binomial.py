@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from scipy import special
+import scipy
 
 from glmfit.arrays import Array, total
 from glmfit.design.block import Block
@@ -26,8 +26,8 @@ def best_theta(blocks: Source[Block], family: NegativeBinomial, coefficients: Ar
     theta = family.theta if family.theta not in (1.0, POISSON_LIMIT) else squares / excess
     for iteration in range(100):
         slope, bend = fitted.sum(partial(_mean_terms, theta))
-        slope += weights @ (special.digamma(counts + theta) - special.digamma(theta))
-        bend += weights @ (special.polygamma(1, counts + theta) - special.polygamma(1, theta))
+        slope += weights @ (scipy.special.digamma(counts + theta) - scipy.special.digamma(theta))
+        bend += weights @ (scipy.special.polygamma(1, counts + theta) - scipy.special.polygamma(1, theta))
         # In log θ.
         score, curvature = theta * slope, abs(theta * slope + theta**2 * bend)
         step = float(np.clip(score / curvature, -2, 2)) if curvature else 0.0

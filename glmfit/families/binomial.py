@@ -1,7 +1,7 @@
 """The binomial family. The outcome is the proportion of events, and the trials are its weight."""
 
 import numpy as np
-from scipy import special
+import scipy
 
 from glmfit.arrays import Array
 from glmfit.families.family import Family
@@ -28,14 +28,18 @@ class Binomial(Family):
         return 1 - 2 * mu
 
     def unit_deviance(self, y: Array, mu: Array) -> Array:
-        return 2 * (special.rel_entr(y, mu) + special.rel_entr(1 - y, 1 - mu))
+        return 2 * (scipy.special.rel_entr(y, mu) + scipy.special.rel_entr(1 - y, 1 - mu))
 
     def deviance(self, eta: Array, y: Array) -> Array:
-        return -2 * (self.kernel(eta, y)[0] + special.entr(y) + special.entr(1 - y))
+        return -2 * (self.kernel(eta, y)[0] + scipy.special.entr(y) + scipy.special.entr(1 - y))
 
     def log_density(self, y: Array, eta: Array, weights: Array | float, dispersion: float) -> Array:
         events = y * weights
-        ways = special.gammaln(weights + 1) - special.gammaln(events + 1) - special.gammaln(weights - events + 1)
+        ways = (
+            scipy.special.gammaln(weights + 1)
+            - scipy.special.gammaln(events + 1)
+            - scipy.special.gammaln(weights - events + 1)
+        )
         return ways + weights * self.kernel(eta, y)[0]
 
     def kernel(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 import numpy as np
-from scipy import special
+import scipy
 
 from glmfit.arrays import Array
 
@@ -62,7 +62,8 @@ class Logit(Link):
     name, limits = "logit", (0.0, 1.0)
 
     def apply(self, mu: Array) -> Array:
-        return special.logit(mu)
+        with np.errstate(divide="ignore"):
+            return np.log(mu / (1 - mu))
 
     def inverse(self, eta: Array) -> Array:
         with np.errstate(over="ignore"):
@@ -89,10 +90,10 @@ class Probit(Link):
     name, limits = "probit", (0.0, 1.0)
 
     def apply(self, mu: Array) -> Array:
-        return special.ndtri(mu)
+        return scipy.special.ndtri(mu)
 
     def inverse(self, eta: Array) -> Array:
-        return special.ndtr(eta)
+        return scipy.special.ndtr(eta)
 
     def slope(self, eta: Array) -> Array:
         return np.exp(-0.5 * eta * eta) / np.sqrt(2 * np.pi)
@@ -101,7 +102,7 @@ class Probit(Link):
         return -eta
 
     def logs(self, eta: Array) -> tuple[Array, Array, Array]:
-        small = special.log_ndtr(-np.abs(eta))
+        small = scipy.special.log_ndtr(-np.abs(eta))
         large = np.log1p(-np.exp(small))
         below = eta < 0
         return np.where(below, small, large), np.where(below, large, small), -0.5 * (eta * eta + np.log(2 * np.pi))
@@ -125,7 +126,7 @@ class Cloglog(Link):
     def logs(self, eta: Array) -> tuple[Array, Array, Array]:
         hazard = self._hazard(eta)
         # Each form is exact on its own side, and is given only arguments from that side.
-        small = eta + np.log(special.exprel(-np.minimum(hazard, 1)))
+        small = eta + np.log(scipy.special.exprel(-np.minimum(hazard, 1)))
         large = np.log1p(-np.exp(-np.maximum(hazard, 1)))
         return np.where(eta < 0, small, large), -hazard, eta - hazard
 

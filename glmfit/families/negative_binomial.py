@@ -3,7 +3,7 @@
 from typing import Self
 
 import numpy as np
-from scipy import special
+import scipy
 
 from glmfit.arrays import Array
 from glmfit.families.family import Family
@@ -41,17 +41,17 @@ class NegativeBinomial(Family):
         return 1 + 2 * mu / self.theta
 
     def unit_deviance(self, y: Array, mu: Array) -> Array:
-        return 2 * (special.rel_entr(y, mu) - (y + self.theta) * np.log1p((y - mu) / (mu + self.theta)))
+        return 2 * (scipy.special.rel_entr(y, mu) - (y + self.theta) * np.log1p((y - mu) / (mu + self.theta)))
 
     def log_density(self, y: Array, eta: Array, weights: Array | float, dispersion: float) -> Array:
         mu = self.link.inverse(eta)
-        varying = special.xlogy(y, mu) - (y + self.theta) * np.log1p(mu / self.theta)
+        varying = scipy.special.xlogy(y, mu) - (y + self.theta) * np.log1p(mu / self.theta)
         return weights * (self.normaliser(y) + varying)
 
     def normaliser(self, y: Array) -> Array:
         """log Γ(y + θ) − log Γ(θ) − log y! − y log θ: the part of the log-density that is free of the mean."""
         counts = np.maximum(y, 1)
-        return np.where(y > 0, -special.betaln(counts, self.theta) - np.log(counts), 0) - y * np.log(self.theta)
+        return np.where(y > 0, -scipy.special.betaln(counts, self.theta) - np.log(counts), 0) - y * np.log(self.theta)
 
     def kernel(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
         if self.link.name != "log":

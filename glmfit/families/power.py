@@ -1,7 +1,7 @@
 """Families whose variance is a power of the mean: Gaussian, Poisson, gamma, inverse Gaussian and Tweedie."""
 
 import numpy as np
-from scipy import special
+import scipy
 
 from glmfit.arrays import Array
 from glmfit.families.family import Family
@@ -25,7 +25,7 @@ class PowerVariance(Family):
         if self.power == 0:
             return (y - mu) ** 2
         if self.power == 1:
-            return 2 * special.kl_div(y, mu)
+            return 2 * scipy.special.kl_div(y, mu)
         if self.power == 2:
             return 2 * (y / mu - 1 - np.log(y / mu))
         one, two = 1 - self.power, 2 - self.power
@@ -72,7 +72,7 @@ class Poisson(QuasiPoisson):
 
     def log_density(self, y: Array, eta: Array, weights: Array | float, dispersion: float) -> Array:
         mu = self.link.inverse(eta)
-        return weights * (special.xlogy(y, mu) - mu - special.gammaln(y + 1))
+        return weights * (scipy.special.xlogy(y, mu) - mu - scipy.special.gammaln(y + 1))
 
 
 class Gamma(PowerVariance):
@@ -83,7 +83,7 @@ class Gamma(PowerVariance):
     def log_density(self, y: Array, eta: Array, weights: Array | float, dispersion: float) -> Array:
         shape = 1 / dispersion
         scaled = shape * y / self.link.inverse(eta)
-        return weights * (shape * np.log(scaled) - scaled - np.log(y) - special.gammaln(shape))
+        return weights * (shape * np.log(scaled) - scaled - np.log(y) - scipy.special.gammaln(shape))
 
 
 class InverseGaussian(PowerVariance):

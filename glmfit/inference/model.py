@@ -14,7 +14,7 @@ from glmfit.design.block import Block
 from glmfit.design.source import Source
 from glmfit.engine.newton import Iteration, Solution
 from glmfit.engine.objective import Likelihood
-from glmfit.engine.penalties import Plain
+from glmfit.engine.penalties import Limit, Plain
 from glmfit.families import Family
 from glmfit.formula.intake import Census
 from glmfit.formula.spec import Spec
@@ -40,6 +40,11 @@ class Training:
     expand: Callable[[Array], Array]
     #: θ without the predictors.
     null_theta: Array
+
+    def at_maximum(self) -> tuple[Likelihood, Array]:
+        """The likelihood without any penalty, and the θ at which it describes the fit."""
+        objective, theta = self.objective, self.solution.theta
+        return objective.likelihood, theta + objective.shift if isinstance(objective, Limit) else theta
 
     @cached_property
     def functionals(self) -> Array:

@@ -8,20 +8,13 @@ from glmfit.arrays import Array, total
 from glmfit.design.block import Block
 from glmfit.engine.glm import GlmLikelihood
 from glmfit.engine.newton import newton
-from glmfit.engine.objective import Likelihood
-from glmfit.engine.penalties import Limit
 from glmfit.families import Binomial, NegativeBinomial
 from glmfit.inference.model import Model, Training
 from glmfit.inference.prediction import fitted_means
 
 
-def at_maximum(training: Training) -> tuple[Likelihood, Array]:
-    objective, theta = training.objective, training.solution.theta
-    return objective.likelihood, theta + objective.shift if isinstance(objective, Limit) else theta
-
-
 def _fitted(model: Model, training: Training) -> dict[str, float]:
-    likelihood, theta = at_maximum(training)
+    likelihood, theta = training.at_maximum()
     return {"llf": likelihood.log_likelihood(theta), "deviance": likelihood.deviance(theta)}
 
 
@@ -32,7 +25,7 @@ def _null(model: Model, training: Training) -> dict[str, float]:
 
 
 def _pearson(model: Model, training: Training) -> dict[str, float]:
-    likelihood, theta = at_maximum(training)
+    likelihood, theta = training.at_maximum()
     return {"pearson_chi2": likelihood.pearson(theta) if isinstance(likelihood, GlmLikelihood) else np.nan}
 
 

@@ -14,7 +14,6 @@ from glmfit.inference.covariance import Covariance, covariance, guarded
 from glmfit.inference.model import Model, Training
 from glmfit.inference.predictor import GlmPredictor
 from glmfit.inference.separation import Separation, verdict
-from glmfit.inference.statistics import at_maximum
 from glmfit.models.fitting import Maximum, maximise
 from glmfit.models.options import Options
 from glmfit.models.problem import Problem
@@ -100,7 +99,7 @@ def estimate(problem: Problem, options: Options) -> tuple[Model, list[Caution]]:
 
 
 def _covariance(problem: Problem, options: Options, training: Training) -> tuple[Covariance, float]:
-    likelihood, theta = at_maximum(training)
+    likelihood, theta = training.at_maximum()
     intake, dispersion, df = problem.intake, 1.0, np.inf
     if isinstance(likelihood, GlmLikelihood) and likelihood.family.estimates_dispersion:
         df = intake.census.nobs - len(theta)

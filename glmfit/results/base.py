@@ -3,11 +3,17 @@
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from glmfit.inference import statistics
+from glmfit.deferred import Deferred
 from glmfit.inference.model import Model
-from glmfit.results.saved.file import write_file
+
+if TYPE_CHECKING:
+    from glmfit.inference import statistics
+    from glmfit.results.saved import file
+else:
+    statistics = Deferred("glmfit.inference.statistics")
+    file = Deferred("glmfit.results.saved.file")
 
 
 class Result:
@@ -36,4 +42,4 @@ class Result:
                 repr(self.ratios())  # type: ignore[attr-defined]
             for name in statistics.NAMES if model.kind != "elastic_net" else ():
                 statistics.statistic(model, name)
-        write_file(model, Path(path))
+        file.write_file(model, Path(path))

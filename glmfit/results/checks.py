@@ -1,14 +1,23 @@
 """A fit's checks: of its assumptions, and of its predictions."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from glmfit.inference.diagnostics import residuals
-from glmfit.report import checks, performance
-from glmfit.report.table import Table
+from glmfit.deferred import Deferred
 from glmfit.results.base import Result
+
+if TYPE_CHECKING:
+    from glmfit.inference.diagnostics import residuals
+    from glmfit.report import checks, performance
+    from glmfit.report.table import Table
+else:
+    residuals = Deferred("glmfit.inference.diagnostics.residuals")
+    checks = Deferred("glmfit.report.checks")
+    performance = Deferred("glmfit.report.performance")
 
 
 class Performance(Result):

@@ -1,18 +1,29 @@
 """Fit: the finished, immutable result of a model."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from glmfit.inference import intercept, prediction
-from glmfit.inference.diagnostics import classes
-from glmfit.report import ratio_tables, tables
-from glmfit.report.summary import summary
-from glmfit.report.table import Table
+from glmfit.deferred import Deferred
 from glmfit.results.checks import Checks
 from glmfit.results.numbers import Numbers
 from glmfit.results.plots import Plots
+
+if TYPE_CHECKING:
+    from glmfit.inference import intercept, prediction
+    from glmfit.inference.diagnostics import classes
+    from glmfit.report import ratio_tables, summary, tables
+    from glmfit.report.table import Table
+else:
+    intercept = Deferred("glmfit.inference.intercept")
+    prediction = Deferred("glmfit.inference.prediction")
+    classes = Deferred("glmfit.inference.diagnostics.classes")
+    ratio_tables = Deferred("glmfit.report.ratio_tables")
+    summary = Deferred("glmfit.report.summary")
+    tables = Deferred("glmfit.report.tables")
 
 Names = str | Sequence[str] | None
 
@@ -22,7 +33,7 @@ class Fit(Numbers, Checks, Plots):
 
     def summary(self, level: float = 0.95, ci: str | None = None, *, digits: int | None = None) -> Table:
         """What was modelled and how, with the coefficients and their ratios."""
-        return summary(self._model, level, ci, digits)
+        return summary.summary(self._model, level, ci, digits)
 
     def coefficients(self, level: float = 0.95, ci: str | None = None, *, digits: int | None = None) -> Table:
         """The coefficients. `ci` is `"wald"` or `"profile"`; profile intervals come with likelihood-ratio tests."""
@@ -144,7 +155,7 @@ class Fit(Numbers, Checks, Plots):
         """
         return classes.predict_class(self._model, new, threshold, costs)
 
-    def correct_intercept(self, negatives_kept: float | None = None, prevalence: float | None = None) -> "Fit":
+    def correct_intercept(self, negatives_kept: float | None = None, prevalence: float | None = None) -> Fit:
         """A new fit with the same slopes and standard errors, whose intercept is corrected for down-sampling.
 
         With no argument the intercept is re-estimated with the slopes held (FLIC), which removes the pull of

@@ -1,13 +1,20 @@
 """A fit's numbers, under the names that statsmodels users know."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
 
+from glmfit.deferred import Deferred
 from glmfit.families import Family, NegativeBinomial
-from glmfit.inference import statistics
-from glmfit.inference.coefficients import choose_method, coefficient_frame, p_values
 from glmfit.inference.separation import Separation
 from glmfit.results.base import Result
+
+if TYPE_CHECKING:
+    from glmfit.inference import coefficients, statistics
+else:
+    coefficients = Deferred("glmfit.inference.coefficients")
+    statistics = Deferred("glmfit.inference.statistics")
 
 
 class Numbers(Result):
@@ -27,14 +34,16 @@ class Numbers(Result):
     @property
     def pvalues(self) -> pd.Series:
         """Their p-values: Wald's, or the penalised likelihood ratio's for a Firth fit."""
-        return self._series(p_values(self._model))
+        return self._series(coefficients.p_values(self._model))
 
     def conf_int(self, alpha: float | None = None, *, level: float = 0.95, ci: str | None = None) -> pd.DataFrame:
         """The limits `conf_low` and `conf_high`. Give `level=0.9`, or `alpha=0.1` as in statsmodels."""
         if alpha is not None and not 0 < alpha <= 0.5:
             raise ValueError(f"alpha={alpha!r} is the share outside the interval. Did you mean level={alpha!r}?")
         model, level = self._model, level if alpha is None else 1 - alpha
-        frame = coefficient_frame(model, range(len(model.params)), level, choose_method(model, ci), tests=False)
+        frame = coefficients.coefficient_frame(
+            model, range(len(model.params)), level, coefficients.choose_method(model, ci), tests=False
+        )
         return frame[["conf_low", "conf_high"]].set_axis(model.naming.index.view())
 
     def cov_params(self) -> pd.DataFrame:

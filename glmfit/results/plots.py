@@ -1,10 +1,16 @@
 """A fit's figures. Each draws on the matplotlib Axes `ax` (by default a new one) and returns it."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from glmfit.report.plots import diagnostics, effects
+from glmfit.deferred import Deferred
 from glmfit.results.base import Result
+
+if TYPE_CHECKING:
+    from glmfit.report.plots import diagnostics, effects
+else:
+    diagnostics = Deferred("glmfit.report.plots.diagnostics")
+    effects = Deferred("glmfit.report.plots.effects")
 
 
 class Plots(Result):
