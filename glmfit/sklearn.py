@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from glmfit.arrays import Array
 from glmfit.errors import DataError, FormulaError, counted, listing, optional, plain
@@ -40,7 +41,15 @@ class _Estimator(BaseEstimator):
         if self.formula is not None and hasattr(x, "columns"):
             validate_data(self, x, reset=reset, skip_check_array=True)
             return as_frame(x).columns()
-        x = validate_data(self, x, reset=reset, dtype=float, ensure_min_samples=2 if reset else 1)
+        try:
+            x = validate_data(self, x, reset=reset, dtype=float, ensure_min_samples=2 if reset else 1)
+        except ValueError as error:
+            if "string to float" not in str(error):
+                raise
+            raise DataError(
+                f"X holds text ({error}). To use it as a factor, pass a data frame and give formula=, as in "
+                "formula='.' for every column."
+            ) from error
         return dict(zip(getattr(self, "feature_names_in_", [f"x{j}" for j in range(x.shape[1])]), x.T))
 
     def _target(self, y: Any, dtype: Any) -> Array:
@@ -65,6 +74,8 @@ class _Estimator(BaseEstimator):
 
     def _fit(self, columns: Mapping[str, Any], y: Any, sample_weight: Any, family: Any, **options: Any) -> Self:
         formula, name = self._full_formula(columns)
+        if fixed := sorted({"event", "reference"} & set(self.options or ())):
+            raise ValueError(f"options cannot set {fixed[0]!r}, as scikit-learn fixes the classes' order. Recode y.")
         options |= {"missing": "raise", **_weights(sample_weight), **(self.options or {})}
         data = ChainMap({name: y}, columns)  # type: ignore[arg-type]
         result: Any
@@ -85,9 +96,9 @@ class _Estimator(BaseEstimator):
         self.coef_, self.intercept_ = linear[:, has_intercept:], linear[:, :has_intercept].sum(axis=1)
         return self
 
-    def _means(self, x: Any) -> Array:
+    def _predicted(self, x: Any, scale: str = "response") -> Array:
         check_is_fitted(self)
-        means = self._scorer.predict(self._columns(x, reset=False)).to_numpy(copy=True)
+        means = self._scorer.predict(self._columns(x, reset=False), scale).to_numpy(copy=True)
         if len(rows := np.flatnonzero(np.isnan(means).reshape(len(means), -1).any(axis=1))):
             raise DataError(
                 f"There is no prediction for {counted(len(rows), 'row')} of X, at {listing(rows)}: a value is missing "
@@ -156,9 +167,20 @@ class GLMClassifier(ClassifierMixin, _Estimator):
     def _positions(self, classes: Any) -> list[int]:
         return match_levels(classes, self.classes_.tolist())
 
+    def decision_function(self, X: Any) -> Array:
+        """With two classes, the linear predictor, which is above 0 for the second. With more, log-probabilities."""
+        eta = self._predicted(X, "link")
+        model = self._scorer._model
+        if eta.ndim == 1:
+            return eta - model.family.link.apply(np.array(0.5))
+        scores = np.full((len(eta), len(self.classes_)), -np.inf)
+        scores[:, self._positions(model.predictor.outcomes)] = 0
+        scores[:, self._positions(model.predictor.linear_names)] = eta
+        return special.log_softmax(scores, axis=1)
+
     def predict_proba(self, X: Any) -> Array:
         """The probability of each of `classes_`."""
-        means = self._means(X)
+        means = self._predicted(X)
         if means.ndim == 1:
             return np.column_stack([1 - means, means])
         # A class whose rows all have weight 0 is not in the model.
@@ -212,4 +234,4 @@ class GLMRegressor(RegressorMixin, _Estimator):
 
     def predict(self, X: Any) -> Array:
         """The predicted mean."""
-        return self._means(X)
+        return self._predicted(X)

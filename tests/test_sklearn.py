@@ -33,6 +33,8 @@ def test_the_classifier_agrees_with_scikit_learn(data, outcome, weights):
     got = GLMClassifier().fit(x, y, weights)
     assert got.predict_proba(x) == near(want.predict_proba(x))
     assert got.predict(x).tolist() == want.predict(x).tolist()
+    scores = want.predict_log_proba(x) if outcome == "g" else want.decision_function(x)
+    assert got.decision_function(x) == pytest.approx(scores, abs=1e-7)
     assert got.coef_ == near(want.coef_ - want.coef_[0] * (outcome == "g"), 1e-5)
 
 
@@ -96,6 +98,10 @@ def test_bad_input(data):
         model.predict(gaps)
     with pytest.raises(glmfit.DataError, match="Values are missing"):
         clone(model).fit(gaps, data.y)
+    with pytest.raises(ValueError, match="cannot set 'event'"):
+        GLMClassifier("x", options={"event": 0}).fit(data, data.y)
+    with pytest.raises(glmfit.DataError, match="give formula="):
+        GLMClassifier().fit(data[["x", "g"]], data.y)
     with pytest.raises(glmfit.FormulaError, match="can only name it"):
         GLMRegressor("log(u) ~ x").fit(data, data.u)
     with pytest.raises(ValueError, match="link='probit' is only for"):

@@ -148,6 +148,11 @@ def _from_polars(series: Any) -> Any:
 def _from_arrow(column: Any) -> Any:
     if column.null_count and str(column.type).startswith(("int", "uint")):
         return pd.arrays.IntegerArray(np.asarray(column.fill_null(0)), np.asarray(column.is_null()))
+    if hasattr(getattr(column.type, "value_type", None), "extension_name") and hasattr(column.type, "ordered"):
+        # Arrow's own conversion fails on categories of an extension type, such as the intervals of pd.cut.
+        whole = column.combine_chunks() if hasattr(column, "chunks") else column
+        codes = np.asarray(whole.indices.cast("int64").fill_null(-1))
+        return pd.Categorical.from_codes(codes, whole.dictionary.to_pandas(), ordered=column.type.ordered)
     return _by_position(column.to_pandas())
 
 

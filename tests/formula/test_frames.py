@@ -67,6 +67,14 @@ def test_polars_categories(data):
     assert glmfit.logit("y ~ site", frame).params.index[1:3].tolist() == ["site[T.1]", "site[T.10]"]
 
 
+@pytest.mark.parametrize("kind", ["table", "batch"])
+def test_intervals_in_arrow(data, kind):
+    data = data.assign(band=pd.cut(data.u, [1, 2, 3, 5]))
+    got, want = (glmfit.logit("y ~ band", given) for given in (KINDS[kind](data), data))
+    assert got.params.to_dict() == want.params.to_dict()
+    assert got.n_dropped == want.n_dropped > 0
+
+
 def test_an_arrow_table_s_pandas_index_is_no_predictor(data):
     table = pa.Table.from_pandas(data[["y", "x"]].sample(frac=1, random_state=0))
     assert glmfit.logit("y ~ .", table).params.index.tolist() == ["Intercept", "x"]

@@ -66,8 +66,8 @@ def write_expression(expression: Expression, kinds: Mapping[str, str], rows: int
 def _write_name(value: Any) -> dict[str, Any]:
     if modules := [name for name, module in _MODULES.items() if value is module]:
         return {"module": modules[0]}
-    if isinstance(value, np.ufunc) and is_elementwise(value) and value is vars(np).get(value.__name__):
-        return {"numpy": value.__name__}
+    if is_elementwise(value) and vars(np).get(name := value.__name__) is value:
+        return {"numpy": name}
     try:
         encode(value)
     except Unwritable:
