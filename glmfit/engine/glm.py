@@ -27,6 +27,8 @@ class GlmLikelihood(Likelihood):
     is_binary: bool = False
     #: Outcomes are moved this share of the way to their mean: a barrier, for a maximum on the boundary.
     padding: float = 0.0
+    #: The inverse information, if each row's score is to include its share of Firth's penalty.
+    penalty_form: Form | None = None
 
     @property
     def is_exact(self) -> bool:
@@ -63,7 +65,15 @@ class GlmLikelihood(Likelihood):
         return self.blocks.sum(part)
 
     def row_scores(self, theta: Array, block: Block) -> tuple[Design, Array]:
-        return block.design, self.working(theta, block)[0]
+        scores, weights = self.working(theta, block)
+        if self.penalty_form is not None:
+            scores += (
+                0.5
+                * weights
+                * block.design.quadratic(self.penalty_form)
+                * self.family.weight_slope(block.predictor(theta))
+            )
+        return block.design, scores
 
     def leverages(self, theta: Array, covariance: Form, block: Block) -> Array:
         """The hat value of one of each row's repeats. The covariance is the inverse information."""
@@ -113,7 +123,8 @@ class GlmLikelihood(Likelihood):
     def _likelihood_dispersion(self, theta: Array) -> float:
         """As in R: the deviance for each row (Gaussian), or for each unit of weight."""
         by_row = self.family.mean_range[0] == -np.inf
-        return self.deviance(theta) / self.blocks.sum(lambda b: weight_of(len(b), b.repeats if by_row else b.weights))
+        size = self.blocks.sum(lambda b: weight_of(len(b), b.repeats if by_row else b.weights))
+        return np.divide(self.deviance(theta), size)
 
     def jeffreys(self, theta: Array, covariance: Array, curvature: bool) -> tuple[Array, Array | None]:
         # d/dθ ½ log det X'WX = ½ Σ h (log w)' x. Holding the hat values h fixed gives the curvature, which is
@@ -147,7 +158,7 @@ class GlmLikelihood(Likelihood):
 
         def count(block: Block) -> int:
             mu = self.family.link.inverse(block.predictor(theta))
-            near = ((block.y == edge) & (abs(mu - edge) < gap * abs(self.mean_outcome - edge)) for edge in edges)
+            near = ((block.y == edge) & ~(abs(mu - edge) >= gap * abs(self.mean_outcome - edge)) for edge in edges)
             return sum(map(np.count_nonzero, near))
 
         return int(self.blocks.sum(count)) if edges else 0

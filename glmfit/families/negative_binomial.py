@@ -1,5 +1,6 @@
 """The negative binomial family, with variance μ + μ²/θ."""
 
+from numbers import Real
 from typing import Self
 
 import numpy as np
@@ -22,7 +23,7 @@ class NegativeBinomial(Family):
     log_ratio = "rate ratio"
 
     def __init__(self, theta: float | None = None, link: str | Link | None = None) -> None:
-        if theta is not None and not 0 < theta < np.inf:
+        if theta is not None and not (isinstance(theta, Real) and 0 < float(theta) < np.inf):
             raise ValueError(f"theta={theta!r} must be a finite number above 0. Leave it out to estimate it.")
         super().__init__(link)
         self.estimates_theta = theta is None

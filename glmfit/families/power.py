@@ -1,5 +1,7 @@
 """Families whose variance is a power of the mean: Gaussian, Poisson, gamma, inverse Gaussian and Tweedie."""
 
+from numbers import Real
+
 import numpy as np
 import scipy
 
@@ -99,7 +101,7 @@ class Tweedie(PowerVariance):
     """Variance proportional to `mean ** power`, for a power of 1 or more. Below 2, the outcome may hold zeros."""
 
     def __init__(self, power: float, link: str | Link | None = None) -> None:
-        if not 1 <= power < np.inf:
+        if not (isinstance(power, Real) and 1 <= float(power) < np.inf):
             raise ValueError(f"Tweedie({power!r}) needs a power of 1 or more. For power 0, use family='gaussian'.")
         super().__init__(link)
         self.power = float(power)

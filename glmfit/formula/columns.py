@@ -1,5 +1,6 @@
 """Every column, whatever its dtype, becomes either Numbers or Labels."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -24,18 +25,25 @@ class Numbers:
     whole: bool = False
     #: Whether every value is known to be present and of a size that can be squared.
     clean: bool = False
+    #: Marks the missing values of integers, which as floats could lose digits.
+    absent: Array | None = None
 
     def take(self, rows: Selector) -> "Numbers":
-        return Numbers(select(self.values, rows), self.whole, self.clean)
+        return Numbers(select(self.values, rows), self.whole, self.clean, select(self.absent, rows))
 
     def floats(self) -> Array:
         return self.values.astype(float, copy=False)
 
     def missing(self) -> Array | None:
-        return None if self.clean else np.isnan(self.values)
+        return self.absent if self.clean else np.isnan(self.values)
 
     def copy(self) -> "Numbers":
-        return replace(self, values=self.values.copy())
+        """Of rows with none missing. Integers take no more room than they need."""
+        values = self.values
+        if values.dtype.kind == "f" or not len(values):
+            return Numbers(values.copy(), self.whole, self.clean)
+        smallest = np.min_scalar_type(-max(abs(int(values.min())), int(values.max())) - 1)
+        return Numbers(values.astype(smallest if smallest.kind == "i" else values.dtype), self.whole, self.clean)
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -59,9 +67,9 @@ class Labels:
         counts = np.bincount(self.codes, minlength=len(self.levels))
         return list(self.levels) if counts.all() else [self.levels[i] for i in np.flatnonzero(counts).tolist()]
 
-    def recoded(self, positions: Sequence[int]) -> Array:
+    def recoded(self, positions: Sequence[int], dtype: Any = np.intp) -> Array:
         """Each row's entry of `positions`, which has one for each level; −1 where missing."""
-        return np.array([*positions, -1], dtype=np.intp).take(self.codes)
+        return np.array([*positions, -1], dtype=dtype).take(self.codes)
 
     def series(self) -> pd.Series:
         """The column as a formula's own code sees it."""
@@ -92,9 +100,11 @@ def read_column(name: str, values: Any) -> Column:
         array = values.array if isinstance(values, pd.Series) else values
         return _tidied(array.codes, dtype.categories.tolist(), "ordered" if dtype.ordered else "category")
     elif dtype.kind in "fiu":
-        whole = dtype.kind != "f"
-        complete = whole and not values.isna().any()
-        return numbers(values.to_numpy(np.int64) if complete else values.to_numpy(float, na_value=np.nan), whole)
+        exact = getattr(dtype, "numpy_dtype", None) or getattr(dtype, "subtype", float)
+        if dtype.kind == "f":
+            return numbers(values.to_numpy(exact, na_value=np.nan))
+        absent = np.asarray(values.isna())
+        return Numbers(values.to_numpy(exact, na_value=0), True, True, absent if absent.any() else None)
     try:
         codes, uniques = pd.factorize(values.array if isinstance(values, pd.Series) else values)
     except (TypeError, NotImplementedError):
@@ -119,8 +129,8 @@ def _from_distinct(name: str, codes: Array, uniques: Any, dtype: Any) -> Column:
         return Labels(Labels(codes, levels, "boolean").recoded([int(v) for v in levels]), [False, True], "boolean")
     if all(issubclass(kind, Real | Decimal) for kind in types):
         whole = bool(types) and all(issubclass(kind, Integral) for kind in types)
-        if whole and codes.min() >= 0 and max(map(abs, levels)) < 2**63:
-            return numbers(np.array(levels, dtype=np.int64).take(codes))
+        if whole and max(map(abs, levels)) < 2**63:
+            return Numbers(np.array(levels, dtype=np.int64).take(codes), True, True, codes < 0)
         return numbers(np.array([*levels, np.nan], dtype=float).take(codes), whole)
     if any(issubclass(kind, complex) for kind in types):
         raise DataError(f"Column {name!r} holds complex numbers. Use their real part or their modulus.")
@@ -131,9 +141,14 @@ def _from_distinct(name: str, codes: Array, uniques: Any, dtype: Any) -> Column:
     return _tidied(codes, levels, "text")
 
 
+def _tidy(label: str) -> str:
+    """Unicode has two ways to write ü, which are one label."""
+    return (label if label.isascii() else unicodedata.normalize("NFC", label)).strip()
+
+
 def _tidied(codes: Array, levels: list[Any], origin: Origin) -> Labels:
     """Spaces around a label make no new level, and a blank label is missing."""
-    stripped = [level.strip() if isinstance(level, str) else level for level in levels]
+    stripped = [_tidy(level) if isinstance(level, str) else level for level in levels]
     if stripped == levels and "" not in stripped and (origin != "text" or len(set(levels)) == len(levels)):
         return Labels(codes, levels, origin)
     positions = {level: i for i, level in enumerate(dict.fromkeys(level for level in stripped if level != ""))}
@@ -141,12 +156,25 @@ def _tidied(codes: Array, levels: list[Any], origin: Origin) -> Labels:
     return Labels(merged, list(positions), origin)
 
 
+def as_typed(values: Array) -> Array:
+    """float32 values as the short decimals that they stand for, so that 0.7 is not below 0.7."""
+    if values.dtype != np.float32:
+        return values
+    wide = values.astype(float)
+    with np.errstate(all="ignore"):
+        scales = 10.0 ** np.clip(6 - np.floor(np.log10(np.abs(wide))), 0, 22)
+        short = np.rint(wide * scales) / scales
+        return np.where(short.astype(np.float32) == values, short, wide)
+
+
 def as_labels(column: Column) -> Labels:
     """Treat each distinct number as a level."""
     if isinstance(column, Labels):
         return column
     codes, uniques = pd.factorize(column.values)
-    levels = uniques.tolist()
+    levels = as_typed(uniques).tolist()
+    if column.absent is not None:
+        codes = np.where(column.absent, -1, codes)
     if column.whole and uniques.dtype.kind == "f":
         levels = [int(level) if level.is_integer() else level for level in levels]
     return Labels(codes, levels, "number")

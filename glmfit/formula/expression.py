@@ -15,7 +15,7 @@ import pandas as pd
 from glmfit.arrays import Array
 from glmfit.design.source import Source
 from glmfit.errors import DataError, FormulaError, listing
-from glmfit.formula import syntax
+from glmfit.formula import batches, operands, syntax
 from glmfit.formula.columns import Column, Labels, Numbers, read_column
 from glmfit.formula.frames import Frame, first_rows
 from glmfit.formula.functions import FUNCTIONS, Categorical, capture, identity
@@ -115,19 +115,23 @@ class Expression:
             if isinstance(callee, Transform):
                 self.state[position] = self._learn_transform(callee, call, chunks, repeats)
             elif not self._is_known(call) and call is not self.tree:
-                for summary in chunks.sum(partial(self._summary, self._compile(call))):
+                for summary in chunks.sum(partial(self._summary, self._compile(call), repeats)):
                     if not chunks.in_memory:
                         raise self._depends_on_batch()
                     self.state[position] = summary
         self.__dict__.pop("_program", None)
         if not self._is_elementwise:
             self.rowwise = all(chunks.collect(self._scores_alike))
-            if not (chunks.in_memory or (self.rowwise and self._scores_alike(first_rows(chunks, self.columns)))):
+            if (repeats and not self.rowwise) or not (
+                chunks.in_memory or (self.rowwise and self._scores_alike(first_rows(chunks, self.columns)))
+            ):
                 raise self._depends_on_batch()
 
-    def _summary(self, program: CodeType, rows: Rows) -> list[Any]:
+    def _summary(self, program: CodeType, repeats: str | None, rows: Rows) -> list[Any]:
         """The call's value if it is a summary of the rows, such as x.mean(); otherwise nothing."""
-        return [value] if _is_summary(value := self._run(program, rows), rows.size) else []
+        if not batches.is_summary(value := self._run(program, rows), rows.size):
+            return []
+        return [self._run(program, batches.repeated(self.code, rows, repeats)) if repeats else value]
 
     def _learn_transform(self, transform: Transform, call: ast.Call, chunks: Source[Rows], repeats: str | None) -> Any:
         count = transform.data_arguments or len(call.args)
@@ -161,24 +165,8 @@ class Expression:
             ) from None
 
     def _scores_alike(self, rows: Rows) -> bool:
-        """Try the code on a few odd batches of rows: the lowest, the highest, and one alone."""
-        if rows.size < 2:
-            return True
-        first = rows[self.columns[0]]
-        order = np.argsort((first.values if isinstance(first, Numbers) else first.codes)[:4096])
-        count = max(1, min(len(order) // 4, 200))
-        whole = self.value(rows).data
-        for batch in (order[:count], order[: -count - 1 : -1], order[len(order) // 2 :][:1]):
-            try:
-                got = _comparable(self.evaluate(rows.take(batch)).data)
-            except (FormulaError, DataError):
-                return False
-            want = _comparable(whole[:, batch] if isinstance(whole, np.ndarray) else whole.take(batch))
-            if got.shape != want.shape or got.dtype != want.dtype:
-                return False
-            if not (np.allclose(got, want, 1e-10, 0, equal_nan=True) if got.dtype == float else (got == want).all()):
-                return False
-        return True
+        first, whole = rows[self.columns[0]], self.value(rows).data
+        return rows.size < 2 or batches.scores_alike(lambda some: self.evaluate(some).data, first, whole, rows)
 
     def require_rowwise(self) -> None:
         if not self.rowwise:
@@ -186,7 +174,8 @@ class Expression:
 
     def _depends_on_batch(self) -> FormulaError:
         return FormulaError(
-            f"A row's value of {self.code} depends on the other rows, so it cannot be worked out for other data. "
+            f"A row's value of {self.code} depends on the other rows, so it cannot be worked out for other data, for "
+            "partitions or for repeated rows. "
             "Use center(), standardize() or fixed cut points, or compute it as a column before the fit."
         )
 
@@ -201,7 +190,9 @@ class Expression:
                     state = ast.Call(ast.Name("__apply", ast.Load()), [call.func, state, *inner[0]], inner[1])
                 replacements[id(call)] = state
         # deepcopy's memo does the replacing.
-        tree = ast.Expression(copy.deepcopy(node, replacements) if replacements else node)
+        has_sums = any(sign in self.code for sign in "+-~")
+        node = copy.deepcopy(node, replacements) if replacements or has_sums else node
+        tree = ast.Expression(operands.Arithmetic().visit(node) if has_sums else node)
         return compile(ast.fix_missing_locations(tree), "<formula>", "eval")
 
     @cached_property
@@ -211,7 +202,8 @@ class Expression:
     def _run(self, program: CodeType, rows: Rows | None, extrapolated: list[str] | None = None) -> Any:
         # Another thread may change it meanwhile.
         was_whole = self.whole
-        names = FUNCTIONS | self.scope | {f"__state{position}": state for position, state in self.state.items()}
+        names = FUNCTIONS | self.scope | operands.HELPERS
+        names |= {f"__state{position}": state for position, state in self.state.items()}
         names |= {"__apply": partial(self._apply, extrapolated), "__gather": lambda *args, **options: (args, options)}
         if rows is not None:
             names |= {f"{syntax.COLUMN}{i}": self._argument(rows[name]) for i, name in enumerate(self.columns)}
@@ -238,14 +230,10 @@ class Expression:
         return FormulaError(f"Cannot compute {self.code}: {error} ({type(error).__name__}).")
 
     def _argument(self, column: Column) -> Any:
-        if self.marks_column:
-            return column
-        if isinstance(column, Labels):
-            return column.series()
-        integers = self.whole and column.whole and (column.values.dtype.kind != "f" or not (column.values % 1).any())
-        # A copy, as the caller's function may change its argument.
-        values = column.values.astype(np.int64 if integers else float, copy=not self._is_elementwise)
-        return values if self._is_elementwise else pd.Series(values, copy=False)
+        compares = (
+            not self._is_elementwise or self.whole or any(sign in self.code for sign in ("<", ">", "==", "!=", "//"))
+        )
+        return column if self.marks_column else operands.operand(column, self.whole, self._is_elementwise, compares)
 
     def _apply(
         self, extrapolated: list[str] | None, transform: Transform, state: Any, *args: Any, **options: Any
@@ -299,21 +287,6 @@ class Expression:
     def __setstate__(self, fields: dict[str, Any]) -> None:
         modules = {name: importlib.import_module(module) for name, module in fields.pop("modules").items()}
         self.__dict__.update(fields, scope=fields["scope"] | modules)
-
-
-def _is_summary(value: Any, size: int) -> bool:
-    """Whether a call gave something like x.mean() or a few quantiles, and not a value for each row."""
-    if isinstance(value, pd.Series | pd.DataFrame):
-        return len(value) != size or not value.index.equals(pd.RangeIndex(size))
-    if isinstance(value, np.ndarray | list | tuple | pd.Index | pd.api.extensions.ExtensionArray):
-        return np.ndim(value) == 0 or len(value) != size
-    return pd.api.types.is_scalar(value)
-
-
-def _comparable(data: Column | Array) -> Array:
-    if isinstance(data, Labels):
-        return np.array([*map(str, data.levels), ""], dtype=object)[data.codes]
-    return data.floats() if isinstance(data, Numbers) else data
 
 
 def check_finite(expression: Expression, values: Array, rows: Rows) -> None:

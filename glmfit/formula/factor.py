@@ -1,5 +1,6 @@
 """Factor: one expression of the formula, as numbers or as codes of known levels."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -56,14 +57,9 @@ class Factor:
         positions = match_levels(labels.levels, self.levels)
         if positions == list(range(len(positions))):
             return labels.codes
-        codes = labels.recoded(positions)
+        codes = labels.recoded(positions, np.min_scalar_type(-len(self.levels) - 1))
         if -1 in positions and codes.min(initial=0) < 0:
-            unseen = labels.take(np.flatnonzero(codes < 0)).used()
-            raise DataError(
-                f"{self.label} has levels that the model has not seen: {listing(unseen)}."
-                f"{suggestion(unseen[0], self.levels)} It knows {listing(self.levels, 10)}. "
-                "Recode those rows, or set them to NaN."
-            )
+            raise unseen_levels(self.label, labels.take(np.flatnonzero(codes < 0)).used(), self.levels)
         return codes
 
 
@@ -143,4 +139,11 @@ def too_many_columns(term: str, columns: int, most: int) -> DataError:
     return DataError(
         f"The term {term} makes {columns:,} columns, and a model can have {most:,} in all. If it is an identifier, "
         "remove it (y ~ . - id) or pass it as cluster=; otherwise merge rare levels or use fewer terms."
+    )
+
+
+def unseen_levels(name: str, unseen: Sequence[Any], known: Sequence[Any]) -> DataError:
+    return DataError(
+        f"{name} has levels that the model has not seen: {listing(unseen)}.{suggestion(unseen[0], known)} "
+        f"It knows {listing(known, 10)}. Recode those rows, or set them to NaN."
     )

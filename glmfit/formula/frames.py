@@ -199,6 +199,8 @@ def aligned(name: str, values: Any, index: pd.Index) -> Any:
                 "Give it the data's index, or pass .to_numpy() to match by position."
             )
         return values.take(positions)
+    if isinstance(values, int | float | np.number) and name.endswith("="):
+        return np.full(len(index), values)
     vector = _vector(name, values)
     if len(vector) != len(index):
         raise DataError(

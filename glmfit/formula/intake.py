@@ -1,4 +1,4 @@
-"""The one way in for data: for a fit, which learns the Spec, and for new rows, which are read through it."""
+"""The way in for a fit: the rows are screened, the Spec is learned from them, and their blocks are built."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -13,11 +13,11 @@ from glmfit.design.block import Block
 from glmfit.design.source import Source
 from glmfit.errors import DataError, FormulaError, choose, counted, listing
 from glmfit.families.power import is_count
-from glmfit.formula.columns import Numbers
+from glmfit.formula.columns import Numbers, as_labels, merge_levels
 from glmfit.formula.expression import Expression
 from glmfit.formula.factor import Factor, learn_factor
-from glmfit.formula.frames import Frame, as_frame
-from glmfit.formula.outcome import Wanted, has_trials, learn_outcome
+from glmfit.formula.frames import as_frame
+from glmfit.formula.outcome import Wanted, has_trials, learn_outcome, require_no_events
 from glmfit.formula.parse import expand, parse
 from glmfit.formula.quoting import quote
 from glmfit.formula.rows import Rows
@@ -118,6 +118,7 @@ def take_in(
         kinds,
         roles,
         census.nobs / sum(count.sampled for count in counts),
+        _categories([*expressions, *offsets], kinds, chunks),
     )
     if twice := [name for name, count in Counter(spec.names).items() if count > 1]:
         raise FormulaError(f"Two coefficients would both be named {twice[0]!r}. Rename a column.")
@@ -153,7 +154,9 @@ def _screen(
     """One mask over all the used columns. Rows without weight go too, as they must make no level or knot."""
     kept, missing = rows.complete(names)
     complete = kept.size
-    weights = {role: _weights(role, roles[role], kept) for role in WEIGHTS if role in roles}
+    weights = {role: checked_weights(role, roles[role], kept) for role in WEIGHTS if role in roles}
+    if "trials" in weights and len(outcome) == 1 and not weights["trials"].all():
+        require_no_events(outcome[0], kept.take(np.flatnonzero(weights["trials"] == 0)))
     counting = product(*(values > 0 for values in weights.values()))
     if len(outcome) == 2:
         counting = product(counting, has_trials(outcome, kept))
@@ -166,7 +169,7 @@ def _screen(
     return kept, _Count(rows.size, complete, kept.size, missing, *sizes, kinds)
 
 
-def _weights(role: str, name: str, rows: Rows) -> Any:
+def checked_weights(role: str, name: str, rows: Rows) -> Any:
     column = rows[name]
     if not isinstance(column, Numbers) and column.origin != "boolean":
         raise DataError(
@@ -208,6 +211,13 @@ def _kinds(names: Sequence[str], counts: Sequence[_Count]) -> dict[str, str]:
     return kinds
 
 
+def _categories(expressions: Sequence[Expression], kinds: Mapping[str, str], chunks: Source[Rows]) -> dict[str, Any]:
+    used = {name for e in expressions if not (e.is_bare or e.marks_column) for name in e.columns}
+    names = sorted(name for name in used if kinds[name] in ("category", "ordered"))
+    found = chunks.collect(lambda rows: [list(as_labels(rows.columns[n]).levels) for n in names]) if names else []
+    return {name: merge_levels([(part[k], part[k]) for part in found]) for k, name in enumerate(names)}
+
+
 def _refuse_identifiers(factors: Sequence[Factor], rows: int) -> None:
     for factor in factors:
         if factor.levels is not None and len(factor.levels) > max(100, 0.9 * rows):
@@ -215,59 +225,3 @@ def _refuse_identifiers(factors: Sequence[Factor], rows: int) -> None:
                 f"{factor.name} has {len(factor.levels):,} levels in {rows:,} rows, so it is an identifier and would "
                 f"fit every row by itself. Remove it, as in 'y ~ . - {quote(factor.label)}'."
             )
-
-
-@dataclass(frozen=True, eq=False)
-class NewData:
-    frame: Frame
-    #: For each chunk: all its rows, and those that have every needed column.
-    rows: Source[tuple[Rows, Rows]]
-
-
-def read_new(
-    spec: Spec,
-    data: Any,
-    with_outcome: bool = False,
-    also: Sequence[str] = (),
-    per_row: Mapping[str, Any] | None = None,
-) -> NewData:
-    """Read new data through the Spec. `per_row` renews an offset or exposure; `also` names further columns."""
-    spec.require_rowwise()
-    frame = as_frame(data)
-    names, given, renamed = list(spec.kinds), {}, {}
-    if with_outcome:
-        names += [name for expression in spec.outcome.expressions for name in expression.columns]
-        names += [
-            spec.roles[role]
-            for role in WEIGHTS
-            if spec.roles.get(role) in frame or (role == "trials" and role in spec.roles)
-        ]
-    for role, value in (per_row or {}).items():
-        if value is not None and role not in spec.roles:
-            raise ValueError(f"The model was fitted without {role}=, so it cannot take one now.")
-        if isinstance(value, str):
-            renamed[spec.roles[role]] = value
-        elif value is not None:
-            given[spec.roles[role]] = value
-    names = list(dict.fromkeys([*names, *also]))
-    for name in names:
-        if name not in given and renamed.get(name, name) not in frame:
-            if name in spec.roles.values() and name.endswith("="):
-                raise DataError(
-                    f"The model's {name} was given as values, so new data need their own. Pass {name} to predict(), "
-                    "or fit with the name of a column."
-                )
-            raise DataError(str(frame.no_column(renamed.get(name, name), " The model needs it.")))
-
-    def prepare(rows: Rows) -> tuple[Rows, Rows]:
-        rows = Rows({name: spec.conform(name, rows[renamed.get(name, name)]) for name in names}, rows.index)
-        return rows, rows.complete(names)[0]
-
-    wanted = dict.fromkeys(renamed.get(name, name) for name in names if name not in given)
-    return NewData(frame, frame.read(list(wanted), given).kept(prepare))
-
-
-def new_blocks(spec: Spec, data: Any, with_outcome: bool = False, also: Sequence[str] = ()) -> Source[Block]:
-    """The blocks of the complete rows of new data."""
-    rows = read_new(spec, data, with_outcome, also).rows
-    return rows.kept(lambda pair: spec.block(pair[1], with_outcome, warns=True, keep=also))

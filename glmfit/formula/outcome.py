@@ -113,6 +113,12 @@ def has_trials(expressions: Sequence[Expression], rows: Rows) -> Array:
     return (_numbers(expressions[0], rows) != 0) | (_numbers(expressions[1], rows) != 0)
 
 
+def require_no_events(expression: Expression, rows: Rows) -> None:
+    """For rows with no trials."""
+    if (events := _numbers(expression, rows) != 0).any():
+        refuse_rows(expression, events, rows, "is more than the trials")
+
+
 def _answer(level: Any) -> int | None:
     """1 for yes, y, true and 1 in any case; 0 for their opposites."""
     if isinstance(level, str):
@@ -145,6 +151,8 @@ def learn_outcome(expressions: tuple[Expression, ...], chunks: Source[Rows], wan
     found = chunks.collect(survey)
     levels = merge_levels([part[:2] for part in found])
     origin = next((origin for used, _, origin in found if len(used)), "number")
+    if origin == "ordered" and len({tuple(order or ()) for _, order, _ in found}) > 1:
+        origin = "category"
     if wanted.kind in ("classes", "ordered"):
         return Outcome(expressions, "classes", _classes(name, levels, origin, wanted))
     if wanted.kind != "event" and wanted.event is None:

@@ -1,7 +1,7 @@
 """Spec: all that was learned from the formula and the data. It turns any rows into a block of the design."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,8 +12,8 @@ from glmfit.design.block import Block
 from glmfit.design.matrix import Design
 from glmfit.errors import DataError, listing
 from glmfit.formula.builder import Builder
-from glmfit.formula.columns import Column, Labels, Numbers, as_labels
-from glmfit.formula.factor import Factor
+from glmfit.formula.columns import Column, Labels, Numbers, as_labels, match_levels
+from glmfit.formula.factor import Factor, unseen_levels
 from glmfit.formula.outcome import Outcome
 from glmfit.formula.rows import Rows
 from glmfit.formula.terms import Term, column_labels, column_names
@@ -34,6 +34,8 @@ class Spec:
     roles: Mapping[str, str]
     #: What gives the sampling weights a mean of 1.
     sampling_scale: float = 1.0
+    #: The categories of each categorical column that code uses, as in I(grade >= 'B').
+    categories: Mapping[str, list[Any]] = field(default_factory=dict)
     _builders: dict[Any, Builder] = field(default_factory=dict, repr=False)
 
     @property
@@ -103,10 +105,11 @@ class Spec:
         """The block of complete rows. It has the weights that the rows hold, and shares no memory with them."""
         design, offset = self.design(rows, warns=warns), self.offset(rows)
         y, trials = self.outcome.encode(rows, self.roles.get("trials")) if with_outcome else (None, None)
-        repeats, precision, sampling = (
+        repeats, precision, sampling, given = (
             np.array(rows.floats(self.roles[role])) if self.roles.get(role) in rows.columns else None
-            for role in ("freq_weights", "var_weights", "prob_weights")
+            for role in ("freq_weights", "var_weights", "prob_weights", "trials")
         )
+        trials = given if trials is None else trials
         shares = product(repeats, None if sampling is None else sampling * self.sampling_scale, trials)
         grouping = [self.roles[role] for role in ("cluster", "cluster2", "strata", "folds") if role in self.roles]
         names = [*self.kinds, *keep, *(name for name in grouping if name in rows.columns)]
@@ -117,12 +120,15 @@ class Spec:
     def _held(self, design: Design, rows: Rows) -> dict[str, Column]:
         """The columns of which the design's panel is already a copy."""
         places = {column: row for row, column in enumerate(design.layout.positions.tolist())}
-        exact = {name for factor in self.factors if factor.expression.whole for name in factor.expression.columns}
+        # Code may need a column's own dtype.
+        exact = {name for f in self.factors if not f.expression.is_bare for name in f.expression.columns}
         held: dict[str, Column] = {}
         for term in self.terms:
             if len(term.factors) == 1 and (expression := self.factors[term.factors[0]].expression).is_bare:
                 name = expression.columns[0]
-                if isinstance(column := rows.columns[name], Numbers) and name not in exact:
+                if isinstance(column := rows.columns[name], Numbers) and (
+                    name not in exact or column.values.dtype == float
+                ):
                     held[name] = Numbers(design.panel[places[term.start]], column.whole, True)
         return held
 
@@ -133,6 +139,8 @@ class Spec:
     def conform(self, name: str, column: Column) -> Column:
         """A column of new data, as the kind that it was in the fit."""
         kind = self.kinds.get(name)
+        if name in self.categories:
+            return self._in_categories(name, as_labels(column))
         if kind not in ("integer", "float"):
             if isinstance(column, Labels) or kind is None:
                 return column
@@ -141,7 +149,7 @@ class Spec:
                 return Labels(labels.recoded([int(level) for level in labels.levels]), [False, True], "boolean")
             return Labels(labels.codes, labels.levels, "text") if kind == "text" else labels
         if isinstance(column, Numbers):
-            return Numbers(column.values, kind == "integer", column.clean)
+            return replace(column, whole=kind == "integer")
         if all(self.factors[i].expression.marks_column for i in self.factors_with([name])) and name in self.variables:
             return column
         if words := [level for level in column.levels if not isinstance(level, int | float)]:
@@ -150,6 +158,13 @@ class Spec:
                 "Convert it with pd.to_numeric."
             )
         return Numbers(np.array([*column.levels, np.nan], dtype=float)[column.codes], kind == "integer")
+
+    def _in_categories(self, name: str, labels: Labels) -> Labels:
+        known = self.categories[name]
+        codes = labels.recoded(match_levels(labels.levels, known))
+        if (unseen := (codes < 0) & (labels.codes >= 0)).any():
+            raise unseen_levels(name, labels.take(np.flatnonzero(unseen)).used(), known)
+        return Labels(codes, known, "ordered" if self.kinds[name] == "ordered" else "category")
 
 
 def kind_of(column: Column) -> str:

@@ -1,6 +1,8 @@
 """Checks on text that is about to become a factor: is it really numbers or dates, or labels typed in two ways?"""
 
+import itertools
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,7 +12,9 @@ _CURRENCY = r"(?:[$€£¥₹]|USD|EUR|GBP|CHF)?"
 _DIGITS = r"(?:\d[\d,.'’\s]*|[.,]\d+)(?:[eE][-+]?\d+)?"
 _NUMBER = re.compile(rf"['(]?[-+−–]?\s*{_CURRENCY}\s*[-−]?{_DIGITS}\s*{_CURRENCY}%?[-)]?")
 _WITH_UNIT = re.compile(rf"[-+−]?{_DIGITS}\s*([^\W\d][^\d]{{0,8}})")
-_DATE = re.compile(r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d\d(\d\d)?)([ T].*)?")
+_DATE = re.compile(
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?([-/. ]\d\d?[-/. ]|[-/. ]?[A-Za-z]{3,9}[-/. ]?)\d\d(\d\d)?)([ T].*)?"
+)
 _MISSING_MARK = re.compile(r"[-–—.?*]+|#.*|n[./]?[ad]\.?|nan|null|none|missing|unknown|<na>|\\n|-?inf", re.IGNORECASE)
 # Up to this many whole numbers beside other labels, such as 0, 1, 2 and "3+", are a factor.
 _FEW = 10
@@ -43,6 +47,8 @@ def check_is_not_numbers(name: str, code: str, levels: Sequence[Any]) -> None:
     ):
         return
     blocking = others + [label for label in numeric if not re.fullmatch(r"[-+]?\d*\.?\d+", label)]
+    rest = (level for level in levels[_MOST_INSPECTED:] if isinstance(level, str) and not _NUMBER.fullmatch(level))
+    blocking = [*itertools.islice(rest, 2), *blocking]
     cause = f", because of values such as {listing(blocking, 4)}" if blocking else f" ({listing(numeric, 4)})"
     raise DataError(
         f"Column {name!r} looks like numbers but is stored as text{cause}. Convert it with pd.to_numeric, or read "
@@ -54,10 +60,10 @@ def warn_of_case(name: str, levels: Sequence[Any]) -> None:
     spellings: dict[str, list[str]] = {}
     for level in levels:
         if isinstance(level, str):
-            spellings.setdefault(level.casefold(), []).append(level)
+            spellings.setdefault(" ".join(unicodedata.normalize("NFKC", level).casefold().split()), []).append(level)
     if twins := [" and ".join(map(repr, group)) for group in spellings.values() if len(group) > 1]:
         warn(
-            f"{name!r} has labels that differ only in case, and they were kept apart: {listing(twins, 3, False)}. "
-            "If they mean the same, convert the column with .str.lower().",
+            f"{name!r} has labels that differ only in case or spacing, and they were kept apart: {listing(twins, 3, False)}. "
+            "If they mean the same, tidy the column, as with .str.lower().",
             DataWarning,
         )

@@ -41,6 +41,8 @@ class Errors:
 class Covariance:
     root: Array
     errors: Errors
+    #: Rows of θ along which the rows' scores cannot vary, so that a sandwich gives them no variance.
+    blind: Array | None = None
 
 
 def covariance(
@@ -61,14 +63,14 @@ def covariance(
         meat, groups = _cluster_meat(likelihood, chunks, theta, clusters)
         by = " and ".join(f"{name.rstrip('=')} ({count:,} clusters)" for name, count in zip(clusters, groups))
         errors = Errors("cluster", f"Standard errors clustered by {by}", min(groups) - 1)
-        return Covariance(sandwich(information, meat * _ratio(nobs - 1, nobs - rank)), errors)
+        return _sandwich(information, meat * _ratio(nobs - 1, nobs - rank), errors, dispersion)
     if kind == "fisher" and "prob_weights" in roles:
         meat = _row_meat(likelihood, theta, information, 0) * _ratio(nobs, nobs - 1)
-        return Covariance(sandwich(information, meat), Errors("sampling", "Sandwich errors for sampling weights", df))
+        return _sandwich(information, meat, Errors("sampling", "Sandwich errors for sampling weights", df), dispersion)
     if kind.startswith("HC"):
         meat = _row_meat(likelihood, theta, information, {"HC2": 1, "HC3": 2}.get(kind, 0))
         meat = meat * _ratio(nobs, nobs - rank) if kind == "HC1" else meat
-        return Covariance(sandwich(information, meat), Errors(kind, f"Robust ({kind}) standard errors", df))
+        return _sandwich(information, meat, Errors(kind, f"Robust ({kind}) standard errors", df), dispersion)
     if kind == "observed":
         information = Cholesky(likelihood.observed_information(theta))
     name = likelihood.information_name if kind == "fisher" else kind
@@ -83,9 +85,9 @@ def _ratio(above: float, below: float) -> float:
     return above / below if below > 0 else np.nan
 
 
-def sandwich(bread: Cholesky, meat: Array) -> Array:
+def _sandwich(bread: Cholesky, meat: Array, errors: Errors, dispersion: float) -> Covariance:
     if not np.isfinite(meat).all():
-        return np.full_like(meat, np.nan)
+        return Covariance(np.full_like(meat, np.nan), errors)
     sizes, axes = np.linalg.eigh(bread.root @ meat @ bread.root.T)
     if sizes.min(initial=0) < -1e-8 * sizes.max(initial=0):
         warn(
@@ -93,7 +95,11 @@ def sandwich(bread: Cholesky, meat: Array) -> Array:
             "clusters, or with dummies for them; consider clustering one way.",
             DataWarning,
         )
-    return (axes * np.sqrt(np.maximum(sizes, 0))).T @ bread.root
+    flat = np.abs(sizes) < 1e-11 * dispersion
+    # G clusters can show only G − 1 directions. Fewer still means that some terms belong to single clusters.
+    is_blind = np.count_nonzero(~flat) < min(len(sizes), errors.df if errors.kind == "cluster" else np.inf)
+    blind = axes[:, flat].T @ bread.root if is_blind else None
+    return Covariance((axes * np.sqrt(np.maximum(sizes, 0))).T @ bread.root, errors, blind)
 
 
 def _correlated(information: Cholesky, meat: Array, fits: int) -> Array:
@@ -198,16 +204,17 @@ def _merged(parts: Sequence[tuple[pd.Index, Any]]) -> tuple[pd.Index, Any]:
     return labels, joining @ sparse.vstack([sparse.csr_array(sums) for sums in totals], format="csr")
 
 
-def guarded(found: Covariance, information: Cholesky, free: Array, functionals: Array) -> Covariance:
-    """A sandwich sees no variation among separated rows, so the model's own variance is added along them.
+def guarded(found: Covariance, information: Cholesky, free: Array, functionals: Array, dispersion: float) -> Covariance:
+    """A sandwich sees no variation along the `free` directions, so the model's own variance is added there.
 
     `functionals` has a row for each separated coefficient; each ends with at least its Fisher variance.
     """
-    along = Cholesky((free @ information.lower) @ (free @ information.lower).T).root @ free
-    root = np.vstack([found.root, along])
+    white = free @ information.lower
+    _, sizes, axes = np.linalg.svd(white / np.linalg.norm(white, axis=1, keepdims=True), full_matrices=False)
+    root = np.vstack([found.root, np.sqrt(dispersion) * axes[sizes > 1e-6] @ information.root])
     model = information.root @ functionals.T
     short = np.maximum((model**2).sum(axis=0) - ((root @ functionals.T) ** 2).sum(axis=0), 0)
     # Each further row lies along that coefficient's column of the Fisher covariance.
     extra = (np.sqrt(short) / (model**2).sum(axis=0))[:, None] * (model.T @ information.root)
-    described = f"{found.errors.description}, raised for the separated terms to at least their Fisher errors"
+    described = f"{found.errors.description}, with the model's own variance where the sandwich can see none"
     return Covariance(np.vstack([root, extra[short > 0]]), replace(found.errors, description=described))

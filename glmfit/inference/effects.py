@@ -13,13 +13,13 @@ from glmfit.design.block import Block
 from glmfit.design.source import MemorySource, Source
 from glmfit.design.threads import numerical
 from glmfit.errors import DataError, DataWarning, warn
-from glmfit.formula.intake import new_blocks
+from glmfit.formula.new_data import new_blocks
 from glmfit.formula.rows import Rows
 from glmfit.inference import variables as describe
 from glmfit.inference.averages import Scenarios, Sums, plain_column, plain_slopes, slope
 from glmfit.inference.estimates import Estimates, delta_errors
 from glmfit.inference.model import Model, as_mapping, touches
-from glmfit.inference.prediction import mean_frame
+from glmfit.inference.prediction import in_range, mean_frame, warn_undetermined
 from glmfit.progress import progress
 
 
@@ -39,6 +39,9 @@ class Population:
         spec.require_rowwise()
         if at is not None and not (isinstance(at, str) and at == "mean"):
             describe.names_of(spec, list(as_mapping(at, "at", "{'age': [20, 30]}, or 'mean'")), "at=")
+        if new is None and model.training is None and isinstance(at, Mapping) and at.keys() >= spec.kinds.keys():
+            # Every variable is set, so any one row stands for all.
+            new = {name: [value] for name, value in describe.grid(at)[0].items()}
         if new is None:
             chunks = model.rows_for(task).chunks
             names = describe.names_of(spec, by, "by= (pass new=data to group by another column)")
@@ -138,21 +141,21 @@ def comparisons(model: Model, chunks: Source[Block], name: str) -> list[Comparis
         levels, reference = describe.levels_of(chunks, name), 0
     elif describe.is_binary(chunks, name):
         levels, reference = [0, 1], 0
-    elif all(spec.factors[i].levels for i in factors):
+    elif all(spec.factors[i].levels or describe.is_stepped(chunks, spec.factors[i], name) for i in factors):
         # A number that enters only through bands, such as I(age > 65): compare the bands.
-        found = []
-        for i in factors:
-            levels = list(spec.factors[i].levels or ())
-            scenarios = Scenarios(model, Rows({}, range(len(levels))), {i: np.arange(len(levels))})
-            found.append(
-                Comparison(
-                    name if len(factors) == 1 else spec.factors[i].label, levels, references.get(i, 0), scenarios
-                )
-            )
-        return found
+        return [
+            _bands(model, chunks, i, name if len(factors) == 1 else spec.factors[i].label, references) for i in factors
+        ]
     else:
         return []
     return [Comparison(name, levels, reference, Scenarios(model, describe.settings(spec, [{name: v} for v in levels])))]
+
+
+def _bands(model: Model, chunks: Source[Block], i: int, term: str, references: Mapping[int, int]) -> Comparison:
+    factor = model.spec.factors[i]
+    levels = list(factor.levels or describe.steps_of(chunks, factor))
+    values = np.arange(len(levels)) if factor.levels else np.array([levels], dtype=float)
+    return Comparison(term, levels, references.get(i, 0), Scenarios(model, Rows({}, range(len(levels))), {i: values}))
 
 
 @numerical
@@ -200,7 +203,9 @@ def average_predictions(model: Model, new: Any, at: Any, by: Any, level: float) 
         for point, value, jacobian in zip(points, values, jacobians):
             collected.add([{}], (value, jacobian), weight, strata | point)
     keys, means, jacobian = collected.result()
-    link = model.predictor.interval_link
+    link, known = model.predictor.interval_link, ~np.isnan(means)
+    means = in_range(model, means)
+    warn_undetermined(means[None, known])
     with np.errstate(all="ignore"):
         linked = link.apply(means)
         return mean_frame(model, keys, linked, delta_errors(model, jacobian) / np.abs(link.slope(linked)), level)

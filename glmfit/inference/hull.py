@@ -80,7 +80,7 @@ def _evening(rows: Array) -> Array | None:
 
 def _orthogonal_to(rows: Array, errors: Array) -> tuple[Array, Array]:
     """A basis of what rows that cancel leave free, and its errors. Coordinates that they lack stay exact."""
-    used, lengths = rows.any(axis=0), np.linalg.norm(rows, axis=1, keepdims=True)
+    used, lengths = np.asarray(rows.any(axis=0)), np.linalg.norm(rows, axis=1, keepdims=True)
     noise = np.linalg.norm((errors / lengths)[:, used])
     _, values, axes = np.linalg.svd(rows[:, used] / lengths)
     rank = int(np.clip(np.count_nonzero(values > 3 * noise), 1, max(len(rows) - 1, 1)))

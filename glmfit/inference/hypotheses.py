@@ -47,7 +47,9 @@ def _wald(model: Model, rows: Array, gaps: Array, leading: int = 0) -> float:
         return np.nan
     triangle = np.asarray(np.linalg.qr(spread, mode="r"))
     # Few clusters cannot support a test of many constraints.
-    if (len(rows) > model.errors.df and model.errors.kind == "cluster") or not triangle.diagonal().all():
+    if (len(rows) > model.errors.df and model.errors.kind == "cluster") or not (
+        abs(triangle.diagonal()) > 1e-12 * np.linalg.norm(spread, axis=0)
+    ).all():
         return np.nan
     return float(np.sum(np.linalg.solve(triangle.T, gaps)[leading:] ** 2))
 
@@ -140,7 +142,7 @@ def score_statistic(model: Model, small: Solution, held_in_big: Array) -> float:
     if len(held_in_big):
         fixed = orthonormal(information.whiten(held_in_big.T))
         white = white - fixed @ (white @ fixed)
-    return float(white @ white) / model.dispersion if small.converged else np.nan
+    return float(np.divide(white @ white, model.dispersion)) if small.converged else np.nan
 
 
 def default_test(model: Model) -> str:

@@ -34,6 +34,10 @@ def nested_test(small: Model, big: Model, test: str) -> pd.DataFrame:
     first, second = (
         only(model.rows_for(task).chunks, "Comparing two models (anova() does not)") for model in (small, big)
     )
+    classes = [list(model.spec.outcome.classes) for model in (small, big)]
+    if big.kind == "multinomial" and set(classes[0]) == set(classes[1]):
+        # The reference class changes the codes, but not the model.
+        first = replace(first, y=np.array([classes[1].index(label) for label in classes[0]])[first.y])
     first = _same_rows(first, second)
     if small.rank >= big.rank:
         raise ValueError(_NOT_NESTED.format(f"the first has {small.rank} coefficients and the second {big.rank}"))

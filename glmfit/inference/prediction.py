@@ -16,7 +16,7 @@ from glmfit.engine.conditional import batches, case_chances
 from glmfit.errors import DataWarning, choose, counted, warn
 from glmfit.formula.columns import as_labels
 from glmfit.formula.frames import as_frame
-from glmfit.formula.intake import read_new
+from glmfit.formula.new_data import read_new
 from glmfit.formula.rows import Rows
 from glmfit.formula.terms import patsy_order
 from glmfit.inference.estimates import Estimates, transformed
@@ -51,7 +51,15 @@ def fitted_means(model: Model, block: Block) -> Array:
 
 def _predicted(model: Model, scale: str, is_new: bool, block: Block) -> Array:
     eta = linear_predictors(model, block.design, block.offset, is_new)
-    return eta if scale == "link" else model.predictor.mean(eta)
+    return eta if scale == "link" else in_range(model, model.predictor.mean(eta))
+
+
+def in_range(model: Model, means: Array) -> Array:
+    """NaN for impossible means, such as a risk above 1 from the log link."""
+    if (family := model.family) is None or family.link.limits == family.mean_range:
+        return means
+    possible = np.clip(means, *family.mean_range)
+    return np.where(np.abs(means - possible) > 1e-9, np.nan, possible)
 
 
 def _labelled(model: Model, scale: str, values: Array, index: Any) -> Any:
@@ -63,7 +71,7 @@ def _labelled(model: Model, scale: str, values: Array, index: Any) -> Any:
     )
 
 
-def _warn_undetermined(values: Array) -> None:
+def warn_undetermined(values: Array) -> None:
     if count := int(np.isnan(values).any(axis=0).sum()):
         warn(
             f"The prediction is NaN for {counted(count, 'row')} that the fit does not determine: a combination of "
@@ -87,7 +95,7 @@ def _filled(values: Array, everything: Rows, complete: Rows) -> Array:
 
 def _predict_chunk(model: Model, scale: str, pair: tuple[Rows, Rows]) -> Any:
     values = _predicted(model, scale, True, _new_block(model, pair[1]))
-    _warn_undetermined(values)
+    warn_undetermined(values)
     return _labelled(model, scale, _filled(values, *pair), pair[0].index)
 
 
@@ -167,7 +175,7 @@ def row_predictions(model: Model, new: Any, level: float) -> pd.DataFrame:
         everything, complete = only(read_new(model.spec, new).rows, task)
         block = _new_block(model, complete)
     found = np.concatenate(MemorySource(block.pieces()).collect(partial(_with_errors, model, new is not None)), axis=-1)
-    _warn_undetermined(found[0])
+    warn_undetermined(found[0])
     values, errors = _filled(found, everything, complete).transpose(0, 2, 1).reshape(2, -1)
     outcomes = model.predictor.outcomes
     keys: dict[str, Any] = {"row": everything.index.to_flat_index().repeat(len(outcomes or [0]))}

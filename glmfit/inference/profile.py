@@ -3,6 +3,8 @@
 For a Firth fit the objective is the penalised likelihood, with the whole model's penalty throughout.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from glmfit.arrays import Array
@@ -26,6 +28,8 @@ def likelihood_obstacle(model: Model) -> str:
 
 def require_likelihood(model: Model, task: str, alternative: str) -> None:
     model.require_inference(task)
+    if not model.dispersion > 0:
+        raise ValueError(f"{task} needs some residual variation, but the model fits every row exactly.")
     if obstacle := likelihood_obstacle(model):
         raise ValueError(f"{task} rests on the likelihood, which is not valid with {obstacle}. Use {alternative}.")
 
@@ -49,6 +53,23 @@ def _refit(model: Model, training: Training, start: Array, held: Array, accuracy
     return newton(objective, start, tol=tol, guess=training.solution.factor, held=held, final_curvature=curvature)
 
 
+def _may_branch(model: Model, training: Training) -> bool:
+    """Firth's objective can have several maxima where single rows have much leverage."""
+    return isinstance(training.objective, Firth) and model.census.used <= 15 * model.rank and model.rank <= 30
+
+
+def _other_branch(model: Model, training: Training, found: Solution, held: Array) -> Solution | None:
+    """A higher maximum with the same `held @ θ`, sought from steeper and flatter versions of this one."""
+    if not _may_branch(model, training):
+        return None
+    targets, others = held @ found.theta, []
+    for scale in (0.3, 2, 4):
+        scaled = replace(found, theta=training.null_theta + scale * (found.theta - training.null_theta))
+        others.append(_refit(model, training, _moved(scaled, held, targets), held, 1e-7, False))
+    best = max(others, key=lambda other: other.value)
+    return best if best.converged and best.value > found.value + 1e-5 else None
+
+
 @numerical
 def restricted(model: Model, held: Array, curvature: bool = False) -> Solution:
     """The maximum with `held @ θ = 0`."""
@@ -60,8 +81,8 @@ def restricted(model: Model, held: Array, curvature: bool = False) -> Solution:
     wald = float(np.sum(((start - training.solution.theta) @ training.solution.factor.lower) ** 2)) / model.dispersion
     accuracy = 1e-14 * model.census.nobs if curvature else max(_accuracy(model), 1e-7 * wald * (wald > 100))
     found = _refit(model, training, start, held, accuracy, curvature)
-    if not found.converged or (isinstance(training.objective, Firth) and not training.objective.curvature_cost):
-        # The quadratic start may be out of range, and Firth's objective can have two maxima.
+    if not found.converged or _may_branch(model, training):
+        # The quadratic start may be out of range, or on a lower branch.
         plain = training.null_theta - np.linalg.lstsq(held, held @ training.null_theta)[0]
         found = max(found, _refit(model, training, plain, held, accuracy, curvature), key=lambda fit: fit.value)
     return found
@@ -104,7 +125,10 @@ def profile_interval(model: Model, functional: Array, level: float) -> list[floa
     below = _distance(model, training, -functional, critical, reach)
     # To first order, what one side loses to skewness the other gains.
     guess = 2 * reach - below if 0.8 * reach < below < 1.2 * reach else reach
-    return [centre - below, centre + _distance(model, training, functional, critical, guess)]
+    limits = [centre - below, centre + _distance(model, training, functional, critical, guess)]
+    if np.isnan(limits).any():
+        warn("A profile is too flat to follow to its limit, which is left as NaN. Use ci='wald'.", ConvergenceWarning)
+    return limits
 
 
 def _distance(model: Model, training: Training, functional: Array, critical: float, distance: float) -> float:
@@ -125,7 +149,10 @@ def _distance(model: Model, training: Training, functional: Array, critical: flo
             slope = -(along @ found.point.score) / (along @ functional) / (model.dispersion * root)
             proposal = distance + (critical - root) / slope if slope > 0 else np.nan
             if (critical - root) ** 2 <= accuracy and slope > 0:
-                return float(proposal)
+                if (higher := _other_branch(model, training, found, held)) is None:
+                    return float(proposal)
+                nearest, outside = higher, np.inf
+                continue
         inside, outside = (distance, outside) if root < critical else (inside, distance)
         if root < 1.5 * critical:
             nearest = found

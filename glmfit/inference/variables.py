@@ -14,10 +14,11 @@ from glmfit.design.block import Block
 from glmfit.design.source import Source
 from glmfit.errors import DataError, FormulaError, listing, suggestion
 from glmfit.formula.columns import Column, Numbers, as_labels, match_levels, merge_levels, read_column, survey_levels
+from glmfit.formula.factor import Factor
 from glmfit.formula.rows import Rows, constant
 from glmfit.formula.spec import Spec
 
-MOST_GROUPS = 5_000
+MOST_GROUPS, _MOST_STEPS = 5_000, 100
 
 
 def names_of(
@@ -128,7 +129,7 @@ def warn_of_extrapolation(spec: Spec, setting: Rows) -> None:
             factor.values(setting, warns=True)
 
 
-def factor_slope(factor: Any, name: str, spread: float, rows: Rows) -> Array:
+def factor_slope(factor: Factor, name: str, spread: float, rows: Rows, must_exist: bool = True) -> Array:
     """The derivative of a numeric factor in one variable, by a central difference that ignores jumps."""
     if factor.expression.is_bare:
         return np.ones((1, rows.size))
@@ -146,9 +147,36 @@ def factor_slope(factor: Any, name: str, spread: float, rows: Rows) -> Array:
     gentler = np.where(np.abs(ahead) < np.abs(behind), ahead, behind)
     jumps = np.abs(ahead - behind) > 1e3 * (np.abs(gentler) + np.abs(here) / spread)
     slope = np.where(jumps, gentler, (ahead + behind) / 2)
-    if not np.isfinite(slope).all():
+    if must_exist and not np.isfinite(slope).all():
         raise DataError(
             f"{factor.name} has no slope at {name} = {listing(np.unique(x[~np.isfinite(slope).all(axis=0)]), 3)}. "
             f"Compare two values with predictions(at=), or choose where with at={{{name!r}: ...}}."
         )
     return slope
+
+
+def is_stepped(chunks: Source[Block], factor: Factor, name: str) -> bool:
+    """Whether a numeric factor changes with the variable only in jumps, as np.where(age > 65, 1, 0) does."""
+    if factor.expression.is_bare or factor.width > 1:
+        return False
+
+    def is_flat(block: Block) -> bool:
+        spread = float(np.std(block.rows.floats(name)[:1000])) or 1.0
+        parts = block.rows.take(slice(0, 32)), block.rows
+        return not any(factor_slope(factor, name, spread, rows, must_exist=False).any() for rows in parts)
+
+    return chunks.every(is_flat)
+
+
+def steps_of(chunks: Source[Block], factor: Factor) -> list[float]:
+    """The distinct values of such a factor."""
+    found = chunks.collect(
+        lambda b: np.unique(factor.values(b.rows.having(factor.expression.columns, {})))[: _MOST_STEPS + 1]
+    )
+    steps = np.unique(np.concatenate(found)).tolist()
+    if len(steps) > _MOST_STEPS:
+        raise DataError(
+            f"{factor.name} moves in many small jumps, and has no slope between them. Compare two values with "
+            "predictions(at=), or compute it as a column before the fit."
+        )
+    return [int(step) if step.is_integer() else step for step in steps]

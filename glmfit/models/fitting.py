@@ -47,7 +47,7 @@ def maximise(problem: Problem, options: Options) -> Maximum:
     if first.value == -np.inf:
         raise ValueError(
             "Some means are out of range at the start. Pass start= with coefficients that give valid means, "
-            "keep the intercept, or use the family's default link."
+            "keep the intercept, or use a link without bounds, such as log (logit for the binomial family)."
         )
     overlaps = overlaps or proves_overlap(likelihood, first)
     cone = None if overlaps else find_cone(problem.original, problem.expand(first.theta), problem.aliased)
@@ -82,9 +82,15 @@ def _penalised(
     found = _settle(firth, start, problem.start, solve)
     if is_large and found[1].converged:
         return found
-    # Firth's objective can have two maxima: one near the ML estimate, and one near zero.
-    other = _settle(firth, problem.start, problem.start, solve)
-    return max(other, found, key=lambda pair: pair[1].value + 1e-6 * pair[1].converged)
+    # Firth's objective can have several maxima. They lie along the way from no effects to the ML estimate.
+    starts = [problem.start]
+    if not is_large and problem.intake.census.used <= 50 * len(start):
+        way = [problem.start + share * (first.theta - problem.start) for share in np.geomspace(0.02, 1.5, 14)]
+        heights = np.array([firth(theta, False).value for theta in way])
+        rises = np.diff(heights, prepend=-np.inf, append=-np.inf) > 0
+        starts += [way[k] for k in np.flatnonzero(rises[:-1] & ~rises[1:])] + way[7::3]
+    others = [_settle(firth, theta, problem.start, solve) for theta in starts]
+    return max(*others, found, key=lambda pair: pair[1].value + 1e-6 * pair[1].converged)
 
 
 def _solver(options: Options) -> Solver:

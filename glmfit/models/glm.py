@@ -22,7 +22,7 @@ from glmfit.inference.model import Naming
 from glmfit.inference.predictor import GlmPredictor
 from glmfit.models.options import Keywords, Options
 from glmfit.models.pipeline import fit_model
-from glmfit.models.problem import LARGEST_SCALE, Problem, Working
+from glmfit.models.problem import LARGEST_SCALE, Problem, Working, pilot_of
 from glmfit.results.fit import Fit
 
 _LOGISTIC = Binomial()
@@ -100,13 +100,14 @@ def glm_intake(
 
 def glm_problem(intake: Intake, family: Family) -> Problem:
     spec = intake.spec
-    (weight, mean, square), described = intake.chunks.together(
+    (weight, mean, square), described, pilot = intake.chunks.together(
         [
             lambda chunks: outcome_moments(replace(intake, chunks=chunks), family),
             lambda chunks: subject(replace(intake, chunks=chunks)),
+            lambda chunks: pilot_of(replace(intake, chunks=chunks)),
         ]
     )
-    working = Working.of(intake, mean if spec.outcome.kind == "event" else None)
+    working = Working.of(intake, pilot=pilot)
     if isinstance(family, Binomial):
         scale = weight * max(4 * mean * (1 - mean), 1 / weight)
     else:

@@ -5,7 +5,9 @@ from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from typing import Any, Literal, TypedDict
 
-from glmfit.errors import choose, listing, suggestion
+import numpy as np
+
+from glmfit.errors import choose, listing, plain, suggestion
 from glmfit.inference.covariance import KINDS
 
 SOLVERS = ("irls", "lbfgs", "bfgs", "cg", "gd", "sgd")
@@ -66,7 +68,7 @@ class Options:
                 raise TypeError(
                     f"{call}() has no option {name!r}.{suggestion(name, known)} It takes {listing(known, 20)}."
                 )
-        return cls(**given)
+        return cls(**{name: plain(value) if np.isscalar(value) else value for name, value in given.items()})
 
     def __post_init__(self) -> None:
         choose("vcov", self.vcov, KINDS)

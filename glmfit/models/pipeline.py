@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from glmfit.arrays import Array
+from glmfit.design.gram import Form
 from glmfit.engine.glm import GlmLikelihood
 from glmfit.engine.negative_binomial import POISSON_LIMIT
 from glmfit.engine.penalties import Firth, Limit
@@ -63,10 +64,8 @@ def estimate(problem: Problem, options: Options) -> tuple[Model, list[Caution]]:
         message = "The counts vary no more than Poisson counts, so θ is infinite and this is the Poisson fit."
         cautions.append((f"{message} Use family='poisson'.", ConvergenceWarning))
     found, dispersion = _covariance(problem, options, training)
-    if cone is not None and isinstance(objective, Firth) and found.errors.is_robust:
-        found = guarded(
-            found, solution.information, problem.reduce(cone.free), training.functionals[undetermined.any(axis=0)]
-        )
+    if found.errors.is_robust and not no_inference:
+        found = _guarded(problem, training, found, dispersion, undetermined, cautions)
     # In a fixed memory order, so that a loaded model sums its errors in the same way.
     root = np.ascontiguousarray(problem.expand(found.root))
     model = Model(
@@ -110,10 +109,35 @@ def _covariance(problem: Problem, options: Options, training: Training) -> tuple
         else likelihood.whole(training.basis.over(intake.chunks))
     )
     information = training.solution.information
-    found = covariance(
-        options.vcov, likelihood, whole, theta, information, intake.spec, intake.census.nobs, dispersion, df
-    )
+    context = whole, theta, information, intake.spec, intake.census.nobs, dispersion, df
+    found = covariance(options.vcov, likelihood, *context)
+    if found.errors.is_robust and isinstance(training.objective, Firth) and isinstance(likelihood, GlmLikelihood):
+        # Only with the penalty's share do the scores of a cluster with its own dummy sum to zero.
+        adjusted = replace(likelihood, penalty_form=Form(information.inverse()))
+        found = replace(found, blind=covariance(options.vcov, adjusted, *context).blind)
     return found, dispersion
+
+
+def _guarded(
+    problem: Problem, training: Training, found: Covariance, dispersion: float, opens: Array, cautions: list[Caution]
+) -> Covariance:
+    """A sandwich is blind to separated rows, and to a term that one cluster or row has to itself."""
+    is_limit, information = isinstance(training.objective, Limit), training.solution.information
+    free = problem.reduce(opens) if len(opens) else np.zeros((0, len(training.solution.theta)))
+    blind = free[:0] if found.blind is None else found.blind
+    if len(blind) > len(free) * is_limit:
+        share = (problem.expand(blind) ** 2).sum(axis=0) / (problem.expand(information.root) ** 2).sum(axis=0)
+        names = [name for name, part in zip(problem.naming.names, share) if part > 1e-6]
+        unit = "cluster" if found.errors.kind == "cluster" else "row"
+        message = (
+            f"A single {unit} determines part of {listing(dict.fromkeys(names), 4, False)}, so a sandwich sees no "
+            "variation there. Their errors use the model's own variance, and may be too small; the others hold."
+        )
+        cautions.append((message, DataWarning))
+    elif is_limit or not len(free):
+        return found
+    separated = training.functionals[opens.any(axis=0) & (not is_limit)]
+    return guarded(found, information, np.vstack([free, blind]), separated, dispersion)
 
 
 def _aliasing(problem: Problem) -> str:

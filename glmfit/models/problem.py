@@ -22,6 +22,11 @@ _SMALL = 60_000
 LARGEST_SCALE = 1e6
 
 
+def pilot_of(intake: Intake, predictors: int = 1) -> Source[Block] | None:
+    spec = intake.spec
+    return pilot_sample(intake.chunks, intake.census.used, spec.width * predictors, spec.outcome.kind == "event")
+
+
 @dataclass(frozen=True, eq=False)
 class Working:
     """The rows, ready for a likelihood."""
@@ -36,13 +41,14 @@ class Working:
     curvature_cost: float
 
     @classmethod
-    def of(cls, intake: Intake, share_of_events: float | None = None, predictors: int = 1) -> "Working":
+    def of(cls, intake: Intake, predictors: int = 1, pilot: Source[Block] | None = None) -> "Working":
+        """`pilot` is from `pilot_of`, if that has shared an earlier pass."""
         blocks = intake.chunks.split(Block.pieces)
         rows, width = intake.census.used, intake.spec.width
         cost = 0.0 if rows * width * predictors < _SMALL else ALMOST_FREE
         if cost and blocks.in_memory:
             cost = max(intake.chunks.collect(lambda block: block.design.layout.gram_cost))
-        pilot = pilot_sample(intake.chunks, rows, width * predictors, share_of_events)
+        pilot = pilot or pilot_of(intake, predictors)
         if pilot is not None:
             # Columns that are independent in some of the rows are so in all of them.
             gram = pilot.sum(lambda block: block.design.gram(block.weights))

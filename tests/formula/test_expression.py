@@ -2,6 +2,7 @@ import pickle
 from math import log  # noqa: F401  A caller's log must not hide the one that takes columns.
 
 import numpy as np
+import pandas as pd
 import patsy
 import pytest
 
@@ -59,7 +60,15 @@ def test_poly_is_orthonormal_with_the_signs_of_r(birthwt):
 
 
 @pytest.mark.parametrize(
-    "term", ["center(x)", "standardize(x)", "poly(x, 2)", "bs(x, df=5)", "cr(x, df=3, constraints='center')"]
+    "term",
+    [
+        "I(x > x.median())",
+        "center(x)",
+        "standardize(x)",
+        "poly(x, 2)",
+        "bs(x, df=5)",
+        "cr(x, df=3, constraints='center')",
+    ],
 )
 def test_transforms_learn_from_frequency_weights(data, term):
     repeated = glmfit.logit(f"y ~ {term}", data.loc[data.index.repeat(data.w - 1)])
@@ -88,3 +97,25 @@ def test_a_callers_stateful_transform(data):
     from_least = patsy.stateful_transform(FromLeast)  # noqa: F841
     fit = glmfit.logit("y ~ from_least(x)", data)
     assert fit.predict(data[:1]).item() == near(glmfit.logit("y ~ x", data).predict()[0])
+
+
+def test_an_ordered_column_keeps_its_order_in_new_data(data):
+    grade = pd.Categorical(data.g.map({"a": "mid", "b": "low", "c": "high"}), ["low", "mid", "high"], ordered=True)
+    fit = glmfit.logit("y ~ I(grade >= 'mid')", data.assign(grade=grade))
+    assert fit.predict({"grade": ["high"]}).item() == near(data.y[data.g != "b"].mean())
+    effects = fit.marginal_effects().to_frame().estimate
+    assert list(effects) == near([data.y[data.g != "b"].mean() - data.y[data.g == "b"].mean()] * 2)
+
+
+@pytest.mark.parametrize("term", ["I(flag + other)", "I(flag - other)", "I(flag + (x > 0))", "I(~flag)"])
+def test_booleans_and_their_numbers_mean_the_same(data, term):
+    numbers = data.assign(other=(data.x > 0) * 1)
+    first, second = (glmfit.logit(f"y ~ {term}", f) for f in (numbers, numbers.astype({"flag": bool, "other": bool})))
+    assert first.params.to_dict() == near(second.params.to_dict())
+
+
+@pytest.mark.parametrize("term", ["I(v >= 0.7)", "pd.cut(v, [-1, 0.7, 2])", "C(v)"])
+def test_float32_is_cut_where_it_was_typed(data, term):
+    frame = data.assign(v=data.site / 10)
+    fit = glmfit.glm(f"size ~ {term}", frame.astype({"v": "float32"}), "gaussian")
+    assert list(fit.predict(frame)) == near(list(glmfit.glm(f"size ~ {term}", frame, "gaussian").predict()))

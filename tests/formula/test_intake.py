@@ -126,3 +126,22 @@ def test_the_frame_and_the_fit_are_independent(data):
     before = fit.marginal_effects().to_frame()
     frame.loc[:, ["x", "z", "u", "w"]], frame.loc[:, "g"], cut[0] = 1, "a", 9
     pd.testing.assert_frame_equal(fit.marginal_effects().to_frame(), before)
+
+
+@pytest.mark.parametrize("dtype", ["Int64", "int64[pyarrow]", object])
+def test_long_identifiers_stay_apart_beside_a_missing_one(data, dtype):
+    frame = data.assign(site=pd.Series([None, *(10**17 + data.site[1:]).tolist()], dtype=dtype))
+    assert list(glmfit.logit("y ~ x", frame, cluster="site").bse) == near(
+        list(glmfit.logit("y ~ x", data[1:], cluster="site").bse)
+    )
+
+
+def test_both_unicode_spellings_are_one_label(data):
+    frame = data.assign(town=np.where(data.flag, "Bern", np.where(data.x > 0, "Z\u00fcrich", "Zu\u0308rich")))
+    assert list(glmfit.logit("y ~ town", frame).params.index) == ["Intercept", "town[T.Z\u00fcrich]"]
+
+
+def test_events_without_trials_are_refused(data):
+    with pytest.raises(glmfit.DataError, match="more than the trials"):
+        glmfit.logit("y ~ x", data, trials=data.w - 1)
+    assert glmfit.logit("w ~ x", data, trials=5).llf == near(glmfit.logit("cbind(w, 5 - w) ~ x", data).llf)

@@ -57,3 +57,20 @@ def test_observed_information(data):
     x = fit.design_matrix().to_numpy()
     hessian = approx_fprime(fit.params.to_numpy(), lambda b: x.T @ (1 - data["size"] / np.exp(x @ b)))
     assert fit.cov_params().to_numpy() == near(fit.dispersion * np.linalg.inv(hessian), 1e-5)
+
+
+@pytest.mark.parametrize("firth", [False, True])
+def test_dummies_for_the_clusters_do_not_look_significant(data, firth):
+    with pytest.warns(glmfit.DataWarning, match="single cluster"):
+        fit = glmfit.glm("count ~ x + C(site)", data, "poisson", cluster="site", firth=firth)
+    plain = glmfit.glm("count ~ x + C(site)", data, "poisson", firth=firth)
+    assert (fit.bse[2:] > 0.95 * plain.bse[2:]).all()
+    # The slope keeps its clustered error.
+    x = plain.design_matrix()[plain.params.index]
+    sums = x.mul(data["count"] - plain.predict(), axis=0).groupby(data.site).sum() @ plain.cov_params()["x"]
+    assert fit.bse["x"] == near(np.sqrt(sums @ sums * 20 / 19 * 299 / 279))
+
+
+def test_fewer_clusters_than_coefficients_is_no_such_case(data):
+    fit = glmfit.logit("y ~ x + z + u + h", data, cluster="g")
+    assert np.linalg.matrix_rank(fit.cov_params(), 1e-12) == 2

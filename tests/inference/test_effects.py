@@ -104,3 +104,15 @@ def test_an_empty_cell_gives_no_number(data):
 def test_an_unknown_variable_gets_a_suggestion(data):
     with pytest.raises(glmfit.FormulaError, match="Did you mean 'site'"):
         glmfit.logit("y ~ site", data).marginal_effects(at={"Site": 1})
+
+
+@pytest.mark.parametrize("term", ["np.where(x > 0, 1, 0)", "I((x > 0) * 1)", "np.sign(x)"])
+def test_numeric_steps_are_compared_as_bands(data, term):
+    effect = cell(glmfit.logit(f"y ~ {term}", data).marginal_effects(), "estimate")
+    assert effect == near(data.y[data.x > 0].mean() - data.y[data.x <= 0].mean())
+
+
+@pytest.mark.parametrize("option", ["freq_weights", "prob_weights"])
+def test_new_rows_bring_their_weights(data, option):
+    fit = glmfit.logit("y ~ x + g", data, **{option: "w"})
+    pd.testing.assert_frame_equal(fit.marginal_effects(new=data).to_frame(), fit.marginal_effects().to_frame())

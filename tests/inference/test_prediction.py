@@ -43,3 +43,18 @@ def test_an_exposure_given_as_values_must_be_given_again(data):
         fit.predict(data)
     pd.testing.assert_series_equal(fit.predict(data, exposure="u"), fit.predict())
     assert list(fit.predict(data, exposure=2 * data.u)) == near(list(2 * fit.predict()))
+
+
+def test_an_impossible_risk_is_no_prediction(data):
+    fit = glmfit.glm("y ~ flag + u", data, "binomial", "log")
+    far = {"flag": [-100, 0], "u": [1, 1]}
+    for call in (lambda: fit.predict(far), lambda: fit.predictions(at={"flag": [-100, 0]}).to_frame().estimate):
+        with pytest.warns(glmfit.DataWarning, match="out of range"):
+            assert list(call().isna()) == [True, False]
+
+
+def test_a_new_exposure_never_changes_a_predictor(data):
+    with pytest.raises(ValueError, match="both the exposure and a predictor"):
+        glmfit.glm("count ~ u", data, "poisson", exposure="u").predict(data, exposure=1)
+    fit = glmfit.glm("count ~ x", data, "poisson", exposure="u")
+    assert list(fit.predict(data, exposure=1)) == near(list(fit.predict() / data.u))

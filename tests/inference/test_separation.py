@@ -124,3 +124,13 @@ def test_conditional(data):
     fit = separated(glmfit.conditional_logit, "y ~ x + flag", frame, "site")
     rest = glmfit.conditional_logit("y ~ x", frame[frame.flag == 0], "site")
     assert (*fit.params, fit.bse["x"]) == near((rest.params["x"], np.inf, rest.bse["x"]))
+
+
+def test_firth_finds_the_higher_maximum_along_the_separating_direction():
+    # logistf, started near it, gives 0.413; from zero it stops at 0.135.
+    fit = separated(glmfit.logit, "y ~ x", {"x": [4, 22, 25, 28, 31, 33], "y": [0, 0, 0, 1, 1, 1]})
+    assert fit.params["x"] == pytest.approx(0.413, abs=5e-4)
+
+
+def test_a_fit_with_no_overlapping_row_prints():
+    assert "Complete" in str(separated(glmfit.glm, "y ~ x", {"x": range(8), "y": [0] * 4 + [1] * 4}, "quasibinomial"))

@@ -17,7 +17,7 @@ from glmfit.errors import DataError, counted, listing
 from glmfit.families import Binomial, resolve_family
 from glmfit.formula.columns import match_levels
 from glmfit.formula.frames import as_frame
-from glmfit.formula.intake import read_new
+from glmfit.formula.new_data import read_new
 from glmfit.formula.quantiles import Sample, quantiles
 from glmfit.formula.spec import Spec
 from glmfit.inference.covariance import Covariance, covariance

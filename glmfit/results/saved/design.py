@@ -22,6 +22,7 @@ def write_design(spec: Spec, rows: int) -> dict[str, Any]:
     fields = {
         "formula": spec.formula,
         "columns": dict(spec.kinds),
+        "categories": dict(spec.categories),
         "roles": dict(spec.roles),
         "sampling_scale": spec.sampling_scale,
         "outcome": {
@@ -79,6 +80,7 @@ def read_design(fields: Mapping[str, Any], functions: Mapping[str, Any]) -> Spec
         written=tuple(map(tuple, fields["written"])),
         offsets=tuple(Factor(read(offset)) for offset in fields["offsets"]),
         kinds=fields["columns"],
+        categories=fields["categories"],
         roles=fields["roles"],
         sampling_scale=fields["sampling_scale"],
     )
