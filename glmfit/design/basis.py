@@ -90,8 +90,11 @@ def is_well_conditioned(gram: Array) -> bool:
 
 def _cancels(lower: Array, squares: Array) -> Array:
     """For each column of a Cholesky factor, whether its residual is a small difference of large terms."""
-    inverse = lapack.dtrtri(lower, lower=1)[0] if len(lower) else lower
-    return ~(np.square(inverse, out=inverse) @ squares < 1 / _SUSPECT)
+    size = len(lower)
+    # The order of magnitude is enough, and for many columns a few random combinations give that.
+    probes = np.eye(size) if size <= _PANEL else np.random.default_rng(0).normal(0, 0.25, (size, 16))
+    solved = lapack.dtrtrs(lower, probes * np.sqrt(squares)[:, None], lower=1)[0] if size else probes
+    return ~((solved * solved).sum(axis=1) < 1 / _SUSPECT)
 
 
 def find_basis(

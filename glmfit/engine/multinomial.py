@@ -2,7 +2,7 @@
 
 import itertools
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -78,7 +78,7 @@ class MultinomialLikelihood(ClassLikelihood):
     def predictors(self) -> int:
         return len(self.shares) - 1
 
-    @property
+    @cached_property
     def _pairs(self) -> list[tuple[int, int]]:
         return list(itertools.combinations(range(len(self.shares)), 2))
 
@@ -108,12 +108,11 @@ class MultinomialLikelihood(ClassLikelihood):
 
     def assemble(self, sums: Any) -> Array:
         count, width = len(self.shares), len(sums[0])
-        matrix = np.zeros((count, width, count, width))
-        for (k, m), gram in zip(self._pairs, sums):
-            matrix[k, :, k] += gram
-            matrix[m, :, m] += gram
-            matrix[k, :, m] = matrix[m, :, k] = -gram
-        return matrix[1:, :, 1:].reshape((count - 1) * width, (count - 1) * width)
+        first, second = np.transpose(self._pairs)
+        blocks = np.zeros((count, count, width, width))
+        blocks[first, second] = blocks[second, first] = np.negative(sums)
+        blocks[np.diag_indices(count)] = -blocks.sum(axis=1)
+        return blocks[1:, 1:].transpose(0, 2, 1, 3).reshape((count - 1) * width, (count - 1) * width)
 
     def jeffreys(self, theta: Array, covariance: Array, curvature: bool) -> tuple[Array, Array | None]:
         width = len(theta) // self.predictors

@@ -15,6 +15,8 @@ from glmfit.design.matrix import Selector, select
 from glmfit.errors import DataError, plain
 
 Origin = Literal["text", "category", "ordered", "boolean", "number", "date"]
+# A hash table that starts small stays in the cache.
+_FEW = 1024
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -106,7 +108,8 @@ def read_column(name: str, values: Any) -> Column:
         absent = np.asarray(values.isna())
         return Numbers(values.to_numpy(exact, na_value=0), True, True, absent if absent.any() else None)
     try:
-        codes, uniques = pd.factorize(values.array if isinstance(values, pd.Series) else values)
+        array = np.asarray(values) if isinstance(dtype, np.dtype) else getattr(values, "array", values)
+        codes, uniques = pd.factorize(array, size_hint=_FEW)
     except (TypeError, NotImplementedError):
         raise DataError(
             f"Column {name!r} holds lists or other containers. Give each row one number or label."
@@ -171,7 +174,7 @@ def as_labels(column: Column) -> Labels:
     """Treat each distinct number as a level."""
     if isinstance(column, Labels):
         return column
-    codes, uniques = pd.factorize(column.values)
+    codes, uniques = pd.factorize(column.values, size_hint=_FEW)
     levels = as_typed(uniques).tolist()
     if column.absent is not None:
         codes = np.where(column.absent, -1, codes)

@@ -55,7 +55,9 @@ def _refit(model: Model, training: Training, start: Array, held: Array, accuracy
 
 def _may_branch(model: Model, training: Training) -> bool:
     """Firth's objective can have several maxima where single rows have much leverage."""
-    return isinstance(training.objective, Firth) and model.census.used <= 15 * model.rank and model.rank <= 30
+    overlapping = model.census.used - model.separation.count
+    is_small = model.rank <= 30 and not training.objective.curvature_cost and overlapping <= 15 * model.rank
+    return isinstance(training.objective, Firth) and is_small
 
 
 def _other_branch(model: Model, training: Training, found: Solution, held: Array) -> Solution | None:

@@ -163,7 +163,7 @@ def _by_class(intake: Intake, is_softmax: bool) -> Problem:
             [outcome for outcome in predictor.linear_names for _ in range(spec.width)],
         ),
         predictor=predictor,
-        aliases=np.kron(np.eye(count), working.basis.null),
+        aliases=np.kron(np.eye(count), null) if len(null := working.basis.null) else np.zeros((0, count * spec.width)),
         has_firth=True,
         say=partial(say_outcome, spec.outcome),
     )

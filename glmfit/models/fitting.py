@@ -89,6 +89,7 @@ def _penalised(
         heights = np.array([firth(theta, False).value for theta in way])
         rises = np.diff(heights, prepend=-np.inf, append=-np.inf) > 0
         starts += [way[k] for k in np.flatnonzero(rises[:-1] & ~rises[1:])] + way[7::3]
+        starts += [problem.start + steeper * (found[1].theta - problem.start) for steeper in (2.5, 6) if cone]
     others = [_settle(firth, theta, problem.start, solve) for theta in starts]
     return max(*others, found, key=lambda pair: pair[1].value + 1e-6 * pair[1].converged)
 

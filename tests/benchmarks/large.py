@@ -22,10 +22,8 @@ FILE_ROWS = 500_000
 NUMBERS = [f"x{j}" for j in range(12)]
 LEVELS = list("abcde")
 FORMULA = f"y ~ {' + '.join(NUMBERS)} + g"
-#: Its default, ADMM, is slower than either.
-PEER_SOLVERS = ("newton", "lbfgs")
-#: dask-glm holds its matrix in memory, so it runs only up to this size.
-PEER_MILLIONS = 10
+#: dask-glm holds its matrix in memory, and its default, ADMM, is slow, so each solver runs up to these millions.
+PEER_SOLVERS = {"admm": 2, "newton": 10, "lbfgs": 10}
 
 
 def write(folder, files):
@@ -60,7 +58,7 @@ def with_dask_glm(solver):
     def fit(data):
         both = data.map_partitions(matrix, meta=np.zeros((0, len(NUMBERS) + len(LEVELS) + 1))).persist()
         both.compute_chunk_sizes()
-        penalty = {"newton": {}, "lbfgs": {"regularizer": None}}[solver]
+        penalty = {"admm": {"lamduh": 0}, "newton": {}, "lbfgs": {"regularizer": None}}[solver]
         found = getattr(algorithms, solver)(both[:, :-1], both[:, -1], family=families.Logistic, **penalty)
         return found[: len(NUMBERS)]
 
@@ -102,7 +100,7 @@ def main():
         for millions in options.millions:
             files = sorted(Path(folder).iterdir())[: millions * 10**6 // FILE_ROWS]
             size = sum(file.stat().st_size for file in files) / 1e9
-            for tool in ("glmfit", *(PEER_SOLVERS if millions <= PEER_MILLIONS else ())):
+            for tool in ("glmfit", *(solver for solver, most in PEER_SOLVERS.items() if millions <= most)):
                 found = in_subprocess(tool, files)
                 print(f"{millions} million rows, {tool}: {found['seconds']:.1f} s", file=sys.stderr)
                 if tool == "glmfit":

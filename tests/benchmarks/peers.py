@@ -25,13 +25,13 @@ def fit(work, frame):
 
 
 def ours(work, frame):
-    key = (1, "x0") if work.model == "multinomial" else "x0"
+    j = 0 if work.model in ("ordinal", "conditional") else 1
 
     def call():
         result = fit(work, frame)
         if work.model == "separated":
             result.conf_int(ci="profile")
-        return result.params[key], result.bse[key]
+        return result.params.iloc[j], result.bse.iloc[j]
 
     return call
 
