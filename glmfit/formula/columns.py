@@ -108,7 +108,8 @@ def read_column(name: str, values: Any) -> Column:
         absent = np.asarray(values.isna())
         return Numbers(values.to_numpy(exact, na_value=0), True, True, absent if absent.any() else None)
     try:
-        array = np.asarray(values) if isinstance(dtype, np.dtype) else getattr(values, "array", values)
+        array = getattr(values, "array", values)
+        array = np.asarray(array) if type(array) is pd.arrays.NumpyExtensionArray else array
         codes, uniques = pd.factorize(array, size_hint=_FEW)
     except (TypeError, NotImplementedError):
         raise DataError(

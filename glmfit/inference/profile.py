@@ -85,7 +85,7 @@ def restricted(model: Model, held: Array, curvature: bool = False) -> Solution:
     found = _refit(model, training, start, held, accuracy, curvature)
     if not found.converged or _may_branch(model, training):
         # The quadratic start may be out of range, or on a lower branch.
-        plain = training.null_theta - np.linalg.lstsq(held, held @ training.null_theta)[0]
+        plain = training.null_theta - np.linalg.lstsq(held, held @ training.null_theta, rcond=None)[0]
         found = max(found, _refit(model, training, plain, held, accuracy, curvature), key=lambda fit: fit.value)
     return found
 
