@@ -1,8 +1,8 @@
 """Sheet: a table's text, ready for any format."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 #: A variable's name, one of its levels, a statistic below the estimates, or an ordinary row.
@@ -54,6 +54,30 @@ class Sheet:
         covered = {j for _, start, stop in self.spanners for j in range(start, stop)}
         bare = [("", j, j + 1) for j in range(len(self.header)) if j not in covered]
         return sorted([*self.spanners, *bare], key=lambda span: span[1])
+
+    def panels(self, widths: Sequence[float], page: float, least_label: float) -> list[list[int]]:
+        """The columns of numbers, in runs that fit the page beside the labels. A spanner's columns stay together.
+
+        `widths` include the gaps. A label is taken to wrap down to `least_label`.
+        """
+        room = page - min(sum(min(width, least_label) for width in widths[: self.labels]), page / 2)
+        panels: list[list[int]] = [[]]
+        for _, start, stop in self.spans():
+            if start >= self.labels:
+                if panels[-1] and sum(widths[j] for j in (*panels[-1], *range(start, stop))) > room:
+                    panels.append([])
+                panels[-1] += range(start, stop)
+        return panels
+
+    def only(self, panel: Sequence[int]) -> "Sheet":
+        """The labels and one panel."""
+        shown = [*range(self.labels), *panel]
+        return replace(
+            self,
+            header=[self.header[j] for j in shown],
+            rows=[[row[j] for j in shown] for row in self.rows],
+            spanners=tuple((n, shown.index(a), shown.index(a) + b - a) for n, a, b in self.spanners if a in shown),
+        )
 
 
 def printable(text: str) -> str:

@@ -1,8 +1,10 @@
 """Table: unrounded numbers, and the ways to show them."""
 
+import os
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -10,6 +12,14 @@ import pandas as pd
 from glmfit.report.formats import html, latex, markdown, text, word
 from glmfit.report.plots.forest import forest
 from glmfit.report.sheet import Sheet
+
+Target = str | os.PathLike[str] | None
+
+
+def _written(content: str, path: Target) -> str:
+    if path is not None:
+        Path(path).write_text(content, encoding="utf-8")
+    return content
 
 
 class Table:
@@ -42,17 +52,20 @@ class Table:
         """The same table under another title, which LaTeX takes as its caption."""
         return Table(self._frame, partial(replace, self._sheet, title=str(title)), draw=self._draw)
 
-    def to_markdown(self) -> str:
-        """A pipe table with its title and notes, as GitHub, Pandoc and Quarto read it."""
-        return markdown.to_markdown(self._sheet)
+    def to_markdown(self, path: Target = None) -> str:
+        """A pipe table with its title and notes, as GitHub, Pandoc and Quarto read it. Also written to any `path`."""
+        return _written(markdown.to_markdown(self._sheet), path)
 
-    def to_latex(self) -> str:
-        """A `table` environment. The document needs `\\usepackage{booktabs}`."""
-        return latex.to_latex(self._sheet)
+    def to_latex(self, path: Target = None) -> str:
+        """A `table` environment. The document needs `\\usepackage{booktabs}`. Also written to any `path`."""
+        return _written(latex.to_latex(self._sheet), path)
 
-    def to_html(self) -> str:
-        """An HTML fragment that takes its colours from the page."""
-        return html.to_html(self._sheet)
+    def to_html(self, path: Target = None) -> str:
+        """An HTML fragment that takes its colours from the page. Also written to any `path`."""
+        fragment = html.to_html(self._sheet)
+        # A fragment cannot declare its encoding, so the file has character references.
+        _written(fragment.encode("ascii", "xmlcharrefreplace").decode(), path)
+        return fragment
 
     def to_docx(self, path: Any) -> None:
         """Write a Word file, or append to an open `docx.Document`. Needs the `word` extra."""

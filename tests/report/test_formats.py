@@ -91,3 +91,40 @@ def test_tables_pickle(data):
     fit = glmfit.logit("y ~ x + g", data)
     made = [fit.summary(), fit.odds_ratios(), fit.anova(), fit.predictions(), fit.roc(), fit.calibration(), fit.check()]
     assert [str(pickle.loads(pickle.dumps(table))) for table in made] == list(map(str, made))
+
+
+def test_text_formats_write_their_file(table, tmp_path):
+    for export in (table.to_latex, table.to_markdown):
+        assert export(tmp_path / "t") == export() == (tmp_path / "t").read_text("utf-8")
+    assert table.to_html(str(tmp_path / "t")) == table.to_html()
+    assert "≥ 65" in ElementTree.fromstring((tmp_path / "t").read_text("ascii")).itertext()
+
+
+@pytest.fixture
+def wide(data):
+    return glmfit.compare([glmfit.logit("y ~ x * g", data)] * 5)
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+@pytest.mark.parametrize("size", ["10pt", "12pt"])
+def test_latex_stays_on_the_page(wide, data, size, tmp_path):
+    long = glmfit.glm("size ~ C(k)", data.assign(k=data.index % 70), "gamma", "log").ratios()
+    fit = glmfit.logit("y ~ x * g", data)
+    named = glmfit.compare({"A model with a long name " * 3: fit, "Other": fit}, labels={"x": "A long label " * 9})
+    body = "".join(table.to_latex() for table in (wide, long, named, fit.check(), fit.summary(), fit.predictions()))
+    source = rf"\documentclass[{size}]{{article}}\usepackage{{booktabs}}\begin{{document}}{body}"
+    (tmp_path / "t.tex").write_text(source + r"\typeout{tables=\thetable}\end{document}", encoding="utf-8")
+    done = subprocess.run(["pdflatex", "-halt-on-error", "-draftmode", "t.tex"], cwd=tmp_path, capture_output=True)
+    assert b"tables=6" in done.stdout and not re.findall(rb"Overfull.*|Float too large.*", done.stdout)
+    assert re.findall(r"\\quad (\d+) &", long.to_latex()) == list(map(str, range(70)))
+    assert re.findall(r"Model (\d)", wide.to_latex()) == list("12345")
+
+
+def test_word_stays_on_the_page(wide):
+    document = pytest.importorskip("docx").Document()
+    wide.to_docx(document)
+    page = document.sections[0]
+    room = page.page_width - page.left_margin - page.right_margin
+    assert all(sum(column.width for column in t.columns) <= 1.001 * room for t in document.tables)
+    names = [cell.text for t in document.tables for cell in t.rows[0].cells[1::2]]
+    assert names == [f"Model {k}" for k in range(1, 6)] and len(document.tables) > 1

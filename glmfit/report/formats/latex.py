@@ -1,6 +1,8 @@
 """A LaTeX table that needs only the booktabs package."""
 
+import math
 import re
+from dataclasses import dataclass
 
 from glmfit.report.sheet import Sheet, printable
 
@@ -19,8 +21,26 @@ _ESCAPES = str.maketrans(
     | {"\\": r"\textbackslash{}", "~": r"$\sim$", "^": r"\textasciicircum{}", "−": "$-$", "²": "$^2$"}
     | {"†": r"$^\dagger$", '"': r"\texttt{\char34}"}
 )
-# Text of about this many characters fills a line.
-_LINE = 74
+# In ems: what a label may wrap down to, and the indent of a level.
+_LEAST_LABEL, _INDENT = 11, 1
+# LaTeX holds only so many floats that wait for a page.
+_MOST_WAITING = 10
+
+
+@dataclass(frozen=True)
+class _Size:
+    """A size of type, and what the page of the article class holds of it at 10 to 12 points."""
+
+    command: str
+    #: The page's width and the gap between columns, in ems.
+    page: float
+    gap: float
+    lines: int
+
+
+_NORMAL = _Size("", 32.5, 1.2, 33)
+_SMALL = _Size(r"\footnotesize\setlength{\tabcolsep}{4pt}", 38.5, 0.95, 40)
+_TINY = _Size(r"\scriptsize\setlength{\tabcolsep}{4pt}", 42, 1, 46)
 
 
 def _escape(text: str) -> str:
@@ -31,32 +51,100 @@ def _number(text: str) -> str:
     return re.sub(r"(?<![\w/])-(?=\d|inf)", "$-$", _escape(text)).replace("inf", r"$\infty$")
 
 
+def _ems(text: str) -> float:
+    """About how wide the text is in Computer Modern."""
+    return sum(0.33 if c in " .,:()[]fijlrt" else 0.8 if c in "mw<>=×%-" or c.isupper() else 0.52 for c in text)
+
+
+def _widths(sheet: Sheet) -> list[float]:
+    widths = [max(map(_ems, column)) for column in zip(sheet.header, *sheet.rows)]
+    for style, _, row in sheet.styled_rows():
+        widths[0] = max(widths[0], _ems(row[0]) * (1.15 if style == "heading" else 1) + _INDENT * (style == "level"))
+    return widths
+
+
 def to_latex(sheet: Sheet) -> str:
-    lengths = [max(map(len, column)) + 2 for column in zip(sheet.header, *sheet.rows)]
-    kinds = ["l" if j < sheet.labels else "r" for j in range(len(lengths))]
-    widest = max(range(sheet.labels), key=lengths.__getitem__, default=None)
-    if widest is not None and sum(lengths) > _LINE and lengths[widest] > 40:
-        kinds[widest] = f"p{{{max(1 - (sum(lengths) - lengths[widest]) / _LINE, 0.25):.2f}\\linewidth}}"
-    lines = [r"\begin{table}[htbp]", r"\centering", f"\\caption{{{_escape(sheet.title)}}}", r"\smallskip"]
-    if sum(lengths) > _LINE:
-        is_crowded = sum(lengths) > 1.25 * _LINE and set(kinds) <= {"l", "r"}
-        lines.append((r"\scriptsize" if is_crowded else r"\footnotesize") + r"\setlength{\tabcolsep}{4pt}")
-    lines += [f"\\begin{{tabular}}{{{''.join(kinds)}}}", r"\toprule"]
+    """Too wide a table is cut into panels, and too long a one goes on in further floats under the same number."""
+    widths = _widths(sheet)
+
+    def panels(size: _Size) -> list[list[int]]:
+        return sheet.panels([width + size.gap for width in widths], size.page, _LEAST_LABEL + size.gap)
+
+    size = _NORMAL if sum(widths) + _NORMAL.gap * len(widths) <= _NORMAL.page else _SMALL
+    size = _TINY if len(panels(size)) > 1 and len(panels(_TINY)) == 1 else size
+    notes = [note.rstrip(".") + "." for note in (*sheet.lead, *sheet.cautions, *sheet.notes)]
+    share = min(max((sum(widths) + size.gap * len(widths)) / size.page + 0.1, 0.6), 1)
+    note_lines = math.ceil(sum(map(_ems, notes)) / (share * _SMALL.page) * size.lines / _SMALL.lines)
+    blocks = []
+    for panel in panels(size):
+        blocks += _tabulars(sheet.only(panel), [*widths[: sheet.labels], *(widths[j] for j in panel)], size)
+    if notes:
+        begin = f"\\begin{{minipage}}{{{share:.2f}\\linewidth}}\\footnotesize"
+        blocks.append(([begin, *map(_escape, notes), r"\end{minipage}"], note_lines))
+        # The notes keep the last piece company, if a page holds both.
+        if (together := blocks[-2][1] + note_lines) <= size.lines:
+            blocks[-2:] = [([*blocks[-2][0], r"\par\smallskip", *blocks[-1][0]], together)]
+    floats: list[list[str]] = []
+    left = 0
+    for block, height in blocks:
+        if height > left or not floats:
+            floats.append([])
+            left = size.lines
+        floats[-1] += [r"\par\medskip"] * bool(floats[-1]) + block
+        left -= height
+    lines = []
+    for k, body in enumerate(floats):
+        title = _escape(sheet.title)
+        caption = f"\\addtocounter{{table}}{{-1}}\\caption[]{{{title} (continued)}}" if k else f"\\caption{{{title}}}"
+        lines += [r"\clearpage"] * (k > 0 and k % _MOST_WAITING == 0)
+        lines += [r"\begin{table}[htbp]", r"\centering", caption, r"\smallskip", size.command, *body, r"\end{table}"]
+    return "\n".join(filter(None, lines)) + "\n"
+
+
+def _tabulars(sheet: Sheet, widths: list[float], size: _Size) -> list[tuple[list[str], int]]:
+    """One panel, in pieces that each fit a page, with their heights in lines."""
+    limits = widths[: sheet.labels]
+    excess = sum(widths) + size.gap * len(widths) - size.page
+    while excess > 0 and max(limits, default=0) > 4:
+        limits[limits.index(max(limits))] -= 0.5
+        excess -= 0.5
+    kinds = ["l" if limit == width else f"p{{{limit:.1f}em}}" for limit, width in zip(limits, widths)]
+
+    def written(style: str, row: list[str]) -> tuple[str, int]:
+        cells = [_escape(cell) if j < sheet.labels else _number(cell) for j, cell in enumerate(row)]
+        cells[0] = f"\\textbf{{{cells[0]}}}" if style == "heading" else r"\quad " * (style == "level") + cells[0]
+        height = 1
+        for j in (j for j, kind in enumerate(kinds) if kind != "l"):
+            hang = r"\hangindent1.5em " * (style == "level" and j == 0)
+            cells[j] = f"\\parbox[t]{{\\linewidth}}{{\\raggedright {hang}\\strut {cells[j]}\\strut}}"
+            height = max(height, math.ceil(1.15 * _ems(row[j]) / (limits[j] - _INDENT)))
+        return " & ".join(cells) + r" \\", height
+
+    head = [f"\\begin{{tabular}}{{{''.join(kinds)}{'r' * (len(widths) - len(kinds))}}}", r"\toprule"]
+    top = 3
     if sheet.spanners:
-        spans = (f"\\multicolumn{{{b - a}}}{{c}}{{{_escape(name)}}}" if name else "" for name, a, b in sheet.spans())
-        lines += [" & ".join(spans) + r" \\", " ".join(f"\\cmidrule(lr){{{a + 1}-{b}}}" for _, a, b in sheet.spanners)]
-    lines += [" & ".join(map(_escape, sheet.header)) + r" \\", r"\midrule"]
+        spans = [(name, b - a, sum(widths[a:b]) + size.gap * (b - a - 1)) for name, a, b in sheet.spans()]
+        head.append(" & ".join(_spanner(*span) for span in spans) + r" \\")
+        head.append(" ".join(f"\\cmidrule(lr){{{a + 1}-{b}}}" for _, a, b in sheet.spanners))
+        top += max(math.ceil(_ems(name) / width) for name, _, width in spans if name)
+    head += [" & ".join(map(_escape, sheet.header)) + r" \\", r"\midrule"]
+    body: list[str] = []
+    pieces, used, heading = [], top, ""
     for style, ruled, row in sheet.styled_rows():
-        first, *others = (_escape(cell) if j < sheet.labels else _number(cell) for j, cell in enumerate(row))
-        first = f"\\textbf{{{first}}}" if style == "heading" else r"\quad " * (style == "level") + first
-        lines += [r"\midrule"] * ruled + [" & ".join([first, *others]) + r" \\"]
-    lines += [r"\bottomrule", r"\end{tabular}"]
-    if notes := [_escape(note.rstrip(".") + ".") for note in (*sheet.lead, *sheet.cautions, *sheet.notes)]:
-        width = min(max(sum(lengths) / _LINE + 0.1, 0.6), 1)
-        lines += [
-            r"\par\smallskip",
-            f"\\begin{{minipage}}{{{width:.2f}\\linewidth}}\\footnotesize",
-            *notes,
-            r"\end{minipage}",
-        ]
-    return "\n".join([*lines, r"\end{table}"]) + "\n"
+        line, height = written(style, row)
+        # A heading needs room for a level below it.
+        if body and used + height + (style == "heading") > size.lines:
+            pieces.append((body, used))
+            repeated = written("heading", [heading, *[""] * (len(row) - 1)])[0]
+            body, used = ([repeated], top + 1) if style == "level" else ([], top)
+        heading = row[0] if style == "heading" else heading
+        body += [r"\midrule"] * (ruled and bool(body)) + [line]
+        used += height
+    return [([*head, *rows, r"\bottomrule", r"\end{tabular}"], tall) for rows, tall in [*pieces, (body, used)]]
+
+
+def _spanner(name: str, columns: int, width: float) -> str:
+    text = _escape(name)
+    if _ems(name) > width:
+        text = f"\\parbox[b]{{{width:.1f}em}}{{\\centering {text}}}"
+    return f"\\multicolumn{{{columns}}}{{c}}{{{text}}}" if name else ""

@@ -52,13 +52,7 @@ def _panels(sheet: Sheet) -> list[str]:
     # tabulate keeps two spaces beside each name in the header.
     widths = [max([len(name) + 2, *map(len, cells)]) for name, cells in zip(header, columns)]
     widths[0] += 2 * ("level" in sheet.styles)
-    room = WIDTH - min(sum(min(width, _LEAST_LABEL) + _GAP for width in widths[: sheet.labels]), WIDTH // 2)
-    panels: list[list[int]] = [[]]
-    for _, start, stop in sheet.spans():
-        if start >= sheet.labels:
-            if panels[-1] and sum(widths[j] + _GAP for j in (*panels[-1], *range(start, stop))) > room:
-                panels.append([])
-            panels[-1] += range(start, stop)
+    panels = sheet.panels([width + _GAP for width in widths], WIDTH, _LEAST_LABEL + _GAP)
     return [_panel(sheet, header, columns, widths, panel) for panel in panels]
 
 

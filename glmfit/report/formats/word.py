@@ -1,6 +1,7 @@
 """A Word table with a journal's three rules, which the author can go on editing."""
 
 import os
+from functools import partial
 from typing import Any
 
 from glmfit.errors import optional
@@ -9,7 +10,7 @@ from glmfit.report.sheet import Sheet, printable
 _LEFT, _CENTRE, _RIGHT = 0, 1, 2
 # In points: a cell's margins, and the text width of a page. A character is about half as wide as its type is tall.
 _MARGINS, _PAGE, _CHARACTER = 12, 468, 0.54
-_LEAST_LABEL, _ROWS_ON_A_PAGE = 20, 35
+_LEAST_SIZE, _LEAST_LABEL, _ROWS_ON_A_PAGE = 8, 20, 35
 
 
 def to_docx(sheet: Sheet, target: Any) -> None:
@@ -22,23 +23,44 @@ def to_docx(sheet: Sheet, target: Any) -> None:
         document.sections[0].left_margin = document.sections[0].right_margin = points(72)
         document.styles["Normal"].font.name, document.styles["Normal"].font.size = "Times New Roman", points(10)
 
-    usual, widths = _measure(sheet)
-
-    def write(paragraph: Any, text: str, size: float = usual, bold: bool = False, side: int = _LEFT) -> Any:
-        run = paragraph.add_run(printable(text))
-        run.bold, run.font.size = bold, points(size)
-        layout = paragraph.paragraph_format
-        layout.alignment, layout.line_spacing = docx.enum.text.WD_ALIGN_PARAGRAPH(side), 1
-        layout.space_before = layout.space_after = points(2)
-        if not text:
-            # An empty cell is as tall as its paragraph mark.
-            paragraph._p.get_or_add_pPr().append(run._r.rPr)
-        return layout
-
+    section = document.sections[-1]
+    page = (
+        (section.page_width - section.left_margin - section.right_margin) / points(1) if section.page_width else _PAGE
+    )
+    widths = [_LEAST_SIZE * _CHARACTER * length + _MARGINS for length in _lengths(sheet)]
+    panels = [sheet.only(p) for p in sheet.panels(widths, page, _LEAST_SIZE * _CHARACTER * _LEAST_LABEL + _MARGINS)]
+    write = partial(_write, docx)
     title = write(document.add_paragraph(), sheet.title, 11, bold=True)
     title.keep_with_next, title.space_before = True, points(12)
     for line in (*sheet.lead, *sheet.cautions):
         write(document.add_paragraph(), line, 10).keep_with_next = True
+    size = min(_size(panel, page) for panel in panels)
+    for k, panel in enumerate(panels):
+        if k:
+            # Word joins tables that touch.
+            write(document.add_paragraph(), "", 6)
+        _table(docx, document, panel, size, _widths(panel, size, page))
+    for note in sheet.notes:
+        write(document.add_paragraph(), note, 8.5)
+    if not is_open:
+        document.save(target if hasattr(target, "write") else os.fspath(target))
+
+
+def _write(docx: Any, paragraph: Any, text: str, size: float, bold: bool = False, side: int = _LEFT) -> Any:
+    points = docx.shared.Pt
+    run = paragraph.add_run(printable(text))
+    run.bold, run.font.size = bold, points(size)
+    layout = paragraph.paragraph_format
+    layout.alignment, layout.line_spacing = docx.enum.text.WD_ALIGN_PARAGRAPH(side), 1
+    layout.space_before = layout.space_after = points(2)
+    if not text:
+        # An empty cell is as tall as its paragraph mark.
+        paragraph._p.get_or_add_pPr().append(run._r.rPr)
+    return layout
+
+
+def _table(docx: Any, document: Any, sheet: Sheet, size: float, widths: list[float]) -> None:
+    points, write = docx.shared.Pt, partial(_write, docx, size=size)
     table = document.add_table(0, len(sheet.header))
     table.autofit = False
     for column, width in zip(table.columns, widths):
@@ -67,23 +89,26 @@ def to_docx(sheet: Sheet, target: Any) -> None:
             _rule(docx, cells, "top", 4)
     if sheet.rows:
         _rule(docx, cells, "bottom", 12)
-    for note in sheet.notes:
-        write(document.add_paragraph(), note, 8.5)
-    if not is_open:
-        document.save(target if hasattr(target, "write") else os.fspath(target))
 
 
-def _measure(sheet: Sheet) -> tuple[float, list[float]]:
-    """The size of the type and the columns' widths. The longest labels wrap, and then the type shrinks."""
-    lengths = [max(map(len, column)) + 1 for column in zip(sheet.header, *sheet.rows)]
-    lengths[: sheet.labels] = [length + 3 for length in lengths[: sheet.labels]]
-    room = max(_PAGE - _MARGINS * len(lengths), _PAGE / 2) / _CHARACTER
-    if sheet.labels and (excess := sum(lengths) - int(room / 10)) > 0:
-        longest = max(lengths[: sheet.labels])
-        lengths[lengths.index(longest)] = max(longest - excess, min(longest, _LEAST_LABEL))
-    size = min(max(int(2 * room / sum(lengths)) / 2, 6), 10)
-    widths = [size * _CHARACTER * length + _MARGINS for length in lengths]
-    return size, [width * min(max(_PAGE / sum(widths), 1), 1.15) for width in widths]
+def _lengths(sheet: Sheet) -> list[float]:
+    """Each column's, in characters. Labels have room for an indent or bold type."""
+    columns = zip(sheet.header, *sheet.rows)
+    return [max(map(len, column)) + (4 if j < sheet.labels else 1) for j, column in enumerate(columns)]
+
+
+def _size(sheet: Sheet, page: float) -> float:
+    """The longest labels wrap, and then the type shrinks."""
+    lengths = [min(n, _LEAST_LABEL) if j < sheet.labels else n for j, n in enumerate(_lengths(sheet))]
+    fitting = (page - _MARGINS * len(lengths)) / _CHARACTER / sum(lengths)
+    return min(max(int(2 * fitting) / 2, _LEAST_SIZE), 10)
+
+
+def _widths(sheet: Sheet, size: float, page: float) -> list[float]:
+    widths = [size * _CHARACTER * length + _MARGINS for length in _lengths(sheet)]
+    while sum(widths) > page and (widest := max(widths[: sheet.labels], default=0)) > 4 * _MARGINS:
+        widths[widths.index(widest)] -= 1
+    return [width * min(page / sum(widths), 1.15) for width in widths]
 
 
 def _rule(docx: Any, cells: Any, edge: str, eighths: int) -> None:
