@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -12,20 +11,27 @@ from glmfit.arrays import Array
 from glmfit.design.threads import numerical
 from glmfit.errors import listing
 from glmfit.families import LINKS
-from glmfit.formula.contrasts import Contrast
 from glmfit.formula.spec import Spec
 from glmfit.formula.terms import Term, cells
 from glmfit.inference import variables as describe
 from glmfit.inference.coefficients import Method, coefficient_frame
 from glmfit.inference.estimates import STATISTICS, Estimates, delta_errors, transformed, two_sided
+from glmfit.inference.holding import (
+    States,
+    condition,
+    curved_variables,
+    design_row,
+    held_at,
+    medians,
+    states_at,
+    terms_above,
+)
 from glmfit.inference.labels import Labels
 from glmfit.inference.model import Model, touches
 from glmfit.inference.profile import likelihood_ratio, profile_interval, restricted
+from glmfit.inference.readings import baseline_name, baseline_notes, baselines, level_weights, simple_effect
 from glmfit.inference.steps import Steps, is_straight
 from glmfit.progress import progress
-
-#: For some factors: a share for each level, or a value for each numeric column.
-States = dict[int, Array]
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +48,8 @@ class Line:
     tested: Term | None = None
     #: The factor whose rows it is about, and the level's position (None for a number).
     counted: tuple[int, int | None] | None = None
+    #: Differences between strata's log ratios, as weights. The test that all are 0 belongs beside the heading.
+    differences: Sequence[Mapping[int, float]] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +75,10 @@ def ratios(
     exponentiate: bool = True,
 ) -> Ratios:
     """The ratios of the named variables (or all), overall or within strata."""
-    lines, notes = (_within if strata else _overall)(model, names, steps, strata, labels)
+    if strata:
+        lines, notes = _within(model, names, steps, strata, labels)
+    else:
+        lines, notes = _overall(model, names, steps, labels, exponentiate)
     naming = model.naming
     outcomes = naming.outcomes or [None] * len(naming.names)
     coefficient = {(outcome, int(column)): j for j, (outcome, column) in enumerate(zip(outcomes, naming.columns))}
@@ -127,7 +138,9 @@ def _combination(model: Model, row: Array, level: float, profiles: bool) -> Arra
     return numbers
 
 
-def _overall(model: Model, names: Sequence[str], steps: Steps, _: Any, labels: Labels) -> tuple[list[Line], list[str]]:
+def _overall(
+    model: Model, names: Sequence[str], steps: Steps, labels: Labels, exponentiate: bool
+) -> tuple[list[Line], list[str]]:
     spec = model.spec
     terms = [term for term in (spec.terms_with(spec.factors_with(names)) if names else spec.terms) if term.factors]
     # A spline's coefficients mean nothing one by one, so its variable is compared at two values.
@@ -135,22 +148,31 @@ def _overall(model: Model, names: Sequence[str], steps: Steps, _: Any, labels: L
     curved = {*steps.spans, *(name for (name,) in splines if _stands_alone(spec, name))}
     several: dict[str, None] = {}
     lines, done = [], set()
-    notes = conditions(spec, [term for term in terms if not curved.intersection(spec.columns_of([term]))], labels)
+    bases = baselines(spec)
+    notes = baseline_notes(model, [term for term in terms if not bases.keys().isdisjoint(term.columns)] * exponentiate)
+    mark = f" ({baseline_name(model) if exponentiate else 'intercept'})"
     for term in terms:
         holds = [name for name in spec.columns_of([term]) if name in curved]
         if not holds:
-            lines += _term_lines(spec, term, steps, labels)
+            above = terms_above(spec, term)
+            is_base = all(column in bases for column in term.columns)
+            middle = {} if is_base else medians(model, curved_variables(spec, above, spec.columns_of([term])))
+            for line in _term_lines(spec, term, steps, labels, middle):
+                # A joint test of odds against 1 would be read as a test of their differences.
+                marked = bases.keys() & (line.weights or ())
+                lines.append(replace(line, heading=line.heading + mark, tested=None) if marked else line)
+            notes += [] if is_base else condition(spec, term, labels, middle)
             numeric = [i for i in term.factors if spec.factors[i].levels is None and not is_straight(spec, i)]
             several |= dict.fromkeys(name for i in numeric for name in spec.factors[i].expression.columns)
         elif len(term.factors) > 1:
             lines.append(Line(" × ".join(_short_name(spec, i, labels) for i in term.factors), tested=term))
         for name in (name for name in holds if name not in done):
             done.add(name)
-            ((keys, text, weights),) = _changes(model, name, steps, {}, labels)
-            own = [other for other in terms if spec.columns_of([other]) == [name]]
+            middle, held = _held(model, name, (), labels)
+            ((keys, text, weights),) = _changes(model, name, steps, middle, labels)
+            own = [other for other in spec.terms_with(spec.factors_with([name])) if spec.columns_of([other]) == [name]]
             lines.append(Line(labels.variable(name), text, keys, weights, own[0] if len(own) == 1 else None))
-            notes += _held_note(spec, name, (), labels)
-            notes += steps.span_notes(model, name, labels.variable(name))
+            notes += held + steps.span_notes(model, name, labels.variable(name))
     if several:
         notes.append(
             f"Several coefficients share the effect of {listing(several, 4, False)}, so none is that effect alone. "
@@ -172,14 +194,16 @@ def _short_name(spec: Spec, i: int, labels: Labels) -> str:
     return labels.variable(factor.expression.columns[0]) if is_curve else labels.factor(factor)
 
 
-def _term_lines(spec: Spec, term: Term, steps: Steps, labels: Labels) -> list[Line]:
-    """A line for each coefficient, and one for a factor's reference level."""
+def _term_lines(spec: Spec, term: Term, steps: Steps, labels: Labels, middle: Mapping[str, float]) -> list[Line]:
+    """A line for each coefficient, and one for a factor's reference level. `middle` sets curves that it depends on."""
     units = [steps.units.get(i, (1.0, "")) for i in term.factors]
     heading = " × ".join(
         labels.factor(spec.factors[i]) + f" ({words})" * bool(words) for i, (_, words) in zip(term.factors, units)
     )
     scale, is_main = float(np.prod([size for size, _ in units])), len(term.factors) == 1
     marked = {id(c): c.levels_of_columns for part in term.parts for _, c in part if c and c.matrix is None}
+    held = states_at(spec, middle) if middle else {}
+    curves = [other for other in terms_above(spec, term) if held.keys() & other.factors] if held else []
     lines = []
     for column, cell in zip(term.columns, cells(term, spec.factors)):
         counted: tuple[int, int | None] | None = None
@@ -194,7 +218,13 @@ def _term_lines(spec: Spec, term: Term, steps: Steps, labels: Labels) -> list[Li
             elif scale == 1:
                 counted = (i, None)
         keys, level = {"term": spec.names[column]}, " × ".join(words) or None
-        lines.append(Line(heading, level, keys, {column: scale}, term, counted if is_main else None))
+        weights = {column: scale}
+        if curves:
+            change = {i: level_weights(c, k) if c else np.eye(spec.factors[i].width)[k] for i, c, k in cell}
+            weights |= _sparse(scale * design_row(spec, curves, held | change))
+            keys["contrast"] = f"at {Labels().setting(middle)}"
+        level = level if is_main else simple_effect(spec, term, cell, labels) or level
+        lines.append(Line(heading, level, keys, weights, term, counted if is_main else None))
     i, contrast = term.parts[0][0] if is_main and term.parts and term.parts[0] else (0, None)
     if contrast is not None and contrast.reference is not None:
         base = labels.level(spec.factors[i].label, (spec.factors[i].levels or ())[contrast.reference])
@@ -221,15 +251,20 @@ def _within(
             )
     lines, notes = [], []
     for name in names:
-        crossed = crossing(name, strata)
-        found = [(point, _changes(model, name, steps, point, labels)) for point in describe.grid(strata)]
+        middle, held = _held(model, name, strata, labels)
+        found = [(point, _changes(model, name, steps, middle | point, labels)) for point in describe.grid(strata)]
+        differences = [
+            {j: weights.get(j, 0) - first.get(j, 0) for j in weights | first}
+            for _, changes in found[1:]
+            for (*_, weights), (*_, first) in zip(changes, found[0][1])
+        ]
         for k in range(len(found[0][1])):
             for point, changes in found:
                 keys, text, weights = changes[k]
                 keys |= {other + "_" * (other in ("term", "contrast", "outcome")): v for other, v in point.items()}
                 line = Line(labels.variable(name) + f": {text}" * bool(text), labels.setting(point), keys, weights)
-                lines.append(replace(line, tested=crossed[0]) if len(crossed) == 1 and not k else line)
-        notes += _held_note(spec, name, strata, labels)
+                lines.append(line if k else replace(line, differences=differences))
+        notes += held
     return lines, notes
 
 
@@ -240,7 +275,7 @@ def _changes(
     spec, own = model.spec, model.spec.factors_with([name])
     terms, factor = spec.terms_with(own), spec.factors[own[0]]
     changes: list[tuple[dict[str, Any], str, States, States]] = []
-    held = _states(spec, point) if point else {}
+    held = states_at(spec, point) if point else {}
     is_simple = name not in steps.spans and len(own) == 1 and factor.width == 1
     if is_simple and factor.levels is not None:
         base = next((c.reference or 0 for t in terms for part in t.parts for i, c in part if c and i == own[0]), 0)
@@ -260,74 +295,26 @@ def _changes(
         if needed := [c for i in own for c in spec.factors[i].expression.columns if c != name and c not in point]:
             raise ValueError(f"The ratio for {name!r} depends on {needed[0]!r}. Give by={{{needed[0]!r}: [...]}}.")
         low, high = steps.span(model, name)
-        before, after = (_states(spec, {**point, name: value}) for value in (low, high))
+        before, after = (states_at(spec, {**point, name: value}) for value in (low, high))
         text = f"{high:.10g} vs {low:.10g}"
         changes.append(({"term": name, "contrast": text}, text, before, after))
     found = []
     for keys, text, before, after in changes:
-        difference = _columns(spec, terms, after) - _columns(spec, terms, before)
-        found.append((keys, text, {int(j): float(difference[j]) for j in np.flatnonzero(difference)}))
+        difference = design_row(spec, terms, after) - design_row(spec, terms, before)
+        found.append((keys, text, _sparse(difference)))
     return found
 
 
-def _states(spec: Spec, point: Mapping[str, Any]) -> States:
-    """The factors that these values of variables settle."""
-    rows, states = describe.settings(spec, [point]), {}
-    for i, factor in enumerate(spec.factors):
-        if set(factor.expression.columns) <= set(point):
-            factor.expression.require_rowwise()
-            values = factor.values(rows, warns=True)
-            states[i] = values[:, 0] if factor.levels is None else np.eye(1, len(factor.levels), values[0])[0]
-    return states
+def _sparse(row: Array) -> dict[int, float]:
+    return {int(j): float(row[j]) for j in np.flatnonzero(row)}
 
 
-def _columns(spec: Spec, terms: Sequence[Term], states: States) -> Array:
-    """One row of the design, in some terms. Other numbers are 0, and other factors at their reference or average."""
-    references = {i: c for term in reversed(spec.terms) for part in term.parts for i, c in part if c}
-
-    def coded(i: int, contrast: Contrast | None) -> Array:
-        if contrast is None:
-            return states.get(i, np.zeros(spec.factors[i].width))
-        size, usual = len(spec.factors[i].levels or ()), references[i]
-        default = np.eye(1, size, usual.reference or 0)[0] if usual.matrix is None else np.full(size, 1 / size)
-        shares = states.get(i, default)
-        return shares[contrast.levels_of_columns] if contrast.matrix is None else shares @ contrast.matrix
-
-    row = np.zeros(spec.width)
-    for term in terms:
-        parts = [reduce(np.kron, [coded(i, contrast) for i, contrast in reversed(part)]) for part in term.parts]
-        row[term.start : term.stop] = np.concatenate(parts)
-    return row
-
-
-def _held_at(spec: Spec, terms: Sequence[Term], free: Any, labels: Labels, every: bool) -> str:
-    """The values at which the terms' other factors are held. Only with `every` do fully coded factors count."""
-    values: dict[int, str] = {}
-    for i, contrast in (pair for term in terms for part in term.parts for pair in part if pair[0] not in free):
-        factor, name = spec.factors[i], labels.factor(spec.factors[i])
-        if factor.levels is None or contrast is None:
-            values.setdefault(i, f"{name} = 0")
-        elif contrast.matrix is not None:
-            values.setdefault(i, f"the average over {name}")
-        elif contrast.reference is not None or every:
-            values.setdefault(i, f"{name} = {labels.level(factor.label, factor.levels[contrast.reference or 0])}")
-    return " and ".join(values.values())
-
-
-def _held_note(spec: Spec, name: str, strata: Any, labels: Labels) -> list[str]:
-    free = [i for i, factor in enumerate(spec.factors) if set(factor.expression.columns) <= {name, *strata}]
-    own = spec.factors_with([name])
-    values = _held_at(spec, spec.terms_with(own), {*free, *own}, labels, True)
-    return [f"The ratio for {labels.variable(name)} holds at {values}."] if values else []
-
-
-def conditions(spec: Spec, terms: Sequence[Term], labels: Labels | None = None) -> list[str]:
-    """For each term that is part of an interaction, the values of the other variables at which its ratio holds."""
-    crossed, labels = [term for term in spec.terms if len(term.factors) > 1], labels or Labels()
-    found = []
-    for term in terms:
-        above = [other for other in crossed if set(other.factors) > set(term.factors)]
-        if values := _held_at(spec, above, term.factors, labels, False):
-            name = " × ".join(labels.factor(spec.factors[i]) for i in term.factors)
-            found.append(f"The ratio for {name} holds at {values}.")
-    return found
+def _held(model: Model, name: str, strata: Any, labels: Labels) -> tuple[dict[str, float], list[str]]:
+    """The medians of the curves that a variable is crossed with, and a note of all that is held."""
+    spec, own = model.spec, model.spec.factors_with([name])
+    terms, given = spec.terms_with(own), {name, *strata}
+    beside = [replace(term, factors=tuple(i for i in term.factors if i not in own)) for term in terms]
+    middle = medians(model, curved_variables(spec, beside, given))
+    free = [i for i in spec.factors_with(given) if set(spec.factors[i].expression.columns) <= given]
+    values = held_at(spec, terms, {*free, *own}, labels, True, middle)
+    return middle, [f"The ratio for {labels.variable(name)} holds at {values}."] if values else []

@@ -1,5 +1,6 @@
 """The change in each numeric variable that a ratio is for: so many units, or from one value to another."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -100,7 +101,9 @@ def is_flag(model: Model, i: int) -> bool:
 
 
 def _scaled_factor(spec: Spec, name: Any) -> int:
-    for i, factor in enumerate(spec.factors):
+    # A variable's own factors come first, so that a long per= costs no search for each of its names.
+    for i in itertools.chain(spec.factors_with([name]), range(len(spec.factors))):
+        factor = spec.factors[i]
         if name in (factor.label, factor.name) and factor.levels is None and factor.width == 1:
             if not is_straight(spec, i) and spec.terms_with([i]) and factor.expression.is_bare:
                 break

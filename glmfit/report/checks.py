@@ -45,7 +45,7 @@ def linearity_table(model: Model) -> Table:
         notes.append(f"Not tested, as they are not one straight line in the model: {listing(names, 8, False)}.")
     if (frame["df"] == 0).any():
         notes.append("With 0 df, a variable has too few distinct values to bend.")
-    return tables.tests(frame, "Linearity on the link scale", notes)
+    return tables.tests(model, frame, "Linearity on the link scale", notes)
 
 
 class Check(Table):

@@ -14,6 +14,7 @@ from glmfit.inference.coefficients import choose_method, coefficient_frame
 from glmfit.inference.labels import Labels
 from glmfit.inference.model import Model, Naming
 from glmfit.inference.ratios import ratios
+from glmfit.inference.readings import coefficient_labels
 from glmfit.inference.steps import Steps, strata_of
 from glmfit.inference.variables import names_of
 from glmfit.report import numbers
@@ -60,9 +61,9 @@ def _coefficient_frame(model: Model) -> pd.DataFrame:
     return coefficient_frame(model, range(len(model.params)), _LEVEL, choose_method(model, None))
 
 
-def coefficients(model: Model) -> Table:
-    frame = _coefficient_frame(model)
-    return Table(frame, lambda: _sheet(model, frame, "Coefficients", "coef", [], model.naming.labels(model.spec)))
+def coefficients(model: Model, labels: Any) -> Table:
+    frame, words = _coefficient_frame(model), Labels.read(labels, [model.spec])
+    return Table(frame, lambda: _sheet(model, frame, "Coefficients", "coef", [], coefficient_labels(model, words)))
 
 
 def _against_first_class(model: Model) -> Model:
@@ -135,7 +136,7 @@ def summary(model: Model) -> Table:
     frame = _coefficient_frame(model)
 
     def layout() -> Sheet:
-        labels, shown = model.naming.labels(model.spec), _shown(model)
+        labels, shown = coefficient_labels(model, Labels()), _shown(model)
         title, terms = f"{model.title}: {model.spec.formula}", [labels[j] for j in shown]
         sheet = _sheet(model, frame.iloc[shown], title, "coef", _notes(model, shown), terms)
         if model.ratio and model.naming.outcomes is None:

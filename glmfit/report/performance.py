@@ -12,9 +12,9 @@ from glmfit.design.threads import numerical
 from glmfit.errors import counted
 from glmfit.inference.diagnostics import classes, validation
 from glmfit.inference.diagnostics.calibration import agreement
+from glmfit.inference.diagnostics.cautions import cautions
 from glmfit.inference.diagnostics.discrimination import Ranking, area_frame
 from glmfit.inference.diagnostics.scored import Judged
-from glmfit.inference.intercept import sampling_shift
 from glmfit.inference.model import Model
 from glmfit.report import numbers
 from glmfit.report.plots import performance as plots
@@ -45,9 +45,9 @@ def _framed(judged: Judged, title: str, header: list[str], rows: list[list[str]]
     if judged.is_new:
         lead = f"On {size} of new data" + f"; {judged.dropped:,} more dropped for missing values" * bool(judged.dropped)
     else:
-        lead = f"On the {size} of the fit, which flatters the model. Pass new data, or see validate()"
-    is_shifted = sampling_shift(judged.model) and not judged.is_new
-    return Sheet(title, header, rows, lead=(lead,), cautions=judged.model.cautions[-1:] if is_shifted else (), **parts)
+        other = "cross_validation()" if judged.model.kind == "elastic_net" else "validate()"
+        lead = f"On the {size} of the fit, which flatters the model. Pass new data, or see {other}"
+    return Sheet(title, header, rows, lead=(lead,), cautions=judged.cautions, **parts)
 
 
 def _by_outcome(frames: Mapping[Any, pd.DataFrame]) -> pd.DataFrame:
@@ -143,7 +143,9 @@ def calibration(model: Model, new: Any, groups: int, level: float, outcome: Any)
             rows.append([label, *cells, numbers.p_value(row.p_value)])
             styles.append("" if name is None else "level")
     notes = ["The intercept is tested against 0, and the slope against 1."]
-    if any(one.measures["estimate"][:2].isna().any() for one in found.values()):
+    if any(np.isnan(one.measures["estimate"][0]) for one in found.values()):
+        notes.append("There is no intercept or slope where risks of exactly 0 or 1 are wrong, or leave nothing to fit.")
+    elif any(np.isnan(one.measures["estimate"][1]) for one in found.values()):
         notes.append("There is no slope where the risks are all alike, or separate the outcomes perfectly.")
     if not next(iter(scored.values())).is_simple:
         notes.append("Intervals allow for the clusters or sampling weights, under which Hosmer-Lemeshow does not hold.")
@@ -236,7 +238,6 @@ def validate(model: Model, method: str, repeats: Any, folds: Any, seed: Any) -> 
         for name, j in (("apparent", 0), ("validated", 2))
     }
     chart = Chart("Performance", series, decimals=3)
-    sheet = Sheet(
-        title, ["", "apparent", "optimism", "validated"], rows, lead=(model.subject,), notes=tuple(notes), chart=chart
-    )
+    header = ["", "apparent", "optimism", "validated"]
+    sheet = Sheet(title, header, rows, 1, (model.subject,), cautions(model), tuple(notes), chart=chart)
     return Table(found.frame, partial(_ready, sheet))

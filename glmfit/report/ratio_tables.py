@@ -9,6 +9,7 @@ import numpy as np
 from glmfit.errors import listing
 from glmfit.inference import tallies
 from glmfit.inference.coefficients import Method, choose_method
+from glmfit.inference.diagnostics.cautions import cautions
 from glmfit.inference.labels import Labels
 from glmfit.inference.model import Model
 from glmfit.inference.ratios import Line, Ratios, ratios
@@ -65,7 +66,7 @@ class Grouped:
                         series.points[key] = None
                     series.marked |= {line.heading} if mark else set()
                 if method is not None and (not position or model.kind == "one_vs_rest"):
-                    self._test(model, given, method, series, position, bool(found.strata))
+                    self._test(model, given, method, series, position)
 
     def _outcome(self, model: Model, outcome: Any, method: Method | None) -> str:
         name, classes = model.spec.outcome.name, model.spec.outcome.classes
@@ -85,20 +86,22 @@ class Grouped:
             shown = counts[code] if tallies.counts_events(model) else counts[code][1:]
             self.counts[line.heading, line.level] = "/".join(map(numbers.count, shown))
 
-    def _test(
-        self, model: Model, line: Line, method: Method, series: Series, position: int, is_interaction: bool
-    ) -> None:
+    def _test(self, model: Model, line: Line, method: Method, series: Series, position: int) -> None:
         term, key = line.tested, (line.heading, None)
-        if term is None or key in series.p_values:
+        if (term is None and not line.differences) or key in series.p_values:
             return
         # The test of one coefficient is on its own line already.
-        if len(term.columns) == 1 and not is_interaction and (line.level is not None or line.weights is not None):
+        if term is not None and len(term.columns) == 1 and (line.level is not None or line.weights is not None):
             return
         # The test that agrees with the intervals.
         test = "lr" if method.profiled[np.isfinite(model.params)].all() and not model.is_limit else "wald"
-        if not (p_values := tallies.term_p_values(model, test).get(term.name)) or np.isnan(p_values[position]):
+        if term is None:
+            p_value = tallies.joint_p_value(model, line.differences, test, position)
+        else:
+            p_value = found[position] if (found := tallies.term_p_values(model, test).get(term.name)) else np.nan
+        if np.isnan(p_value):
             return
-        series.p_values[key] = p_values[position]
+        series.p_values[key] = p_value
         kind = (
             "Wald"
             if test == "wald"
@@ -106,9 +109,9 @@ class Grouped:
             if model.method == "firth"
             else "likelihood-ratio"
         )
-        what = "the interaction" if is_interaction else "the whole term"
+        what = "the whole term" if term else "the interaction: that the variable's ratios are equal in these strata"
         what += ", for all outcomes" * (model.kind == "multinomial")
-        self.notes[f"A p-value beside a heading tests {what} (type II {kind} test)."] = None
+        self.notes[f"A p-value beside a heading tests {what} ({'type II ' * bool(term)}{kind} test)."] = None
 
     def sheet(
         self,
@@ -161,12 +164,12 @@ def counts_header(model: Model) -> str:
     return "events/N" if tallies.counts_events(model) else "N"
 
 
-def about(sheet: Sheet, model: Model, *notes: str) -> Sheet:
+def about(sheet: Sheet, model: Model, *notes: str, on_new_rows: bool = False) -> Sheet:
     """The sheet with what a reader must know of the model behind it."""
     if "prob_weights" in model.spec.roles and counts_header(model) in sheet.header:
         notes = ("Counts are unweighted.", *notes)
     lead = (model.subject, *rows_left_out(model))
-    return replace(sheet, lead=lead, cautions=model.cautions, notes=(*sheet.notes, *notes))
+    return replace(sheet, lead=lead, cautions=cautions(model, on_new_rows), notes=(*sheet.notes, *notes))
 
 
 def require_ratio(model: Model) -> str:
@@ -198,7 +201,8 @@ def ratio_table(
         grouped = Grouped(words)
         grouped.add("", model, found, method)
         sheet = grouped.sheet(f"{name.capitalize()}s", name, level, digits, counts_header(model))
-        others = [words.variable(other) for other in model.spec.variables if other not in (*names, *found.strata)]
+        shown = {*names, *found.strata}
+        others = [words.variable(other) for other in model.spec.variables if other not in shown]
         adjusted = [f"Adjusted for {listing(others, 20, quote=False)}."] if names and others else []
         return about(sheet, model, *adjusted, *method_notes(model, method.description, named=True))
 
@@ -221,6 +225,7 @@ def risk_ratio_table(
             model,
             f"Ratios of predicted {what}s, averaged over the {'new ' * (new is not None)}rows.",
             *method_notes(model, "Delta-method intervals on the log scale", named=True),
+            on_new_rows=new is not None,
         )
 
     return Table(found.frame, layout)

@@ -2,15 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from glmfit.arrays import Array
 from glmfit.design.source import only
 from glmfit.errors import listing
 from glmfit.inference import statistics
 from glmfit.inference.coefficients import choose_method
+from glmfit.inference.diagnostics.cautions import cautions, overdispersion
 from glmfit.inference.estimates import STATISTICS
 from glmfit.inference.labels import Labels
 from glmfit.inference.model import Model
@@ -73,8 +76,9 @@ def comparison(
         methods = [f"{', '.join(titles)}: " * (len(described) > 1) + text for text, titles in described.items()]
         subjects = dict.fromkeys(model.subject for model in models.values())
         lead = tuple(subjects) if len(subjects) == 1 else tuple(f"{t}: {m.subject}" for t, m in models.items())
-        cautions = [f"{title}: {caution}" for title, model in models.items() for caution in model.cautions]
-        return replace(sheet, lead=lead, cautions=(*_differences(models), *cautions), notes=(*sheet.notes, *methods))
+        warned = [f"{title}: {caution}" for title, model in models.items() for caution in cautions(model)]
+        warned = [*_differences(models), *_unlike_likelihoods(models), *warned]
+        return replace(sheet, lead=lead, cautions=tuple(warned), notes=(*sheet.notes, *methods))
 
     return Table(_stacked(parts), layout)
 
@@ -102,17 +106,54 @@ def _differences(models: Mapping[str, Model]) -> list[str]:
     ]
 
 
+def _likelihood_kind(model: Model) -> str:
+    if model.kind == "conditional_logit":
+        return f"a probability conditional on {model.spec.roles['strata'].rstrip('=')}"
+    if model.kind == "one_vs_rest":
+        return "a product of separate fits"
+    return "a density" if model.family is not None and model.family.estimates_dispersion else "a probability"
+
+
+def _unlike_likelihoods(models: Mapping[str, Model]) -> list[str]:
+    """A caution where the likelihoods are on different scales, even for the same rows."""
+    kinds: dict[str, list[str]] = {}
+    for title, model in models.items():
+        if not np.isnan(statistics.statistic(model, "llf")):
+            kinds.setdefault(_likelihood_kind(model), []).append(title)
+    each = "; ".join(f"{kind} for {listing(titles, 12, False)}" for kind, titles in kinds.items())
+    caution = f"Different kinds of likelihood: {each}. Log-likelihood, AIC and BIC cannot be compared across them."
+    return [caution] * (len(kinds) > 1)
+
+
+def _outcome_values(model: Model, y: Array) -> Array:
+    """The outcome as numbers that do not depend on the order of its classes."""
+    if (classes := model.predictor.outcomes) is None:
+        return y.astype(float)
+    if all(isinstance(label, Real) for label in classes):
+        return np.array(classes, dtype=float)[y]
+    return np.unique(list(map(str, classes)), return_inverse=True)[1].astype(float)[y]
+
+
+def _same_counts(first: Model, second: Model) -> bool:
+    if first.subject == second.subject or not (first.predictor.outcomes and second.predictor.outcomes):
+        return first.subject == second.subject
+    # The null likelihood depends on the counts of the classes, and not on their order.
+    nulls = [statistics.statistic(model, "llnull") for model in (first, second)]
+    ours, theirs = ((model.spec.outcome.name, set(model.spec.outcome.classes)) for model in (first, second))
+    return ours == theirs and bool(np.isclose(nulls[0], nulls[1], rtol=1e-9))
+
+
 def _same_sample(first: Model, second: Model) -> bool:
     if first.census.nobs != second.census.nobs:
         return False
     sources = [m.training.chunks for m in (first, second) if m.training and m.training.chunks.in_memory]
     if len(sources) < 2:
         # Without the rows, their counts are all that can be compared.
-        return first.subject == second.subject
+        return _same_counts(first, second)
     digests = []
-    for block in (only(source, "compare()") for source in sources):
+    for model, block in zip((first, second), (only(source, "compare()") for source in sources)):
         weights = 1.0 if block.weights is None else block.weights
-        rows = pd.DataFrame({"y": block.y.astype(float), "weight": weights}, index=block.rows.index)
+        rows = pd.DataFrame({"y": _outcome_values(model, block.y), "weight": weights}, index=block.rows.index)
         digests.append(pd.util.hash_pandas_object(rows).to_numpy().sum())
     return bool(digests[0] == digests[1])
 
@@ -142,8 +183,19 @@ def crude_table(
         for sign, models in (("", plain), ("† " * bool(plain), firth)):
             texts = (method_notes(model, choose_method(model, ci).description, named=not sign)[0] for model in models)
             notes += [sign + text for text in dict.fromkeys(texts)]
-        return about(
-            grouped.sheet(f"Crude and adjusted {name}s", name, level, digits, counts_header(adjusted)), adjusted, *notes
-        )
+        sheet = grouped.sheet(f"Crude and adjusted {name}s", name, level, digits, counts_header(adjusted))
+        sheet = about(sheet, adjusted, *notes)
+        return replace(sheet, cautions=(*sheet.cautions, *_crude_cautions(crude, sheet.cautions, words)))
 
     return Table(_stacked(parts), layout)
+
+
+def _crude_cautions(crude: Sequence[Model], said: Sequence[str], words: Labels) -> list[str]:
+    """Each once, with the crude models that it is true of. A dagger tells of separation that Firth's method met."""
+    found: dict[str, list[str]] = {}
+    for model in crude:
+        own = [text for text in model.cautions if model.method != "firth" or not text.startswith(str(model.separation))]
+        own += ["Overdispersion makes the intervals too narrow."] * bool(overdispersion(model))
+        for text in (text for text in own if text not in said):
+            found.setdefault(text, []).extend(map(words.variable, model.spec.variables))
+    return [f"Crude, for {listing(names, 12, False)}: {text}" for text, names in found.items()]

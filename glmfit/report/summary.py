@@ -8,13 +8,15 @@ import pandas as pd
 from glmfit.families import NegativeBinomial
 from glmfit.inference import statistics
 from glmfit.inference.coefficients import choose_method, coefficient_frame
-from glmfit.inference.diagnostics.review import overdispersion
+from glmfit.inference.diagnostics.cautions import cautions
+from glmfit.inference.holding import coefficient_conditions
+from glmfit.inference.labels import Labels
 from glmfit.inference.model import Model
-from glmfit.inference.ratios import conditions
+from glmfit.inference.readings import baseline_name, baseline_notes, baselines, coefficient_labels
 from glmfit.report import numbers
 from glmfit.report.sheet import Chart, Sheet, Style
 from glmfit.report.table import Table
-from glmfit.report.tables import rows_left_out
+from glmfit.report.tables import NO_INTERVALS, rows_left_out
 
 
 def summary(model: Model, level: float, ci: str | None, digits: int | None = None) -> Table:
@@ -25,7 +27,9 @@ def summary(model: Model, level: float, ci: str | None, digits: int | None = Non
     def layout() -> Sheet:
         spec, interval = model.spec, numbers.interval_name(level)
         rows, styles, points = _rows(model, frame, digits)
-        held = conditions(spec, [term for term in spec.terms if term.factors]) if model.ratio else []
+        bases = list(dict.fromkeys(baselines(spec).values()))
+        held = coefficient_conditions(model, [t for t in spec.terms if t.factors and t not in bases and model.ratio])
+        errors = NO_INTERVALS if model.no_inference else f"{model.errors.description}. {method.description}."
         fitted_by = "Firth's penalised likelihood" if model.method == "firth" else "Maximum likelihood"
         axis, is_ratio = (model.ratio or "coefficient").capitalize(), model.ratio is not None
         return Sheet(
@@ -33,8 +37,8 @@ def summary(model: Model, level: float, ci: str | None, digits: int | None = Non
             ["", "coef", "SE", *filter(None, [model.ratio]), interval, "p"],
             rows,
             lead=(model.subject, *rows_left_out(model)),
-            cautions=(*model.cautions, *overdispersion(model)),
-            notes=(*held, f"{fitted_by}. {model.errors.description}. {method.description}.", *_fit_statistics(model)),
+            cautions=cautions(model),
+            notes=(*baseline_notes(model, bases), *held, f"{fitted_by}. {errors}", *_fit_statistics(model)),
             styles=tuple(styles),
             chart=Chart(f"{axis} ({interval})", {"": points}, is_ratio, float(is_ratio), digits),
         )
@@ -51,7 +55,8 @@ def _rows(model: Model, frame: pd.DataFrame, digits: int | None) -> tuple[list[l
     rows: list[list[str]] = []
     styles: list[Style] = []
     points = {}
-    for j, (label, error, p_value) in enumerate(zip(naming.labels(spec), frame["std_error"], frame["p_value"])):
+    labels, bases = coefficient_labels(model, Labels()), baselines(spec) if is_ratio else {}
+    for j, (label, error, p_value) in enumerate(zip(labels, frame["std_error"], frame["p_value"])):
         if naming.outcomes is not None and (not j or naming.outcomes[j] != naming.outcomes[j - 1]):
             base = spec.outcome.classes[0] if model.kind == "multinomial" else "the rest"
             rows.append([f"{naming.outcomes[j]} vs {base}"] + [""] * (4 + is_ratio))
@@ -63,7 +68,8 @@ def _rows(model: Model, frame: pd.DataFrame, digits: int | None) -> tuple[list[l
             tests = [""] * len(tests)
         else:
             points[len(rows)] = tuple(shown[j])
-        rows.append([label, coefficient, numbers.estimate(error, digits), *tests])
+        mark = f" ({baseline_name(model)})" * (naming.columns[j] in bases)
+        rows.append([label + mark, coefficient, numbers.estimate(error, digits), *tests])
         styles.append("" if naming.outcomes is None else "level")
     return rows, styles, points
 

@@ -10,9 +10,11 @@ import pandas as pd
 from glmfit.errors import counted, listing
 from glmfit.inference import effects, hypotheses, nesting, parallel_lines, prediction
 from glmfit.inference.coefficients import choose_method, coefficient_frame
+from glmfit.inference.diagnostics.cautions import cautions
 from glmfit.inference.estimates import STATISTICS
 from glmfit.inference.labels import Labels
 from glmfit.inference.model import Model
+from glmfit.inference.readings import coefficient_labels
 from glmfit.report import numbers
 from glmfit.report.plots.curves import curves
 from glmfit.report.sheet import Chart, Sheet, from_columns
@@ -20,12 +22,15 @@ from glmfit.report.table import Table
 
 # A longer table of predictions shows only its ends on the screen.
 _MOST_SHOWN, _END = 60, 5
+NO_INTERVALS = "There are no standard errors, intervals or tests."
 
 
 def method_notes(model: Model, intervals: str, named: bool = False) -> tuple[str, ...]:
     """The footnote on the method. `named` begins it with the kind of model."""
     firth = "Firth's penalised likelihood" * (model.method == "firth")
     fitted = ", ".join(filter(None, [model.title * named, firth]))
+    if model.no_inference:
+        return (f"{fitted}. " * bool(fitted) + NO_INTERVALS,)
     usual = model.errors.kind == "fisher" and (named or intervals.startswith("Profile"))
     return (" ".join(f"{part}." for part in (fitted, "" if usual else model.errors.description, intervals) if part),)
 
@@ -84,12 +89,13 @@ def _key(value: Any) -> str:
     return f"{value:.10g}" if isinstance(value, float) else str(value)
 
 
-def coefficients(model: Model, level: float, ci: str | None, digits: int | None = None) -> Table:
+def coefficients(model: Model, level: float, ci: str | None, labels: Any, digits: int | None) -> Table:
     numbers.check_digits(digits)
     method = choose_method(model, ci)
     frame = coefficient_frame(model, range(len(model.params)), level, method)
-    notes, terms = method_notes(model, method.description), model.naming.labels(model.spec)
-    return Table(frame, partial(estimates, frame, "Coefficients", "coef", level, notes, terms, digits, model.cautions))
+    notes = method_notes(model, method.description)
+    terms = coefficient_labels(model, Labels.read(labels, [model.spec]))
+    return Table(frame, lambda: estimates(frame, "Coefficients", "coef", level, notes, terms, digits, cautions(model)))
 
 
 def _where(at: Any) -> str:
@@ -113,12 +119,13 @@ def marginal_effects(
     subject = predicted_name(model)
     title = f"Marginal effects on the {subject[0].lower()}{subject[1:]}"
     terms = list(map(words.variable, frame["term"]))
-    return Table(frame, partial(estimates, frame, title, "effect", level, notes, terms, digits))
+    warned = cautions(model, new is not None)
+    return Table(frame, partial(estimates, frame, title, "effect", level, notes, terms, digits, warned))
 
 
 def predictions(model: Model, new: Any, at: Any, by: Any, level: float) -> Table:
     notes = method_notes(model, f"Delta-method intervals on the {model.predictor.interval_link.name} scale")
-    title, draw = predicted_name(model), None
+    title, draw, warned = predicted_name(model), None, cautions(model, new is not None)
     if at is None and by is None:
         frame = prediction.row_predictions(model, new, level)
     else:
@@ -126,8 +133,8 @@ def predictions(model: Model, new: Any, at: Any, by: Any, level: float) -> Table
         if keys := [column for column in frame if column not in (*STATISTICS, "outcome")]:
             x = max(keys, key=lambda key: frame[key].nunique())
             groups = [key for key in frame if key not in (*STATISTICS, x) and frame[key].nunique() > 1]
-            draw = partial(curves, frame, x, groups, title)
-    layout = partial(estimates, title=title, name="prediction", level=level, notes=notes)
+            draw = partial(curves, frame, x, groups, title, warned)
+    layout = partial(estimates, title=title, name="prediction", level=level, notes=notes, cautions=warned)
     preview = partial(_ends, frame, layout) if len(frame) > _MOST_SHOWN else None
     return Table(frame, partial(layout, frame), preview=preview, draw=draw)
 
@@ -138,7 +145,7 @@ def _ends(frame: pd.DataFrame, layout: Any) -> Sheet:
     return replace(sheet, rows=rows, notes=(f"{len(frame):,} rows; to_frame() has them all.", *sheet.notes))
 
 
-def tests(frame: pd.DataFrame, title: str, notes: Sequence[str] = ()) -> Table:
+def tests(model: Model, frame: pd.DataFrame, title: str, notes: Sequence[str] = ()) -> Table:
     def layout() -> Sheet:
         degrees = [f"F tests on {df:,g} residual degrees of freedom." for df in frame.get("df_resid", [])[:1]]
         keys = [
@@ -149,7 +156,7 @@ def tests(frame: pd.DataFrame, title: str, notes: Sequence[str] = ()) -> Table:
             ("df", list(map(str, frame["df"]))),
             ("p", list(map(numbers.p_value, frame["p_value"]))),
         ]
-        return Sheet(title, *from_columns(keys + columns), len(keys), notes=(*notes, *degrees))
+        return Sheet(title, *from_columns(keys + columns), len(keys), (), cautions(model), (*notes, *degrees))
 
     return Table(frame, layout)
 
@@ -159,19 +166,19 @@ def _test_name(model: Model, test: str) -> str:
 
 
 def wald_test(model: Model, hypothesis: Any) -> Table:
-    return tests(hypotheses.wald_test(model, hypothesis), "Wald test", [f"{model.errors.description}."])
+    return tests(model, hypotheses.wald_test(model, hypothesis), "Wald test", [f"{model.errors.description}."])
 
 
 def anova(model: Model, test: str | None) -> Table:
     test = hypotheses.default_test(model) if test is None else test
-    return tests(hypotheses.anova(model, test), f"Type II {_test_name(model, test)} tests")
+    return tests(model, hypotheses.anova(model, test), f"Type II {_test_name(model, test)} tests")
 
 
 def nested_test(small: Model, big: Model, test: str) -> Table:
     name = _test_name(big, test)
-    return tests(nesting.nested_test(small, big, test), f"{name[0].upper()}{name[1:]} test of the added terms")
+    return tests(big, nesting.nested_test(small, big, test), f"{name[0].upper()}{name[1:]} test of the added terms")
 
 
 def proportional_odds_test(model: Model) -> Table:
     notes = ["A small p-value says that the term's effect differs between the cut points."]
-    return tests(parallel_lines.proportional_odds_test(model), "Score tests of proportional odds", notes)
+    return tests(model, parallel_lines.proportional_odds_test(model), "Score tests of proportional odds", notes)

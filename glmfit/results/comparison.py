@@ -5,6 +5,7 @@ from typing import Any
 
 from glmfit.report.side_by_side import comparison
 from glmfit.report.table import Table
+from glmfit.results.base import Result
 from glmfit.results.fit import Fit
 
 
@@ -30,6 +31,11 @@ def compare(
         named = {str(name): fit for name, fit in fits.items()}
     else:
         named = {f"Model {k}": fit for k, fit in enumerate(fits, 1)} if isinstance(fits, Iterable) else {}
+    if penalised := [name for name, fit in named.items() if isinstance(fit, Result) and not isinstance(fit, Fit)]:
+        raise TypeError(
+            f"compare() shows intervals and AIC, which a penalised fit ({penalised[0]}) does not have. Compare "
+            "predictions with each fit's roc(new) or calibration(new), or join the frames of their coefficients()."
+        )
     if not named or not all(isinstance(fit, Fit) for fit in named.values()):
         raise TypeError("compare() takes a list or dict of fits, as in compare([small, big]).")
     return comparison({name: fit._model for name, fit in named.items()}, per, between, level, ci, labels, digits)

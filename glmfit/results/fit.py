@@ -35,9 +35,16 @@ class Fit(Numbers, Checks, Plots):
         """What was modelled and how, with the coefficients and their ratios."""
         return summary.summary(self._model, level, ci, digits)
 
-    def coefficients(self, level: float = 0.95, ci: str | None = None, *, digits: int | None = None) -> Table:
+    def coefficients(
+        self,
+        level: float = 0.95,
+        ci: str | None = None,
+        *,
+        labels: Mapping[Any, str] | None = None,
+        digits: int | None = None,
+    ) -> Table:
         """The coefficients. `ci` is `"wald"` or `"profile"`; profile intervals come with likelihood-ratio tests."""
-        return tables.coefficients(self._model, level, ci, digits)
+        return tables.coefficients(self._model, level, ci, labels, digits)
 
     def ratios(
         self,

@@ -8,21 +8,32 @@ import pandas as pd
 from glmfit.inference import penalised, prediction
 from glmfit.report import penalised as report
 from glmfit.report.table import Table
-from glmfit.results.base import Result
+from glmfit.results.checks import Performance
+from glmfit.results.fit import Fit
 from glmfit.results.numbers import Numbers
+from glmfit.results.plots import Plots
 
 Names = str | Sequence[str] | None
 
 _NEED_INFERENCE = frozenset(
     ("bse", "pvalues", "conf_int", "cov_params", "wald_test", "anova", "predictions", "risk_ratios", "aic", "bic")
 )
+_UNPENALISED = "It is for an unpenalised fit: use glmfit.logit, glm or multinomial."
+_REMEDIES = {
+    "validate": "Use cross_validation(), or pass held-out rows to roc() or calibration().",
+    "plot_effect": "Use marginal_effects(), or predict() on a grid of values.",
+    "plot_convergence": "See converged.",
+    **dict.fromkeys(("residuals", "plot_residuals"), "Subtract predict() from the outcome, or use calibration()."),
+    **dict.fromkeys(("llf", "llnull", "pseudo_r2"), "See deviance and null_deviance, or cross_validation()."),
+    **dict.fromkeys(("separation", "plot_separation"), "The penalty keeps every estimate finite."),
+}
 
 
 class NoInference(ValueError, AttributeError):
     """Also an AttributeError, so that `hasattr` and a notebook's completion pass over what is not there."""
 
 
-class PenalisedFit(Result):
+class PenalisedFit(Performance):
     """A lasso, ridge or elastic net at one penalty, with the path that led there. It prints as its summary."""
 
     formula = Numbers.formula
@@ -31,6 +42,7 @@ class PenalisedFit(Result):
     n_dropped = Numbers.n_dropped
     deviance = Numbers.deviance
     null_deviance = Numbers.null_deviance
+    plot_boundary = Plots.plot_boundary
 
     @property
     def params(self) -> pd.Series:
@@ -81,9 +93,9 @@ class PenalisedFit(Result):
         """What was modelled, how the penalty was chosen, and the coefficients."""
         return report.summary(self._model)
 
-    def coefficients(self) -> Table:
+    def coefficients(self, *, labels: Mapping[Any, str] | None = None) -> Table:
         """All the coefficients."""
-        return report.coefficients(self._model)
+        return report.coefficients(self._model, labels)
 
     def cross_validation(self) -> Table:
         """For each `alpha`: `nonzero`, `explained`, `cv_deviance`, its `std_error`, and the `rule` that chooses it."""
@@ -126,7 +138,8 @@ class PenalisedFit(Result):
     def __getattr__(self, name: str) -> Any:
         if name in _NEED_INFERENCE:
             raise NoInference(f"{name} is not available: {penalised.NO_INFERENCE}")
-        raise AttributeError(f"A penalised fit has no {name!r}.", name=name, obj=self)
+        remedy = _REMEDIES.get(name, _UNPENALISED * (hasattr(Fit, name) and not name.startswith("_")))
+        raise AttributeError(f"A penalised fit has no {name!r}. {remedy}".strip(), name=name, obj=self)
 
     def __repr__(self) -> str:
         return repr(self.summary())

@@ -20,6 +20,7 @@ class Plots(Result):
         by: Any = None,
         *,
         values: Any = None,
+        new: Any = None,
         level: float = 0.95,
         labels: Mapping[Any, str] | None = None,
         ax: Any = None,
@@ -30,11 +31,12 @@ class Plots(Result):
             variable: A number or a factor.
             by: Variables to set as well, with a curve for each value. A dict gives the values.
             values: Those of the variable; by default its range or its levels.
+            new: Rows to average over, in place of the training rows.
             level: The bands' coverage.
             labels: Names to print, as for `ratios`.
             ax: The Axes to draw on.
         """
-        return effects.effect(self._model, variable, by, values, level, labels, ax)
+        return effects.effect(self._model, variable, by, values, new, level, labels, ax)
 
     def plot_boundary(
         self,

@@ -105,3 +105,30 @@ def test_plots_say_what_they_need(fit):
     ]:
         with pytest.raises(ValueError, match=message):
             call()
+
+
+def test_many_curves_are_all_unlike_and_clear_of_the_legend(data):
+    ax = glmfit.ordinal("w ~ x + k", data.assign(k=np.resize(list("pqrs"), len(data)))).plot_effect("x", by="k")
+    ax.figure.draw_without_rendering()
+    assert len({(line.get_color(), line.get_linestyle()) for line in ax.lines}) == len(ax.lines) == 12
+    assert ax.get_legend().get_window_extent().x0 >= ax.get_window_extent().x1
+
+
+def test_an_effect_curve_carries_its_caution_unless_given_the_population(fit, data):
+    corrected, rows = fit.correct_intercept(prevalence=0.02), data[data.z > 0]
+    assert "not a sample" in " ".join(corrected.plot_effect("x").texts[0].get_text().split())
+    ax = corrected.plot_effect("x", values=[0, 1, 2, 3], new=rows)
+    assert not ax.texts and ax.lines[0].get_ydata()[1] == near(corrected.predict(rows.assign(x=1)).mean())
+
+
+def test_the_remedy_for_a_residual_plot_works(data):
+    fit = glmfit.conditional_logit("y ~ x", data, "site")
+    with pytest.raises(ValueError, match=r"Use residuals\(\) or linearity\(\)"):
+        fit.plot_residuals()
+    assert len(fit.residuals()) == len(data) and list(fit.linearity().to_frame()["term"]) == ["x"]
+
+
+@pytest.mark.parametrize(("formula", "family", "classes"), [("y", "binomial", 2), ("g", "multinomial", 3)])
+def test_the_boundary_of_a_penalised_fit(data, formula, family, classes):
+    ax = glmfit.elastic_net(f"{formula} ~ x + z", data, family, alpha=0.001).plot_boundary()
+    assert (ax.get_xlabel(), ax.get_ylabel(), len(ax.get_legend().get_texts())) == ("x", "z", classes)

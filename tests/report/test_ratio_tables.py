@@ -1,10 +1,11 @@
 import json
 import re
 
+import numpy as np
 import pytest
 
 import glmfit
-from tests.support import dataset
+from tests.support import cell, dataset, near
 
 FORMULA = "low ~ age + lwt + race + smoke + ht + ui"
 
@@ -78,3 +79,72 @@ def test_without_rows_or_memo_the_counts_are_left_out(birthwt):
 def test_bad_options(birthwt, options, message):
     with pytest.raises(ValueError, match=message):
         glmfit.logit(FORMULA, birthwt).odds_ratios(**options)
+
+
+def words(table):
+    return " ".join(str(table).split())
+
+
+@pytest.mark.parametrize(("ci", "test"), [("wald", "wald"), ("profile", "lr")])
+@pytest.mark.parametrize(
+    ("name", "coded"), [("x", "g / x"), ("x", "x * C(g, Sum)"), ("h", "g / h"), ("h", "g:h"), ("h", "0 + g:h")]
+)
+def test_the_interaction_test_does_not_depend_on_the_coding(data, name, coded, ci, test):
+    want = cell(glmfit.logit(f"y ~ g * {name}", data).anova(test), "p_value", term=f"g:{name}")
+    table = glmfit.logit(f"y ~ {coded}", data).odds_ratios(name, by="g", ci=ci)
+    assert line(table, "x" if name == "x" else "h: lo vs hi")[-1] == f"{want:.3f}"
+
+
+@pytest.mark.parametrize("model", [glmfit.multinomial, glmfit.one_vs_rest])
+def test_the_interaction_test_of_several_classes(data, model):
+    want = model("g ~ h * x", data).anova("wald").to_frame().query("term == 'h:x'")["p_value"]
+    text = model("g ~ h / x", data).odds_ratios("x", by="h").to_markdown()
+    assert re.findall(r"0\.\d+", next(row for row in text.splitlines() if "**x" in row)) == [f"{p:.3f}" for p in want]
+
+
+def test_the_interaction_test_is_of_the_strata_that_have_a_ratio(data):
+    want = cell(glmfit.logit("y ~ h * g", data[data.g != "a"]).anova("wald"), "p_value", term="h:g")
+    with pytest.warns(glmfit.DataWarning):
+        gappy = glmfit.logit("y ~ h * g", data[(data.g != "a") | (data.h == "hi")])
+    chosen = glmfit.logit("y ~ h * g", data).odds_ratios("h", by={"g": ["b", "c"]})
+    assert line(gappy.odds_ratios("h", by="g"), "h: lo vs hi")[-1] == line(chosen, "h: lo vs hi")[-1] == f"{want:.3f}"
+
+
+def test_without_an_intercept_levels_are_odds(data):
+    fit, risk = glmfit.logit("y ~ g - 1", data), data.y[data.g == "b"].mean()
+    assert cell(fit.odds_ratios(), "estimate", term="g[b]") == near(risk / (1 - risk))
+    for table in (fit.odds_ratios(), fit.summary(), glmfit.compare([fit, glmfit.logit("y ~ g", data)])):
+        assert "own odds, not a ratio" in words(table) and re.search(r"^g.* \(odds\)", str(table), re.MULTILINE)
+    rates = str(glmfit.glm("count ~ 0 + C(g, Sum) + h + x", data, "poisson"))
+    assert re.findall(r"^(\S+ \S+) \(rate\)", rates, re.MULTILINE) == ["g [mean]"]
+
+
+@pytest.mark.parametrize(
+    "terms", ["bs(x, df=4) * h", "poly(x, 2) * h", "h / poly(x, 2)", "poly(x, 2) * h * g", "poly(x, 2) * h * flag"]
+)
+def test_a_crossed_curve_is_held_at_its_median(data, terms):
+    fit, middle = glmfit.logit(f"y ~ {terms}", data), round(data.x.median(), 2)
+    logits = fit.predict({"x": [middle] * 2, "h": ["hi", "lo"], "g": ["a"] * 2, "flag": [0, 0]}, scale="link")
+    assert cell(fit.odds_ratios(), "estimate", term="h[T.lo]") == near(np.exp(logits[1] - logits[0]))
+    assert f"x = {middle} (its median)" in words(fit.odds_ratios())
+    assert "odds_ratios('h', by='x')" in words(fit) and ") = 0" not in words(fit)
+
+
+def test_crossed_curves_hold_each_other_at_their_medians(data):
+    fit, middle = glmfit.logit("y ~ poly(x, 2) * poly(z, 2)", data), round(data.z.median(), 2)
+    logits = fit.predict({"x": [0, 1], "z": [middle] * 2}, scale="link")
+    assert cell(fit.odds_ratios("x", between=(0, 1)), "estimate", term="x") == near(np.exp(logits[1] - logits[0]))
+
+
+def test_an_interaction_without_main_effects_says_what_it_compares(data):
+    fit, risks = glmfit.logit("y ~ h:g", data), data.groupby(["h", "g"]).y.mean()
+    odds, table = risks / (1 - risks), fit.odds_ratios(digits=4)
+    assert line(table, "g: c vs a, at h = hi")[1] == f"{odds['hi', 'c'] / odds['hi', 'a']:.4f}"
+    assert line(table, "h: lo vs hi, at g = b")[1] == f"{odds['lo', 'b'] / odds['hi', 'b']:.4f}"
+    assert "h: lo vs hi, at g = b" in str(fit)
+
+
+def test_coefficients_take_labels(birthwt):
+    fit = glmfit.logit(FORMULA, birthwt)
+    table = fit.coefficients(labels={"race": "Race", ("race", "black"): "Black"}, digits=3)
+    assert line(table, "Race: white vs Black")[1] == f"{fit.params['race[T.white]']:.3f}"

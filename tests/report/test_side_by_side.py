@@ -56,3 +56,23 @@ def test_crude_rate_ratios(data):
     sums = data.groupby("flag")[["count", "u"]].sum()
     rates = sums["count"] / sums["u"]
     assert cell(table, "estimate", model="crude", term="flag") == near(rates[1] / rates[0])
+
+
+def test_a_density_is_not_compared_with_a_probability(data):
+    logit = glmfit.logit("y ~ x", data)
+    for other in (glmfit.glm("y ~ x", data, "gaussian"), glmfit.conditional_logit("y ~ x", data, "site")):
+        assert "Different kinds of likelihood" in str(glmfit.compare([logit, other]))
+    assert "Different" not in str(glmfit.compare([logit, glmfit.glm("y ~ x", data, "binomial", "probit")]))
+
+
+def test_the_reference_class_does_not_change_the_sample(data, tmp_path):
+    first, second = glmfit.multinomial("g ~ x", data), glmfit.multinomial("g ~ x", data, reference="c")
+    other = glmfit.multinomial("g ~ x", data.assign(g=data.g.mask(data.index < 20, "a")))
+    first.save(tmp_path / "fit.json")
+    for one in (first, glmfit.load(tmp_path / "fit.json")):
+        assert ["Different" in str(glmfit.compare([one, rival])) for rival in (second, other)] == [False, True]
+
+
+def test_compare_says_why_it_takes_no_penalised_fit(data):
+    with pytest.raises(TypeError, match=r"penalised fit \(Model 2\).*roc"):
+        glmfit.compare([glmfit.logit("y ~ x", data), glmfit.elastic_net("y ~ x", data, alpha=0.01)])

@@ -35,6 +35,14 @@ def log_loss(scored: Scored) -> float:
     return float(-logs / (scored.events.sum() + scored.others.sum()))
 
 
+def _can_shift(scored: Scored) -> bool:
+    """No shift moves a risk of 0 or 1. So none may be wrong, and the other rows must have both outcomes."""
+    risk, events, others = scored.risk, scored.events, scored.others
+    inside = (risk > 0) & (risk < 1)
+    is_wrong = events[risk == 0].any() or others[risk == 1].any()
+    return bool(events[inside].any() and others[inside].any() and not is_wrong)
+
+
 def _recalibrated(scored: Scored, columns: list[Array]) -> tuple[GlmLikelihood, Solution | None]:
     """The logistic regression on these columns, with the predicted log odds as an offset. None if it has no maximum."""
     design = Design.of(np.array([np.ones(len(scored.risk)), *columns]))
@@ -43,6 +51,8 @@ def _recalibrated(scored: Scored, columns: list[Array]) -> tuple[GlmLikelihood, 
     likelihood = GlmLikelihood(
         MemorySource(block.pieces()), min(size, 1e6), 0.0, Binomial(), scored.events.sum() / size
     )
+    if not _can_shift(scored):
+        return likelihood, None
     found = newton(likelihood, np.zeros(design.width), max_iter=60)
     return likelihood, found if found.converged and (not columns or proves_overlap(likelihood, found)) else None
 

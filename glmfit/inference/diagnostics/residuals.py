@@ -17,7 +17,7 @@ from glmfit.design.threads import numerical
 from glmfit.engine.glm import GlmLikelihood
 from glmfit.errors import choose
 from glmfit.families import Family, NegativeBinomial
-from glmfit.inference.diagnostics.scored import grouped
+from glmfit.inference.diagnostics.scored import grouped, has_risks
 from glmfit.inference.intercept import sampling_shift
 from glmfit.inference.model import Model
 from glmfit.inference.prediction import linear_predictors, predict
@@ -172,7 +172,8 @@ def influence(model: Model, dfbetas: bool) -> pd.DataFrame:
 @numerical
 def binned_residuals(model: Model, values: Callable[[Block], Array] | None, bins: int | None) -> pd.DataFrame:
     """Mean response residuals in bins of `values` (or of the fitted means), and the reach of two standard errors."""
-    family = require_glm(model, "A plot of binned residuals", "Use calibration().")
+    remedy = "Use calibration()." if has_risks(model) else "Use residuals() or linearity()."
+    family = require_glm(model, "A plot of binned residuals", remedy)
     block = only(model.rows_for("Binned residuals").chunks, "Binned residuals")
     mu = family.link.inverse(own_predictor(model, block))
     x, weights = mu if values is None else values(block), weighted(np.ones(len(mu)), block.weights)

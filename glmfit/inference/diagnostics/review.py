@@ -10,15 +10,17 @@ from glmfit.design.block import Block
 from glmfit.design.threads import numerical
 from glmfit.errors import counted, listing
 from glmfit.families import Binomial
-from glmfit.inference import statistics
+from glmfit.inference.diagnostics.cautions import dispersion_ratio, overdispersion
 from glmfit.inference.diagnostics.collinearity import vif
 from glmfit.inference.diagnostics.linearity import linearity
 from glmfit.inference.diagnostics.residuals import Influence
 from glmfit.inference.model import Model
+from glmfit.inference.parallel_lines import proportional_odds_test
+from glmfit.inference.profile import likelihood_obstacle
 from glmfit.progress import progress
 
 OK, ATTENTION, SKIPPED = "ok", "attention", "not checked"
-FEW_EVENTS, HIGH_VIF, LINEARITY_LEVEL, LARGE_SHIFT = 10, 5, 0.05, 1
+FEW_EVENTS, HIGH_VIF, TEST_LEVEL, LARGE_SHIFT = 10, 5, 0.05, 1
 
 #: A status and its sentence, or None where the check has no meaning for the model.
 Verdict = tuple[str, str] | None
@@ -42,9 +44,12 @@ def review(model: Model) -> list[Finding]:
         "linearity": _linearity,
         "influence": _influence,
     }
+    if model.kind == "ordinal":
+        checks["proportional odds"] = _proportional_odds
+    need_errors = (_collinearity, _linearity, _influence, _proportional_odds)
     findings = []
     for name, check in progress(checks.items(), "Checking"):
-        if check in (_collinearity, _linearity, _influence) and (model.is_limit or model.no_inference):
+        if check in need_errors and (model.is_limit or model.no_inference):
             verdict: Verdict = SKIPPED, "It needs finite estimates with standard errors."
         else:
             verdict = check(model)
@@ -55,6 +60,8 @@ def review(model: Model) -> list[Finding]:
 def _convergence(model: Model) -> Verdict:
     if model.no_inference:
         return ATTENTION, model.no_inference[0].upper() + model.no_inference[1:]
+    if model.is_limit:
+        return SKIPPED, "The likelihood has no maximum: it rises without end as the separated terms grow."
     return OK, f"Converged in {counted(len(model.history) - 1, 'iteration')}."
 
 
@@ -67,8 +74,9 @@ def _separation(model: Model) -> Verdict:
 def _sample_size(model: Model) -> Verdict:
     """The observations that limit what can be estimated, for each slope."""
     spec, chunks = model.spec, model.rows_for("check()").chunks
-    slopes = int((~np.isnan(model.params) & (model.naming.columns >= spec.has_intercept)).sum())
-    if not slopes:
+    # The rank leaves out aliased columns, and keeps separated ones, whose estimates may be NaN too.
+    slopes = model.rank - int((model.naming.columns < spec.has_intercept).sum())
+    if slopes < 1:
         return None
     sizes, what = np.array([model.census.nobs]), "rows"
 
@@ -95,28 +103,6 @@ def _sample_size(model: Model) -> Verdict:
         model.method != "firth" and model.family is not None and bool(model.family.firth_links)
     )
     return ATTENTION, f"{text} Below {FEW_EVENTS}, effects tend to be overstated. Use fewer terms{firth}."
-
-
-def dispersion_ratio(model: Model) -> float | None:
-    """Pearson's χ² over its degrees of freedom, for counts whose errors rest on its being 1."""
-    family, df = model.family, statistics.df_resid(model)
-    if family is None or model.errors.is_robust or df < 1 or not model.converged:
-        return None
-    if family.name == "Poisson" or (family.name == "binomial" and model.spec.outcome.kind != "event"):
-        return statistics.statistic(model, "pearson_chi2") / df
-    return None
-
-
-def overdispersion(model: Model) -> list[str]:
-    """A caution for counts whose Pearson χ² is well past, and surely past, its degrees of freedom."""
-    ratio = dispersion_ratio(model)
-    if ratio is None or model.family is None or ratio < max(1.5, 1 + 4 * np.sqrt(2 / statistics.df_resid(model))):
-        return []
-    other = "'quasipoisson' or 'negative_binomial'" if model.family.name == "Poisson" else "'quasibinomial'"
-    return [
-        f"Overdispersion: the Pearson chi2 is {ratio:.1f} times its degrees of freedom, so these standard errors are "
-        f"too small. Use family={other}, or vcov='HC1'."
-    ]
 
 
 def _dispersion(model: Model) -> Verdict:
@@ -158,11 +144,31 @@ def _linearity(model: Model) -> Verdict:
     if not len(p_values):
         return None
     # Bonferroni's level, so that many straight variables raise no alarm.
-    bent = p_values[p_values < LINEARITY_LEVEL / len(p_values)]
+    bent = p_values[p_values < TEST_LEVEL / len(p_values)]
     if not len(bent):
         return OK, f"No clear curvature in {listing(p_values.index, 4, False)} (smallest p = {p_values.iloc[0]:.2g})."
-    named = [f"{name} (p {'< 0.001' if p < 0.001 else f'= {p:.3f}'})" for name, p in bent.items()]
+    named = [f"{name} ({_p(p)})" for name, p in bent.items()]
     return ATTENTION, f"Not linear: {listing(named, 4, False)}. Try a spline, such as bs({bent.index[0]}, df=4)."
+
+
+def _p(value: float) -> str:
+    return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
+
+
+def _proportional_odds(model: Model) -> Verdict:
+    cuts = len(model.predictor.linear_names)
+    if cuts < 2 or model.rank == cuts:
+        return None
+    if obstacle := likelihood_obstacle(model):
+        return SKIPPED, f"Its score test is not valid with {obstacle}. Compare separate logits at each cut."
+    p_values = proportional_odds_test(model).set_index("term")["p_value"]
+    overall, each = p_values.iloc[0], p_values.iloc[1:].sort_values()
+    if not overall < TEST_LEVEL:
+        return OK, f"No clear difference in the effects between the cut points ({_p(overall)})."
+    return ATTENTION, (
+        f"Effects differ between the cut points ({_p(overall)}), most clearly for {each.index[0]}. "
+        "See proportional_odds_test(), or use multinomial()."
+    )
 
 
 def _influence(model: Model) -> Verdict:

@@ -21,6 +21,7 @@ from glmfit.formula.new_data import read_new
 from glmfit.formula.quantiles import Sample, quantiles
 from glmfit.formula.spec import Spec
 from glmfit.inference.covariance import Covariance, covariance
+from glmfit.inference.diagnostics.cautions import cautions
 from glmfit.inference.model import Model
 from glmfit.inference.prediction import linear_predictors
 
@@ -32,6 +33,7 @@ def has_risks(model: Model) -> bool:
 def require_risks(model: Model, task: str) -> None:
     if not has_risks(model):
         remedy = "It estimates no absolute risks." if model.family is None else "Use plot_residuals() or validate()."
+        remedy = "Use cross_validation() or predict()." if model.kind == "elastic_net" else remedy
         raise ValueError(f"{task} needs predicted probabilities, which this model ({model.title}) lacks. {remedy}")
 
 
@@ -44,6 +46,7 @@ class Judged:
     #: With only the roles that these rows have.
     spec: Spec
     is_new: bool
+    cautions: tuple[str, ...]
     #: New rows left out for missing values.
     dropped: int = 0
 
@@ -52,7 +55,7 @@ class Judged:
         require_risks(model, task)
         spec = model.spec
         if new is None:
-            return cls(model.without_rows(), model.rows_for(task).chunks, spec, False)
+            return cls(model.without_rows(), model.rows_for(task).chunks, spec, False, cautions(model))
         frame = as_frame(new)
         roles = {role: name for role, name in spec.roles.items() if name in frame}
         clusters = [name for role, name in roles.items() if role.startswith("cluster")]
@@ -61,7 +64,9 @@ class Judged:
         chunks = pairs.kept(partial(_counting_block, spec))
         if not chunks.sum(len):
             raise DataError("The new data have no complete row with any weight. Check their missing values.")
-        return cls(model.without_rows(), chunks, replace(spec, roles=roles), True, given - complete)
+        return cls(
+            model.without_rows(), chunks, replace(spec, roles=roles), True, cautions(model, True), given - complete
+        )
 
     def means(self, block: Block) -> Array:
         """(J, n)."""

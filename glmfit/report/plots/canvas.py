@@ -1,5 +1,6 @@
 """What the figures share: the Axes, the colours, and text that stays text."""
 
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,6 +18,22 @@ MOST_POINTS = 5_000
 
 def colour(k: int) -> str:
     return _COLOURS[k % len(_COLOURS)]
+
+
+def palette(count: int) -> list[Any]:
+    """So many colours, no two alike."""
+    if count <= len(_COLOURS):
+        return list(_COLOURS[:count])
+    return list(map(tuple, optional("matplotlib", "plot").colormaps["turbo"](np.linspace(0.05, 0.95, count))))
+
+
+def footnote(ax: Any, cautions: Sequence[str]) -> None:
+    """Write cautions under the x axis, so that they go wherever the figure goes."""
+    if cautions:
+        width = max(int(13 * ax.get_position().width * ax.figure.get_figwidth()), 30)
+        text = "\n".join(textwrap.fill(f"! {literal(caution)}", width) for caution in cautions)
+        place = {"xycoords": ("axes fraction", ax.xaxis.label), "xytext": (0, -6), "textcoords": "offset points"}
+        ax.annotate(text, (0, 0), va="top", fontsize="x-small", color="0.3", **place)
 
 
 def literal(text: Any) -> str:

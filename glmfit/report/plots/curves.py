@@ -6,30 +6,54 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmfit.report.plots.canvas import axes, colour, legend, literal
+from glmfit.arrays import Array
+from glmfit.errors import optional
+from glmfit.report.plots.canvas import axes, footnote, legend, literal, palette
+
+_DASHES = ("-", "--", ":", "-.", (0, (7, 2)), (0, (4, 1, 1, 1, 1, 1)))
+_MARKERS = "os^Dvx"
+# More entries than this would cover the curves.
+_LEGEND_INSIDE = 3
 
 
-def curves(frame: pd.DataFrame, x: str, groups: Sequence[str], y: str, ax: Any) -> Any:
-    """One curve for each combination of the `groups` columns."""
-    ax = axes(ax, x.strip(), y)
+def curves(frame: pd.DataFrame, x: str, groups: Sequence[str], y: str, cautions: Sequence[str], ax: Any) -> Any:
+    """One curve for each combination of the `groups` columns. Of several, one sets the dashes and the rest colours."""
     levels = list(dict.fromkeys(frame[x]))
     is_curve = frame[x].dtype.kind in "if" and len(levels) > 3
-    parts = list(frame.groupby(list(groups), sort=False)) if groups else [((), frame)]
-    entries = []
-    for k, (values, part) in enumerate(parts):
+    fewest = min(groups, key=lambda name: frame[name].nunique(), default="")
+    dashed = [fewest] if len(groups) > 1 and frame[fewest].nunique() <= len(_DASHES) else []
+    hues, hue_names = _coded(frame, [name for name in groups if name not in dashed])
+    styles, style_names = _coded(frame, dashed)
+    is_crowded = len(hue_names) + len(style_names) * len(dashed) > _LEGEND_INSIDE
+    ax, inks = axes(ax, x.strip(), y, (7.2 if is_crowded else 5.6, 3.8 + 0.5 * len(cautions))), palette(len(hue_names))
+
+    def look(style: int) -> dict[str, Any]:
+        return {"linestyle": _DASHES[style], "linewidth": 2} if is_curve else {"marker": _MARKERS[style], "ls": ""}
+
+    pairs = list(dict.fromkeys(zip(hues, styles)))
+    for k, (hue, style) in enumerate(pairs):
+        part, ink = frame[(hues == hue) & (styles == style)], inks[hue]
         if is_curve:
-            part = part.sort_values(x)
-            ax.fill_between(part[x], part["conf_low"], part["conf_high"], color=colour(k), alpha=0.16, linewidth=0)
-            (artist,) = ax.plot(part[x], part["estimate"], color=colour(k), linewidth=2)
+            part, shade = part.sort_values(x), 0.16 if len(pairs) <= 6 else 0.08
+            places = part[x]
+            ax.fill_between(places, part["conf_low"], part["conf_high"], color=ink, alpha=shade, linewidth=0)
         else:
-            places = np.array([levels.index(level) for level in part[x]]) + 0.4 * (k - (len(parts) - 1) / 2) / len(
-                parts
-            )
-            ax.vlines(places, part["conf_low"], part["conf_high"], color=colour(k))
-            (artist,) = ax.plot(places, part["estimate"], "o", color=colour(k))
-        entries.append((artist, ", ".join(f"{name.strip()} = {value}" for name, value in zip(groups, values))))
+            places = np.array([levels.index(level) for level in part[x]]) + 0.6 * ((k + 0.5) / len(pairs) - 0.5)
+            ax.vlines(places, part["conf_low"], part["conf_high"], color=ink)
+        ax.plot(places, part["estimate"], color=ink, **look(style))
     if not is_curve:
         ax.set_xticks(range(len(levels)), map(literal, levels))
         ax.set_xlim(-0.5, len(levels) - 0.5)
-    legend(ax, entries)
+    key = optional("matplotlib.lines", "plot").Line2D
+    entries = [(key([], [], color=ink, **look(0)), name) for ink, name in zip(inks, hue_names)]
+    entries += [(key([], [], color="0.3", **look(style)), name) for style, name in enumerate(style_names)]
+    legend(ax, entries, **({"loc": "upper left", "bbox_to_anchor": (1, 1), "handlelength": 3} if is_crowded else {}))
+    footnote(ax, cautions)
     return ax
+
+
+def _coded(frame: pd.DataFrame, names: Sequence[str]) -> tuple[Array, list[str]]:
+    """Each row's combination of these columns, and the words for each combination."""
+    words = [", ".join(f"{name.strip()} = {frame[name].iloc[i]}" for name in names) for i in range(len(frame))]
+    codes, distinct = pd.factorize(np.array(words, dtype=object))
+    return codes, list(distinct)

@@ -13,6 +13,7 @@ from glmfit.formula.rows import Rows, constant
 from glmfit.inference import effects
 from glmfit.inference import variables as describe
 from glmfit.inference.diagnostics import classes
+from glmfit.inference.diagnostics.cautions import cautions
 from glmfit.inference.diagnostics.scored import require_risks
 from glmfit.inference.labels import Labels
 from glmfit.inference.model import Model, as_mapping
@@ -26,7 +27,7 @@ from glmfit.report.tables import predicted_name
 _CURVE_POINTS, _GRID = 41, 200
 
 
-def effect(model: Model, variable: str, by: Any, values: Any, level: float, labels: Any, ax: Any) -> Any:
+def effect(model: Model, variable: str, by: Any, values: Any, new: Any, level: float, labels: Any, ax: Any) -> Any:
     (name,) = describe.names_of(model.spec, [variable], "variable", model.spec.variables)
     words, strata = Labels.read(labels, [model.spec]), strata_of(model, by)
     if name in strata:
@@ -36,7 +37,7 @@ def effect(model: Model, variable: str, by: Any, values: Any, level: float, labe
         low, high = quantiles_of(model, name, np.array([0.0, 1.0]), "plot_effect()")
         values = np.linspace(low, high, _CURVE_POINTS)
     at = strata_of(model, name) if values is None else {name: values}
-    found = effects.average_predictions(model, None, strata | at, None, level)
+    found = effects.average_predictions(model, new, strata | at, None, level)
     # The keys come first, under names that may have been changed to keep clear of the others.
     names = [model.spec.outcome.name] * (model.predictor.outcomes is not None) + [*strata, name]
     frame = pd.DataFrame(
@@ -46,7 +47,7 @@ def effect(model: Model, variable: str, by: Any, values: Any, level: float, labe
     for j, (key, title) in enumerate(zip(names, shown)):
         column = found.iloc[:, j]
         frame[title] = column if key == name and values is not None else [words.level(key, value) for value in column]
-    return curves(frame, shown[-1], shown[:-1], predicted_name(model), ax)
+    return curves(frame, shown[-1], shown[:-1], predicted_name(model), cautions(model, new is not None), ax)
 
 
 @numerical

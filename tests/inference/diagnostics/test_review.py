@@ -84,3 +84,21 @@ def test_infinite_estimates_are_not_checked_further(endometrial):
     with pytest.warns(glmfit.SeparationWarning):
         found = glmfit.logit("HG ~ NV + EH", endometrial, firth=False).check()
     assert found.attention == ["separation"] and cell(found, "status", check="influence") == "not checked"
+
+
+def test_an_ordinal_fit_is_checked_for_proportional_odds(data):
+    fit = glmfit.ordinal("w ~ x + z", data)
+    want = cell(fit.proportional_odds_test(), "p_value", term="All terms")
+    assert f"p = {want:.3f}" in cell(fit.check(), "detail", check="proportional odds")
+    bent = glmfit.ordinal("w ~ x + z", data.assign(z=data.z + 2 * (data.w == 2))).check()
+    assert "proportional odds" in bent.attention and "for z" in cell(bent, "detail", check="proportional odds")
+    clustered = glmfit.ordinal("w ~ x", data, cluster="site").check()
+    assert cell(clustered, "status", check="proportional odds") == "not checked"
+
+
+def test_complete_separation_has_no_maximum_and_no_calibration_line(data):
+    with pytest.warns(glmfit.SeparationWarning):
+        fit = glmfit.logit("y ~ x + z", data.assign(y=data.x > 0), firth=False)
+    assert "for 2 coefficients" in cell(fit.check(), "detail", check="sample size")
+    assert "no maximum" in cell(fit.check(), "detail", check="convergence")
+    assert fit.calibration().to_frame()[["estimate", "conf_high"]][:2].isna().all(axis=None)
