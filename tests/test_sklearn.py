@@ -29,7 +29,7 @@ def test_estimator_checks(estimator, check):
 @pytest.mark.parametrize("weights", [None, "w", "u"])
 def test_the_classifier_agrees_with_scikit_learn(data, outcome, weights):
     x, y, weights = data[NUMBERS], data[outcome], weights and data[weights]
-    want = LogisticRegression(C=np.inf, solver="newton-cg", tol=1e-12).fit(x, y, weights)
+    want = LogisticRegression(C=1e30, solver="newton-cg", tol=1e-12).fit(x, y, weights)
     got = GLMClassifier().fit(x, y, weights)
     assert got.predict_proba(x) == near(want.predict_proba(x))
     assert got.predict(x).tolist() == want.predict(x).tolist()
@@ -64,7 +64,7 @@ def test_pipelines_and_searches(data):
     x = data[NUMBERS].mask(data[NUMBERS] > 3.9)
     ours, theirs = (
         cross_val_score(make_pipeline(SimpleImputer(), StandardScaler(), model), x, data.y, scoring="neg_log_loss")
-        for model in (GLMClassifier(), LogisticRegression(C=np.inf, solver="newton-cg", tol=1e-12))
+        for model in (GLMClassifier(), LogisticRegression(C=1e30, solver="newton-cg", tol=1e-12))
     )
     assert ours == near(theirs)
     grid = {"formula": ["u", "x + z + g"], "alpha": [0, 10]}

@@ -14,7 +14,7 @@ from glmfit.engine.negative_binomial import best_theta
 from glmfit.engine.objective import Constraints, Likelihood, Margins, without_predictors
 from glmfit.families import Family, NegativeBinomial
 
-_FIRST_PADDING, _LAST_PADDING = 1e-2, 1e-10
+_FIRST_PADDING, _LAST_PADDING, _PADDING_STEP = 0.1, 1e-10, 10**1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +27,8 @@ class GlmLikelihood(Likelihood):
     is_binary: bool = False
     #: Outcomes are moved this share of the way to their mean: a barrier, for a maximum on the boundary.
     padding: float = 0.0
+    #: Whether the barrier has shown that the maximum is not on the boundary.
+    is_interior: bool = False
     #: The inverse information, if each row's score is to include its share of Firth's penalty.
     penalty_form: Form | None = None
 
@@ -41,7 +43,7 @@ class GlmLikelihood(Likelihood):
 
     @property
     def is_bounded(self) -> bool:
-        return bool(self._edges)
+        return bool(self._edges) and not self.is_interior
 
     def kernel(self, theta: Array, curvature: bool, block: Block) -> tuple[float, Array, Any]:
         eta = block.predictor(theta)
@@ -141,10 +143,13 @@ class GlmLikelihood(Likelihood):
 
         return self.blocks.sum(part)
 
-    def retuned(self, theta: Array) -> Self | None:
-        if self.padding > 2 * _LAST_PADDING:
-            return replace(self, padding=self.padding / 100, curvature_cost=0)
-        if not self.padding and self.boundary_rows(theta, 1e-4):
+    def retuned(self, theta: Array, is_stuck: bool) -> Self | None:
+        # On large data, the gap to the boundary would reach the rounding of the mean before the last padding.
+        if self.padding > 2 * _LAST_PADDING and not self.boundary_rows(theta, 1e-11):
+            return replace(self, padding=self.padding / _PADDING_STEP)
+        if self.padding and not self.boundary_rows(theta):
+            return replace(self, padding=0.0, is_interior=True)
+        if self.is_bounded and not self.padding and (is_stuck or self.boundary_rows(theta, 1e-4)):
             return replace(self, padding=_FIRST_PADDING, curvature_cost=0)
         family = self.family
         if isinstance(family, NegativeBinomial) and family.estimates_theta:

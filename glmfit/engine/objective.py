@@ -88,7 +88,7 @@ class Likelihood(ABC):
 
     @property
     def is_bounded(self) -> bool:
-        """Whether some θ put a mean out of range."""
+        """Whether the maximum may lie where a mean reaches the edge of its range."""
         return False
 
     @abstractmethod
@@ -135,7 +135,7 @@ class Likelihood(ABC):
         """The gradient of ½ log det I, and a stand-in for minus its second derivative."""
         raise NotImplementedError
 
-    def retuned(self, theta: Array) -> Self | None:
+    def retuned(self, theta: Array, is_stuck: bool) -> Self | None:
         """The likelihood with its own constants fitted anew at θ, or None when they have settled."""
         return None
 

@@ -204,14 +204,19 @@ def _merged(parts: Sequence[tuple[pd.Index, Any]]) -> tuple[pd.Index, Any]:
     return labels, joining @ sparse.vstack([sparse.csr_array(sums) for sums in totals], format="csr")
 
 
+def spanned(information: Cholesky, directions: Array) -> Array:
+    """The root of the model's covariance within the span of some directions."""
+    white = directions @ information.lower
+    _, sizes, axes = np.linalg.svd(white / np.linalg.norm(white, axis=1, keepdims=True), full_matrices=False)
+    return axes[sizes > 1e-4] @ information.root
+
+
 def guarded(found: Covariance, information: Cholesky, free: Array, functionals: Array, dispersion: float) -> Covariance:
     """A sandwich sees no variation along the `free` directions, so the model's own variance is added there.
 
     `functionals` has a row for each separated coefficient; each ends with at least its Fisher variance.
     """
-    white = free @ information.lower
-    _, sizes, axes = np.linalg.svd(white / np.linalg.norm(white, axis=1, keepdims=True), full_matrices=False)
-    root = np.vstack([found.root, np.sqrt(dispersion) * axes[sizes > 1e-6] @ information.root])
+    root = np.vstack([found.root, np.sqrt(dispersion) * spanned(information, free)])
     model = information.root @ functionals.T
     short = np.maximum((model**2).sum(axis=0) - ((root @ functionals.T) ** 2).sum(axis=0), 0)
     # Each further row lies along that coefficient's column of the Fisher covariance.

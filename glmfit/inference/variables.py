@@ -14,7 +14,7 @@ from glmfit.design.block import Block
 from glmfit.design.source import Source
 from glmfit.errors import DataError, FormulaError, listing, suggestion
 from glmfit.formula.columns import Column, Numbers, as_labels, match_levels, merge_levels, read_column, survey_levels
-from glmfit.formula.factor import Factor
+from glmfit.formula.factor import Factor, numeric
 from glmfit.formula.rows import Rows, constant
 from glmfit.formula.spec import Spec
 
@@ -26,12 +26,12 @@ def names_of(
 ) -> list[str]:
     """One name or several, each a variable of the model."""
     chosen = [] if names is None else [names] if isinstance(names, str) else list(names)
-    known = list(spec.kinds) if known is None else known
+    allowed = dict.fromkeys(spec.kinds if known is None else known)
     for name in chosen:
-        if not isinstance(name, str) or name not in known:
+        if not isinstance(name, str) or name not in allowed:
             raise FormulaError(
-                f"{option} names {str(name)[:60]!r}, which is not a variable of the model.{suggestion(name, known)} "
-                f"Its variables are {listing(known, 12)}."
+                f"{option} names {str(name)[:60]!r}, which is not a variable of the model.{suggestion(name, allowed)} "
+                f"Its variables are {listing(allowed, 12)}."
             )
     return list(dict.fromkeys(chosen))
 
@@ -138,8 +138,8 @@ def factor_slope(factor: Factor, name: str, spread: float, rows: Rows, must_exis
     step = np.maximum(1e-5 * np.clip(np.abs(x), 1e-4 * spread, spread), 1e-13 * np.abs(x))
 
     def at(values: Array) -> Array:
-        value = factor.expression.evaluate(rows.having(factor.expression.columns, {name: Numbers(values)})).data
-        return value if isinstance(value, np.ndarray) else value.floats()[None]
+        value = factor.expression.evaluate(rows.having(factor.expression.columns, {name: Numbers(values)}))
+        return numeric(factor.expression, value)
 
     above, below = x + step, x - step
     here = at(x)

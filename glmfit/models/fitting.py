@@ -59,7 +59,7 @@ def maximise(problem: Problem, options: Options) -> Maximum:
         remaining = remaining.on(problem.working.basis.over(remaining.blocks))
         limit = Limit(remaining, problem.reduce(shift), problem.reduce(cone.free))
         return Maximum(*_settle(limit, first.theta, problem.start, solve), cone, marked)
-    if first.crawling:
+    if first.crawling and not likelihood.is_bounded:
         left = (options.max_iter or MAX_ITER) - len(first.history) + 1
         first = _joined(first, solve(likelihood, first.theta, max_iter=left))
     return Maximum(*_settle(Plain(likelihood), first, problem.start, solve), None, None)
@@ -118,11 +118,14 @@ def _first_fit(problem: Problem, options: Options) -> tuple[Solution, bool]:
         near = newton(small, problem.start, tol=1e-6, max_iter=30, patience=3, **rough)
         # A direction that separates all the rows would separate these too.
         if near.converged and proves_overlap(small, near):
-            found = solve(likelihood, near.theta, guess=near.factor, max_iter=options.max_iter or _FROM_PILOT)
+            wary = patience if likelihood.is_bounded else None
+            found = solve(
+                likelihood, near.theta, guess=near.factor, max_iter=options.max_iter or _FROM_PILOT, patience=wary
+            )
             # An outlier that the subsample missed can make its maximum a bad start.
             if found.converged or (options.max_iter and found.value > -np.inf):
                 return found, True
-            return solve(likelihood, problem.start, **rough), True
+            return solve(likelihood, problem.start, patience=wary, **rough), True
     return solve(likelihood, problem.start, patience=patience, **rough), False
 
 
@@ -145,12 +148,16 @@ def _settle(objective: Plain, start: Array | Solution, interior: Array, solve: S
     """Maximise, again and again while the likelihood has constants of its own to fit."""
     solution = start if isinstance(start, Solution) else solve(objective, start)
     for _ in range(_MOST_RETUNINGS):
-        retuned = objective.likelihood.retuned(solution.theta) if solution.value > -np.inf else None
+        earlier = objective.likelihood
+        retuned = earlier.retuned(solution.theta, solution.crawling) if solution.value > -np.inf else None
         if retuned is None:
             return objective, solution
-        objective = replace(objective, likelihood=retuned)
-        # A barrier cannot start on its boundary.
-        theta = solution.theta + 1e-3 * (interior - solution.theta) if retuned.is_bounded else solution.theta
+        objective, theta = replace(objective, likelihood=retuned), solution.theta
+        if retuned.is_bounded:
+            # A barrier starts well inside. As it is lowered, the last curvature says how far the maximum moves.
+            ahead = theta + solution.factor.solve(objective(theta, False).score)
+            follows = solution.converged and objective(ahead, False).value > objective(theta, False).value
+            theta = ahead if follows else theta + 0.1 * (interior - theta)
         solution = _joined(solution, solve(objective, theta, guess=solution.factor))
     return objective, replace(solution, converged=False)
 

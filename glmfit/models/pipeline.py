@@ -11,7 +11,7 @@ from glmfit.engine.negative_binomial import POISSON_LIMIT
 from glmfit.engine.penalties import Firth, Limit
 from glmfit.errors import ConvergenceWarning, DataWarning, SeparationWarning, counted, listing, warn
 from glmfit.families import NegativeBinomial
-from glmfit.inference.covariance import Covariance, covariance, guarded
+from glmfit.inference.covariance import Covariance, covariance, guarded, spanned
 from glmfit.inference.model import Model, Training
 from glmfit.inference.predictor import GlmPredictor
 from glmfit.inference.separation import Separation, verdict
@@ -125,7 +125,8 @@ def _guarded(
     is_limit, information = isinstance(training.objective, Limit), training.solution.information
     free = problem.reduce(opens) if len(opens) else np.zeros((0, len(training.solution.theta)))
     blind = free[:0] if found.blind is None else found.blind
-    if len(blind) > len(free) * is_limit:
+    both = np.vstack([free, blind])
+    if len(blind) and len(spanned(information, both)) > len(free):
         share = (problem.expand(blind) ** 2).sum(axis=0) / (problem.expand(information.root) ** 2).sum(axis=0)
         names = [name for name, part in zip(problem.naming.names, share) if part > 1e-6]
         unit = "cluster" if found.errors.kind == "cluster" else "row"
@@ -137,7 +138,7 @@ def _guarded(
     elif is_limit or not len(free):
         return found
     separated = training.functionals[opens.any(axis=0) & (not is_limit)]
-    return guarded(found, information, np.vstack([free, blind]), separated, dispersion)
+    return guarded(found, information, both, separated, dispersion)
 
 
 def _aliasing(problem: Problem) -> str:

@@ -169,14 +169,25 @@ def wald_test(model: Model, hypothesis: Any) -> Table:
     return tests(model, hypotheses.wald_test(model, hypothesis), "Wald test", [f"{model.errors.description}."])
 
 
+def _unrobust(model: Model, test: str) -> list[str]:
+    return ["This does not use the robust errors; a Wald test does."] * (model.errors.is_robust and test != "wald")
+
+
 def anova(model: Model, test: str | None) -> Table:
     test = hypotheses.default_test(model) if test is None else test
-    return tests(model, hypotheses.anova(model, test), f"Type II {_test_name(model, test)} tests")
+    return tests(
+        model, hypotheses.anova(model, test), f"Type II {_test_name(model, test)} tests", _unrobust(model, test)
+    )
 
 
 def nested_test(small: Model, big: Model, test: str) -> Table:
     name = _test_name(big, test)
-    return tests(big, nesting.nested_test(small, big, test), f"{name[0].upper()}{name[1:]} test of the added terms")
+    return tests(
+        big,
+        nesting.nested_test(small, big, test),
+        f"{name[0].upper()}{name[1:]} test of the added terms",
+        _unrobust(big, test),
+    )
 
 
 def proportional_odds_test(model: Model) -> Table:

@@ -62,6 +62,13 @@ def test_a_maximum_on_the_boundary(data, link):
     assert fit.converged and fit.bse.isna().all() and fit.predict().max() <= 1
 
 
+def test_a_maximum_just_inside_the_boundary_has_its_errors():
+    fit = glmfit.glm(
+        "y ~ x", {"x": [0, 0, 1, 1], "y": [0, 1, 0, 1]}, "binomial", "log", freq_weights=[50, 50, 1, 99_999]
+    )
+    assert (fit.params["x"], fit.bse["x"]) == near((np.log(0.99999 / 0.5), np.sqrt(1 / 100 + 1 / 99_999 - 1e-5)))
+
+
 def test_negative_binomial_theta():
     quine = dataset("quine")
     free = glmfit.glm("Days ~ Eth + Age", quine, "negative_binomial")
