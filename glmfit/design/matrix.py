@@ -162,7 +162,14 @@ class Design:
 
     def toarray(self) -> Array:
         """The n × p matrix itself. For a few rows, or where the user asks for it."""
-        result = np.array(self.layout.from_panel(self.panel.T))
+        result = np.zeros((self.width, len(self)))
+        for position, row in zip(self.layout.positions, self.panel):
+            if position >= 0:
+                result[position] = row
         for coding, codes, by in self._coded():
-            result[:, coding.columns] = weighted(dense(coding.matrix[codes]).T, by).T
-        return result
+            if len(self) < coding.cells:
+                result[coding.columns] = weighted(dense(coding.matrix[codes]).T, by)
+                continue
+            for column, by_cell in zip(coding.columns, dense(coding.transposed)):
+                result[column] = weighted(by_cell.take(codes), by)
+        return result.T

@@ -10,6 +10,7 @@ from glmfit.arrays import Array, total, weight_of, weighted
 from glmfit.design.block import Block
 from glmfit.design.gram import Form
 from glmfit.design.matrix import Design
+from glmfit.design.source import Source
 from glmfit.engine.negative_binomial import best_theta
 from glmfit.engine.objective import Constraints, Likelihood, Margins, without_predictors
 from glmfit.families import Family, NegativeBinomial
@@ -168,9 +169,8 @@ class GlmLikelihood(Likelihood):
 
         return int(self.blocks.sum(count)) if edges else 0
 
-    def limit(self, theta: Array, direction: Array, margins: Margins) -> tuple[Self, Array]:
-        overlapping = self.blocks.kept(lambda block: block.where(margins(self.constraints(theta, block)) == 0))
-        return self.on(overlapping), np.zeros_like(direction)
+    def limit(self, theta: Array, direction: Array, margins: Margins, overlapping: Source[Block]) -> tuple[Self, Array]:
+        return self.on(overlapping.kept(lambda block: block)), np.zeros_like(direction)
 
 
 def feasible_start(likelihood: GlmLikelihood, constant: Array, has_offset: bool = True) -> Array:

@@ -122,7 +122,9 @@ def newton(
             break
         refresh = cost < 1e-3 or iteration + 1 == max_iter or _worth_refreshing(decrement, rate, threshold, cost)
         refresh = refresh or (final_curvature and decrement * (rate or 1) <= threshold / 4)
-        arrived, size, tries = _line_search(objective, point, step, decrement, refresh)
+        # With only the curvature left to form, a step might be all rounding, which no search could judge.
+        is_done = decrement <= 1e-3 * threshold
+        arrived, size, tries = (None, 0.0, 0) if is_done else _line_search(objective, point, step, decrement, refresh)
         evaluations += tries
         if arrived is None:
             if fresh and not metric.pairs:

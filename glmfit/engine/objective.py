@@ -139,8 +139,11 @@ class Likelihood(ABC):
         """The likelihood with its own constants fitted anew at θ, or None when they have settled."""
         return None
 
-    def limit(self, theta: Array, direction: Array, margins: Margins) -> tuple[Self, Array]:
-        """A likelihood and a shift of θ under which the separated rows are fitted perfectly."""
+    def limit(self, theta: Array, direction: Array, margins: Margins, overlapping: Source[Block]) -> tuple[Self, Array]:
+        """A likelihood and a shift of θ under which the separated rows are fitted perfectly.
+
+        `overlapping` has the rows without any separated constraint.
+        """
 
         def least(block: Block) -> float:
             found = margins(self.constraints(theta, block))

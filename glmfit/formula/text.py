@@ -63,7 +63,7 @@ def warn_of_case(name: str, levels: Sequence[Any]) -> None:
             spellings.setdefault(" ".join(unicodedata.normalize("NFKC", level).casefold().split()), []).append(level)
     if twins := [" and ".join(map(repr, group)) for group in spellings.values() if len(group) > 1]:
         warn(
-            f"{name!r} has labels that differ only in case or spacing, and they were kept apart: {listing(twins, 3, False)}. "
-            "If they mean the same, tidy the column, as with .str.lower().",
+            f"{name!r} has labels that differ only in case or spacing, and they were kept apart: "
+            f"{listing(twins, 3, False)}. If they mean the same, tidy the column, as with .str.lower().",
             DataWarning,
         )

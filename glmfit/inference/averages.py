@@ -4,8 +4,10 @@ Changing a variable changes only the terms that hold it, so only those columns a
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -50,17 +52,17 @@ class Scenarios:
         alike = not others and len(fixed) == len(factors)
         shifts = spec.design(self.settings, terms, fixed) if alike else None
         moves_offset = any(changed.intersection(offset.expression.columns) for offset in spec.offsets)
-        predictor, count = self.model.predictor, self.settings.size
+        predictor = self.model.predictor
         linear = predictor.linear(self.model.values)
         constants = None if shifts is None else shifts.dot(linear)
 
-        def part(block: Block) -> tuple[Array, Array, Array]:
+        def part(constants: Array | None, block: Block) -> tuple[Array, Array, Array]:
             base, size = block.design.dot(linear * kept), len(block)
             given = {
                 i: spec.factors[i].values(block.rows.having(spec.factors[i].expression.columns, {})) for i in others
             }
             values, jacobians, gradients = [], [], []
-            for s in range(count):
+            for s in range(self.settings.size if constants is None else constants.shape[1]):
                 offset, design = block.offset, None
                 if moves_offset or constants is None:
                     chosen = {name: constant(self.settings[name].take(slice(s, s + 1)), size) for name in changed}
@@ -78,10 +80,30 @@ class Scenarios:
                 gradients.append(pulled.sum(axis=-1))
             return np.array(values), np.array(jacobians), np.array(gradients)
 
-        values, jacobians, gradients = blocks.sum(part)
+        def sums_at(constants: Array | None) -> tuple[Array, ...]:
+            return blocks.sum(partial(part, constants))
+
+        is_smooth = constants is not None and len(constants) == 1 and not moves_offset
+        values, jacobians, gradients = (is_smooth and _interpolated(sums_at, constants)) or sums_at(constants)
         if shifts is not None:
             jacobians += gradients[..., None] * shifts.toarray()[:, None, None, :]
         return values, jacobians
+
+
+def _interpolated(sums_at: Callable[[Array], tuple[Array, ...]], shifts: Any) -> tuple[Array, ...] | None:
+    """The sums at many shifts of η, from those at a few. None if that is not accurate, or saves little."""
+    centre, radius = (shifts.max() + shifts.min()) / 2, np.ptp(shifts) / 2
+    # Enough Chebyshev nodes for 13 digits of the logistic curve, whose poles are at ±iπ.
+    count = math.ceil(30 / np.arcsinh(np.pi / radius)) + 2 if radius > 0 else 0
+    if not 0 < count < 0.9 * shifts.size:
+        return None
+    nodes = np.polynomial.chebyshev.chebpts1(count)
+    series = np.linalg.inv(np.polynomial.chebyshev.chebvander(nodes, count - 1))
+    found = sums_at(centre + radius * nodes[None])
+    if not all((np.abs(np.tensordot(series[-2:], part, 1)) <= 1e-11 * np.abs(part).max()).all() for part in found):
+        return None
+    weights = np.polynomial.chebyshev.chebvander((shifts[0] - centre) / radius, count - 1) @ series
+    return tuple(np.tensordot(weights, part, 1) for part in found)
 
 
 def plain_column(model: Model, name: str) -> int | None:

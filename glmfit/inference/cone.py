@@ -82,8 +82,8 @@ def _margins(inside: Directions, constraints: Constraints) -> Array:
     return np.maximum(constraints.sides * inside.applied(constraints.design)[0], 0)
 
 
-def find_cone(likelihood: Likelihood, theta: Array, aliased: Sequence[int]) -> Cone | None:
-    """None if the maximum-likelihood estimate exists. Any feasible θ will do; a better one is quicker.
+def find_cone(likelihood: Likelihood, theta: Array, step: Array, aliased: Sequence[int]) -> Cone | None:
+    """None if the maximum-likelihood estimate exists. Any feasible θ will do, with any step to pick the first suspects.
 
     The likelihood must be on the design's own columns, where the size of a number shows how it was rounded.
     """
@@ -91,7 +91,7 @@ def find_cone(likelihood: Likelihood, theta: Array, aliased: Sequence[int]) -> C
     pull, count = constraints.sum(lambda c: (np.abs(c.pulls) @ (c.sides != 0), np.count_nonzero(c.sides)))
     if not count:
         return None
-    trusted = constraints.kept(partial(_trust, _FAINT * pull / count))
+    trusted = constraints.kept(partial(_trust, _FAINT * pull / count, step))
     for rounds in range(_MOST_ROUNDS + 1):
         if rounds == _MOST_ROUNDS:
             trusted = trusted.kept(lambda c: _doubt(c.sides != 0, c))
@@ -112,10 +112,10 @@ def find_cone(likelihood: Likelihood, theta: Array, aliased: Sequence[int]) -> C
     return _search(suspects, Directions.solved(basis.null), np.zeros((0, len(theta))), theta)
 
 
-def _trust(faint: float, c: Constraints) -> Constraints:
+def _trust(faint: float, step: Array, c: Constraints) -> Constraints:
     """Weight each one-sided row by its pull. A weight of 0 marks a row that is in doubt."""
     weights = np.abs(c.pulls) if c.weights is None else np.where(c.sides == 0, c.weights + 1e-300, np.abs(c.pulls))
-    return _doubt((c.sides != 0) & ~(weights > faint), replace(c, weights=weights))
+    return _check(step, _doubt((c.sides != 0) & ~(weights > faint), replace(c, weights=weights)))[0]
 
 
 def _doubt(rows: Array, c: Constraints) -> Constraints:

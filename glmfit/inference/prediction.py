@@ -1,6 +1,7 @@
 """Predictions for single rows: the training rows, or new ones."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -188,4 +189,9 @@ def design_matrix(model: Model) -> pd.DataFrame:
     block, spec = only(model.rows_for("design_matrix()").chunks, "design_matrix()"), model.spec
     order = patsy_order(spec.written, spec.terms, spec.factors)
     names = [spec.names[j] for j in order]
-    return pd.DataFrame(block.design.toarray()[:, order], index=block.rows.index, columns=names, copy=False)
+    return pd.DataFrame(
+        replace(block.design, layout=block.design.layout.moved(np.argsort(order), len(order))).toarray(),
+        index=block.rows.index,
+        columns=names,
+        copy=False,
+    )

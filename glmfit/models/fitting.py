@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from glmfit.arrays import Array
+from glmfit.design.block import Block
 from glmfit.design.source import Source
 from glmfit.engine.cholesky import Cholesky
 from glmfit.engine.newton import MAX_ITER, Solution, newton
@@ -49,20 +50,32 @@ def maximise(problem: Problem, options: Options) -> Maximum:
             "Some means are out of range at the start. Pass start= with coefficients that give valid means, "
             "keep the intercept, or use a link without bounds, such as log (logit for the binomial family)."
         )
-    overlaps = overlaps or proves_overlap(likelihood, first)
-    cone = None if overlaps else find_cone(problem.original, problem.expand(first.theta), problem.aliased)
+    overlaps = overlaps or (not first.crawling and proves_overlap(likelihood, first))
+    cone = None
+    if not overlaps:
+        at, step = problem.expand(np.array([first.theta, np.nan_to_num(first.factor.solve(first.point.score))]))
+        cone = find_cone(problem.original, at, step, problem.aliased)
     marked = None if cone is None else separated_rows(cone, problem.original, problem.expand(problem.start))
     if options.firth is True or (cone is not None and options.firth == "auto" and problem.has_firth):
         return Maximum(*_penalised(problem, options, first, cone, marked), cone, marked)
-    if cone is not None:
-        remaining, shift = problem.original.limit(problem.expand(first.theta), cone.direction, cone.margins)
+    if cone is not None and marked is not None:
+        overlapping = marked.map(_overlapping)
+        remaining, shift = problem.original.limit(
+            problem.expand(first.theta), cone.direction, cone.margins, overlapping
+        )
         remaining = remaining.on(problem.working.basis.over(remaining.blocks))
         limit = Limit(remaining, problem.reduce(shift), problem.reduce(cone.free))
-        return Maximum(*_settle(limit, first.theta, problem.start, solve), cone, marked)
+        return Maximum(
+            *_settle(limit, solve(limit, first.theta, guess=first.factor), problem.start, solve), cone, marked
+        )
     if first.crawling and not likelihood.is_bounded:
         left = (options.max_iter or MAX_ITER) - len(first.history) + 1
         first = _joined(first, solve(likelihood, first.theta, max_iter=left))
     return Maximum(*_settle(Plain(likelihood), first, problem.start, solve), None, None)
+
+
+def _overlapping(marked: Marked) -> Block:
+    return marked.block.where(~marked.rows)
 
 
 def _penalised(
@@ -72,19 +85,21 @@ def _penalised(
     if cone is not None and options.firth == "auto" and (fits := problem.likelihood.separate_fits) > 1:
         separated = cone.free.any(axis=0).reshape(fits, -1).any(axis=1)
         firth = replace(firth, where=separated.repeat(len(first.theta) // fits) * 1.0)
-    is_large, start = bool(firth.curvature_cost), first.theta
+    is_large = bool(firth.curvature_cost)
+    start: Array | Solution = first.theta
     if is_large and marked is not None and marked.in_memory and first.point.curvature is not None:
         few = marked.sum(lambda m: np.count_nonzero(m.rows)) < problem.intake.census.used / 10
-        if few and len(start) ** 2 < problem.intake.census.used / 10:
+        if few and len(first.theta) ** 2 < problem.intake.census.used / 10:
             # Most of the way lies along the separating direction, and only the separated rows feel that.
             blocks = marked.split(lambda m: [problem.working.basis.rebase(m.block.where(m.rows))] * bool(m.rows.any()))
-            start = newton(firth.focused(blocks, first.point), start, tol=1e-12, max_iter=30).theta
+            near = newton(firth.focused(blocks, first.point), first.theta, tol=1e-12, max_iter=30)
+            start = solve(firth, near.theta, guess=near.factor, final_curvature=False)
     found = _settle(firth, start, problem.start, solve)
     if is_large and found[1].converged:
         return found
     # Firth's objective can have several maxima. They lie along the way from no effects to the ML estimate.
     starts = [problem.start]
-    if not is_large and problem.intake.census.used <= 50 * len(start):
+    if not is_large and problem.intake.census.used <= 50 * len(first.theta):
         way = [problem.start + share * (first.theta - problem.start) for share in np.geomspace(0.02, 1.5, 14)]
         heights = np.array([firth(theta, False).value for theta in way])
         rises = np.diff(heights, prepend=-np.inf, append=-np.inf) > 0
@@ -109,24 +124,38 @@ def _solver(options: Options) -> Solver:
 def _first_fit(problem: Problem, options: Options) -> tuple[Solution, bool]:
     """The likelihood's maximum, or a point on the way to infinity; and whether overlap is proven already."""
     likelihood, pilot, solve = problem.likelihood, problem.working.pilot, _solver(options)
-    patience = _PATIENCE_LARGE if likelihood.curvature_cost else _PATIENCE_SMALL
+    patience: int | None = _PATIENCE_LARGE if likelihood.curvature_cost else _PATIENCE_SMALL
     if options.start is not None:
         return solve(likelihood, _given_start(problem, options.start), patience=patience), False
     rough: dict[str, Any] = {} if problem.curvature is None else {"guess": Cholesky(problem.curvature), "rough": True}
+    overlaps = False
     if pilot is not None and likelihood.curvature_cost and options.solver == "irls":
         small = likelihood.on(pilot)
         near = newton(small, problem.start, tol=1e-6, max_iter=30, patience=3, **rough)
         # A direction that separates all the rows would separate these too.
-        if near.converged and proves_overlap(small, near):
-            wary = patience if likelihood.is_bounded else None
-            found = solve(
-                likelihood, near.theta, guess=near.factor, max_iter=options.max_iter or _FROM_PILOT, patience=wary
-            )
+        overlaps = near.converged and proves_overlap(small, near)
+        patience = None if overlaps and not likelihood.is_bounded else patience
+        start = near.theta if overlaps else _trusted_part(problem, near)
+        hints = {"guess": near.factor, "patience": patience} if overlaps else rough | {"patience": 1}
+        if start is not None:
+            found = solve(likelihood, start, max_iter=options.max_iter or _FROM_PILOT, **hints)
             # An outlier that the subsample missed can make its maximum a bad start.
-            if found.converged or (options.max_iter and found.value > -np.inf):
-                return found, True
-            return solve(likelihood, problem.start, patience=wary, **rough), True
-    return solve(likelihood, problem.start, patience=patience, **rough), False
+            if found.converged or ((found.crawling or options.max_iter) and found.value > near.history[0].value):
+                return found, overlaps
+    return solve(likelihood, problem.start, patience=patience, **rough), overlaps
+
+
+def _trusted_part(problem: Problem, near: Solution) -> Array | None:
+    """A subsample that is separated, or lacks a rare level, may still say much of the other coefficients."""
+    if problem.curvature is None or problem.likelihood.is_bounded:
+        return None
+    information = near.factor.diagonal / problem.curvature.diagonal()
+    is_known = information > 0.3 * np.median(information)
+    return (
+        np.where(is_known, near.theta, problem.start)
+        if is_known.mean() > 0.8 and np.median(information) > 0.3
+        else None
+    )
 
 
 def _given_start(problem: Problem, start: Any) -> Array:

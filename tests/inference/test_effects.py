@@ -68,6 +68,17 @@ def test_predictions_match_their_definition(name):
         assert ((rows.conf_low > 0) & (rows.conf_low < rows.estimate) & (rows.estimate < rows.conf_high)).all()
 
 
+@pytest.mark.parametrize("link", ["logit", "cauchit"])
+def test_effects_of_many_levels(link):
+    frame = simulated(12_000).assign(town=np.arange(12_000) % 60)
+    fit = glmfit.glm("y ~ x + C(town)", frame, "binomial", link)
+    values, errors = by_definition(
+        fit, lambda f: (f.predict(frame.assign(town=7)) - f.predict(frame.assign(town=0))).mean()
+    )
+    row = fit.marginal_effects("town").to_frame().iloc[6]
+    assert (row.estimate, row.std_error) == (near(values[0], 1e-9), near(errors[0]))
+
+
 def test_at_by_and_new_choose_the_rows(data):
     fit = glmfit.logit("y ~ x * h + z", data)
     chosen = cell(fit.marginal_effects("x", at={"z": [0, 1]}, by="h"), "estimate", z=1, h="lo")
