@@ -15,8 +15,9 @@ from glmfit.errors import ConvergenceWarning, warn
 from glmfit.inference.estimates import critical_value
 from glmfit.inference.model import Model, Training
 
-# A fit that ends within a decrement of δ has its value corrected by δ/2, and is then right to much better than δ.
-_RELATIVE_ACCURACY, _LOOSEST = 1e-10, 3e-5
+# A fit that ends within a decrement of δ has its value corrected by δ/2. What error is left shrinks as the data grow
+# and the objective becomes quadratic, so δ may grow with them. Limits are right to about 1e-5 standard errors.
+_ACCURACY_AT_1000_ROWS, _LOOSEST = 1e-7, 5e-4
 
 
 def likelihood_obstacle(model: Model) -> str:
@@ -36,7 +37,7 @@ def require_likelihood(model: Model, task: str, alternative: str) -> None:
 
 def _accuracy(model: Model) -> float:
     """In units of the log-likelihood."""
-    return min(_RELATIVE_ACCURACY * model.census.nobs, _LOOSEST)
+    return min(_ACCURACY_AT_1000_ROWS * max((model.census.nobs / 1000) ** 2, 0.1), _LOOSEST)
 
 
 def _moved(solution: Solution, held: Array, targets: Array) -> Array:
@@ -150,7 +151,8 @@ def _distance(model: Model, training: Training, functional: Array, critical: flo
             along = found.factor.solve(functional)
             slope = -(along @ found.point.score) / (along @ functional) / (model.dispersion * root)
             proposal = distance + (critical - root) / slope if slope > 0 else np.nan
-            if (critical - root) ** 2 <= accuracy and slope > 0:
+            # Newton's last step errs by its square times the bend of the root.
+            if (critical - root) ** 2 * min(30 * abs(slope * distance / root - 1) + 0.1, 10) <= accuracy and slope > 0:
                 if (higher := _other_branch(model, training, found, held)) is None:
                     return float(proposal)
                 nearest, outside = higher, np.inf

@@ -124,7 +124,8 @@ def _guarded(
     """A sandwich is blind to separated rows, and to a term that one cluster or row has to itself."""
     is_limit, information = isinstance(training.objective, Limit), training.solution.information
     free = problem.reduce(opens) if len(opens) else np.zeros((0, len(training.solution.theta)))
-    blind = free[:0] if found.blind is None else found.blind
+    # The scores of one logit for each class cancel among themselves, which hides nothing.
+    blind = free[:0] if found.blind is None or training.likelihood.separate_fits > 1 else found.blind
     both = np.vstack([free, blind])
     if len(blind) and len(spanned(information, both)) > len(free):
         share = (problem.expand(blind) ** 2).sum(axis=0) / (problem.expand(information.root) ** 2).sum(axis=0)

@@ -28,6 +28,8 @@ def test_one_vs_rest_is_a_logit_for_each_class(data):
     alone = {name: glmfit.logit("y ~ x + h", data.assign(y=data.g == name)) for name in "abc"}
     risks = pd.DataFrame({name: one.predict() for name, one in alone.items()})
     pd.testing.assert_frame_equal(fit.predict(), risks.div(risks.sum(axis=1), axis=0))
+    robust = glmfit.one_vs_rest("g ~ h", data, vcov="HC0")
+    assert list(robust.bse["b"]) == near(list(glmfit.logit("I(g == 'b') ~ h", data, vcov="HC0").bse))
     assert list(fit.bse["b"]) == near(list(alone["b"].bse))
     assert cell(fit.anova(), "statistic", outcome="b", term="x") == near(
         cell(alone["b"].anova(), "statistic", term="x")
