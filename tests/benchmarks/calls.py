@@ -91,7 +91,7 @@ def afresh(call, fit, frame):
 def _fitted(shape, rows):
     formula, change = SHAPES[shape]
     frame = change(base(rows))
-    return *timed(lambda: glmfit.logit(formula, frame), 0.3), frame
+    return *timed(lambda: glmfit.logit(formula, frame), 0.3 if rows < 10**6 else 1), frame
 
 
 def shapes(names=SHAPES):
@@ -112,7 +112,7 @@ def calls(names=CALLS | MORE_CALLS):
     rows = []
     for name in ("logit", *names):
         runs = {size: afresh(every[name], fit, frame) for size, (_, fit, frame) in fits.items()}
-        seconds = {size: timed(run, 0.2, 1)[0] for size, run in runs.items()}
+        seconds = {size: timed(run, 0.3 if size < 10**6 else 1.5, 5)[0] for size, run in runs.items()}
         largest = SIZES[-1]
         growth = seconds[largest] / seconds[100_000], peak_bytes(runs[largest]) / peak_bytes(runs[100_000])
         in_fits = seconds[largest] / fits[largest][0]
