@@ -58,7 +58,7 @@ def choose_method(model: Model, ci: str | None) -> Method:
 def p_values(model: Model) -> Array:
     with np.errstate(all="ignore"):
         statistics = model.params / model.bse
-    for j in progress(np.flatnonzero(choose_method(model, None).profiled), "Profiling"):
+    for j in progress(np.flatnonzero(choose_method(model, None).profiled).tolist(), "Profiling"):
         statistics[j] = np.sqrt(profile_statistic(model, j))
     return two_sided(statistics, model.errors.df)
 

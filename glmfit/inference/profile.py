@@ -124,7 +124,7 @@ def profile_interval(model: Model, functional: Array, level: float) -> list[floa
     """The limits for `functional @ θ`."""
     training, critical = model.rows_for("A profile interval"), critical_value(level, model.errors.df)
     centre = float(functional @ training.solution.theta)
-    reach = critical * np.sqrt(model.dispersion * functional @ training.solution.factor.solve(functional))
+    reach = critical * float(np.sqrt(model.dispersion * functional @ training.solution.factor.solve(functional)))
     below = _distance(model, training, -functional, critical, reach)
     # To first order, what one side loses to skewness the other gains.
     guess = 2 * reach - below if 0.8 * reach < below < 1.2 * reach else reach

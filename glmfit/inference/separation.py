@@ -157,7 +157,7 @@ def _cell_facts(marked: Source[Marked], spec: Spec, term: Term, say: Callable[[f
         if len(seen) == 1:
             facts.append(_fact(table[cell].sum(), condition, say(seen[0])))
         elif len(absent):
-            facts.append(_fact(table[cell].sum(), condition, " or ".join(map(say, absent)), "has"))
+            facts.append(_fact(table[cell].sum(), condition, " or ".join(map(say, absent.tolist())), "has"))
     return facts
 
 

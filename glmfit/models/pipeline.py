@@ -55,7 +55,7 @@ def estimate(problem: Problem, options: Options) -> tuple[Model, list[Caution]]:
         separation = _separation(problem, maximum, opens)
         cautions.append((f"{separation} {_fallback(problem, maximum)}", SeparationWarning))
         if isinstance(objective, Limit):
-            params[opens] = [np.inf * cone.sign(j) for j in opens]
+            params[opens] = [np.inf * cone.sign(j) for j in opens.tolist()]
     no_inference = _no_inference(maximum)
     if no_inference:
         cautions.append((no_inference[0].upper() + no_inference[1:], ConvergenceWarning))
