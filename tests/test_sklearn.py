@@ -18,6 +18,12 @@ from tests.support import near
 NUMBERS = ["x", "z", "u"]
 
 
+def unpenalised():
+    # scikit-learn 1.10 replaces C with alpha.
+    penalty = {"alpha": 0} if "alpha" in LogisticRegression().get_params() else {"C": 1e30}
+    return LogisticRegression(solver="newton-cg", tol=1e-12, **penalty)
+
+
 # The checks' toy data are often separated, or have more columns than rows.
 @pytest.mark.filterwarnings("ignore::glmfit.SeparationWarning", "ignore::glmfit.DataWarning")
 @parametrize_with_checks([GLMClassifier(), GLMRegressor()])
@@ -29,7 +35,7 @@ def test_estimator_checks(estimator, check):
 @pytest.mark.parametrize("weights", [None, "w", "u"])
 def test_the_classifier_agrees_with_scikit_learn(data, outcome, weights):
     x, y, weights = data[NUMBERS], data[outcome], weights and data[weights]
-    want = LogisticRegression(C=1e30, solver="newton-cg", tol=1e-12).fit(x, y, weights)
+    want = unpenalised().fit(x, y, weights)
     got = GLMClassifier().fit(x, y, weights)
     assert got.predict_proba(x) == near(want.predict_proba(x))
     assert got.predict(x).tolist() == want.predict(x).tolist()
@@ -64,7 +70,7 @@ def test_pipelines_and_searches(data):
     x = data[NUMBERS].mask(data[NUMBERS] > 3.9)
     ours, theirs = (
         cross_val_score(make_pipeline(SimpleImputer(), StandardScaler(), model), x, data.y, scoring="neg_log_loss")
-        for model in (GLMClassifier(), LogisticRegression(C=1e30, solver="newton-cg", tol=1e-12))
+        for model in (GLMClassifier(), unpenalised())
     )
     assert ours == near(theirs)
     grid = {"formula": ["u", "x + z + g"], "alpha": [0, 10]}
