@@ -103,7 +103,8 @@ def newton(
     it starts. After `patience` slow iterations in a row it stops, so that the caller can look for separation.
     """
     threshold, cost = tol * objective.scale, objective.curvature_cost
-    point = objective(start, guess is None or cost < 1e-3)
+    is_cheap = cost < 1e-3
+    point = objective(start, guess is None or is_cheap)
     metric = _Metric(_factor(point, guess), held, [], rough and point.curvature is None)
     history: list[Iteration] = []
     size, evaluations, slow, previous = 0.0, 1, 0, math.inf
@@ -120,7 +121,7 @@ def newton(
         slow = slow + 1 if fresh and rate > 0.2 else 0
         if iteration >= max_iter or slow == patience:
             break
-        refresh = cost < 1e-3 or iteration + 1 == max_iter or _worth_refreshing(decrement, rate, threshold, cost)
+        refresh = is_cheap or iteration + 1 == max_iter or _worth_refreshing(decrement, rate, threshold, cost)
         refresh = refresh or (final_curvature and decrement * (rate or 1) <= threshold / 4)
         # With only the curvature left to form, a step might be all rounding, which no search could judge.
         is_done = decrement <= 1e-3 * threshold

@@ -1,6 +1,6 @@
 """Model: everything that a fit found. All but its `training` is plain values that can be saved."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -61,6 +61,12 @@ class Naming:
     columns: Array
     #: Its class, where each class has its own coefficients.
     outcomes: list[Any] | None = None
+
+    @classmethod
+    def by_class(cls, spec: Spec, classes: Sequence[Any]) -> "Naming":
+        """Each of the classes has a coefficient for every column."""
+        outcomes = [outcome for outcome in classes for _ in range(spec.width)]
+        return cls(spec.names * len(classes), np.tile(np.arange(spec.width), len(classes)), outcomes)
 
     @cached_property
     def index(self) -> pd.Index:

@@ -157,11 +157,7 @@ def _by_class(intake: Intake, is_softmax: bool) -> Problem:
         start=start.ravel(),
         curvature=np.kron(among, working.gram) if working.curvature_cost else None,
         expand=partial(_expand_classes, working.basis, count),
-        naming=Naming(
-            spec.names * count,
-            np.tile(np.arange(spec.width), count),
-            [outcome for outcome in predictor.linear_names for _ in range(spec.width)],
-        ),
+        naming=Naming.by_class(spec, predictor.linear_names),
         predictor=predictor,
         aliases=np.kron(np.eye(count), null) if len(null := working.basis.null) else np.zeros((0, count * spec.width)),
         has_firth=True,

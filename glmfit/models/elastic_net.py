@@ -22,6 +22,7 @@ from glmfit.inference.penalised import NO_INFERENCE, RULES, Net, Validation, pla
 from glmfit.inference.separation import Separation
 from glmfit.models.net_problem import FAMILIES, NetProblem, net_problem
 from glmfit.models.options import Keywords, Options
+from glmfit.models.pipeline import Caution
 from glmfit.progress import progress
 from glmfit.results.penalised import PenalisedFit
 
@@ -123,7 +124,7 @@ def _fit(formula: str, data: Any, family: str, plan: _Plan, options: Options, sc
     limit = options.max_iter or MAX_ITER
     shares = _shares(problem, plan) if plan.validates else None
     path = problem.path(problem.block, plan.l1_ratio, limit)
-    cautions: list[tuple[str, type[Warning]]] = [(text, DataWarning) for text in _constants(problem, path)]
+    cautions: list[Caution] = [(text, DataWarning) for text in _constants(problem, path)]
     alphas, optima = _follow(path, plan, problem, options.tol or TOLERANCE)
     failed = [alpha for alpha, optimum in zip(alphas, optima) if not optimum.converged]
     validation = None

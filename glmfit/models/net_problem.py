@@ -113,13 +113,12 @@ def _classes(intake: Intake, block: Block, centres: Array) -> NetProblem:
     spec, classes = intake.spec, intake.spec.outcome.classes
     if spec.offsets:
         raise FormulaError("An offset that all classes share cancels in a multinomial model. Remove it.")
-    outcomes = [outcome for outcome in classes for _ in range(spec.width)]
     return NetProblem(
         family="multinomial",
         subject=f"Outcome: {spec.outcome.name} ({listing(classes, 8, False)}) in {intake.census.nobs:,} rows",
         ratio="odds ratio",
         predictor=SoftmaxPredictor(classes, has_reference=False),
-        naming=Naming(spec.names * len(classes), np.tile(np.arange(spec.width), len(classes)), outcomes),
+        naming=Naming.by_class(spec, classes),
         response=AllClasses(len(classes)),
         level=0.0,
         intercepts=np.log(np.bincount(block.y, block.weights) / weight_of(len(block), block.weights)),
