@@ -83,17 +83,17 @@ class MemorySource(Source[T]):
     def split(self, function: Callable[[T], Iterable[R]]) -> Source[R]:
         return MemorySource([piece for pieces in self.collect(function) for piece in pieces])
 
+    @serial_blas
     def collect(self, function: Callable[[T], R]) -> list[R]:
-        with serial_blas:
-            return list(self._results(function))
+        return list(self._results(function))
 
+    @serial_blas
     def sum(self, function: Callable[[T], Any]) -> Any:
-        with serial_blas:
-            results = iter(self._results(function))
-            result = next(results)
-            for part in results:
-                result = add(result, part)
-            return settle(result)
+        results = iter(self._results(function))
+        result = next(results)
+        for part in results:
+            result = add(result, part)
+        return settle(result)
 
     def _results(self, function: Callable[[T], R]) -> Iterable[R]:
         def run(chunk: Any) -> R:

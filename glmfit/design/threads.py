@@ -1,10 +1,11 @@
 """Our threads work on row blocks while BLAS is held to one, so results never depend on the number of cores."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, wraps
+from functools import cache, cached_property, wraps
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
@@ -17,36 +18,65 @@ P = ParamSpec("P")
 _MOST_THREADS = 8
 
 
+_lock = threading.RLock()
+#: The threads that are in a calculation. Each has the libraries that it must restore, with their numbers of threads.
+_holders: dict[int, dict[Any, int]] = {}
+
+
 @cache
-def _controller() -> Any:
+def _libraries() -> list[Any]:
     import scipy.linalg  # noqa: F401  SciPy has a BLAS of its own, which must be loaded to be found.
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas")
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
-class _SerialBlas:
-    """The limit is process-wide, so the first thread in sets it and the last one out restores it."""
-
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.users = 0
-        self.limit: Any = None
-
-    def __enter__(self) -> None:
-        with self.lock:
-            if self.users == 0:
-                self.limit = _controller().limit(limits=1)
-            self.users += 1
-
-    def __exit__(self, *error: object) -> None:
-        with self.lock:
-            self.users -= 1
-            if self.users == 0:
-                self.limit.restore_original_limits()
+def _set_threads(library: Any, count: int) -> None:
+    # From threadpoolctl 3.8, OpenBLAS's public setter ignores every thread but the first to call it.
+    getattr(library, "_real_set_num_threads", library.set_num_threads)(count)
 
 
-serial_blas = _SerialBlas()
+def _hold(thread: int) -> None:
+    with _lock:
+        owed = _holders[thread] = {}
+        for library in _libraries():
+            if (count := library.get_num_threads() or 1) > 1:
+                owed[library] = count
+                _set_threads(library, 1)
+
+
+def _release(thread: int) -> None:
+    """Safe to repeat, and to call after a `_hold` that was cut short."""
+    with _lock:
+        for library, count in _holders.get(thread, {}).items():
+            # A thread that found the library limited shares this limit, and takes over the duty to restore it.
+            # Where each thread has a limit of its own, as in MKL, there is no such heir.
+            if heirs := [owed for owed in _holders.values() if library not in owed]:
+                heirs[0][library] = count
+            else:
+                _set_threads(library, count)
+        _holders.pop(thread, None)
+
+
+def serial_blas(function: Callable[P, R]) -> Callable[P, R]:
+    """Run with BLAS on one thread. Not a context manager, as Ctrl-C can land where its exit is skipped."""
+
+    @wraps(function)
+    def limited(*args: P.args, **options: P.kwargs) -> R:
+        if (thread := threading.get_ident()) in _holders:
+            return function(*args, **options)
+        try:
+            try:
+                _hold(thread)
+                return function(*args, **options)
+            finally:
+                _release(thread)
+        except BaseException:
+            # The interrupt may have come during the release itself.
+            _release(thread)
+            raise
+
+    return limited
 
 
 def numerical(function: Callable[P, R]) -> Callable[P, R]:
@@ -54,10 +84,27 @@ def numerical(function: Callable[P, R]) -> Callable[P, R]:
 
     @wraps(function)
     def guarded(*args: P.args, **options: P.kwargs) -> R:
-        with serial_blas, np.errstate(all="ignore"):
+        with np.errstate(all="ignore"):
             return function(*args, **options)
 
-    return guarded
+    return serial_blas(guarded)
+
+
+def _after_fork() -> None:
+    """The calculations that were under way never end in a forked child, so what they held is let go."""
+    for thread in list(_holders):
+        _release(thread)
+    _lock.release()
+    # In Python 3.11, a cached property has one lock for all the objects of its class.
+    modules = [module for name, module in list(sys.modules.items()) if name.startswith("glmfit.")]
+    for kind in {value for module in modules for value in vars(module).values() if isinstance(value, type)}:
+        for member in vars(kind).values():
+            if isinstance(member, cached_property):
+                vars(member)["lock"] = threading.RLock()
+
+
+if sys.platform != "win32":
+    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_after_fork)
 
 
 def thread_count() -> int:

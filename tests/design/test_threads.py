@@ -1,13 +1,20 @@
+import multiprocessing
+import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
 
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import glmfit
+from glmfit.design import threads
+from glmfit.design.threads import numerical
 from glmfit.families.binomial import Binomial
+from glmfit.formula.builder import Builder
 from tests.support import simulated
 
-LARGE = simulated(100_000)
+LARGE, SMALL = simulated(100_000), simulated()
 
 
 def estimates(_=None):
@@ -21,9 +28,9 @@ def blas_threads():
 
 def test_any_number_of_threads_gives_the_same_bits(monkeypatch):
     found = []
-    for threads in (1, 2, 5):
-        monkeypatch.setenv("GLMFIT_THREADS", str(threads))
-        with threadpool_limits(threads):
+    for count in (1, 2, 5):
+        monkeypatch.setenv("GLMFIT_THREADS", str(count))
+        with threadpool_limits(count):
             found.append(estimates())
     assert found[0] == found[1] == found[2]
 
@@ -44,3 +51,83 @@ def test_an_interrupt_stops_the_fit_and_restores_the_limit(monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         estimates()
     assert blas_threads() == before
+
+
+@contextmanager
+def fit_in_another_thread():
+    """A fit that stays in its formula until the block ends."""
+    started, go_on = threading.Event(), threading.Event()
+
+    def waiting(x):
+        started.set()
+        go_on.wait(30)
+        return x
+
+    def fit(waiting=waiting):
+        glmfit.logit("y ~ waiting(x)", SMALL)
+
+    def start():
+        thread.start()
+        assert started.wait(30)
+
+    thread = threading.Thread(target=fit)
+    try:
+        yield start
+    finally:
+        go_on.set()
+        thread.join()
+
+
+def limits():
+    return {library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"}
+
+
+def test_the_last_of_two_overlapping_fits_restores_the_limit():
+    with threadpool_limits(3, "blas"):
+        with fit_in_another_thread() as start:
+            numerical(start)()
+            assert limits() == {1}
+        assert limits() == {3}
+
+
+@pytest.mark.parametrize("call", range(2))
+def test_an_interrupt_while_the_limit_is_set_or_restored(monkeypatch, call):
+    real, calls = threads._set_threads, []
+
+    def interrupted(library, count):
+        calls.append(count)
+        if count == (1, 3)[call] and calls.count(count) == 1:
+            raise KeyboardInterrupt
+        real(library, count)
+
+    monkeypatch.setattr(threads, "_set_threads", interrupted)
+    with threadpool_limits(3, "blas"):
+        with pytest.raises(KeyboardInterrupt):
+            glmfit.logit("y ~ x", SMALL)
+        assert limits() == {3}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_child_forked_during_a_fit_can_fit_and_has_its_threads():
+    want = glmfit.logit("y ~ x + g", SMALL).llf
+
+    def work():
+        assert limits() == {3}
+        assert glmfit.logit("y ~ x + g", SMALL).llf == want
+        assert limits() == {3}
+
+    def fork():
+        child.start()
+        child.join(30)
+        child.kill()
+
+    child = multiprocessing.get_context("fork").Process(target=work)
+    with threadpool_limits(3, "blas"), fit_in_another_thread() as start:
+        start()
+        # Python 3.11 holds this lock while any fit plans its design.
+        with getattr(Builder._dense_plan, "lock", nullcontext()):
+            forker = threading.Thread(target=fork)
+            forker.start()
+            forker.join()
+    assert child.exitcode == 0
