@@ -5,13 +5,11 @@ import pickle
 import uuid
 from collections import deque
 from collections.abc import Callable, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
-import numpy as np
-
-from glmfit.arrays import Array
 from glmfit.design.lazy import NOTHING, LazySource, Step, add_parts, stepped, summed
 from glmfit.design.shelf import Shelf
 from glmfit.design.source import Source
@@ -21,8 +19,8 @@ from glmfit.progress import progress
 
 T = TypeVar("T")
 
-#: A partition → its first chunk, and a few numbers that change when its values do.
-Reader = Callable[[Any], tuple[Any, Array]]
+#: A partition → its first chunk, and a fingerprint that `matches` those of the same rows.
+Reader = Callable[[Any], tuple[Any, Any]]
 
 
 def pack(value: Any) -> bytes:
@@ -40,7 +38,7 @@ def pack(value: Any) -> bytes:
 class _Answer(NamedTuple):
     value: Any
     #: None where the partition came from the shelf.
-    fingerprint: Array | None
+    fingerprint: Any
     warnings: list[tuple[str, type[Warning]]]
 
 
@@ -93,7 +91,7 @@ def _unpacked(kind: Callable[..., T], packed: bytes, *others: Any) -> T:
 class Partitions:
     """The partitions of one frame, shared by all the sources that are made of it."""
 
-    def __init__(self, frame: Any, read: Reader, fingerprints: dict[int, Array] | None = None) -> None:
+    def __init__(self, frame: Any, read: Reader, fingerprints: dict[int, Any] | None = None) -> None:
         self.frame, self.read = frame, read
         self.fingerprints = fingerprints or {}
         self.warned = False
@@ -114,10 +112,11 @@ class Partitions:
         dask = optional("dask", "dask")
         client = getattr(dask.base.get_scheduler(), "__self__", None)
         is_local = not hasattr(client, "submit")
-        job = Job(self.read, steps, function, self.shelf if is_local else None)
+        shelf = self.shelf if _shares_memory() else None
+        job = Job(self.read, steps, function, shelf)
         call = dask.delayed(job, name=job.name, traverse=False)
         tasks = [
-            call(None if is_local and self.shelf.find(i, steps) else partition, i, dask_key_name=(job.name, i))
+            call(None if shelf and shelf.find(i, steps) else partition, i, dask_key_name=(job.name, i))
             for i, partition in enumerate(self._delayed[:most])
         ]
         answers: dict[int, _Answer] = {}
@@ -146,13 +145,21 @@ class Partitions:
                 warn(message, category)
         return total
 
-    def _require_unchanged(self, number: int, fingerprint: Array) -> None:
+    def _require_unchanged(self, number: int, fingerprint: Any) -> None:
         first = self.fingerprints.setdefault(number, fingerprint)
-        if not np.allclose(first, fingerprint, rtol=1e-11, atol=0, equal_nan=True):
+        if not first.matches(fingerprint):
             raise DataError(
                 f"Partition {number} of the Dask DataFrame no longer holds the values that glmfit first read. "
                 "If its files have changed, refit. If it is drawn at random, write it to Parquet first."
             )
+
+
+def _shares_memory() -> bool:
+    """Whether Dask runs its tasks in this process, where they can reach the shelf."""
+    dask = optional("dask", "dask")
+    if isinstance(executor := dask.config.get("scheduler", None), Executor):
+        return isinstance(executor, ThreadPoolExecutor)
+    return dask.base.get_scheduler() in (None, *map(dask.base.named_schedulers.get, ("threads", "sync")))
 
 
 def _run_locally(tasks: Sequence[Any], take: Callable[[int, list[_Answer]], None]) -> None:
@@ -163,10 +170,11 @@ def _run_locally(tasks: Sequence[Any], take: Callable[[int, list[_Answer]], None
         if key in numbers:
             take(numbers.pop(key), box)
 
-    # Each thread holds a partition, so their number bounds the memory.
-    threads = dask.config.get("num_workers", None) or thread_count()
+    # Each thread holds a partition, so their number bounds the memory. An executor has its own number.
+    has_executor = isinstance(dask.config.get("scheduler", None), Executor)
+    threads = {} if has_executor else {"num_workers": dask.config.get("num_workers", None) or thread_count()}
     callbacks = [*optional("dask.callbacks", "dask").Callback.active, (None, None, None, finished, None)]
-    boxes = dask.compute(*tasks, num_workers=threads, callbacks=callbacks, optimize_graph=False, chunksize=1)
+    boxes = dask.compute(*tasks, callbacks=callbacks, optimize_graph=False, chunksize=1, **threads)
     # Some schedulers make no callbacks.
     for number in list(numbers.values()):
         take(number, boxes[number])

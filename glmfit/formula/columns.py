@@ -4,6 +4,9 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from graphlib import CycleError, TopologicalSorter
+from heapq import heappop, heappush
+from itertools import pairwise
 from numbers import Integral, Real
 from typing import Any, Literal
 
@@ -12,7 +15,7 @@ import pandas as pd
 
 from glmfit.arrays import Array
 from glmfit.design.matrix import Selector, select
-from glmfit.errors import DataError, plain
+from glmfit.errors import DataError, listing, plain
 
 Origin = Literal["text", "category", "ordered", "boolean", "number", "date"]
 # A hash table that starts small stays in the cache.
@@ -184,22 +187,72 @@ def as_labels(column: Column) -> Labels:
     return Labels(codes, levels, "number")
 
 
-def merge_levels(found: Sequence[tuple[Sequence[Any], Sequence[Any] | None]]) -> list[Any]:
-    """Join the chunks' (used levels, declared order or None). The order holds if all declare it; else sort."""
-    filled = [(used, order) for used, order in found if len(used)]
-    levels = dict.fromkeys(level for used, _ in filled for level in used)
-    orders = [order for _, order in filled]
-    if orders and orders[0] is not None and all(order == orders[0] for order in orders):
-        return [level for level in orders[0] if level in levels]
+class Ranked(list[Any]):
+    """The categories of an ordered categorical, whose order has a meaning."""
+
+
+def merge_levels(
+    found: Sequence[tuple[Sequence[Any], Sequence[Any] | None]], name: str = "a column", needs_order: bool = True
+) -> list[Any]:
+    """Join the chunks' (used levels, declared order or None), in an order that agrees with all those declared.
+
+    What they leave open is sorted, unless the categories are ordered and the caller needs that order.
+    """
+    levels = dict.fromkeys(level for used, _ in found for level in used)
+    declared = [order for _, order in found if order is not None]
+    ranked = [order for order in declared if isinstance(order, Ranked)]
+    orders = list(dict.fromkeys(map(tuple, ranked or declared)))
+    if len(orders) == 1 and len(merged := [level for level in orders[0] if level in levels]) == len(levels):
+        return merged
     try:
-        return sorted(levels)
+        merged = sorted(levels)
     except TypeError:
-        return sorted(levels, key=lambda level: (type(level).__name__, str(level)))
+        merged = sorted(levels, key=lambda level: (type(level).__name__, str(level)))
+    merged, doubt = _consistent_order(merged, orders) if orders else (merged, "")
+    if doubt and ranked and needs_order:
+        raise DataError(
+            f"The partitions' ordered categories of {name} {doubt}. Give them all one list, as in "
+            "data[column].cat.set_categories([lowest, ..., highest], ordered=True)."
+        )
+    return merged
+
+
+def _consistent_order(levels: list[Any], orders: Sequence[Sequence[Any]]) -> tuple[list[Any], str]:
+    """The levels, moved as the orders require, and what keeps that from being the only answer."""
+    places = {level: i for i, level in enumerate(levels)}
+    graph = TopologicalSorter[Any](dict.fromkeys(levels, ()))
+    for lower, higher in dict.fromkeys(pair for order in orders for pair in pairwise(order)):
+        graph.add(higher, lower)
+    try:
+        graph.prepare()
+    except CycleError as cycle:
+        return levels, f"contradict each other on the order of {listing(cycle.args[1][:-1])}"
+    merged, doubt, ready = [], "", list[int]()
+    while graph.is_active():
+        # A category without rows is passed at once. It only links the others.
+        while fresh := graph.get_ready():
+            for level in fresh:
+                if level in places:
+                    heappush(ready, places[level])
+                else:
+                    graph.done(level)
+        if len(ready) > 1 and not doubt:
+            doubt = f"do not determine the order of {listing([levels[i] for i in sorted(ready)])}"
+        if ready:
+            merged.append(levels[heappop(ready)])
+            graph.done(merged[-1])
+    return merged, doubt
+
+
+def declared_order(labels: Labels) -> Sequence[Any] | None:
+    if labels.origin == "ordered":
+        return Ranked(labels.levels)
+    return labels.levels if labels.origin == "category" else None
 
 
 def survey_levels(labels: Labels) -> tuple[list[Any], Sequence[Any] | None]:
     """One chunk's part of `merge_levels`."""
-    return labels.used(), labels.levels if labels.origin in ("category", "ordered") else None
+    return labels.used(), declared_order(labels)
 
 
 def match_levels(found: Sequence[Any], known: Sequence[Any]) -> list[int]:

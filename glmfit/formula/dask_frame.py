@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmfit.arrays import Array
 from glmfit.design.dask_source import DaskSource, Job, Partitions
 from glmfit.design.source import Source
+from glmfit.design.threads import numerical
 from glmfit.errors import DataError, optional
-from glmfit.formula.columns import Column, Numbers, read_column
+from glmfit.formula.columns import Column, read_column
+from glmfit.formula.fingerprint import Fingerprint, fingerprint
 from glmfit.formula.frames import Frame, aligned, is_dask
 from glmfit.formula.rows import Rows
 
@@ -27,11 +28,19 @@ class DaskFrame(Frame):
     def read(self, names: Sequence[str], given: Mapping[str, Any]) -> Source[Rows]:
         labels = {name: self.label(name) for name in names}
         lazy = {name: self._checked(name, values) for name, values in given.items() if is_dask(values)}
+        assigned = lazy | {name: value for name, value in given.items() if isinstance(value, int | float | np.number)}
         # Some readers find no rows when asked for no columns.
         used = [*dict.fromkeys(labels.values()), *lazy] or self.data.columns[:1].tolist()
-        frame = (self.data.assign(**lazy) if lazy else self.data)[used]
+        frame = _without_categorize(self.data.assign(**assigned) if assigned else self.data)
+        frame = frame[list(dict.fromkeys([*used, *assigned]))]
+        # Dask's optimiser may give a Series a shuffle of its own.
+        if lazy and (shuffles := _shuffles(self.data)) and len(_shuffles(frame.simplify())) > len(shuffles):
+            raise _unmatched(next(iter(lazy)))
         for name, values in given.items():
-            frame = frame if name in lazy else _with_column(frame, name, values)
+            if name not in assigned:
+                if not isinstance(values, pd.Series) and _shuffles(self.data):
+                    raise _unmatched(name)
+                frame = _with_column(frame, name, values)
         read = partial(_read, labels | {name: name for name in given})
         # The shelf holds the columns alone, and not the values that Rows go on to remember.
         return DaskSource((_as_rows,), Partitions(frame, read))
@@ -47,7 +56,32 @@ class DaskFrame(Frame):
     def _checked(self, name: str, values: Any) -> Any:
         if not hasattr(values, "divisions") or values.ndim != 1 or values.divisions != self.data.divisions:
             raise DataError(f"{name} must be a Dask Series with the same partitions as the data. {_AS_A_COLUMN}")
+        if _shuffles(values) != _shuffles(self.data):
+            raise _unmatched(name)
         return values
+
+
+def _unmatched(name: str) -> DataError:
+    return DataError(
+        f"{name} cannot be matched to the rows of the Dask DataFrame, as they have no fixed order after a shuffle, "
+        f"sort or join. {_AS_A_COLUMN}"
+    )
+
+
+def _shuffles(collection: Any) -> set[str]:
+    """The steps of a collection that deliver rows in whatever order they arrive."""
+    steps = collection.expr.lower_completely().walk()
+    return {step._name for step in steps if any(word in type(step).__name__ for word in ("Shuffle", "P2P"))}
+
+
+def _without_categorize(frame: Any) -> Any:
+    """The frame with astype() for each categorize(), from which Dask fails to select columns."""
+    collection = optional("dask.dataframe.dask_expr", "dask").new_collection
+    while found := [step for step in frame.expr.walk() if type(step).__name__ == "Categorize"]:
+        step = found[0]
+        cast = collection(step.frame).astype({label: step._meta[label].dtype for label in step.categories})
+        frame = collection(frame.expr.substitute(step, cast.expr))
+    return frame
 
 
 def _with_column(frame: Any, name: str, values: Any) -> Any:
@@ -65,35 +99,44 @@ def _with_column(frame: Any, name: str, values: Any) -> Any:
             )
         values = values.sort_index()
         pieces = [values.loc[low:high] for low, high in pairwise(frame.divisions)]
+        orders: Sequence[Fingerprint | None] = [None] * len(pieces)
     else:
-        ends = np.cumsum([0, *dask.compute(*map(dask.delayed(len), partitions))])
+        sizes, orders = zip(*dask.compute(*map(dask.delayed(_size_and_order), partitions)))
+        ends = np.cumsum([0, *sizes])
         values = pd.Series(aligned(name, values, pd.RangeIndex(ends[-1])))
         pieces = [values.iloc[start:stop] for start, stop in pairwise(ends)]
-    joined = [dask.delayed(_joined)(name, *pair, by_label) for pair in zip(partitions, pieces)]
+    joined = [
+        dask.delayed(partial(_joined, name, order))(partition, piece)
+        for order, partition, piece in zip(orders, partitions, pieces)
+    ]
     meta = frame._meta.assign(**{name: values.array[:0]})
     return optional("dask.dataframe", "dask").from_delayed(
         joined, meta, frame.divisions if frame.known_divisions else None, verify_meta=False
     )
 
 
-def _joined(name: str, partition: pd.DataFrame, values: pd.Series, by_label: bool) -> pd.DataFrame:
-    values = aligned(name, values, partition.index) if by_label else values
+@numerical
+def _size_and_order(partition: pd.DataFrame) -> tuple[int, Fingerprint]:
+    columns = [read_column(str(label), values) for label, values in partition.items()]
+    return len(partition), fingerprint(columns, len(partition), by_position=True)
+
+
+def _joined(name: str, order: Fingerprint | None, partition: pd.DataFrame, values: pd.Series) -> pd.DataFrame:
+    """By label, or by position if the rows still have the `order` in which they were counted."""
+    if order is None:
+        values = aligned(name, values, partition.index)
+    elif not order.matches(_size_and_order(partition)[1]):
+        raise DataError(
+            f"{name} is matched by position, but a partition of the Dask DataFrame no longer holds the same rows in "
+            f"the same order. {_AS_A_COLUMN}"
+        )
     return partition.assign(**{name: values.set_axis(partition.index)})
 
 
-def _read(labels: Mapping[str, Any], partition: pd.DataFrame) -> tuple[tuple[dict[str, Column], pd.Index], Array]:
+def _read(labels: Mapping[str, Any], partition: pd.DataFrame) -> tuple[tuple[dict[str, Column], pd.Index], Fingerprint]:
     columns = {name: read_column(name, partition[label]) for name, label in labels.items()}
-    return (columns, partition.index), np.array([len(partition), *map(_fingerprint, columns.values())], dtype=float)
+    return (columns, partition.index), fingerprint(columns.values(), len(partition))
 
 
 def _as_rows(read: tuple[dict[str, Column], pd.Index]) -> list[Rows]:
     return [Rows(*read)]
-
-
-def _fingerprint(column: Column) -> float:
-    """A sum of squares, as a shuffle may put a partition's rows in another order each time."""
-    if isinstance(column, Numbers):
-        values = column.floats() if column.clean else np.nan_to_num(column.floats(), posinf=0, neginf=0)
-    else:
-        values = np.bincount(column.codes.astype(np.intp, copy=False) + 1).astype(float)
-    return float(values @ values)

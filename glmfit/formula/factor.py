@@ -112,8 +112,8 @@ def learn_factor(expression: Expression, chunks: Source[Rows], most_levels: int)
         return Factor(expression, width=found[0]), None
     if any(isinstance(part, int) for part in found):
         raise DataError(f"{expression.code} is numbers in some partitions and labels in others. Give it one dtype.")
-    levels = merge_levels([part[:2] for part in found])
     origin, marked = found[0][2:]
+    levels = merge_levels([part[:2] for part in found], expression.code, marked is None or marked.levels is None)
     label = Factor(expression).label
     if marked is None and origin == "text":
         text.check_is_not_numbers(label, expression.code, levels)

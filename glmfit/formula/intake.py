@@ -13,7 +13,7 @@ from glmfit.design.block import Block
 from glmfit.design.source import Source
 from glmfit.errors import DataError, FormulaError, choose, counted, listing
 from glmfit.families.power import is_count
-from glmfit.formula.columns import Numbers, as_labels, merge_levels
+from glmfit.formula.columns import Labels, Numbers, as_labels, declared_order, match_levels, merge_levels
 from glmfit.formula.expression import Expression
 from glmfit.formula.factor import Factor, learn_factor
 from glmfit.formula.frames import as_frame
@@ -91,6 +91,11 @@ def take_in(
     # An empty partition has no dtypes to trust, and not every function in a formula takes it.
     chunks = screened.split(lambda pair: [pair[0]] if pair[0].size else [])
     kinds = _kinds(inputs, counts)
+    categories = _categories([*expressions, *offsets], kinds, chunks)
+    if not chunks.in_memory:
+        # The outcome's code needs them too, though the Spec keeps only those of the predictors.
+        shared = categories | _categories(outcome, next(count.kinds for count in counts if count.used), chunks)
+        chunks = chunks.kept(partial(_with_categories, shared)) if shared else chunks
 
     chunks.together([partial(e.learn, repeats=roles.get("freq_weights")) for e in (*outcome, *expressions, *offsets)])
 
@@ -118,7 +123,7 @@ def take_in(
         kinds,
         roles,
         census.nobs / sum(count.sampled for count in counts),
-        _categories([*expressions, *offsets], kinds, chunks),
+        categories,
     )
     if twice := [name for name, count in Counter(spec.names).items() if count > 1]:
         raise FormulaError(f"Two coefficients would both be named {twice[0]!r}. Rename a column.")
@@ -214,8 +219,17 @@ def _kinds(names: Sequence[str], counts: Sequence[_Count]) -> dict[str, str]:
 def _categories(expressions: Sequence[Expression], kinds: Mapping[str, str], chunks: Source[Rows]) -> dict[str, Any]:
     used = {name for e in expressions if not (e.is_bare or e.marks_column) for name in e.columns}
     names = sorted(name for name in used if kinds[name] in ("category", "ordered"))
-    found = chunks.collect(lambda rows: [list(as_labels(rows.columns[n]).levels) for n in names]) if names else []
-    return {name: merge_levels([(part[k], part[k]) for part in found]) for k, name in enumerate(names)}
+    found = chunks.collect(lambda rows: [declared_order(as_labels(rows.columns[n])) for n in names]) if names else []
+    return {name: merge_levels([(part[k] or [], part[k]) for part in found], name) for k, name in enumerate(names)}
+
+
+def _with_categories(categories: Mapping[str, list[Any]], rows: Rows) -> Rows:
+    """A partition with the categories of all of them, so that code such as grade.cat.codes means the same in each."""
+    columns = {name: rows[name] for name in rows.columns}
+    for name, levels in categories.items():
+        labels = as_labels(columns[name])
+        columns[name] = Labels(labels.recoded(match_levels(labels.levels, levels)), levels, labels.origin)
+    return Rows(columns, rows.index)
 
 
 def _refuse_identifiers(factors: Sequence[Factor], rows: int) -> None:

@@ -149,10 +149,8 @@ def learn_outcome(expressions: tuple[Expression, ...], chunks: Source[Rows], wan
         return as_labels(column).levels[: 10 * MOST_CLASSES], None, "number"
 
     found = chunks.collect(survey)
-    levels = merge_levels([part[:2] for part in found])
+    levels = merge_levels([part[:2] for part in found], name, wanted.kind == "ordered" and wanted.order is None)
     origin = next((origin for used, _, origin in found if len(used)), "number")
-    if origin == "ordered" and len({tuple(order or ()) for _, order, _ in found}) > 1:
-        origin = "category"
     if wanted.kind in ("classes", "ordered"):
         return Outcome(expressions, "classes", _classes(name, levels, origin, wanted))
     if wanted.kind != "event" and wanted.event is None:

@@ -64,7 +64,7 @@ def levels_of(blocks: Source[Block], name: str) -> list[Any]:
         used, order = survey_levels(as_labels(block.rows[name]))
         return used[: MOST_GROUPS + 1], order
 
-    levels = merge_levels(blocks.collect(survey))
+    levels = merge_levels(blocks.collect(survey), name)
     if len(levels) > MOST_GROUPS:
         raise DataError(f"{name!r} has more than {MOST_GROUPS:,} distinct values. Bin it, or choose values with at=.")
     return levels
