@@ -41,14 +41,40 @@ def test_latex_escapes(table):
     assert all(part in text for part in (r"\caption{50\% of \$x}", r"\toprule", r"5\%\_a$|$b \& c", r"$\geq$ 65"))
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
-def test_latex_compiles(table, data, tmp_path):
+@pytest.mark.parametrize(
+    ("text", "want"),
+    [
+        ("Śląskie", r"\'{S}l{\fontencoding{T1}\selectfont\k{a}}skie"),
+        ("Hà Nội", r"H\`{a} N\d{\^{o}}i"),
+        ("Ha\u0300", r"H\`{a}"),
+        ("«x", r"{\fontencoding{T1}\selectfont\guillemotleft}x"),
+        ("5 € – CO₂", r"5 \texteuro{} \textendash{} CO\textsubscript{2}"),
+        ("Ωμ", r"$\Omega$$\mu$"),
+        ("東", r"\glmfitchar{東}{{\scriptsize[U+6771]}\allowbreak{}}"),
+    ],
+)
+def test_latex_spells_out_other_characters(table, text, want):
+    written = table.with_title(text).to_latex()
+    assert f"{{{want}}}\n" in written
+    assert (r"\providecommand" in written) == (r"\glmfitchar" in want)
+
+
+@pytest.mark.parametrize("engine", ["pdflatex", "xelatex", "lualatex"])
+def test_latex_compiles(table, data, tmp_path, engine):
+    if not shutil.which(engine):
+        pytest.skip(f"needs {engine}")
     fit = glmfit.logit("y ~ x * g", data)
-    body = "".join(t.to_latex() for t in (table, fit.summary(), fit.check(), glmfit.compare([fit, fit])))
+    codes = [*range(0xA0, 0x460), *range(0x1E00, 0x2300), 0x6771, 0xFFFD, 0x1F600]
+    titled = [table.with_title(" ".join(map(chr, codes[i : i + 200]))) for i in range(0, len(codes), 200)]
+    tables = (table, fit.summary(), fit.check(), glmfit.compare([fit, fit]), *titled)
+    body = r"\clearpage".join(t.to_latex() for t in tables) + r"\listoftables"
     source = r"\documentclass{article}\usepackage{booktabs}\begin{document}" + body + r"\end{document}"
     (tmp_path / "t.tex").write_text(source, encoding="utf-8")
-    done = subprocess.run(["pdflatex", "-halt-on-error", "-draftmode", "t.tex"], cwd=tmp_path, capture_output=True)
-    assert done.returncode == 0, done.stdout[-1000:]
+    # The second run reads the list of tables.
+    for _ in range(2):
+        done = subprocess.run([engine, "-interaction=nonstopmode", "t.tex"], cwd=tmp_path, capture_output=True)
+        assert done.returncode == 0, done.stdout[-1000:]
+    assert b"Missing character" not in (tmp_path / "t.log").read_bytes()
 
 
 def test_word_holds_the_same_cells(table, tmp_path):

@@ -4,25 +4,13 @@ import math
 import re
 from dataclasses import dataclass
 
-from glmfit.report.sheet import Sheet, printable
+from glmfit.report.formats.latex_text import STAND_IN, STAND_IN_MACRO, escape, needs_stand_in
+from glmfit.report.sheet import Sheet
 
-_GREEK = (
-    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi - pi rho - sigma tau upsilon phi "
-    "chi psi omega"
-)
-_MATH = {"×": "times", "≥": "geq", "≤": "leq", "±": "pm", "†": "dagger", "∞": "infty", "≠": "neq", "Δ": "Delta"}
-_MATH |= {chr(ord("α") + k): name for k, name in enumerate(_GREEK.split()) if name != "-"}
-_ESCAPES = str.maketrans(
-    {character: "\\" + character for character in "&%$#_{}"}
-    # A bracket or star at the start of a row would be read as an argument of the \\ before it.
-    | {character: "{" + character + "}" for character in "[]*`"}
-    | {character: f"${character}$" for character in "<>|"}
-    | {character: f"$\\{name}$" for character, name in _MATH.items()}
-    | {"\\": r"\textbackslash{}", "~": r"$\sim$", "^": r"\textasciicircum{}", "−": "$-$", "²": "$^2$"}
-    | {"†": r"$^\dagger$", '"': r"\texttt{\char34}"}
-)
 # In ems: what a label may wrap down to, and the indent of a level.
 _LEAST_LABEL, _INDENT = 11, 1
+# The width of a stand-in such as [U+4E2D], in ems.
+_STAND_IN_WIDTH = 4
 # LaTeX holds only so many floats that wait for a page.
 _MOST_WAITING = 10
 
@@ -43,17 +31,20 @@ _SMALL = _Size(r"\footnotesize\setlength{\tabcolsep}{4pt}", 38.5, 0.95, 40)
 _TINY = _Size(r"\scriptsize\setlength{\tabcolsep}{4pt}", 42, 1, 46)
 
 
-def _escape(text: str) -> str:
-    return re.sub("-(?=-)", "-{}", printable(text).translate(_ESCAPES))
-
-
 def _number(text: str) -> str:
-    return re.sub(r"(?<![\w/])-(?=\d|inf)", "$-$", _escape(text)).replace("inf", r"$\infty$")
+    signed = re.sub(r"(?<![\w/])-(?=\d|inf\b)", "−", text)
+    return escape(re.sub(r"\binf\b", "∞", signed))
 
 
 def _ems(text: str) -> float:
     """About how wide the text is in Computer Modern."""
-    return sum(0.33 if c in " .,:()[]fijlrt" else 0.8 if c in "mw<>=×%-" or c.isupper() else 0.52 for c in text)
+    return sum(map(_width, text))
+
+
+def _width(character: str) -> float:
+    if needs_stand_in(character):
+        return _STAND_IN_WIDTH
+    return 0.33 if character in " .,:()[]fijlrt" else 0.8 if character in "mw<>=×%-" or character.isupper() else 0.52
 
 
 def _widths(sheet: Sheet) -> list[float]:
@@ -80,7 +71,7 @@ def to_latex(sheet: Sheet) -> str:
         blocks += _tabulars(sheet.only(panel), [*widths[: sheet.labels], *(widths[j] for j in panel)], size)
     if notes:
         begin = f"\\begin{{minipage}}{{{share:.2f}\\linewidth}}\\footnotesize"
-        blocks.append(([begin, *map(_escape, notes), r"\end{minipage}"], note_lines))
+        blocks.append(([begin, *map(escape, notes), r"\end{minipage}"], note_lines))
         # The notes keep the last piece company, if a page holds both.
         if (together := blocks[-2][1] + note_lines) <= size.lines:
             blocks[-2:] = [([*blocks[-2][0], r"\par\smallskip", *blocks[-1][0]], together)]
@@ -94,11 +85,20 @@ def to_latex(sheet: Sheet) -> str:
         left -= height
     lines = []
     for k, body in enumerate(floats):
-        title = _escape(sheet.title)
-        caption = f"\\addtocounter{{table}}{{-1}}\\caption[]{{{title} (continued)}}" if k else f"\\caption{{{title}}}"
         lines += [r"\clearpage"] * (k > 0 and k % _MOST_WAITING == 0)
-        lines += [r"\begin{table}[htbp]", r"\centering", caption, r"\smallskip", size.command, *body, r"\end{table}"]
+        body = [r"\centering", _caption(sheet.title, k > 0), r"\smallskip", size.command, *body]
+        macro = STAND_IN_MACRO if any(STAND_IN in line for line in body) else ""
+        lines += [r"\begin{table}[htbp]", macro, *body, r"\end{table}"]
     return "\n".join(filter(None, lines)) + "\n"
+
+
+def _caption(title: str, is_continued: bool) -> str:
+    text = escape(title)
+    if is_continued:
+        return f"\\addtocounter{{table}}{{-1}}\\caption[]{{{text} (continued)}}"
+    # The list of tables is set where the macro is not defined.
+    listed = f"[{{{escape(title, has_macro=False)}}}]" if STAND_IN in text else ""
+    return f"\\caption{listed}{{{text}}}"
 
 
 def _tabulars(sheet: Sheet, widths: list[float], size: _Size) -> list[tuple[list[str], int]]:
@@ -111,7 +111,7 @@ def _tabulars(sheet: Sheet, widths: list[float], size: _Size) -> list[tuple[list
     kinds = ["l" if limit == width else f"p{{{limit:.1f}em}}" for limit, width in zip(limits, widths)]
 
     def written(style: str, row: list[str]) -> tuple[str, int]:
-        cells = [_escape(cell) if j < sheet.labels else _number(cell) for j, cell in enumerate(row)]
+        cells = [escape(cell) if j < sheet.labels else _number(cell) for j, cell in enumerate(row)]
         cells[0] = f"\\textbf{{{cells[0]}}}" if style == "heading" else r"\quad " * (style == "level") + cells[0]
         height = 1
         for j in (j for j, kind in enumerate(kinds) if kind != "l"):
@@ -127,7 +127,7 @@ def _tabulars(sheet: Sheet, widths: list[float], size: _Size) -> list[tuple[list
         head.append(" & ".join(_spanner(*span) for span in spans) + r" \\")
         head.append(" ".join(f"\\cmidrule(lr){{{a + 1}-{b}}}" for _, a, b in sheet.spanners))
         top += max(math.ceil(_ems(name) / width) for name, _, width in spans if name)
-    head += [" & ".join(map(_escape, sheet.header)) + r" \\", r"\midrule"]
+    head += [" & ".join(map(escape, sheet.header)) + r" \\", r"\midrule"]
     body: list[str] = []
     pieces, used, heading = [], top, ""
     for style, ruled, row in sheet.styled_rows():
@@ -144,7 +144,7 @@ def _tabulars(sheet: Sheet, widths: list[float], size: _Size) -> list[tuple[list
 
 
 def _spanner(name: str, columns: int, width: float) -> str:
-    text = _escape(name)
+    text = escape(name)
     if _ems(name) > width:
         text = f"\\parbox[b]{{{width:.1f}em}}{{\\centering {text}}}"
     return f"\\multicolumn{{{columns}}}{{c}}{{{text}}}" if name else ""
