@@ -3,6 +3,7 @@
 from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -10,23 +11,38 @@ import pandas as pd
 from scipy import special
 
 from glmfit.arrays import Array
-from glmfit.errors import DataError, FormulaError, counted, listing, optional, plain
-from glmfit.families import Family, Link
-from glmfit.families.power import is_count
+from glmfit.design.threads import numerical
+from glmfit.engine.negative_binomial import best_theta
+from glmfit.errors import (
+    ConvergenceWarning,
+    DataError,
+    DataWarning,
+    FormulaError,
+    counted,
+    listing,
+    optional,
+    plain,
+    warn,
+)
+from glmfit.families import Binomial, Family, Link, NegativeBinomial, resolve_family
 from glmfit.formula.columns import match_levels
 from glmfit.formula.frames import as_frame
 from glmfit.formula.parse import parse
 from glmfit.formula.quoting import bare_name, hide_names, quote, without_strings
 from glmfit.models.classes import multinomial
 from glmfit.models.elastic_net import elastic_net
-from glmfit.models.glm import glm
+from glmfit.models.glm import fractional_counts, glm
 
 if not TYPE_CHECKING:
     optional("sklearn", "sklearn")
 
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
+
+# θ is nearly orthogonal to the coefficients, so a few rounds settle it far within its standard error.
+_THETA_ROUNDS, _THETA_TOLERANCE = 50, 1e-6
 
 
 class _Estimator(BaseEstimator):
@@ -76,17 +92,23 @@ class _Estimator(BaseEstimator):
         formula, name = self._full_formula(columns)
         if fixed := sorted({"event", "reference"} & set(self.options or ())):
             raise ValueError(f"options cannot set {fixed[0]!r}, as scikit-learn fixes the classes' order. Recode y.")
-        options |= {"missing": "raise", **_weights(sample_weight), **(self.options or {})}
+        options |= {"missing": "raise", **(self.options or {})}
+        if sample_weight is not None:
+            if options.get("var_weights") is not None:
+                raise ValueError("sample_weight is the model's var_weights, which options sets too. Leave out one.")
+            options["var_weights"] = _weights(sample_weight)
         data = ChainMap({name: y}, columns)  # type: ignore[arg-type]
         result: Any
-        if (self.alpha != 0 or family == "multinomial") and self.link is not None:
-            raise ValueError(f"link={self.link!r} is only for one mean, without a penalty. Leave it out.")
-        if self.alpha != 0:
-            result = elastic_net(formula, data, family, self.l1_ratio, self.alpha, **options)
-        elif family == "multinomial":
-            result = multinomial(formula, data, **options)
-        else:
-            result = glm(formula, data, family, self.link, **options)
+        token = fractional_counts.set(True)
+        try:
+            if self.alpha != 0:
+                result = self._penalised(formula, data, family, options)
+            elif family == "multinomial":
+                result = multinomial(formula, data, **options)
+            else:
+                result = glm(formula, data, family, self.link, **options)
+        finally:
+            fractional_counts.reset(token)
         self.result_ = result
         model = result._model
         # In a fold, a rare indicator may be 0 throughout. The fit has warned of it, and its effect is taken as 0.
@@ -96,25 +118,61 @@ class _Estimator(BaseEstimator):
         self.coef_, self.intercept_ = linear[:, has_intercept:], linear[:, :has_intercept].sum(axis=1)
         return self
 
+    def _penalised(self, formula: str, data: Any, family: Any, options: dict[str, Any]) -> Any:
+        fit = partial(elastic_net, formula, data, l1_ratio=self.l1_ratio, alpha=self.alpha)
+        family = family if family == "multinomial" else resolve_family(family, self.link)
+        if not isinstance(family, NegativeBinomial):
+            return fit(family, **options)
+        theta = options.pop("theta", None if family.estimates_theta else family.theta)
+        if theta is not None:
+            return fit(NegativeBinomial(theta, family.link), **options)
+        # The coefficients and θ are fitted in turn, as they are without a penalty.
+        theta = 1.0
+        for _ in range(_THETA_ROUNDS):
+            result = fit(NegativeBinomial(theta, family.link), **options)
+            rows, values = result._model.rows_for("θ").blocks, result._model.values
+            better = best_theta(rows, family.with_theta(theta), values)
+            if better is None or abs(better / theta - 1) < _THETA_TOLERANCE:
+                return result
+            theta = better
+        warn("The negative binomial's θ did not settle. Give it, as in options={'theta': 2}.", ConvergenceWarning)
+        return result
+
     def _predicted(self, x: Any, scale: str = "response") -> Array:
         check_is_fitted(self)
-        means = self._scorer.predict(self._columns(x, reset=False), scale).to_numpy(copy=True)
+        family = self._scorer._model.family
+        is_unbounded = scale == "response" and family is not None and family.link.limits != family.mean_range
+        means = self._scorer.predict(self._columns(x, reset=False), "link" if is_unbounded else scale).to_numpy(
+            copy=True
+        )
         if len(rows := np.flatnonzero(np.isnan(means).reshape(len(means), -1).any(axis=1))):
             raise DataError(
                 f"There is no prediction for {counted(len(rows), 'row')} of X, at {listing(rows)}: a value is missing "
                 "(NaN), or the fit does not determine one. Impute missing values first, as with SimpleImputer."
             )
-        return means
+        return _possible_means(family, means) if is_unbounded else means
 
 
-def _weights(sample_weight: Any) -> dict[str, Array]:
-    """Whole weights repeat rows, as they do throughout scikit-learn. Others are taken as sampling weights."""
-    if sample_weight is None:
-        return {}
+@numerical
+def _possible_means(family: Family, eta: Array) -> Array:
+    """scikit-learn needs a prediction for every row, so one beyond the family's range is put at its edge."""
+    means, (lowest, highest) = family.link.inverse(eta), family.mean_range
+    if (outside := ~((means >= lowest) & (means <= highest))).any():
+        edges = np.array(family.mean_range)
+        means[outside] = edges[np.abs(eta[outside, None] - family.link.apply(edges)).argmin(axis=1)]
+        warn(
+            f"The {family.link.name} link gives {counted(int(outside.sum()), 'row')} of X a mean that the "
+            f"{family.name} family cannot have, so the edge of its range is predicted. Consider another link.",
+            DataWarning,
+        )
+    return means
+
+
+def _weights(sample_weight: Any) -> Array:
     weights = check_array(sample_weight, dtype=float, ensure_2d=False, input_name="sample_weight")
     if not weights.any():
         raise DataError("Every sample weight is zero, so there is nothing to fit.")
-    return {"freq_weights" if is_count(weights).all() else "prob_weights": weights}
+    return np.asarray(weights)
 
 
 class GLMClassifier(ClassifierMixin, _Estimator):
@@ -147,22 +205,29 @@ class GLMClassifier(ClassifierMixin, _Estimator):
         self.formula, self.link, self.alpha, self.l1_ratio, self.options = formula, link, alpha, l1_ratio, options
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit the model. Rows are matched by position."""
+        """Fit the model. Rows are matched by position, and `sample_weight` is the model's `var_weights`."""
         columns, y = self._columns(X, reset=True), self._target(y, None)
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
-        weights = next(iter(_weights(sample_weight).values()), None)
+        weights = None if sample_weight is None else _weights(sample_weight)
         present = np.unique(codes[weights > 0] if weights is not None and weights.shape == codes.shape else codes)
         if len(present) < 2:
             raise DataError(f"y has only one class, {listing(self.classes_[present])}. A classifier needs two or more.")
         labels = pd.Categorical.from_codes(codes, self.classes_)
         if len(self.classes_) == 2:
             return self._fit(columns, labels, sample_weight, "binomial", event=plain(self.classes_[1]))
+        if self.link is not None:
+            raise ValueError(f"Only binary classification is supported. link={self.link!r} is only for two classes.")
         self._fit(columns, labels, sample_weight, "multinomial")
         linear = np.zeros((len(self.classes_), self.coef_.shape[1] + 1))
         linear[self._positions(self._scorer._model.predictor.linear_names)] = np.c_[self.intercept_, self.coef_]
         self.intercept_, self.coef_ = linear[:, 0], linear[:, 1:]
         return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = self.link is None
+        return tags
 
     def _positions(self, classes: Any) -> list[int]:
         return match_levels(classes, self.classes_.tolist())
@@ -199,7 +264,7 @@ class GLMRegressor(RegressorMixin, _Estimator):
 
     Args:
         formula: The terms, as for `GLMClassifier`. They may include `offset(...)`.
-        family: As for `glmfit.glm`. With a penalty: `"gaussian"`, `"poisson"` or `"binomial"`.
+        family: As for `glmfit.glm`.
         link: A link other than the family's default.
         alpha: The penalty of `glmfit.elastic_net`. 0 is none, and `None` chooses it by cross-validation.
         l1_ratio: The lasso's share of the penalty.
@@ -225,12 +290,22 @@ class GLMRegressor(RegressorMixin, _Estimator):
         self.alpha, self.l1_ratio, self.options = alpha, l1_ratio, options
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit the model. Rows are matched by position."""
+        """Fit the model. Rows are matched by position, and `sample_weight` is the model's `var_weights`."""
         if self.family == "multinomial":
             raise ValueError("family='multinomial' models classes. Use GLMClassifier.")
-        self._fit(self._columns(X, reset=True), self._target(y, float), sample_weight, self.family)
+        columns, y = self._columns(X, reset=True), self._target(y, float)
+        is_proportion = isinstance(resolve_family(self.family), Binomial) and ((y > 0) & (y < 1)).any()
+        if is_proportion and sample_weight is None and "var_weights" not in (self.options or {}):
+            # The binomial family takes proportions only with weights.
+            sample_weight = np.ones(len(y))
+        self._fit(columns, y, sample_weight, self.family)
         self.coef_, self.intercept_ = self.coef_[0], self.intercept_[0]
         return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = self.family != "gaussian" or self.link not in (None, "identity")
+        return tags
 
     def predict(self, X: Any) -> Array:
         """The predicted mean."""

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from sklearn.base import clone
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression, PoissonRegressor
+from sklearn.linear_model import GammaRegressor, LogisticRegression, PoissonRegressor
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -16,6 +16,7 @@ from glmfit.sklearn import GLMClassifier, GLMRegressor
 from tests.support import near
 
 NUMBERS = ["x", "z", "u"]
+FAMILIES = ["gaussian", "poisson", "quasipoisson", "negative_binomial", "gamma", "inverse_gaussian"]
 
 
 def unpenalised():
@@ -24,9 +25,20 @@ def unpenalised():
     return LogisticRegression(solver="newton-cg", tol=1e-12, **penalty)
 
 
-# The checks' toy data are often separated, or have more columns than rows.
+# The checks' toy data are often separated, have more columns than rows, or vary less than Poisson counts.
+@pytest.mark.filterwarnings("ignore:The counts vary no more than Poisson")
 @pytest.mark.filterwarnings("ignore::glmfit.SeparationWarning", "ignore::glmfit.DataWarning")
-@parametrize_with_checks([GLMClassifier(), GLMRegressor()])
+@parametrize_with_checks(
+    [
+        *(GLMClassifier(link=link) for link in (None, "probit", "cloglog", "cauchit")),
+        *(GLMRegressor(family=family) for family in [*FAMILIES, glmfit.Tweedie(1.5)]),
+        GLMRegressor(family="gamma", link="log"),
+        GLMRegressor(family="poisson", link="identity"),
+        GLMClassifier(alpha=0.01),
+        GLMClassifier(link="probit", alpha=0.01),
+        *(GLMRegressor(family=family, alpha=0.01) for family in ("gaussian", "poisson", "gamma")),
+    ]
+)
 def test_estimator_checks(estimator, check):
     check(estimator)
 
@@ -112,3 +124,78 @@ def test_bad_input(data):
         GLMRegressor("log(u) ~ x").fit(data, data.u)
     with pytest.raises(ValueError, match="link='probit' is only for"):
         GLMClassifier("x", link="probit").fit(data, data.g)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_sample_weight_is_var_weights(data, family):
+    y = "count" if "poisson" in family or family == "negative_binomial" else "size"
+    data = data.assign(count=data["count"] * data.w)
+    want = glmfit.glm(f"{y} ~ x + z", data, family, "log", var_weights="w")
+    scales = [1, 1e-12] if want.family.estimates_dispersion else [1]
+    for weights in (data.w + 1e-6, *(data.w * scale for scale in scales)):
+        got = GLMRegressor("x + z", family=family, link="log").fit(data, data[y], weights).result_
+        assert [*got.params, *got.bse] == near([*want.params, *want.bse], 1e-5)
+
+
+@pytest.mark.parametrize(("outcome", "model"), [("y", glmfit.logit), ("g", glmfit.multinomial)])
+def test_a_classifier_takes_fractional_weights(data, outcome, model):
+    want = model(f"{outcome} ~ x + z", data, freq_weights="w")
+    for weights, scale in ((data.w, 1), (data.w + 1e-7, 1), (data.w / 9, 3)):
+        got = GLMClassifier("x + z").fit(data, data[outcome], weights).result_
+        assert got.bse.tolist() == near((want.bse * scale).tolist())
+
+
+def test_rates_and_proportions_under_any_weights(data):
+    want = glmfit.glm("count ~ x", data, "poisson", exposure="u")
+    got = GLMRegressor("x", family="poisson").fit(data, data["count"] / data.u, data.u).result_
+    assert [*got.params, *got.bse] == near([*want.params, *want.bse])
+    want = glmfit.logit("y ~ x", data, trials="w")
+    got = GLMRegressor("x", family="binomial").fit(data, data.y / data.w, data.w / 9).result_
+    assert [*got.params, *got.bse] == near([*want.params, *want.bse * 3])
+
+
+@pytest.mark.parametrize(
+    ("estimator", "outcome"),
+    [(GLMClassifier(alpha=0.01), "g"), (GLMRegressor(alpha=0.01), "size"), (GLMRegressor(alpha=None), "size")],
+)
+def test_a_penalty_takes_no_notice_of_the_scale_of_the_weights(data, estimator, outcome):
+    first, *others = (
+        clone(estimator).fit(data[NUMBERS], data[outcome], weights).coef_
+        for weights in (data.w, data.w + 1e-6, data.w * 1e-12)
+    )
+    assert all(other == near(first, 1e-4) for other in others)
+
+
+def test_a_gamma_ridge_agrees_with_scikit_learn(data):
+    x = StandardScaler().fit_transform(data[NUMBERS])
+    want = GammaRegressor(alpha=0.3, solver="newton-cholesky", tol=1e-12).fit(x, data["size"])
+    got = GLMRegressor(family="gamma", link="log", alpha=0.3, l1_ratio=0).fit(x, data["size"])
+    assert [got.intercept_, *got.coef_] == near([want.intercept_, *want.coef_], 1e-5)
+    with pytest.raises(ValueError, match="mean ratios, not odds ratios"):
+        got.result_.odds_ratios()
+
+
+@pytest.mark.parametrize(
+    ("family", "link", "outcome"),
+    [
+        ("binomial", "probit", "y"),
+        ("negative_binomial", None, "spread"),
+        ("poisson", "identity", "spread"),
+        ("gamma", None, "size"),
+    ],
+)
+def test_a_vanishing_penalty_gives_the_maximum(data, family, link, outcome, tmp_path):
+    data = data.assign(spread=data["count"] * data.w + 1)
+    want = glmfit.glm(f"{outcome} ~ z + u", data, family, link)
+    got = GLMRegressor("z + u", family=family, link=link, alpha=1e-10).fit(data, data[outcome])
+    assert [got.intercept_, *got.coef_] == near(want.params.tolist(), 1e-4)
+    got.result_.save(tmp_path / "model.json")
+    loaded = glmfit.load(tmp_path / "model.json")
+    assert loaded.predict(data).to_numpy() == near(got.predict(data))
+    assert want.family.name.lower() in str(loaded).lower()
+
+
+def test_a_mean_out_of_range_is_put_at_its_edge():
+    model = GLMRegressor(family="poisson", link="identity").fit([[0], [0], [1], [1]], [1, 3, 3, 5])
+    with pytest.warns(glmfit.DataWarning, match="gives 1 row of X a mean"):
+        assert model.predict([[-5], [2]]).tolist() == near([0, 6])

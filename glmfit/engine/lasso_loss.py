@@ -16,6 +16,7 @@ from glmfit.design.matrix import Design
 from glmfit.design.source import MemorySource
 from glmfit.engine.multinomial import softmax
 from glmfit.families import Family
+from glmfit.families.power import Gaussian
 
 # A variance below this share of the mean square is rounding.
 _CONSTANT = 1e-13
@@ -25,14 +26,14 @@ _CACHED = 32_768
 
 @dataclass(frozen=True)
 class OneMean:
-    """A family under its canonical link."""
+    """A family with its link. Where that is not canonical, the steps are Fisher's scoring."""
 
     family: Family
     predictors = 1
 
     @property
     def is_quadratic(self) -> bool:
-        return self.family.link.name == "identity"
+        return type(self.family) is Gaussian and self.family.link.name == "identity"
 
     def kernel(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
         """η (K, n) → each row's log-likelihood up to a constant, its score (K, n), and what `bend` needs."""

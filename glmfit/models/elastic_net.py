@@ -14,6 +14,7 @@ from glmfit.engine.lasso_folds import Curve, deal, splits
 from glmfit.engine.lasso_loss import MeanLikelihood
 from glmfit.engine.lasso_path import MAX_ITER, TOLERANCE, Optimum, Path
 from glmfit.errors import ConvergenceWarning, DataError, DataWarning, choose, counted, listing, warn
+from glmfit.families import Family, NegativeBinomial
 from glmfit.formula.columns import as_labels
 from glmfit.formula.functions import caller_scope
 from glmfit.inference.covariance import Errors
@@ -56,7 +57,7 @@ class _Plan:
 def elastic_net(
     formula: str,
     data: Any,
-    family: str = "binomial",
+    family: str | Family = "binomial",
     l1_ratio: float = 1.0,
     alpha: float | Sequence[float] | None = None,
     *,
@@ -74,7 +75,7 @@ def elastic_net(
     Args:
         formula: A patsy formula, as for `logit`.
         data: The rows, as for `logit`, but not a Dask frame.
-        family: `"binomial"`, `"poisson"`, `"gaussian"` or `"multinomial"`.
+        family: `"binomial"`, `"poisson"`, `"gaussian"` or `"multinomial"`; or a `Family`, with its link.
         l1_ratio: 1 for the lasso, 0 for ridge, or a mix between.
         alpha: The penalty; or several, to choose from by cross-validation. `None` cross-validates a path of up to 100.
         rule: `"min"` (the default) takes the least cross-validated deviance, and `"1se"` the largest penalty within
@@ -84,7 +85,10 @@ def elastic_net(
         **options: `event`, `trials`, `freq_weights`, `var_weights`, `prob_weights`, `offset`, `exposure`, `missing`,
             `max_iter` (for each penalty) and `tol`, as for `logit`.
     """
-    choose("family", family, FAMILIES)
+    if not isinstance(family, Family):
+        choose("family", family, FAMILIES)
+    elif isinstance(family, NegativeBinomial) and family.estimates_theta:
+        raise ValueError("elastic_net() does not estimate θ. Give it, as in NegativeBinomial(theta=2).")
     without = ["vcov", "cluster", "firth", "solver", "start"]
     without += ["event", "trials", "offset", "exposure"] if family == "multinomial" else []
     plan = _plan(l1_ratio, alpha, rule, folds, seed)
@@ -119,7 +123,9 @@ def _plan(l1_ratio: Any, alpha: Any, rule: Any, folds: Any, seed: Any) -> _Plan:
 
 
 @numerical
-def _fit(formula: str, data: Any, family: str, plan: _Plan, options: Options, scope: Mapping[str, Any]) -> Model:
+def _fit(
+    formula: str, data: Any, family: str | Family, plan: _Plan, options: Options, scope: Mapping[str, Any]
+) -> Model:
     problem = net_problem(formula, data, family, options, scope)
     limit = options.max_iter or MAX_ITER
     shares = _shares(problem, plan) if plan.validates else None

@@ -1,6 +1,7 @@
 """Logistic regression and the other generalised linear models."""
 
 from collections.abc import Mapping
+from contextvars import ContextVar
 from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
@@ -26,6 +27,8 @@ from glmfit.models.problem import LARGEST_SCALE, Problem, Working, pilot_of
 from glmfit.results.fit import Fit
 
 _LOGISTIC = Binomial()
+#: Set by the scikit-learn estimators, whose outcomes may be rates or proportions under any weights.
+fractional_counts = ContextVar("fractional_counts", default=False)
 
 
 def logit(formula: str, data: Any, **options: Unpack[Keywords]) -> Fit:
@@ -146,12 +149,12 @@ def glm_problem(intake: Intake, family: Family) -> Problem:
 
 def outcome_moments(intake: Intake, family: Family) -> tuple[float, float, float]:
     """The total weight, and the weighted means of y and y². Refuses outcomes that the family cannot have."""
-    outcome = intake.spec.outcome
+    outcome, takes_fractions = intake.spec.outcome, fractional_counts.get()
 
     def sums(block: Block) -> Array:
         y = block.y
         if outcome.kind == "number" or not isinstance(family, Binomial):
-            _check_range(outcome.name, family, block)
+            _check_range(outcome.name, family, block, takes_fractions)
         return np.array(
             [
                 weight_of(len(y), block.weights),
@@ -170,10 +173,12 @@ def outcome_moments(intake: Intake, family: Family) -> tuple[float, float, float
     return weight, mean, mean if outcome.kind == "event" else squares / weight
 
 
-def _check_range(name: str, family: Family, block: Block) -> None:
+def _check_range(name: str, family: Family, block: Block, takes_fractions: bool) -> None:
     y = block.y
     valid, support = family.accepts(y), family.support
-    if type(family) is Binomial and valid.all():
+    if takes_fractions:
+        valid = valid | ((y > 0) & family.accepts(np.ceil(y)))
+    elif type(family) is Binomial and valid.all():
         valid = (y == 0) | (y == 1) | is_count((y * block.precision).round(3))
         support = "0, 1 or a whole number of events over its var_weights (otherwise use family='quasibinomial')"
     if not valid.all():

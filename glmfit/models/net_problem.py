@@ -13,7 +13,7 @@ from glmfit.engine.glm import GlmLikelihood
 from glmfit.engine.lasso_loss import AllClasses, MeanLikelihood, OneMean, Response, centred
 from glmfit.engine.lasso_path import Path
 from glmfit.errors import DataError, FormulaError, listing
-from glmfit.families import resolve_family
+from glmfit.families import Binomial, Family, resolve_family
 from glmfit.formula.intake import Intake, take_in
 from glmfit.formula.outcome import Wanted
 from glmfit.inference.class_predictors import SoftmaxPredictor
@@ -34,7 +34,9 @@ MOST_COLUMNS = 200_000
 
 @dataclass(frozen=True, eq=False)
 class NetProblem:
+    #: A key of `FAMILIES`, or "other".
     family: str
+    title: str
     subject: str
     ratio: str | None
     intake: Intake
@@ -49,10 +51,6 @@ class NetProblem:
     intercepts: Array
 
     @property
-    def title(self) -> str:
-        return FAMILIES[self.family]
-
-    @property
     def strata(self) -> Array:
         """What every fold should have its share of: each class, or the zeros and the other counts."""
         y = self.block.y
@@ -65,7 +63,11 @@ class NetProblem:
             absent = np.flatnonzero(np.bincount(y, minlength=len(outcome.classes)) == 0)
             lack = f"no row with {listing(outcome.classes[k] for k in absent)}" if len(absent) else ""
         else:
-            is_stuck = self.family == "gaussian" or y[0] == 0 or (y[0] == 1 and self.family == "binomial")
+            is_stuck = (
+                self.family == "gaussian"
+                or y[0] == 0
+                or (y[0] == 1 and isinstance(getattr(self.response, "family", None), Binomial))
+            )
             lack = "only one value" if is_stuck and not np.ptp(y) else ""
         if lack:
             raise DataError(
@@ -99,14 +101,16 @@ def _mean(values: Array, block: Block) -> float:
     return float(total(values, block.weights) / weight_of(len(block), block.weights))
 
 
-def net_problem(formula: str, data: Any, name: str, options: Options, scope: Mapping[str, Any]) -> NetProblem:
-    if name == "multinomial":
+def net_problem(
+    formula: str, data: Any, family: str | Family, options: Options, scope: Mapping[str, Any]
+) -> NetProblem:
+    if family == "multinomial":
         intake = take_in(formula, data, Wanted("classes"), scope, options.per_row(), options.missing, MOST_COLUMNS)
     else:
-        intake = glm_intake(formula, data, resolve_family(name), options, scope, MOST_COLUMNS)
+        intake = glm_intake(formula, data, resolve_family(family), options, scope, MOST_COLUMNS)
     spec, block = intake.spec, only(intake.chunks, "elastic_net()")
     block, centres = centred(block) if spec.has_intercept else (block, np.zeros(spec.width))
-    return _classes(intake, block, centres) if name == "multinomial" else _one_mean(name, intake, block, centres)
+    return _classes(intake, block, centres) if family == "multinomial" else _one_mean(family, intake, block, centres)
 
 
 def _classes(intake: Intake, block: Block, centres: Array) -> NetProblem:
@@ -115,6 +119,7 @@ def _classes(intake: Intake, block: Block, centres: Array) -> NetProblem:
         raise FormulaError("An offset that all classes share cancels in a multinomial model. Remove it.")
     return NetProblem(
         family="multinomial",
+        title=FAMILIES["multinomial"],
         subject=f"Outcome: {spec.outcome.name} ({listing(classes, 8, False)}) in {intake.census.nobs:,} rows",
         ratio="odds ratio",
         predictor=SoftmaxPredictor(classes, has_reference=False),
@@ -128,8 +133,9 @@ def _classes(intake: Intake, block: Block, centres: Array) -> NetProblem:
     )
 
 
-def _one_mean(name: str, intake: Intake, block: Block, centres: Array) -> NetProblem:
-    spec, family, level = intake.spec, resolve_family(name), 0.0
+def _one_mean(chosen: str | Family, intake: Intake, block: Block, centres: Array) -> NetProblem:
+    spec, family, level = intake.spec, resolve_family(chosen), 0.0
+    name = family.name.lower() if family.name.lower() in FAMILIES and family.link.name == family.canonical else "other"
     mean = outcome_moments(intake, family)[1]
     if name == "gaussian":
         y = block.y if block.offset is None else block.y - block.offset
@@ -142,6 +148,7 @@ def _one_mean(name: str, intake: Intake, block: Block, centres: Array) -> NetPro
         block = replace(block, y=y - level, offset=None)
     return NetProblem(
         family=name,
+        title=FAMILIES.get(name, f"{family.name} regression, {family.link.name} link"),
         subject=subject(intake),
         ratio=family.ratio,
         predictor=GlmPredictor(family),

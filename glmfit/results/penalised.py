@@ -109,8 +109,8 @@ class PenalisedFit(Performance):
 
     def odds_ratios(self, variable: Names = None, per: Any = None, by: Any = None, **options: Any) -> Table:
         """Shrunken odds ratios, without the intercept. The options are those of `ratios`."""
-        if self._model.ratio == "rate ratio":
-            raise ValueError("A Poisson model gives rate ratios, not odds ratios. Call ratios().")
+        if self._model.ratio not in (None, "odds ratio"):
+            raise ValueError(f"This model gives {self._model.ratio}s, not odds ratios. Call ratios().")
         return self.ratios(variable, per, by, **options)
 
     def marginal_effects(
