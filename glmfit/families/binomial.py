@@ -34,13 +34,7 @@ class Binomial(Family):
         return -2 * (self.kernel(eta, y)[0] + scipy.special.entr(y) + scipy.special.entr(1 - y))
 
     def log_density(self, y: Array, eta: Array, weights: Array | float, dispersion: float) -> Array:
-        events = y * weights
-        ways = (
-            scipy.special.gammaln(weights + 1)
-            - scipy.special.gammaln(events + 1)
-            - scipy.special.gammaln(weights - events + 1)
-        )
-        return ways + weights * self.kernel(eta, y)[0]
+        return log_orderings(y, weights) + weights * self.kernel(eta, y)[0]
 
     def kernel(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
         if self.link.name == "logit":
@@ -74,6 +68,12 @@ class QuasiBinomial(Binomial):
     firth_links = ()
     estimates_dispersion = True
     log_density = Family.log_density
+
+
+def log_orderings(y: Array, trials: Array | float) -> Array:
+    """The log of the binomial coefficient, for a share y of events."""
+    events, gammaln = y * trials, scipy.special.gammaln
+    return gammaln(trials + 1) - gammaln(events + 1) - gammaln(trials - events + 1)
 
 
 def _logit_parts(eta: Array, y: Array) -> tuple[Array, Array, Array]:

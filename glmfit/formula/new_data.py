@@ -1,16 +1,20 @@
 """New rows, read through the Spec that a fit learned."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from glmfit.design.block import Block
 from glmfit.design.source import Source
-from glmfit.errors import DataError
+from glmfit.errors import DataError, listing
 from glmfit.formula.frames import Frame, as_frame
 from glmfit.formula.intake import WEIGHTS, checked_weights
 from glmfit.formula.rows import Rows
 from glmfit.formula.spec import Spec
+
+# The weights that say how many units a row stands for.
+_SHARES = ("freq_weights", "prob_weights", "trials")
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,16 +30,17 @@ def read_new(
     with_outcome: bool = False,
     also: Sequence[str] = (),
     per_row: Mapping[str, Any] | None = None,
-    with_weights: bool = False,
+    weighted: Sequence[str] = (),
 ) -> NewData:
     """`per_row` renews an offset or exposure, and `also` names further columns.
 
-    The fit's weights are read with the outcome, or if asked for, wherever the data have their column.
+    `weighted` are the kinds of weights to read, if the fit has them. Trials are always read with the outcome.
     """
     spec.require_rowwise()
     frame, (given, renamed) = as_frame(data), _renewed(spec, per_row or {})
-    weights = {role: spec.roles[role] for role in WEIGHTS if (with_outcome or with_weights) and role in spec.roles}
-    weights = {role: name for role, name in weights.items() if name in frame or (role == "trials" and with_outcome)}
+    roles = {*weighted, "trials"} if with_outcome else set(weighted)
+    weights = {role: spec.roles[role] for role in WEIGHTS if role in roles and role in spec.roles}
+    require_roles(spec, frame, list(weights))
     outcome = [name for expression in spec.outcome.expressions for name in expression.columns if with_outcome]
     names = list(dict.fromkeys([*spec.kinds, *outcome, *weights.values(), *also]))
     wanted = dict.fromkeys(column for name in names if (column := renamed.get(name, name)) not in given)
@@ -57,6 +62,21 @@ def read_new(
     return NewData(frame, frame.read(list(wanted), given).kept(prepare))
 
 
+def require_roles(spec: Spec, frame: Frame, roles: Sequence[str]) -> None:
+    """Refuse new rows that lack the fit's weights or clusters, where the result depends on them."""
+    for role in roles:
+        if role not in spec.roles or (name := spec.roles[role]) in frame:
+            continue
+        option = role.rstrip("2")
+        cause = f"was given {option}= as values" if name.endswith("=") else f"has {option}={name!r}"
+        neutral = "a different value in each row if they are independent" if option == "cluster" else "1 for equal rows"
+        other = " Or fit with the name of a column." if name.endswith("=") else ""
+        raise DataError(
+            f"The model {cause}, and this result depends on the new rows' own, but they have no column {name!r}. "
+            f"Add it, with {neutral}.{other}"
+        )
+
+
 def _renewed(spec: Spec, per_row: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
     """The values that were passed, and what now stands for each of the fit's columns."""
     given, renamed = {}, {}
@@ -75,7 +95,28 @@ def _renewed(spec: Spec, per_row: Mapping[str, Any]) -> tuple[dict[str, Any], di
     return given, renamed
 
 
-def new_blocks(spec: Spec, data: Any, with_outcome: bool = False, also: Sequence[str] = ()) -> Source[Block]:
-    """The blocks of the complete rows of new data, with their weights."""
-    rows = read_new(spec, data, with_outcome, also, with_weights=True).rows
-    return rows.kept(lambda pair: spec.block(pair[1], with_outcome, warns=True, keep=also))
+def new_blocks(spec: Spec, data: Any, also: Sequence[str], can_be_unweighted: Callable[[], bool]) -> Source[Block]:
+    """The complete rows of new data, with what they count for in an average.
+
+    Without the fit's weights they are refused, unless there is one row or `can_be_unweighted` says otherwise.
+    """
+    frame = as_frame(data)
+    # With cbind(events, others), the trials are in the outcome.
+    counts = [n for e in spec.outcome.expressions for n in e.columns] if len(spec.outcome.expressions) == 2 else []
+    roles = [role for role in _SHARES if role in spec.roles]
+    present = [role for role in roles if spec.roles[role] in frame]
+    has_counts = bool(counts) and all(name in frame for name in counts)
+    rows = read_new(spec, data, has_counts, also, weighted=present).rows
+    is_lacking = present != roles or (counts and not has_counts)
+    if is_lacking and not can_be_unweighted() and rows.sum(lambda pair: pair[1].size) > 1:
+        require_roles(spec, frame, roles)
+        raise DataError(
+            f"Each row counts for its trials in an average, so the new rows need the outcome's {listing(counts)}. "
+            "Add them, with the same values in every row for equal rows."
+        )
+    return rows.kept(partial(_counting, spec, has_counts, also))
+
+
+def _counting(spec: Spec, with_outcome: bool, keep: Sequence[str], pair: tuple[Rows, Rows]) -> Block:
+    block = spec.block(pair[1], with_outcome, warns=True, keep=keep)
+    return block if block.shares is None else block.where(block.shares > 0)

@@ -11,21 +11,33 @@ from typing import Any
 
 import numpy as np
 
-from glmfit.arrays import Array, total, weighted
+from glmfit.arrays import Array, total
 from glmfit.design.block import Block
 from glmfit.design.matrix import Design
 from glmfit.design.source import Source
 from glmfit.formula.rows import Rows, constant
+from glmfit.inference.limits import at_limit
 from glmfit.inference.model import Model
 from glmfit.inference.variables import factor_slope
 
-#: Values (m, J), and their Jacobians (m, J, K, p) in each linear predictor's coefficients.
+#: Values (m, J), and their Jacobians (m, J, P) in the coefficients. A value is NaN if a row of it has no limit.
 Sums = tuple[Array, Array]
 
 
-def _against_columns(design: Design, pulled: Array) -> Array:
-    """X' applied to the last axis of (J, K, n)."""
-    return design.tdot(pulled.reshape(math.prod(pulled.shape[:-1]), -1)).reshape(*pulled.shape[:-1], -1)
+def _settled(model: Model, design: Design, eta: Array) -> tuple[Array, Array | float]:
+    """η, at its limit if estimates are infinite; and for each mean 0, or NaN if some row's has no limit."""
+    if not model.is_limit:
+        return eta, 0.0
+    eta, unsettled = at_limit(model, design, eta)
+    return eta, np.where(unsettled.any(axis=1), np.nan, 0)
+
+
+def _sloping(model: Model, block: Block) -> tuple[Array, Array | float]:
+    """The same for slopes at a block's rows. An infinite mean has none."""
+    predictor = model.predictor
+    eta = predictor.with_offset(block.design.dot(predictor.linear(model.values)), block.offset)
+    eta, unknown = _settled(model, block.design, eta)
+    return eta, np.nan if model.is_limit and np.isinf(predictor.mean(eta)).any() else unknown
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +51,8 @@ class Scenarios:
     def sums(self, blocks: Source[Block]) -> Sums:
         spec, changed = self.model.spec, set(self.settings.columns)
         factors = list(self.codes) if self.codes else spec.factors_with(changed)
-        terms = spec.terms_with(factors)
+        # A limit depends on the whole row.
+        terms = spec.terms if self.model.is_limit else spec.terms_with(factors)
         # Factors that depend on nothing else have one value in each scenario.
         fixed = dict(self.codes or {}) or {
             i: spec.factors[i].values(self.settings)
@@ -49,7 +62,7 @@ class Scenarios:
         others = {i for term in terms for i in term.factors} - set(factors)
         kept = np.ones(spec.width)
         kept[[j for term in terms for j in term.columns]] = 0
-        alike = not others and len(fixed) == len(factors)
+        alike = not others and len(fixed) == len(factors) and not self.model.is_limit
         shifts = spec.design(self.settings, terms, fixed) if alike else None
         moves_offset = any(changed.intersection(offset.expression.columns) for offset in spec.offsets)
         predictor = self.model.predictor
@@ -72,12 +85,14 @@ class Scenarios:
                     given |= {i: np.broadcast_to(v[..., s : s + 1], (*v.shape[:-1], size)) for i, v in fixed.items()}
                     design = spec.design(rows, terms, given)
                 eta = base + (design.dot(linear) if design is not None else constants[:, s : s + 1])  # type: ignore[index]
-                mean, gradient = predictor.response(predictor.with_offset(eta, offset))
-                pulled = weighted(gradient, block.shares)
-                jacobian = _against_columns(block.design, pulled) * kept
-                values.append(total(mean, block.shares))
-                jacobians.append(jacobian if design is None else jacobian + _against_columns(design, pulled))
-                gradients.append(pulled.sum(axis=-1))
+                eta, unknown = _settled(self.model, design or block.design, predictor.with_offset(eta, offset))
+                mean, gradient = predictor.response(eta)
+                jacobian = gradient.against(block.design, block.shares) * kept
+                if design is not None:
+                    jacobian += gradient.against(design, block.shares)
+                values.append(total(mean, block.shares) + unknown)
+                jacobians.append(predictor.pull_back(jacobian))
+                gradients.append(gradient.summed(block.shares))
             return np.array(values), np.array(jacobians), np.array(gradients)
 
         def sums_at(constants: Array | None) -> tuple[Array, ...]:
@@ -86,7 +101,8 @@ class Scenarios:
         is_smooth = constants is not None and len(constants) == 1 and not moves_offset
         values, jacobians, gradients = (is_smooth and _interpolated(sums_at, constants)) or sums_at(constants)
         if shifts is not None:
-            jacobians += gradients[..., None] * shifts.toarray()[:, None, None, :]
+            for jacobian, gradient, shift in zip(jacobians, gradients, shifts.toarray()):
+                jacobian += predictor.pull_back(gradient[..., None] * shift)
         return values, jacobians
 
 
@@ -117,42 +133,61 @@ def plain_column(model: Model, name: str) -> int | None:
 
 
 def plain_slopes(model: Model, blocks: Source[Block], columns: Sequence[int]) -> Sums:
-    """The slopes of any number of plain variables, from one pass: each is its coefficient times the same sums."""
+    """The slopes of any number of plain variables, from one pass."""
     predictor = model.predictor
     linear = predictor.linear(model.values)
+    # With one linear predictor, each slope is its coefficient times the same sums.
+    is_shared = len(linear) == 1
+    changes = np.ones((1, 1)) if is_shared else linear[:, columns].T
 
-    def part(block: Block) -> tuple[Array, Array]:
-        eta = predictor.with_offset(block.design.dot(linear), block.offset)
-        bends = [weighted(predictor.bend(eta, unit[:, None]), block.shares) for unit in np.eye(len(linear))]
-        return total(predictor.response(eta)[1], block.shares), _against_columns(block.design, np.array(bends))
+    def part(block: Block) -> tuple[Array, Array, Array | float]:
+        eta, unknown = _sloping(model, block)
+        bends = (predictor.bend(eta, change[:, None]).against(block.design, block.shares) for change in changes)
+        jacobians = np.array([predictor.pull_back(bend) for bend in bends])
+        return predictor.response(eta)[1].summed(block.shares), jacobians, unknown
 
-    gradient, bends = blocks.sum(part)
-    jacobians = np.einsum("km,kjlp->mjlp", linear[:, columns], bends)
-    jacobians[np.arange(len(columns)), :, :, columns] += gradient
-    return (gradient @ linear[:, columns]).T, jacobians
+    gradient, jacobians, unknown = blocks.sum(part)
+    if is_shared:
+        jacobians = linear[0, columns, None, None] * jacobians
+    for jacobian, column in zip(jacobians, columns):
+        jacobian += predictor.pull_back(gradient[..., None] * np.eye(1, model.spec.width, column)[0])
+    return (gradient @ linear[:, columns]).T + unknown, jacobians
 
 
 def slope(model: Model, blocks: Source[Block], name: str, spread: float) -> Sums:
     """The slope in one variable, through every term and offset that holds it."""
-    spec, predictor = model.spec, model.predictor
-    linear = predictor.linear(model.values)
+    spec = model.spec
     factors = [i for i in spec.factors_with([name]) if spec.factors[i].levels is None]
     offsets = [offset for offset in spec.offsets if name in offset.expression.columns]
 
     def part(block: Block) -> Sums:
         rows = block.rows.having(spec.kinds, {})
-        # The product rule: one design for each factor, with that factor's derivative in its place.
-        designs = [
-            spec.design(rows, spec.terms_with([i]), {i: factor_slope(spec.factors[i], name, spread, rows)})
-            for i in factors
-        ]
-        change = sum((design.dot(linear) for design in designs), np.zeros((len(linear), len(block))))
-        for offset in offsets:
-            change = predictor.with_offset(change, factor_slope(offset, name, spread, rows)[0])
-        eta = predictor.with_offset(block.design.dot(linear), block.offset)
-        pulled = weighted(predictor.response(eta)[1], block.shares)
-        jacobian = _against_columns(block.design, weighted(predictor.bend(eta, change), block.shares))
-        jacobian += sum(_against_columns(design, pulled) for design in designs)
-        return np.einsum("jkn,kn->j", pulled, change)[None], jacobian[None]
+        derivatives = {i: factor_slope(spec.factors[i], name, spread, rows) for i in factors}
+        shift = sum(factor_slope(offset, name, spread, rows)[0] for offset in offsets)
+        return _slope_sums(model, block, rows, derivatives, shift)
 
     return blocks.sum(part)
+
+
+def part_slope(model: Model, blocks: Source[Block], i: int) -> Sums:
+    """The slope in a numeric factor itself, such as the year of a date."""
+
+    def part(block: Block) -> Sums:
+        return _slope_sums(model, block, block.rows.having(model.spec.kinds, {}), {i: np.ones((1, len(block)))}, 0)
+
+    return blocks.sum(part)
+
+
+def _slope_sums(model: Model, block: Block, rows: Rows, derivatives: Mapping[int, Array], shift: Any) -> Sums:
+    """From the derivatives of some factors, and that of the offset."""
+    spec, predictor = model.spec, model.predictor
+    linear = predictor.linear(model.values)
+    # The product rule: one design for each factor, with that factor's derivative in its place.
+    designs = [spec.design(rows, spec.terms_with([i]), {i: values}) for i, values in derivatives.items()]
+    change = sum((design.dot(linear) for design in designs), np.zeros((len(linear), len(block))))
+    change = predictor.with_offset(change, shift)
+    eta, unknown = _sloping(model, block)
+    gradient = predictor.response(eta)[1]
+    jacobian = predictor.bend(eta, change).against(block.design, block.shares)
+    jacobian += sum(gradient.against(design, block.shares) for design in designs)
+    return (total(gradient.applied(change), block.shares) + unknown)[None], predictor.pull_back(jacobian)[None]

@@ -8,16 +8,17 @@ import numpy as np
 from glmfit.arrays import Array
 from glmfit.engine.multinomial import softmax, with_reference
 from glmfit.families import LINKS, Link
-from glmfit.inference.predictor import Predictor
+from glmfit.inference.gradient import Gradient, level_at_infinity
+from glmfit.inference.predictor import Predictor, Signs
 
 
-def _softmax_gradient(p: Array) -> Array:
-    return p[:, None] * (np.eye(len(p))[..., None] - p)
+def _uncertain(p: Array) -> Array:
+    """The probabilities, but 0 in rows where one class is certain, whose gradient is then 0 without rounding."""
+    return p * (np.count_nonzero(p, axis=0) > 1)
 
 
-def _softmax_bend(p: Array, change: Array) -> Array:
-    moved = p * (change - (p * change).sum(axis=0))
-    return moved[:, None] * (np.eye(len(p))[..., None] - p) - p[:, None] * moved
+def _softmax_change(p: Array, change: Array) -> Array:
+    return p * (change - (p * change).sum(axis=0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,18 +50,32 @@ class SoftmaxPredictor(ByClass):
     def mean(self, eta: Array) -> Array:
         return softmax(self._every_class(eta))[0]
 
-    def response(self, eta: Array) -> tuple[Array, Array]:
-        p = self.mean(eta)
-        return p, _softmax_gradient(p)[:, int(self.has_reference) :]
+    def response(self, eta: Array) -> tuple[Array, Gradient]:
+        means, own = self.mean(eta), slice(int(self.has_reference), None)
+        p = _uncertain(means)
+        return means, Gradient(np.eye(len(p))[:, own], p[own], ((p, p[own]),))
 
-    def bend(self, eta: Array, change: Array) -> Array:
-        return _softmax_bend(self.mean(eta), self._every_class(change))[:, int(self.has_reference) :]
+    def bend(self, eta: Array, change: Array) -> Gradient:
+        p, own = _uncertain(self.mean(eta)), slice(int(self.has_reference), None)
+        moved = _softmax_change(p, self._every_class(change))
+        return Gradient(np.eye(len(p))[:, own], moved[own], ((moved, p[own]), (p, moved[own])))
 
     def at_infinity(self, eta: Array, direction: Array) -> Array:
         """Only the classes that gain most keep any probability, in their finite proportions."""
         gains = self._every_class(direction)
         behind = gains < gains.max(axis=0) - 1e-9 * np.abs(gains).max(axis=0)
         return np.where(behind[1:], -np.inf, eta + 1e4 * behind[0])
+
+    def unsettled(self, eta: Array, direction: Array, signs: Signs) -> Array:
+        """A row is settled if its leading class always leads. If not, a class that is always behind another is."""
+        classes = np.eye(len(self.outcomes))[1:]
+        leader = classes[:, self._every_class(direction).argmax(axis=0)]
+        leads = np.array([signs(leader - rival[:, None]) for rival in classes.T])
+        unsettled = np.isnan(leads).any(axis=0) & (leads != 1)
+        for k in np.flatnonzero(unsettled.any(axis=1)):
+            for rival in classes.T:
+                unsettled[k] &= signs(np.outer(rival - classes[:, k], unsettled[k])) != 1
+        return unsettled
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,13 +85,23 @@ class OneVsRestPredictor(ByClass):
     def mean(self, eta: Array) -> Array:
         return softmax(LINKS["logit"].logs(eta)[0])[0]
 
-    def response(self, eta: Array) -> tuple[Array, Array]:
-        p = self.mean(eta)
-        return p, _softmax_gradient(p) * LINKS["logit"].inverse(-eta)
+    def response(self, eta: Array) -> tuple[Array, Gradient]:
+        means = self.mean(eta)
+        p = _uncertain(means)
+        own = p * LINKS["logit"].inverse(-eta)
+        return means, Gradient(np.eye(len(p)), own, ((p, own),))
 
-    def bend(self, eta: Array, change: Array) -> Array:
-        p, (rest, slope) = self.mean(eta), LINKS["logit"].curve(-eta)
-        return _softmax_bend(p, rest * change) * rest - _softmax_gradient(p) * slope * change
+    def bend(self, eta: Array, change: Array) -> Gradient:
+        p, rest = _uncertain(self.mean(eta)), LINKS["logit"].inverse(-eta)
+        moved = _softmax_change(p, rest * change)
+        own = (moved - p * LINKS["logit"].inverse(eta) * change) * rest
+        return Gradient(np.eye(len(p)), own, ((moved, p * rest), (p, own)))
+
+    def unsettled(self, eta: Array, direction: Array, signs: Signs) -> Array:
+        """One open logit unsettles the sum. A class that vanishes is still 0, if another is sure not to."""
+        is_open = super().unsettled(eta, direction, signs)
+        vanishes, stays = ~is_open & (eta == -np.inf), ~is_open & (eta > -np.inf)
+        return (is_open.any(axis=0) & ~vanishes) | ~stays.any(axis=0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,16 +131,20 @@ class CumulativePredictor(Predictor):
         upper, lower = np.vstack([logs, np.zeros_like(logs[:1])]), np.vstack([np.full_like(logs[:1], -np.inf), logs])
         return np.exp(upper) * np.abs(np.expm1(lower - upper))
 
-    def _differenced(self, values: Array) -> Array:
+    def _differenced(self, eta: Array, values: Array) -> Gradient:
         """Cut k's value enters class k, and with the other sign class k + 1."""
         count = len(values)
-        return (np.eye(count + 1, count) - np.eye(count + 1, count, -1))[..., None] * values
+        return Gradient(np.eye(count + 1, count) - np.eye(count + 1, count, -1), level_at_infinity(eta, values))
 
-    def response(self, eta: Array) -> tuple[Array, Array]:
-        return self.mean(eta), self._differenced(self.link.slope(eta))
+    def response(self, eta: Array) -> tuple[Array, Gradient]:
+        return self.mean(eta), self._differenced(eta, self.link.slope(eta))
 
-    def bend(self, eta: Array, change: Array) -> Array:
-        return self._differenced(self.link.slope(eta) * self.link.bend(eta) * change)
+    def bend(self, eta: Array, change: Array) -> Gradient:
+        return self._differenced(eta, self.link.slope(eta) * self.link.bend(eta) * change)
+
+    def unsettled(self, eta: Array, direction: Array, signs: Signs) -> Array:
+        cuts = np.pad(super().unsettled(eta, direction, signs), ((1, 1), (0, 0)))
+        return cuts[:-1] | cuts[1:]
 
 
 class MatchedPredictor(Predictor):
@@ -127,11 +156,11 @@ class MatchedPredictor(Predictor):
     def pull_back(self, gradient: Array) -> Array:
         return gradient[..., 0, 1:]
 
-    def response(self, eta: Array) -> tuple[Array, Array]:
+    def response(self, eta: Array) -> tuple[Array, Gradient]:
         raise ValueError(
             "A conditional logit does not estimate the strata's baseline risks, so risks and their differences are "
             "unknown. Use odds_ratios(), or predict() for probabilities within each stratum."
         )
 
-    def bend(self, eta: Array, change: Array) -> Array:
+    def bend(self, eta: Array, change: Array) -> Gradient:
         return self.response(eta)[1]

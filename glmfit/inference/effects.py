@@ -1,6 +1,7 @@
 """Marginal effects and averaged predictions: choose the rows, set values, predict, compare, average."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -12,15 +13,18 @@ from glmfit.arrays import Array, weight_of
 from glmfit.design.block import Block
 from glmfit.design.source import MemorySource, Source
 from glmfit.design.threads import numerical
-from glmfit.errors import DataError, DataWarning, warn
+from glmfit.errors import DataError, DataWarning, listing, warn
 from glmfit.formula.new_data import new_blocks
-from glmfit.formula.rows import Rows
 from glmfit.inference import variables as describe
-from glmfit.inference.averages import Scenarios, Sums, plain_column, plain_slopes, slope
+from glmfit.inference.averages import Scenarios, Sums, part_slope, plain_column, plain_slopes, slope
+from glmfit.inference.comparisons import Comparison, Part, comparisons
 from glmfit.inference.estimates import Estimates, delta_errors
 from glmfit.inference.model import Model, as_mapping, touches
-from glmfit.inference.prediction import in_range, mean_frame, warn_undetermined
+from glmfit.inference.prediction import in_range, mean_frame, pieces, warn_undetermined
 from glmfit.progress import progress
+
+# The rounding of a sum over many rows, relative to its terms.
+_SUMMED = 1e-8
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,11 +39,11 @@ class Population:
     @classmethod
     def of(cls, model: Model, task: str, new: Any, at: Any, by: Any) -> "Population":
         spec = model.spec
-        model.require_finite(task)
         spec.require_rowwise()
         if at is not None and not (isinstance(at, str) and at == "mean"):
             describe.names_of(spec, list(as_mapping(at, "at", "{'age': [20, 30]}, or 'mean'")), "at=")
-        if new is None and model.training is None and isinstance(at, Mapping) and at.keys() >= spec.kinds.keys():
+        is_set = isinstance(at, Mapping) and at.keys() >= spec.kinds.keys()
+        if new is None and model.training is None and is_set:
             # Every variable is set, so any one row stands for all.
             new = {name: [value] for name, value in describe.grid(at)[0].items()}
         if new is None:
@@ -47,7 +51,7 @@ class Population:
             names = describe.names_of(spec, by, "by= (pass new=data to group by another column)")
         else:
             names = [] if by is None else [by] if isinstance(by, str) else list(by)
-            chunks = new_blocks(spec, new, also=names)
+            chunks = new_blocks(spec, new, names, can_be_unweighted=lambda: is_set or _has_equal_shares(model))
             if not chunks.sum(len):
                 raise DataError("The new data have no complete row to average over. Check their missing values.")
         return cls(model.without_rows(), chunks, at, names)
@@ -63,13 +67,23 @@ class Population:
         if points[0]:
             describe.warn_of_extrapolation(spec, describe.settings(spec, points))
         for keys, chunks in describe.groups(self.chunks, self.by):
-            blocks = chunks.split(Block.pieces)
+            blocks = chunks.split(partial(pieces, self.model))
             if self.at == "mean":
                 point = {name: describe.typical(spec, blocks, name, binary[name]) for name in spec.kinds}
                 blocks = MemorySource([spec.block(describe.settings(spec, [point]), with_outcome=False)])
             for point in points:
                 setting = describe.settings(spec, [point])
                 yield keys | point, blocks.kept(partial(describe.with_values, spec, setting)) if point else blocks
+
+
+def _has_equal_shares(model: Model) -> bool:
+    """Whether the fit is known to count its rows alike, as with trials=10."""
+    if model.training is None:
+        return False
+    ends = model.training.chunks.collect(
+        lambda b: [] if b.shares is None or not len(b) else [b.shares.min(), b.shares.max()]
+    )
+    return len({end for pair in ends for end in pair}) <= 1
 
 
 @dataclass
@@ -80,19 +94,33 @@ class Collected:
     keys: list[dict[str, Any]] = field(default_factory=list)
     values: list[Array] = field(default_factory=list)
     jacobians: list[Array] = field(default_factory=list)
+    #: For each value, whether it only holds the place of an awkward variable.
+    blank: list[bool] = field(default_factory=list)
 
     def add(self, keys: Sequence[dict[str, Any]], sums: Sums, weight: float, strata: Mapping[str, Any]) -> None:
         outcomes = [{"outcome": outcome} for outcome in self.model.predictor.outcomes or ()] or [{}]
         for key in keys:
             # A variable may itself be called "term" or "outcome".
             self.keys += [key | o | {n + "_" * (n in key | o): v for n, v in strata.items()} for o in outcomes]
+        self.blank += [False] * sums[0].size
         self.values.append(sums[0].ravel() / weight)
-        self.jacobians.append(self.model.predictor.pull_back(sums[1]).reshape(sums[0].size, -1) / weight)
+        self.jacobians.append(sums[1].reshape(sums[0].size, -1) / weight)
+
+    def add_blank(self, key: dict[str, Any], strata: Mapping[str, Any]) -> None:
+        count = len(self.model.predictor.outcomes or [0])
+        self.add([key], (np.full(count, np.nan), np.zeros((count, len(self.model.params)))), 1, strata)
+        self.blank[-count:] = [True] * count
 
     def result(self) -> tuple[dict[str, list[Any]], Array, Array]:
-        """The key columns, the values and the Jacobian. What an aliased coefficient leaves open is NaN."""
+        """The key columns, the values and their errors. What the fit leaves open is NaN."""
         model, values, jacobian = self.model, np.concatenate(self.values), np.vstack(self.jacobians)
-        aliased = np.isnan(model.params)
+        if model.is_limit and (np.isnan(values) & ~np.array(self.blank)).any():
+            warn(
+                "Some averages are NaN, as they have no limit: they depend on how the infinite estimates grow. "
+                "Use Firth's method where the model has it, merge levels, or choose other rows with by= or at=.",
+                DataWarning,
+            )
+        aliased = np.isnan(model.params) & ~model.undetermined.any(axis=0)
         if aliased.any():
             crossed = [j for term in model.spec.terms if len(term.factors) > 1 for j in term.columns]
             empty_cells = model.aliases[np.isin(model.naming.columns[aliased], crossed)]
@@ -104,62 +132,48 @@ class Collected:
                 )
             unknown |= jacobian[:, aliased].any(axis=1) & (np.abs(values) == 0)
             values[unknown], jacobian[unknown] = np.nan, np.nan
-        return {name: [key[name] for key in self.keys] for name in self.keys[0]}, values, jacobian
+        errors = delta_errors(model, jacobian)
+        # An error of 0 means that all the rows are at a limit, where the delta method says nothing.
+        errors[~np.isfinite(values) | ((errors == 0) & model.is_limit)] = np.nan
+        return {name: [key[name] for key in self.keys] for name in self.keys[0]}, values, errors
 
 
 def _weight(blocks: Source[Block]) -> float:
     return float(blocks.sum(lambda block: weight_of(len(block), block.shares)))
 
 
-@dataclass(frozen=True, eq=False)
-class Comparison:
-    """The levels of a variable, each to be set against the reference."""
+@dataclass
+class Awkward:
+    """The variables that have no effect of the kind asked for. One of them does not spoil a table of all."""
 
-    term: str
-    levels: list[Any]
-    reference: int
-    scenarios: Scenarios
+    #: Whether the variables were asked for by name, in which case the error is raised.
+    is_named: bool
+    errors: dict[str, DataError] = field(default_factory=dict)
 
-    @property
-    def others(self) -> list[int]:
-        return [i for i in range(len(self.levels)) if i != self.reference]
+    @contextmanager
+    def tolerated(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except DataError as error:
+            if self.is_named:
+                raise
+            self.errors.setdefault(name, error)
 
-    def keys(self, sign: str) -> list[dict[str, Any]]:
-        base = self.levels[self.reference]
-        return [{"term": self.term, "contrast": f"{self.levels[i]} {sign} {base}"} for i in self.others]
-
-
-def comparisons(model: Model, chunks: Source[Block], name: str) -> list[Comparison]:
-    """How a variable is compared by level; empty for one that has a slope."""
-    spec = model.spec
-    factors = spec.factors_with([name])
-    references = {i: c.reference or 0 for t in spec.terms_with(factors) for part in t.parts for i, c in part if c}
-    own = [i for i in factors if spec.factors[i].levels and spec.factors[i].label == name]
-    if own:
-        levels, reference = list(spec.factors[own[0]].levels or ()), references.get(own[0], 0)
-    elif not describe.is_numeric(spec, name):
-        levels, reference = describe.levels_of(chunks, name), 0
-    elif describe.is_binary(chunks, name):
-        levels, reference = [0, 1], 0
-    elif all(spec.factors[i].levels or describe.is_stepped(chunks, spec.factors[i], name) for i in factors):
-        # A number that enters only through bands, such as I(age > 65): compare the bands.
-        return [
-            _bands(model, chunks, i, name if len(factors) == 1 else spec.factors[i].label, references) for i in factors
-        ]
-    else:
-        return []
-    return [Comparison(name, levels, reference, Scenarios(model, describe.settings(spec, [{name: v} for v in levels])))]
-
-
-def _bands(model: Model, chunks: Source[Block], i: int, term: str, references: Mapping[int, int]) -> Comparison:
-    factor = model.spec.factors[i]
-    levels = list(factor.levels or describe.steps_of(chunks, factor))
-    values = np.arange(len(levels)) if factor.levels else np.array([levels], dtype=float)
-    return Comparison(term, levels, references.get(i, 0), Scenarios(model, Rows({}, range(len(levels))), {i: values}))
+    def notes(self, collected: Collected) -> list[str]:
+        """Warns of each, or raises if there is nothing else to show."""
+        if all(collected.blank) and self.errors:
+            raise next(iter(self.errors.values()))
+        notes = [f"No estimate for {name}: {error}" for name, error in self.errors.items()]
+        for note in notes:
+            warn(note, DataWarning)
+        return notes
 
 
 @numerical
-def marginal_effects(model: Model, variables: Any, at: Any, by: Any, new: Any) -> Estimates:
+def marginal_effects(
+    model: Model, variables: Any, at: Any, by: Any, new: Any, is_named: bool
+) -> tuple[Estimates, list[str]]:
+    """The effects, and notes on how to read them. `is_named` says that the user chose the variables."""
     spec = model.spec
     names = spec.variables if variables is None else describe.names_of(spec, variables, "variables", spec.variables)
     if not names:
@@ -167,26 +181,80 @@ def marginal_effects(model: Model, variables: Any, at: Any, by: Any, new: Any) -
     population = Population.of(model, "marginal_effects()", new, at, by)
     # Whether a variable is 0/1, and its scale, belong to the model and not to the rows averaged over.
     chunks, model = population.chunks if model.training is None else model.training.chunks, population.model
-    compared = {name: comparisons(model, chunks, name) for name in names}
-    plain = {name: column for name in names if not compared[name] and (column := plain_column(model, name)) is not None}
-    spreads = {
-        name: describe.moments(chunks, name)[1] or 1.0 for name in names if not compared[name] and name not in plain
-    }
+    awkward, compared = Awkward(is_named), {}
+    for name in names:
+        with awkward.tolerated(name):
+            compared[name] = comparisons(model, chunks, name)
+    compared = without_repeats(compared)
+    sloped = [name for name, found in compared.items() if not found]
+    plain = {name: column for name in sloped if (column := plain_column(model, name)) is not None}
+    spreads = {name: describe.moments(chunks, name)[1] or 1.0 for name in sloped if name not in plain}
     collected = Collected(model)
     for strata, blocks in population.strata(set_here=True):
         weight = _weight(blocks)
         slopes = dict(zip(plain, zip(*plain_slopes(model, blocks, list(plain.values()))))) if plain else {}
-        for name in progress(names, "Marginal effects"):
-            for comparison in compared[name]:
-                values, jacobians = comparison.scenarios.sums(blocks)
-                others, base = comparison.others, comparison.reference
-                differences = values[others] - values[base], jacobians[others] - jacobians[base]
-                collected.add(comparison.keys("-"), differences, weight, strata)
-            if not compared[name]:
-                sums = slopes[name] if name in slopes else slope(model, blocks, name, spreads[name])
-                collected.add([{"term": name, "contrast": "dy/dx"}], sums, weight, strata)
-    keys, values, jacobian = collected.result()
-    return Estimates(keys, values, delta_errors(model, jacobian), model.errors.df)
+        for name in progress(
+            [name for name in names if name in compared or name in awkward.errors], "Marginal effects"
+        ):
+            found = []
+            with awkward.tolerated(name):
+                if name in sloped:
+                    sums = slopes[name] if name in slopes else slope(model, blocks, name, spreads[name])
+                    found = [([{"term": name, "contrast": "dy/dx"}], _limit_of_slope(model, sums))]
+                else:
+                    found = [_effect(model, blocks, comparison) for comparison in compared.get(name, ())]
+            for keys, sums in found:
+                collected.add(keys, sums, weight, strata)
+            if not found:
+                collected.add_blank({"term": name, "contrast": "dy/dx" if name in sloped else ""}, strata)
+    varied = [name for name in at if len(describe.grid({name: at[name]})) > 1] if isinstance(at, Mapping) else []
+    notes = [*awkward.notes(collected), *no_interaction(model, names, [*population.by, *varied])]
+    return Estimates(*collected.result(), model.errors.df), notes
+
+
+def without_repeats(compared: Mapping[str, list[Any]]) -> dict[str, list[Any]]:
+    """A term such as (end - start).dt.days belongs to two variables, and is kept for the first."""
+    kept: dict[str, list[Any]] = {}
+    seen: set[str] = set()
+    for name, found in compared.items():
+        own = [one for one in found if one.term not in seen]
+        seen.update(one.term for one in own)
+        if own or not found:
+            kept[name] = own
+    return kept
+
+
+def no_interaction(model: Model, names: Sequence[str], groups: Sequence[str]) -> list[str]:
+    """A note for each grouping that the model does not cross with the variables."""
+    spec, notes = model.spec, []
+    baseline = "risks" if model.family is None or model.family.mean_range == (0, 1) else "means"
+    for group in groups:
+        crossed = spec.columns_of(spec.terms_with(spec.factors_with([group])))
+        if apart := [name for name in names if name != group and name not in crossed]:
+            notes.append(
+                f"The model has no interaction of {listing(apart, 6, False)} with {group}, so differences between "
+                f"the groups of {group} come only from their baseline {baseline}. "
+                f"This is no subgroup analysis: for that, add '{apart[0]} * {group}' to the formula."
+            )
+    return notes
+
+
+def _effect(model: Model, blocks: Source[Block], comparison: Comparison | Part) -> tuple[list[dict[str, Any]], Sums]:
+    if isinstance(comparison, Part):
+        sums = _limit_of_slope(model, part_slope(model, blocks, comparison.factor))
+        return [{"term": comparison.term, "contrast": "dy/dx"}], sums
+    values, jacobians = comparison.scenarios.sums(blocks)
+    others, base = comparison.others, comparison.reference
+    return comparison.keys("-"), (values[others] - values[base], jacobians[others] - jacobians[base])
+
+
+def _limit_of_slope(model: Model, sums: Sums) -> Sums:
+    """A slope is linear in the infinite estimates, so its Jacobian says where they take it."""
+    if not model.is_limit:
+        return sums
+    values, jacobians = sums
+    signs = model.faces.signs(np.nan_to_num(jacobians).reshape(values.size, -1), _SUMMED).reshape(values.shape)
+    return values + np.where(signs == 0, 0, signs * np.inf), jacobians
 
 
 @numerical
@@ -202,10 +270,13 @@ def average_predictions(model: Model, new: Any, at: Any, by: Any, level: float) 
         weight = _weight(blocks)
         for point, value, jacobian in zip(points, values, jacobians):
             collected.add([{}], (value, jacobian), weight, strata | point)
-    keys, means, jacobian = collected.result()
+    keys, means, errors = collected.result()
     link, known = model.predictor.interval_link, ~np.isnan(means)
     means = in_range(model, means)
+    if model.is_limit and link.limits is not None:
+        # An average of risks that are all 1 may round to more.
+        means = np.clip(means, *link.limits)
     warn_undetermined(means[None, known])
     with np.errstate(all="ignore"):
         linked = link.apply(means)
-        return mean_frame(model, keys, linked, delta_errors(model, jacobian) / np.abs(link.slope(linked)), level)
+        return mean_frame(model, keys, linked, errors / np.abs(link.slope(linked)), level)

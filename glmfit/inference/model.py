@@ -19,6 +19,7 @@ from glmfit.families import Family
 from glmfit.formula.intake import Census
 from glmfit.formula.spec import Spec
 from glmfit.inference.covariance import Errors
+from glmfit.inference.faces import Faces, evident_faces, separated_faces
 from glmfit.inference.predictor import GlmPredictor, Predictor
 from glmfit.inference.separation import Separation
 
@@ -126,6 +127,8 @@ class Model:
     training: Training | None
     #: Results that need the rows, kept once computed: fit statistics by name, and profile limits and tests.
     memo: dict[str, Any] = field(default_factory=dict)
+    #: What is known of `faces` without the training rows.
+    known_faces: Faces | None = None
 
     @property
     def family(self) -> Family | None:
@@ -140,6 +143,17 @@ class Model:
     def bse(self) -> Array:
         return np.where(np.isfinite(self.params), np.sqrt(np.einsum("ij,ij->j", self.root, self.root)), np.nan)
 
+    @cached_property
+    def faces(self) -> Faces:
+        """What bounds the separating directions of a model whose estimates are infinite."""
+        if self.known_faces is not None:
+            return self.known_faces
+        cone, marked = (self.undetermined, self.direction), self.separation.marked
+        if self.training is None or marked is None or len(self.undetermined) == 1:
+            saved = np.array(self.memo.get("faces", []), dtype=float).reshape(-1, len(self.params))
+            return Faces(np.vstack([evident_faces(self.params, *cone), saved]), *cone)
+        return Faces(separated_faces(marked, self.training.likelihood, self.values, *cone), *cone)
+
     def rows_for(self, task: str) -> Training:
         """The training rows, or an error that says what needed them."""
         if self.training is None:
@@ -151,7 +165,8 @@ class Model:
 
     def without_rows(self) -> "Model":
         """The model alone, light enough to send to a worker."""
-        return replace(self, training=None, separation=replace(self.separation, marked=None))
+        faces = self.faces if self.is_limit else None
+        return replace(self, training=None, separation=replace(self.separation, marked=None), known_faces=faces)
 
     def require_inference(self, task: str) -> None:
         if self.no_inference:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from glmfit.arrays import Array
 from glmfit.design.block import Block
@@ -11,6 +12,7 @@ from glmfit.design.matrix import Design
 from glmfit.design.source import MemorySource, only
 from glmfit.design.threads import numerical
 from glmfit.engine.cholesky import Cholesky
+from glmfit.engine.negative_binomial import POISSON_LIMIT
 from glmfit.families import NegativeBinomial
 from glmfit.formula.columns import as_labels
 from glmfit.inference.hypotheses import TESTS, score_statistic, test_frame
@@ -29,7 +31,13 @@ def nested_test(small: Model, big: Model, test: str) -> pd.DataFrame:
     big.require_finite(task)
     if big.kind == "one_vs_rest":
         raise ValueError("The classes of one_vs_rest have no joint likelihood. Use anova(), or glmfit.multinomial.")
-    if _described(small) != _described(big):
+    frees_theta = is_on_boundary(small, big)
+    if frees_theta and (test != "lr" or "firth" in (small.method, big.method)):
+        raise ValueError(
+            "Poisson and negative binomial fits are compared by lr_test(), and by maximum likelihood. "
+            "If either is Firth's, merge or remove the separated terms."
+        )
+    if _described(small) != _described(big) and not frees_theta:
         raise ValueError(_NOT_NESTED.format(f"one is a {_described(small)} and the other a {_described(big)}"))
     first, second = (
         only(model.rows_for(task).chunks, "Comparing two models (anova() does not)") for model in (small, big)
@@ -39,7 +47,7 @@ def nested_test(small: Model, big: Model, test: str) -> pd.DataFrame:
         # The reference class changes the codes, but not the model.
         first = replace(first, y=np.array([classes[1].index(label) for label in classes[0]])[first.y])
     first = _same_rows(first, second)
-    if small.rank >= big.rank:
+    if small.rank >= big.rank + frees_theta:
         raise ValueError(_NOT_NESTED.format(f"the first has {small.rank} coefficients and the second {big.rank}"))
     held = _restriction(small, big, first, second)
     family = big.family
@@ -55,7 +63,23 @@ def nested_test(small: Model, big: Model, test: str) -> pd.DataFrame:
     else:
         chi2 = score_statistic(big, restricted(big, held, curvature=True), held[:0])
     added = [term.name for term in big.spec.terms if term.name not in {other.name for other in small.spec.terms}]
-    return test_frame(big, {"term": [" + ".join(added)]}, [chi2], [len(held)])
+    if not frees_theta:
+        return test_frame(big, {"term": [" + ".join(added)]}, [chi2], [len(held)])
+    assert isinstance(family, NegativeBinomial)
+    if family.theta == POISSON_LIMIT and not len(held):
+        chi2 = 0.0
+    frame = test_frame(big, {"term": [" + ".join([*added, "theta"])]}, [chi2], [len(held) + 1])
+    # Under the null, half of all samples put θ at infinity, where it adds nothing (Self and Liang 1987).
+    without_theta = special.chdtrc(len(held), chi2) if len(held) else float(chi2 == 0)
+    return frame.assign(p_value=(frame["p_value"] + without_theta) / 2)
+
+
+def is_on_boundary(small: Model, big: Model) -> bool:
+    """Whether the small model is Poisson, and the big one a negative binomial that estimates θ, with the same link."""
+    inner, outer = small.family, big.family
+    if inner is None or not (isinstance(outer, NegativeBinomial) and outer.estimates_theta):
+        return False
+    return inner.name == "Poisson" and inner.link.name == outer.link.name
 
 
 def _described(model: Model) -> str:

@@ -21,8 +21,19 @@ from glmfit.formula.new_data import read_new
 from glmfit.formula.rows import Rows
 from glmfit.formula.terms import patsy_order
 from glmfit.inference.estimates import Estimates, transformed
-from glmfit.inference.hull import Directions
+from glmfit.inference.limits import at_limit, open_predictors
 from glmfit.inference.model import Model
+
+# With several classes, rows are taken in pieces of about this many numbers, so that memory does not grow with them.
+_PIECE = 2**14
+
+
+def pieces(model: Model, block: Block) -> list[Block]:
+    classes = model.predictor.outcomes
+    if classes is None:
+        return block.pieces()
+    size = min(max(_PIECE // len(classes), 256), block.design.layout.block_rows)
+    return [block.take(slice(start, start + size)) for start in range(0, len(block), size)] or [block]
 
 
 def _moved_by(model: Model, design: Design, directions: Array) -> Array:
@@ -31,28 +42,42 @@ def _moved_by(model: Model, design: Design, directions: Array) -> Array:
     return np.abs(design.dot(probe)) > 1e-7 * abs(design).dot(np.abs(probe))
 
 
-def linear_predictors(model: Model, design: Design, offset: Array | None, is_new: bool = False) -> Array:
-    """η (K, n). It is ±inf along a separating direction, and NaN where the fit does not determine it."""
-    predictor = model.predictor
+def _linear(model: Model, design: Design, offset: Array | None, is_new: bool) -> tuple[Array, Array | None]:
+    """η (K, n), which is ±inf along a separating direction; and which means (J, n) have no limit, if any."""
+    predictor, unsettled = model.predictor, None
     eta = predictor.with_offset(design.dot(predictor.linear(model.values)), offset)
     if model.is_limit:
-        along = Directions.solved(predictor.linear(model.direction)).applied(design)
-        eta = predictor.at_infinity(eta, along)
-        if is_new:
-            eta[:, _moved_by(model, design, model.undetermined).any(axis=0) & ~along.any(axis=0)] = np.nan
+        eta, unsettled = at_limit(model, design, eta, is_new)
     if is_new and len(model.aliases):
         eta[:, _moved_by(model, design, model.aliases).any(axis=0)] = np.nan
-    return eta
+    return eta, unsettled
+
+
+def _blanked(values: Array, unsettled: Array | None) -> Array:
+    return values if unsettled is None else np.where(unsettled, np.nan, values)
+
+
+def linear_predictors(model: Model, design: Design, offset: Array | None, is_new: bool = False) -> Array:
+    """η (K, n). It is ±inf in the limit of a separated row, and NaN where the fit does not determine it."""
+    eta = _linear(model, design, offset, is_new)[0]
+    return _blanked(eta, open_predictors(model, design)) if model.is_limit and is_new else eta
+
+
+def predicted_means(model: Model, design: Design, offset: Array | None, is_new: bool = False) -> Array:
+    """The means (J, n), with NaN where the fit does not determine them."""
+    eta, unsettled = _linear(model, design, offset, is_new)
+    return _blanked(model.predictor.mean(eta), unsettled)
 
 
 def fitted_means(model: Model, block: Block) -> Array:
     """The means (J, n) of rows that the model was fitted to."""
-    return model.predictor.mean(linear_predictors(model, block.design, block.offset))
+    return predicted_means(model, block.design, block.offset)
 
 
 def _predicted(model: Model, scale: str, is_new: bool, block: Block) -> Array:
-    eta = linear_predictors(model, block.design, block.offset, is_new)
-    return eta if scale == "link" else in_range(model, model.predictor.mean(eta))
+    if scale == "link":
+        return linear_predictors(model, block.design, block.offset, is_new)
+    return in_range(model, predicted_means(model, block.design, block.offset, is_new))
 
 
 def in_range(model: Model, means: Array) -> Array:
@@ -95,7 +120,10 @@ def _filled(values: Array, everything: Rows, complete: Rows) -> Array:
 
 
 def _predict_chunk(model: Model, scale: str, pair: tuple[Rows, Rows]) -> Any:
-    values = _predicted(model, scale, True, _new_block(model, pair[1]))
+    block = _new_block(model, pair[1])
+    parts = pieces(model, block) if model.is_limit else [block]
+    found = [_predicted(model, scale, True, part) for part in parts]
+    values = found[0] if len(found) == 1 else np.hstack(found)
     warn_undetermined(values)
     return _labelled(model, scale, _filled(values, *pair), pair[0].index)
 
@@ -127,7 +155,10 @@ def _within_strata(model: Model, new: Any, per_row: Mapping[str, Any]) -> pd.Ser
         everything = complete = block.rows
     else:
         has_outcome = all(name in as_frame(new) for name in spec.outcome.expressions[0].columns)
-        everything, complete = only(read_new(spec, new, has_outcome, [spec.roles["strata"]], per_row).rows, task)
+        data = read_new(
+            spec, new, has_outcome, [spec.roles["strata"]], per_row, ["freq_weights"] if has_outcome else []
+        )
+        everything, complete = only(data.rows, task)
         block = spec.block(complete, has_outcome, warns=True)
     strata = as_labels(block.rows[spec.roles["strata"]]).codes
     rows = np.arange(len(block)) if block.repeats is None else np.arange(len(block)).repeat(block.repeats.astype(int))
@@ -143,20 +174,20 @@ def _outputs(model: Model, scale: str) -> int:
     return 1 if outcomes is None else len(outcomes if scale == "response" else model.predictor.linear_names)
 
 
-def _with_errors(model: Model, is_new: bool, block: Block) -> Array:
-    """Each mean and its standard error on the scale of its interval: (2, J, n)."""
+def _with_errors(model: Model, roots: Array, is_new: bool, block: Block) -> Array:
+    """Each mean and its standard error on the scale of its interval: (2, J, n). `roots` is (R, K, p)."""
     predictor, link = model.predictor, model.predictor.interval_link
-    eta = linear_predictors(model, block.design, block.offset, is_new)
-    roots = predictor.linear(model.root)
-    mean, gradient = predictor.response(eta)
+    eta, unsettled = _linear(model, block.design, block.offset, is_new)
     is_own = model.family is not None and link is model.family.link
-    values = eta if is_own else link.apply(mean)
-    gradient = np.ones_like(gradient) if is_own else gradient / link.slope(values)[:, None]
-    errors, step = np.empty_like(values), max(64, 2**18 // roots[..., 0].size)
-    for rows in (slice(start, start + step) for start in range(0, len(block), step)):
-        spread = block.design.take(rows).dot(roots.reshape(-1, roots.shape[-1])).reshape(*roots.shape[:2], -1)
-        spread = np.einsum("jkn,rkn->jrn", gradient[..., rows], spread)
-        errors[:, rows] = np.sqrt(np.einsum("jrn,jrn->jn", spread, spread))
+    means, gradient = (eta, None) if is_own else predictor.response(eta)
+    values = _blanked(means if is_own else link.apply(means), unsettled)
+    variances, step = np.zeros_like(values), max(1, 8 * _PIECE // max(eta.size, 1))
+    for start in range(0, len(roots), step):
+        some = roots[start : start + step]
+        spread = block.design.dot(some.reshape(-1, some.shape[-1])).reshape(len(some), *eta.shape)
+        spread = spread if gradient is None else gradient.applied(spread)
+        variances += np.einsum("rjn,rjn->jn", spread, spread)
+    errors = np.sqrt(variances) if is_own else np.sqrt(variances) / np.abs(link.slope(values))
     return np.stack([values, np.where(np.isfinite(values), errors, np.nan)])
 
 
@@ -175,7 +206,8 @@ def row_predictions(model: Model, new: Any, level: float) -> pd.DataFrame:
     else:
         everything, complete = only(read_new(model.spec, new).rows, task)
         block = _new_block(model, complete)
-    found = np.concatenate(MemorySource(block.pieces()).collect(partial(_with_errors, model, new is not None)), axis=-1)
+    work = partial(_with_errors, model, model.predictor.linear(model.root), new is not None)
+    found = np.concatenate(MemorySource(pieces(model, block)).collect(work), axis=-1)
     warn_undetermined(found[0])
     values, errors = _filled(found, everything, complete).transpose(0, 2, 1).reshape(2, -1)
     outcomes = model.predictor.outcomes

@@ -1,6 +1,7 @@
 """Predictor: how a model's coefficients become linear predictors, and those its predicted means."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,15 @@ import numpy as np
 
 from glmfit.arrays import Array
 from glmfit.families import LINKS, Family, Link
+from glmfit.inference.gradient import Gradient, level_at_infinity
+
+#: Weights (K, n) for each row's linear predictors → the limit of their sum: 0 if finite, ±1 if ±∞, or NaN for none.
+Signs = Callable[[Array], Array]
+
+
+def each_open(count: int, signs: Signs) -> Array:
+    """Which of the linear predictors (K, n) have no limit."""
+    return np.isnan([signs(weights[:, None]) for weights in np.eye(count)])
 
 
 class Predictor(ABC):
@@ -25,11 +35,11 @@ class Predictor(ABC):
         """The transpose of `linear`: (..., K, p) → (..., P)."""
 
     @abstractmethod
-    def response(self, eta: Array) -> tuple[Array, Array]:
-        """η (K, n) → the means (J, n) and their gradient (J, K, n)."""
+    def response(self, eta: Array) -> tuple[Array, Gradient]:
+        """η (K, n) → the means (J, n) and their gradient."""
 
     @abstractmethod
-    def bend(self, eta: Array, change: Array) -> Array:
+    def bend(self, eta: Array, change: Array) -> Gradient:
         """The derivative of that gradient along a change of η."""
 
     def mean(self, eta: Array) -> Array:
@@ -41,6 +51,10 @@ class Predictor(ABC):
     def at_infinity(self, eta: Array, direction: Array) -> Array:
         """η in the limit along a direction."""
         return np.where(direction == 0, eta, np.copysign(np.inf, direction))
+
+    def unsettled(self, eta: Array, direction: Array, signs: Signs) -> Array:
+        """Which means (J, n) have other limits along other directions, given η at infinity along this one."""
+        return each_open(len(eta), signs)
 
     @property
     def linear_names(self) -> tuple[Any, ...]:
@@ -66,12 +80,15 @@ class GlmPredictor(Predictor):
     def mean(self, eta: Array) -> Array:
         return self.family.link.inverse(eta)
 
-    def response(self, eta: Array) -> tuple[Array, Array]:
+    def response(self, eta: Array) -> tuple[Array, Gradient]:
         mu, slope = self.family.link.curve(eta)
-        return mu, slope[None]
+        if np.isinf(eta).any():
+            mu, slope = self.mean(eta), level_at_infinity(eta, slope)
+        return mu, Gradient(np.eye(1), slope)
 
-    def bend(self, eta: Array, change: Array) -> Array:
-        return (self.family.link.slope(eta) * self.family.link.bend(eta) * change)[None]
+    def bend(self, eta: Array, change: Array) -> Gradient:
+        link = self.family.link
+        return Gradient(np.eye(1), level_at_infinity(eta, link.slope(eta) * link.bend(eta)) * change)
 
     @property
     def interval_link(self) -> Link:

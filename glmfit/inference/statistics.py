@@ -4,13 +4,17 @@ from collections.abc import Callable
 
 import numpy as np
 
-from glmfit.arrays import Array, total
+from glmfit.arrays import Array, total, weight_of
 from glmfit.design.block import Block
 from glmfit.engine.glm import GlmLikelihood
 from glmfit.engine.newton import newton
 from glmfit.families import Binomial, NegativeBinomial
+from glmfit.families.binomial import log_orderings
 from glmfit.inference.model import Model, Training
 from glmfit.inference.prediction import fitted_means
+
+# Of fitting the null model's θ and its intercept in turn. They are nearly independent, so a few are enough.
+_MOST_ROUNDS = 50
 
 
 def _fitted(model: Model, training: Training) -> dict[str, float]:
@@ -21,7 +25,31 @@ def _fitted(model: Model, training: Training) -> dict[str, float]:
 def _null(model: Model, training: Training) -> dict[str, float]:
     likelihood, start = training.likelihood.null_model(model.spec.has_intercept)
     theta = newton(likelihood, start).theta
-    return {"llnull": likelihood.log_likelihood(theta), "null_deviance": likelihood.deviance(theta)}
+    # As in R's glm.nb, the null deviance holds the fit's θ, so that it can be set against the deviance.
+    deviance = likelihood.deviance(theta)
+    for _ in range(_MOST_ROUNDS if isinstance(model.family, NegativeBinomial) else 0):
+        if (retuned := likelihood.retuned(theta, False)) is None:
+            break
+        likelihood, theta = retuned, newton(retuned, theta).theta
+    return {"llnull": likelihood.log_likelihood(theta), "null_deviance": deviance}
+
+
+def _is_grouped(model: Model) -> bool:
+    """Whether a row of a binomial model stands for several trials."""
+    spec = model.spec
+    return isinstance(model.family, Binomial) and (spec.outcome.kind != "event" or "var_weights" in spec.roles)
+
+
+def _trials(model: Model, training: Training) -> dict[str, float]:
+    """The number of single trials, and the log of the ways to order them, which grouping adds to the likelihood."""
+    if not _is_grouped(model):
+        return {"trials": model.census.nobs, "log_orderings": 0.0}
+
+    def sums(block: Block) -> tuple[float, float]:
+        orderings = log_orderings(block.y, block.precision)
+        return weight_of(len(block), block.weights), total(orderings, block.repeats)
+
+    return dict(zip(("trials", "log_orderings"), map(float, training.blocks.sum(sums))))
 
 
 def _pearson(model: Model, training: Training) -> dict[str, float]:
@@ -49,6 +77,8 @@ _SOURCES: dict[str, Callable[[Model, Training], dict[str, float]]] = {
     "null_deviance": _null,
     "pearson_chi2": _pearson,
     "tjur": _tjur,
+    "trials": _trials,
+    "log_orderings": _trials,
 }
 NAMES = tuple(_SOURCES)
 
@@ -77,7 +107,12 @@ def information_criterion(model: Model, cost: float) -> float:
 
 def pseudo_r2(model: Model) -> dict[str, float]:
     fitted, null = np.float64(statistic(model, "llf")), np.float64(statistic(model, "llnull"))
-    size = model.census.nobs
+    size = float(model.census.nobs)
+    if _is_grouped(model):
+        # Those of the single trials. A file that does not hold their number cannot give them.
+        is_known = model.training is not None or "trials" in model.memo
+        size, orderings = (statistic(model, name) if is_known else np.nan for name in ("trials", "log_orderings"))
+        fitted, null = fitted - orderings, null - orderings
     if model.family is not None and model.family.estimates_dispersion:
         fitted = null = np.float64(np.nan)
     with np.errstate(all="ignore"):

@@ -52,16 +52,22 @@ class Steps:
         """The values given for a variable, or else its outer quartiles, or its extremes where those coincide."""
         if name in self.spans:
             return self.spans[name]
-        least, low, _, high, most = five_numbers(model, name)
-        if least == most:
-            raise DataError(f"{name!r} is {low:g} in every row. Give two values: between={{{name!r}: (a, b)}}.")
-        return (low, high) if low < high else (least, most)
+        five = five_numbers(model, name)
+        if five[0] == five[-1]:
+            raise DataError(f"{name!r} is {five[0]:g} in every row. Give two values: between={{{name!r}: (a, b)}}.")
+        return usual_span(five)
 
     def span_notes(self, model: Model, name: str, label: str) -> list[str]:
-        if name in self.spans:
-            return []
-        _, low, _, high, _ = five_numbers(model, name)
-        return [f"{label} is compared at its {'quartiles' if low < high else 'extremes, as its quartiles coincide'}."]
+        return [] if name in self.spans else [span_note(five_numbers(model, name), label)]
+
+
+def usual_span(five: Sequence[float]) -> tuple[float, float]:
+    least, low, _, high, most = five
+    return (low, high) if low < high else (least, most)
+
+
+def span_note(five: Sequence[float], label: str) -> str:
+    return f"{label} is compared at its {'quartiles' if five[1] < five[3] else 'extremes, as its quartiles coincide'}."
 
 
 def read_spans(spec: Spec, names: Sequence[str], between: Any) -> dict[str, tuple[float, float]]:
@@ -149,20 +155,24 @@ def factor_samples(chunks: Source[Block], factor: Factor, weights: str) -> Sourc
     return chunks.kept(partial(_factor_sample, factor, weights))
 
 
+def _samples(model: Model, name: str, task: str) -> Source[Sample]:
+    return model.rows_for(task).chunks.map(lambda block: Sample((block.rows.floats(name),), block.shares))
+
+
 def quantiles_of(model: Model, name: str, shares: Array, task: str) -> Array:
-    samples = model.rows_for(task).chunks.map(lambda block: Sample((block.rows.floats(name),), block.shares))
-    return quantiles(samples, shares)
+    return quantiles(_samples(model, name, task), shares)
+
+
+def rounded_quartiles(samples: Source[Sample]) -> list[float]:
+    """The extremes and the quartiles. The quartiles are rounded, so that the values printed are the values used."""
+    least, *middle, most = quantiles(samples, np.linspace(0, 1, 5)).tolist()
+    decimals = 2 - int(np.floor(np.log10(np.ptp(middle)))) if np.ptp(middle) else 15
+    return [least, *(min(max(round(value, decimals), least), most) for value in middle), most]
 
 
 def five_numbers(model: Model, name: str) -> list[float]:
-    """The extremes and the quartiles. The quartiles are rounded, so that the values printed are the values used."""
-
-    def compute() -> list[float]:
-        least, *middle, most = quantiles_of(model, name, np.linspace(0, 1, 5), f"The quartiles of {name!r}").tolist()
-        decimals = 2 - int(np.floor(np.log10(np.ptp(middle)))) if np.ptp(middle) else 15
-        return [least, *(min(max(round(value, decimals), least), most) for value in middle), most]
-
-    return model.remembered(f"five numbers {name}", compute)
+    task = f"The quartiles of {name!r}"
+    return model.remembered(f"five numbers {name}", lambda: rounded_quartiles(_samples(model, name, task)))
 
 
 def strata_of(model: Model, by: Any) -> dict[str, list[Any]]:

@@ -17,7 +17,7 @@ from glmfit.inference.labels import Labels
 from glmfit.inference.steps import Steps
 from glmfit.models.glm import glm_intake, glm_problem
 from glmfit.models.options import Keywords, Options
-from glmfit.models.pipeline import estimate, fit_model
+from glmfit.models.pipeline import estimate
 from glmfit.progress import progress
 from glmfit.report.numbers import check_digits
 from glmfit.report.ratio_tables import require_ratio
@@ -58,7 +58,9 @@ def crude_and_adjusted(
     spec = intake.spec
     if not spec.has_intercept:
         raise FormulaError("Crude ratios need an intercept to compare with. Remove the '- 1' or '0 +'.")
-    adjusted = fit_model(glm_problem(intake, chosen), settings)
+    adjusted, cautions = estimate(glm_problem(intake, chosen), settings)
+    for message, category in cautions:
+        warn(f"In the adjusted model: {message}", category)
     require_ratio(adjusted)
     steps, words = Steps.read(adjusted, [], per, between), Labels.read(labels, [spec])
     groups: dict[tuple[str, ...], list[Term]] = {}

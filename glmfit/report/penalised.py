@@ -104,10 +104,11 @@ def ratio_table(model: Model, variable: Any, per: Any, by: Any, between: Any, la
 
 
 def marginal_effects(model: Model, variables: Any, at: Any, by: Any, new: Any) -> Table:
-    variables, notes = _asked(model, variables)
-    frame = effects.marginal_effects(model, variables, at, by, new).frame()
+    shown, notes = _asked(model, variables)
+    found, remarks = effects.marginal_effects(model, shown, at, by, new, variables is not None)
+    frame = found.frame()
     where = "At one typical row." if isinstance(at, str) else "Averaged over the rows."
-    return Table(frame, lambda: _sheet(model, frame, "Marginal effects", "effect", [where, *notes]))
+    return Table(frame, lambda: _sheet(model, frame, "Marginal effects", "effect", [*remarks, where, *notes]))
 
 
 def validation_table(model: Model) -> Table:

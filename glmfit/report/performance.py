@@ -206,7 +206,7 @@ class Classification(Table):
 
 @numerical
 def classification(model: Model, new: Any, threshold: Any, costs: Any) -> Classification:
-    judged = Judged.of(model, new, "classification()")
+    judged = Judged.of(model, new, "classification()", with_errors=False)
     cut = classes.read_threshold(model, threshold, costs)
     return Classification(judged, classes.confusion(judged, cut), cut, costs is not None)
 

@@ -19,7 +19,7 @@ from glmfit.inference.variables import names_of
 from glmfit.report import numbers
 from glmfit.report.sheet import Chart, Point, Sheet, Style
 from glmfit.report.table import Table
-from glmfit.report.tables import method_notes, rows_left_out
+from glmfit.report.tables import limit_notes, method_notes, rows_left_out
 
 #: A heading, and one of its levels or None.
 Key = tuple[str, str | None]
@@ -224,6 +224,7 @@ def risk_ratio_table(
             grouped.sheet(f"{what.capitalize()} ratios", f"{what} ratio", level, digits),
             model,
             f"Ratios of predicted {what}s, averaged over the {'new ' * (new is not None)}rows.",
+            *limit_notes(model),
             *method_notes(model, "Delta-method intervals on the log scale", named=True),
             on_new_rows=new is not None,
         )

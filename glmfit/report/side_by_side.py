@@ -11,13 +11,14 @@ import pandas as pd
 from glmfit.arrays import Array
 from glmfit.design.source import only
 from glmfit.errors import listing
+from glmfit.formula.terms import cells
 from glmfit.inference import statistics
 from glmfit.inference.coefficients import choose_method
 from glmfit.inference.diagnostics.cautions import cautions, overdispersion
 from glmfit.inference.estimates import STATISTICS
 from glmfit.inference.labels import Labels
 from glmfit.inference.model import Model
-from glmfit.inference.ratios import Ratios, ratios
+from glmfit.inference.ratios import Line, Ratios, ratios
 from glmfit.inference.steps import Steps
 from glmfit.inference.variables import names_of
 from glmfit.report import numbers
@@ -64,10 +65,12 @@ def comparison(
         grouped = Grouped(words)
         footer: dict[str, dict[str, str]] = {}
         described: dict[str, list[str]] = {}
+        orders: dict[frozenset[str], list[str]] = {}
         for title, model, found in parts:
             method, known = choose_method(model, ci), len(grouped.series)
             own = [f"{title}: " * any(note not in part[2].notes for part in parts) + note for note in found.notes]
-            grouped.add(title, model, replace(found, notes=own), method)
+            lines = [_in_first_order(model, line, orders) for line in found.lines]
+            grouped.add(title, model, replace(found, lines=lines, notes=own), method)
             for label, text in _statistics(model).items():
                 footer.setdefault(label, {})[list(grouped.series)[known]] = text
             described.setdefault(method_notes(model, method.description, named=True)[0], []).append(title)
@@ -81,6 +84,29 @@ def comparison(
         return replace(sheet, lead=lead, cautions=tuple(warned), notes=(*sheet.notes, *methods))
 
     return Table(_stacked(parts), layout)
+
+
+def _in_first_order(model: Model, line: Line, orders: dict[frozenset[str], list[str]]) -> Line:
+    """An interaction's line, with its factors in the order in which the first model that has it wrote them."""
+    term, spec = line.tested, model.spec
+    if term is None or len(term.factors) < 2:
+        return line
+    names = [spec.factors[i].name for i in term.factors]
+    order = orders.setdefault(frozenset(names), names)
+
+    def reordered(text: str, factors: Sequence[int]) -> str:
+        words = text.split(" × ")
+        if len(words) != len(factors):
+            return text
+        return " × ".join(word for _, word in sorted(zip((order.index(spec.factors[i].name) for i in factors), words)))
+
+    if order == names:
+        return line
+    level = line.level
+    if level is not None:
+        cell = cells(term, spec.factors)[spec.names.index(line.keys["term"]) - term.start]
+        level = reordered(level, [i for i, contrast, _ in cell if contrast is not None or spec.factors[i].width > 1])
+    return replace(line, heading=reordered(line.heading, term.factors), level=level)
 
 
 def _statistics(model: Model) -> dict[str, str]:
@@ -185,17 +211,27 @@ def crude_table(
             notes += [sign + text for text in dict.fromkeys(texts)]
         sheet = grouped.sheet(f"Crude and adjusted {name}s", name, level, digits, counts_header(adjusted))
         sheet = about(sheet, adjusted, *notes)
-        return replace(sheet, cautions=(*sheet.cautions, *_crude_cautions(crude, sheet.cautions, words)))
+        return replace(sheet, cautions=(*_adjusted_cautions(adjusted), *_crude_cautions(crude, words)))
 
     return Table(_stacked(parts), layout)
 
 
-def _crude_cautions(crude: Sequence[Model], said: Sequence[str], words: Labels) -> list[str]:
+def _is_fallback(model: Model, caution: str) -> bool:
+    return model.method == "firth" and bool(model.separation) and caution.startswith(str(model.separation))
+
+
+def _adjusted_cautions(model: Model) -> list[str]:
+    """Worded so that none is taken to be about the crude ratios."""
+    fallback = f"{model.separation} The adjusted ratios use Firth's penalised likelihood."
+    return [f"Adjusted: {fallback if _is_fallback(model, text) else text}" for text in cautions(model)]
+
+
+def _crude_cautions(crude: Sequence[Model], words: Labels) -> list[str]:
     """Each once, with the crude models that it is true of. A dagger tells of separation that Firth's method met."""
     found: dict[str, list[str]] = {}
     for model in crude:
-        own = [text for text in model.cautions if model.method != "firth" or not text.startswith(str(model.separation))]
+        own = [text for text in model.cautions if not _is_fallback(model, text)]
         own += ["Overdispersion makes the intervals too narrow."] * bool(overdispersion(model))
-        for text in (text for text in own if text not in said):
+        for text in own:
             found.setdefault(text, []).extend(map(words.variable, model.spec.variables))
     return [f"Crude, for {listing(names, 12, False)}: {text}" for text, names in found.items()]

@@ -1,6 +1,6 @@
 """The tables of a fitted model: their titles, columns and notes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -33,6 +33,11 @@ def method_notes(model: Model, intervals: str, named: bool = False) -> tuple[str
         return (f"{fitted}. " * bool(fitted) + NO_INTERVALS,)
     usual = model.errors.kind == "fisher" and (named or intervals.startswith("Profile"))
     return (" ".join(f"{part}." for part in (fitted, "" if usual else model.errors.description, intervals) if part),)
+
+
+def limit_notes(model: Model) -> list[str]:
+    note = "These are limits as the infinite estimates grow. The errors take the separated rows' means as known."
+    return [note] if model.is_limit else []
 
 
 def rows_left_out(model: Model) -> list[str]:
@@ -114,8 +119,9 @@ def marginal_effects(
 ) -> Table:
     numbers.check_digits(digits)
     words = Labels.read(labels, [model.spec])
-    frame = effects.marginal_effects(model, variables, at, by, new).frame(level)
-    notes = (f"{_where(at)}.", *method_notes(model, "Delta-method intervals"))
+    found, remarks = effects.marginal_effects(model, variables, at, by, new, variables is not None)
+    frame = found.frame(level)
+    notes = (*remarks, f"{_where(at)}.", *limit_notes(model), *method_notes(model, "Delta-method intervals"))
     subject = predicted_name(model)
     title = f"Marginal effects on the {subject[0].lower()}{subject[1:]}"
     terms = list(map(words.variable, frame["term"]))
@@ -124,12 +130,16 @@ def marginal_effects(
 
 
 def predictions(model: Model, new: Any, at: Any, by: Any, level: float) -> Table:
-    notes = method_notes(model, f"Delta-method intervals on the {model.predictor.interval_link.name} scale")
+    intervals = f"Delta-method intervals on the {model.predictor.interval_link.name} scale"
+    notes = (*limit_notes(model), *method_notes(model, intervals))
     title, draw, warned = predicted_name(model), None, cautions(model, new is not None)
     if at is None and by is None:
         frame = prediction.row_predictions(model, new, level)
     else:
         frame, notes = effects.average_predictions(model, new, at, by, level), (f"{_where(at)}.", *notes)
+        varied = [name for name in at if name in frame and frame[name].nunique() > 1] if isinstance(at, Mapping) else []
+        groups = [] if by is None else [by] if isinstance(by, str) else list(by)
+        notes = (*effects.no_interaction(model, varied, groups), *notes)
         if keys := [column for column in frame if column not in (*STATISTICS, "outcome")]:
             x = max(keys, key=lambda key: frame[key].nunique())
             groups = [key for key in frame if key not in (*STATISTICS, x) and frame[key].nunique() > 1]
@@ -181,13 +191,14 @@ def anova(model: Model, test: str | None) -> Table:
 
 
 def nested_test(small: Model, big: Model, test: str) -> Table:
-    name = _test_name(big, test)
-    return tests(
-        big,
-        nesting.nested_test(small, big, test),
-        f"{name[0].upper()}{name[1:]} test of the added terms",
-        _unrobust(big, test),
-    )
+    name, frame, notes = _test_name(big, test), nesting.nested_test(small, big, test), _unrobust(big, test)
+    if nesting.is_on_boundary(small, big):
+        df = frame["df"].item()
+        notes.append(
+            f"The Poisson model is the edge at which θ is infinite, so p is from an equal mixture of chi2 on {df - 1} "
+            f"and {df} degrees of freedom."
+        )
+    return tests(big, frame, f"{name[0].upper()}{name[1:]} test of the added terms", notes)
 
 
 def proportional_odds_test(model: Model) -> Table:

@@ -9,9 +9,10 @@ from glmfit.deferred import Deferred
 from glmfit.inference.model import Model
 
 if TYPE_CHECKING:
-    from glmfit.inference import statistics
+    from glmfit.inference import limits, statistics
     from glmfit.results.saved import file
 else:
+    limits = Deferred("glmfit.inference.limits")
     statistics = Deferred("glmfit.inference.statistics")
     file = Deferred("glmfit.results.saved.file")
 
@@ -42,4 +43,5 @@ class Result:
                 repr(self.ratios())  # type: ignore[attr-defined]
             for name in statistics.NAMES if model.kind != "elastic_net" else ():
                 statistics.statistic(model, name)
+            limits.remember_faces(model)
         file.write_file(model, Path(path))

@@ -1,6 +1,8 @@
 """Effects against their definition: differences of predictions, with errors from a numerical Jacobian."""
 
+import tracemalloc
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -127,3 +129,111 @@ def test_numeric_steps_are_compared_as_bands(data, term):
 def test_new_rows_bring_their_weights(data, option):
     fit = glmfit.logit("y ~ x + g", data, **{option: "w"})
     pd.testing.assert_frame_equal(fit.marginal_effects(new=data).to_frame(), fit.marginal_effects().to_frame())
+
+
+def numbers(table):
+    return table.to_frame()[["estimate", "std_error"]].to_numpy()
+
+
+@pytest.mark.parametrize("model", [glmfit.ordinal, glmfit.multinomial, glmfit.one_vs_rest])
+def test_many_classes_need_no_array_in_their_square_for_each_row(model):
+    frame = simulated(3000).assign(k=np.arange(3000) % 35)
+    fit = model("k ~ x + log(u) + h", frame)
+    for call in (fit.marginal_effects, fit.risk_ratios, fit.predictions):
+        tracemalloc.start()
+        call()
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert peak < 3000 * 35 * 35 * 8
+
+
+@pytest.mark.parametrize("option", ["freq_weights", "prob_weights", "trials"])
+def test_new_rows_without_their_weights_are_not_averaged(data, option):
+    named, given = (glmfit.logit("y ~ x + g", data, **{option: weights}) for weights in ("w", data.w))
+    for fit, column in ((named, "w"), (given, f"{option}=")):
+        bare = data.drop(columns="w")
+        for call in (fit.marginal_effects, fit.risk_ratios, partial(fit.predictions, by="g"), fit.roc, fit.calibration):
+            with pytest.raises(glmfit.DataError, match=f"no column '{column}'"):
+                call(new=bare)
+        assert numbers(fit.marginal_effects(new=bare.assign(**{column: data.w}))) == near(
+            numbers(fit.marginal_effects())
+        )
+        assert list(fit.predictions(bare).to_frame().estimate) == near(list(fit.predict()))
+        assert numbers(fit.marginal_effects(new=bare[:1])) == near(numbers(named.marginal_effects(new=data[:1])))
+
+
+def test_new_rows_count_for_the_trials_in_their_outcome(data):
+    fit = glmfit.logit("cbind(y, w) ~ x", data)
+    assert numbers(fit.marginal_effects(new=data)) == near(numbers(fit.marginal_effects()))
+    with pytest.raises(glmfit.DataError, match="trials"):
+        fit.marginal_effects(new=data[["x"]])
+    equal = glmfit.logit("y ~ x", data, trials=3)
+    assert numbers(equal.marginal_effects(new=data)) == near(numbers(equal.marginal_effects()))
+
+
+def test_new_rows_without_their_clusters_get_no_intervals(data):
+    fit = glmfit.logit("y ~ x", data, cluster=data.site)
+    for call in (fit.roc, fit.calibration):
+        with pytest.raises(glmfit.DataError, match="cluster"):
+            call(data)
+    assert fit.classification(data).accuracy == fit.classification().accuracy
+
+
+def test_groups_without_an_interaction_are_said_to_be_no_subgroups(data):
+    for formula, is_said in (("y ~ flag + g", True), ("y ~ flag * g", False)):
+        fit = glmfit.logit(formula, data)
+        for table in (
+            fit.risk_ratios("flag", by="g"),
+            fit.marginal_effects("flag", by="g"),
+            fit.marginal_effects("flag", at={"g": ["a", "b"]}),
+            fit.predictions(at={"flag": [0, 1]}, by="g"),
+        ):
+            assert ("no interaction of flag with g" in " ".join(str(table).split())) == is_said
+
+
+@pytest.mark.parametrize(
+    ("coded", "clean"),
+    [
+        ("C(day.dt.quarter)", "C(quarter)"),
+        ("day.dt.year", "year"),
+        ("C(day.dt.quarter) + day.dt.year * x", "C(quarter) + year * x"),
+        ("I((end - day).dt.days)", "site"),
+        ("C(code.str[0])", "g"),
+        ("g.isin(['a', 'b'])", "early"),
+        ("g.map({'a': 1, 'b': 1, 'c': 0})", "early"),
+    ],
+)
+def test_parts_of_dates_and_labels_have_the_effects_of_columns(data, coded, clean):
+    day = pd.Timestamp("2015-01-01") + pd.to_timedelta((data.u * 700).round(), unit="D")
+    frame = data.assign(day=day, end=day + pd.to_timedelta(data.site, unit="D"), code=data.g + data.site.astype(str))
+    frame = frame.assign(quarter=day.dt.quarter, year=day.dt.year, early=data.g != "c")
+    fit, want = glmfit.logit(f"y ~ {coded}", frame), glmfit.logit(f"y ~ {clean}", frame)
+    assert numbers(fit.marginal_effects()) == near(numbers(want.marginal_effects()))
+    assert numbers(fit.risk_ratios()) == near(numbers(want.risk_ratios()))
+
+
+def test_a_date_part_is_plotted_by_level(data):
+    frame = data.assign(day=pd.Timestamp("2015-01-01") + pd.to_timedelta((data.u * 700).round(), unit="D"))
+    ax = glmfit.logit("y ~ C(day.dt.quarter)", frame).plot_effect("day")
+    assert [label.get_text() for label in ax.get_xticklabels()] == list("1234")
+    assert list(ax.lines[0].get_ydata()) == near(list(frame.y.groupby(frame.day.dt.quarter).mean()))
+
+
+@pytest.mark.parametrize(("term", "name"), [("I(x * (z > 0))", "z"), ("sqrt(site)", "site")])
+def test_one_awkward_variable_leaves_the_others(data, term, name):
+    fit = glmfit.logit(f"y ~ {term} + g", data)
+    with pytest.warns(glmfit.DataWarning, match=f"No estimate for {name}"):
+        table = fit.marginal_effects()
+    assert np.isnan(cell(table, "estimate", term=name)) and f"No estimate for {name}" in str(table)
+    assert numbers(table)[-2:] == near(numbers(fit.marginal_effects("g")))
+    assert fit.risk_ratios().to_frame().estimate.notna().all()
+    with pytest.raises(glmfit.DataError):
+        fit.marginal_effects(name)
+
+
+def test_a_curve_in_a_date_part_gets_no_ratio_of_one_term(data):
+    frame = data.assign(day=pd.Timestamp("2015-01-01") + pd.to_timedelta((data.u * 700).round(), unit="D"))
+    fit = glmfit.logit("y ~ day.dt.month + I(day.dt.month**2) + flag", frame)
+    with pytest.warns(glmfit.DataWarning, match="as a column"):
+        table = fit.risk_ratios()
+    assert list(table.to_frame().estimate.isna()) == [True, False] and "No estimate for day" in str(table)

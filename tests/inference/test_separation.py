@@ -44,8 +44,7 @@ def test_without_firth_the_other_estimates_are_their_limits(data, family, link):
     assert np.isnan([fit.bse["flag"], fit.pvalues["flag"], *fit.conf_int().loc["flag"]]).all()
     assert fit.deviance == near(rest.deviance)
     assert list(fit.predict(frame)) == near(list(rest.predict(frame) * (1 - frame.flag)))
-    with pytest.raises(ValueError, match="infinite"):
-        fit.marginal_effects()
+    assert fit.marginal_effects("flag").to_frame().estimate[0] == near(-rest.predict(frame).mean())
 
 
 def test_a_sign_that_the_data_leave_open_is_nan():

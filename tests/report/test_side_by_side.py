@@ -76,3 +76,15 @@ def test_the_reference_class_does_not_change_the_sample(data, tmp_path):
 def test_compare_says_why_it_takes_no_penalised_fit(data):
     with pytest.raises(TypeError, match=r"penalised fit \(Model 2\).*roc"):
         glmfit.compare([glmfit.logit("y ~ x", data), glmfit.elastic_net("y ~ x", data, alpha=0.01)])
+
+
+def test_a_caution_says_which_ratios_it_is_about():
+    with pytest.warns(glmfit.SeparationWarning, match="In the (adjusted|crude) model"):
+        text = " ".join(str(glmfit.crude_and_adjusted("HG ~ NV + PI", glmfit.datasets.load("endometrial"))).split())
+    assert "The adjusted ratios use Firth" in text and "All estimates" not in text
+
+
+@pytest.mark.parametrize(("a", "b"), [("x", "flag"), ("x", "g"), ("g", "h"), ("g", "C(w)")])
+def test_an_interaction_is_one_row_whichever_way_it_is_written(data, a, b):
+    first, second = glmfit.logit(f"y ~ {a} * {b}", data), glmfit.logit(f"y ~ {b} * {a}", data)
+    assert str(glmfit.compare([first, second], digits=4)) == str(glmfit.compare([first, first], digits=4))

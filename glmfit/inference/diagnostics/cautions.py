@@ -1,8 +1,6 @@
 """What the reader of any table or curve from a model must be told."""
 
-import numpy as np
-
-from glmfit.inference import statistics
+from glmfit.inference.diagnostics.dispersion import dispersion
 from glmfit.inference.intercept import sampling_shift
 from glmfit.inference.model import Model
 
@@ -14,25 +12,13 @@ def cautions(model: Model, on_new_rows: bool = False) -> tuple[str, ...]:
     return (*own, *overdispersion(model))
 
 
-def dispersion_ratio(model: Model) -> float | None:
-    """Pearson's χ² over its degrees of freedom, for counts whose errors rest on its being 1."""
-    family, df = model.family, statistics.df_resid(model)
-    if family is None or model.errors.is_robust or df < 1 or not model.converged:
-        return None
-    if model.kind == "elastic_net" or (model.training is None and "pearson_chi2" not in model.memo):
-        return None
-    if family.name == "Poisson" or (family.name == "binomial" and model.spec.outcome.kind != "event"):
-        return statistics.statistic(model, "pearson_chi2") / df
-    return None
-
-
 def overdispersion(model: Model) -> list[str]:
-    """A caution for counts whose Pearson χ² is well past, and surely past, its degrees of freedom."""
-    ratio = dispersion_ratio(model)
-    if ratio is None or model.family is None or ratio < max(1.5, 1 + 4 * np.sqrt(2 / statistics.df_resid(model))):
+    """A caution for counts that surely vary more than their family allows, and by enough to matter."""
+    found = dispersion(model)
+    if found is None or model.family is None or not found.is_excessive:
         return []
     other = "'quasipoisson' or 'negative_binomial'" if model.family.name == "Poisson" else "'quasibinomial'"
-    return [
-        f"Overdispersion: the Pearson chi2 is {ratio:.1f} times its degrees of freedom, so these standard errors are "
-        f"too small. Use family={other}, or vcov='HC1'."
-    ]
+    size = f"the Pearson chi2 is {found.pearson:.2f} times its degrees of freedom"
+    if found.inflation > found.pearson + 0.1:
+        size += f", and the larger counts vary {found.inflation:.1f} times as much as they should"
+    return [f"Overdispersion: {size}, so these standard errors are too small. Use family={other}, or vcov='HC1'."]

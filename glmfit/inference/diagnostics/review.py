@@ -10,8 +10,9 @@ from glmfit.design.block import Block
 from glmfit.design.threads import numerical
 from glmfit.errors import counted, listing
 from glmfit.families import Binomial
-from glmfit.inference.diagnostics.cautions import dispersion_ratio, overdispersion
+from glmfit.inference.diagnostics.cautions import overdispersion
 from glmfit.inference.diagnostics.collinearity import vif
+from glmfit.inference.diagnostics.dispersion import dispersion
 from glmfit.inference.diagnostics.linearity import linearity
 from glmfit.inference.diagnostics.residuals import Influence
 from glmfit.inference.model import Model
@@ -106,12 +107,11 @@ def _sample_size(model: Model) -> Verdict:
 
 
 def _dispersion(model: Model) -> Verdict:
-    if (ratio := dispersion_ratio(model)) is None:
+    if (found := dispersion(model)) is None:
         return None
-    cautions = overdispersion(model)
-    return (
-        (ATTENTION, cautions[0]) if cautions else (OK, f"The Pearson chi2 is {ratio:.2g} times its degrees of freedom.")
-    )
+    if found.is_excessive:
+        return ATTENTION, overdispersion(model)[0]
+    return OK, f"No clear overdispersion: the Pearson chi2 is {found.pearson:.2f} times its degrees of freedom."
 
 
 def _collinearity(model: Model) -> Verdict:

@@ -17,13 +17,14 @@ from glmfit.errors import DataError, counted, listing
 from glmfit.families import Binomial, resolve_family
 from glmfit.formula.columns import match_levels
 from glmfit.formula.frames import as_frame
-from glmfit.formula.new_data import read_new
+from glmfit.formula.intake import WEIGHTS
+from glmfit.formula.new_data import read_new, require_roles
 from glmfit.formula.quantiles import Sample, quantiles
 from glmfit.formula.spec import Spec
 from glmfit.inference.covariance import Covariance, covariance
 from glmfit.inference.diagnostics.cautions import cautions
 from glmfit.inference.model import Model
-from glmfit.inference.prediction import linear_predictors
+from glmfit.inference.prediction import predicted_means
 
 
 def has_risks(model: Model) -> bool:
@@ -51,15 +52,16 @@ class Judged:
     dropped: int = 0
 
     @classmethod
-    def of(cls, model: Model, new: Any, task: str) -> "Judged":
+    def of(cls, model: Model, new: Any, task: str, with_errors: bool = True) -> "Judged":
         require_risks(model, task)
         spec = model.spec
         if new is None:
             return cls(model.without_rows(), model.rows_for(task).chunks, spec, False, cautions(model))
         frame = as_frame(new)
+        require_roles(spec, frame, ("cluster", "cluster2") if with_errors else ())
         roles = {role: name for role, name in spec.roles.items() if name in frame}
         clusters = [name for role, name in roles.items() if role.startswith("cluster")]
-        pairs = read_new(spec, new, True, clusters).rows
+        pairs = read_new(spec, new, True, clusters, weighted=WEIGHTS).rows
         given, complete = pairs.sum(lambda pair: (pair[0].size, pair[1].size))
         chunks = pairs.kept(partial(_counting_block, spec))
         if not chunks.sum(len):
@@ -70,7 +72,7 @@ class Judged:
 
     def means(self, block: Block) -> Array:
         """(J, n)."""
-        means = self.model.predictor.mean(linear_predictors(self.model, block.design, block.offset, self.is_new))
+        means = predicted_means(self.model, block.design, block.offset, self.is_new)
         if not (valid := ((means >= 0) & (means <= 1)).all(axis=0)).all():
             raise DataError(
                 f"The model gives no valid probability for {counted(int((~valid).sum()), 'row')}: it is out of range, "

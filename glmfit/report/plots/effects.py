@@ -12,12 +12,13 @@ from glmfit.formula.columns import Numbers
 from glmfit.formula.rows import Rows, constant
 from glmfit.inference import effects
 from glmfit.inference import variables as describe
+from glmfit.inference.comparisons import is_coded, representatives
 from glmfit.inference.diagnostics import classes
 from glmfit.inference.diagnostics.cautions import cautions
 from glmfit.inference.diagnostics.scored import require_risks
 from glmfit.inference.labels import Labels
 from glmfit.inference.model import Model, as_mapping
-from glmfit.inference.prediction import linear_predictors
+from glmfit.inference.prediction import predicted_means
 from glmfit.inference.steps import quantiles_of, strata_of
 from glmfit.report.plots.canvas import axes, colour, legend, literal, thinned
 from glmfit.report.plots.curves import curves
@@ -36,7 +37,8 @@ def effect(model: Model, variable: str, by: Any, values: Any, new: Any, level: f
     if values is None and describe.is_numeric(model.spec, name) and not describe.is_binary(chunks, name):
         low, high = quantiles_of(model, name, np.array([0.0, 1.0]), "plot_effect()")
         values = np.linspace(low, high, _CURVE_POINTS)
-    at = strata_of(model, name) if values is None else {name: values}
+    coded = _coded_values(model, name) if values is None else None
+    at = {name: list(coded[1])} if coded else strata_of(model, name) if values is None else {name: values}
     found = effects.average_predictions(model, new, strata | at, None, level)
     # The keys come first, under names that may have been changed to keep clear of the others.
     names = [model.spec.outcome.name] * (model.predictor.outcomes is not None) + [*strata, name]
@@ -47,7 +49,26 @@ def effect(model: Model, variable: str, by: Any, values: Any, new: Any, level: f
     for j, (key, title) in enumerate(zip(names, shown)):
         column = found.iloc[:, j]
         frame[title] = column if key == name and values is not None else [words.level(key, value) for value in column]
-    return curves(frame, shown[-1], shown[:-1], predicted_name(model), cautions(model, new is not None), ax)
+    if coded:
+        term, places = coded
+        frame = frame.drop(columns=shown[-1])
+        shown[-1] = f"{words.variable(term)} "
+        frame[shown[-1]] = [places[value] for value in found.iloc[:, len(names) - 1]]
+    notes = [*effects.no_interaction(model, [name], list(strata)), *cautions(model, new is not None)]
+    return curves(frame, shown[-1], shown[:-1], predicted_name(model), notes, ax)
+
+
+def _coded_values(model: Model, name: str) -> tuple[str, dict[Any, Any]] | None:
+    """For a variable that enters only through codes: their name, and a value for each with its place on the axis."""
+    spec, chunks = model.spec, model.rows_for("plot_effect()").chunks
+    factors = [spec.factors[i] for i in spec.factors_with([name])]
+    if not is_coded(spec, chunks, name) or any(f.width > 1 or f.expression.columns != (name,) for f in factors):
+        return None
+    words, places = Labels(), {}
+    for key, value in representatives(spec, chunks, name).items():
+        is_number = len(factors) == 1 and factors[0].levels is None
+        places[value] = key[0] if is_number else ", ".join(words.level(name, part) for part in key)
+    return ", ".join(factor.label for factor in factors), places
 
 
 @numerical
@@ -73,7 +94,7 @@ def boundary(model: Model, x: Any, y: Any, at: Any, threshold: Any, ax: Any) -> 
     setting = describe.settings(spec, [held])
     columns = {name: constant(setting[name], _GRID**2) for name in held}
     rows = Rows(columns | {name: Numbers(values.ravel()) for name, values in zip(plane, grid)}, range(_GRID**2))
-    means = model.predictor.mean(linear_predictors(model, spec.design(rows), spec.offset(rows), True))
+    means = predicted_means(model, spec.design(rows), spec.offset(rows), True)
     # A class is predicted where its lead over every rival is positive.
     if cut is None:
         ranked = np.sort(means, axis=0)
