@@ -103,14 +103,15 @@ class Faces:
 
     @cached_property
     def _coordinates(self) -> Array:
-        return _product(self.rows, self.undetermined, ROUNDING)
+        """The faces in the open directions, each with a margin of 1, so that those near the boundary are long."""
+        return _product(self.rows, self.undetermined, ROUNDING) / (self.rows @ self.direction)[:, None]
 
     @cached_property
     def _metric(self) -> tuple[Array, float]:
         """What spreads the faces evenly, whatever the variables' scales; and the distance that then counts as 0."""
         sizes = np.abs(self._coordinates).max(axis=0)
         sizes[sizes == 0] = 1
-        _, values, axes = np.linalg.svd(unit(self._coordinates / sizes), full_matrices=len(self.rows) < len(sizes))
+        _, values, axes = np.linalg.svd(self._coordinates / sizes, full_matrices=len(self.rows) < len(sizes))
         values = np.append(values, np.zeros(len(sizes) - len(values)))
         values = np.where(values > ROUNDING * values[0], values, values[0])
         return axes.T / values / sizes[:, None], max(_TOUCHING, _MAGNIFIED * values[0] / values.min())
@@ -119,7 +120,7 @@ class Faces:
     def _spread(self) -> tuple[Array, Array, set[bytes]]:
         """The faces as unit vectors, the margin of each along the known direction, and their keys."""
         faces = self._coordinates @ self._metric[0]
-        margins = self.rows @ self.direction / np.maximum(np.linalg.norm(faces, axis=1), 1e-300)
+        margins = 1 / np.linalg.norm(faces, axis=1)
         return unit(faces), margins, set(_keys(unit(faces)))
 
     def _contains(self, points: Array) -> Array:

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 
 import glmfit
 from tests.support import cell, near, simulated
@@ -214,7 +215,7 @@ def test_parts_of_dates_and_labels_have_the_effects_of_columns(data, coded, clea
 
 def test_a_date_part_is_plotted_by_level(data):
     frame = data.assign(day=pd.Timestamp("2015-01-01") + pd.to_timedelta((data.u * 700).round(), unit="D"))
-    ax = glmfit.logit("y ~ C(day.dt.quarter)", frame).plot_effect("day")
+    ax = glmfit.logit("y ~ C(day.dt.quarter)", frame).plot_effect("day", ax=Figure().subplots())
     assert [label.get_text() for label in ax.get_xticklabels()] == list("1234")
     assert list(ax.lines[0].get_ydata()) == near(list(frame.y.groupby(frame.day.dt.quarter).mean()))
 

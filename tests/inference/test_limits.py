@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from scipy.optimize import linprog
 
 import glmfit
@@ -54,7 +55,8 @@ def test_centres_without_events_add_zeros_to_an_average(trial, outcome, family, 
         ]:
             want = scale * call(rest, None).to_frame()[numbers].to_numpy()
             assert call(model, new).to_frame()[numbers].to_numpy() == near(want, 1e-5)
-    assert fit.plot_effect("x").lines[0].get_ydata().min() > 0
+    ours, theirs = (f.plot_effect("flag", ax=Figure().subplots()).lines[0].get_ydata() for f in (fit, rest))
+    assert list(ours) == near(list(theirs * live.mean()), 1e-5)
 
 
 def test_a_limit_has_no_interval_of_zero_width():
