@@ -27,7 +27,8 @@ class DaskFrame(Frame):
 
     def read(self, names: Sequence[str], given: Mapping[str, Any]) -> Source[Rows]:
         labels = {name: self.label(name) for name in names}
-        lazy = {name: self._checked(name, values) for name, values in given.items() if is_dask(values)}
+        series = {name: self._checked(name, values) for name, values in given.items() if is_dask(values)}
+        lazy = {name: values for name, values in series.items() if self._lines_up(values)}
         assigned = lazy | {name: value for name, value in given.items() if isinstance(value, int | float | np.number)}
         # Some readers find no rows when asked for no columns.
         used = [*dict.fromkeys(labels.values()), *lazy] or self.data.columns[:1].tolist()
@@ -53,12 +54,21 @@ class DaskFrame(Frame):
             partial(Job.result, job), meta=template().set_axis(frame._meta.index), enforce_metadata=False
         )
 
+    def _lines_up(self, values: Any) -> bool:
+        """Whether Dask can match a Series to the rows: by known divisions, or as it is made from the same source."""
+        are_co_aligned = optional("dask.dataframe.dask_expr._expr", "dask").are_co_aligned
+        return bool(self.data.known_divisions or are_co_aligned(self.data.expr, values.expr))
+
     def _checked(self, name: str, values: Any) -> Any:
         if not hasattr(values, "divisions") or values.ndim != 1 or values.divisions != self.data.divisions:
-            raise DataError(f"{name} must be a Dask Series with the same partitions as the data. {_AS_A_COLUMN}")
+            raise _other_partitions(name)
         if _shuffles(values) != _shuffles(self.data):
             raise _unmatched(name)
         return values
+
+
+def _other_partitions(name: str) -> DataError:
+    return DataError(f"{name} must be a Dask Series with the same partitions as the data. {_AS_A_COLUMN}")
 
 
 def _unmatched(name: str) -> DataError:
@@ -85,12 +95,18 @@ def _without_categorize(frame: Any) -> Any:
 
 
 def _with_column(frame: Any, name: str, values: Any) -> Any:
-    """The frame with values from memory as a further column. Each task gets only its own."""
+    """The frame with values from elsewhere as a further column. Each task gets only its own."""
     dask = optional("dask", "dask")
     # Dask merges small partitions when few columns are read, so they are paired up only after that.
     frame = frame.optimize()
     partitions, by_label = frame.to_delayed(), isinstance(values, pd.Series)
-    if by_label:
+    orders: Sequence[Fingerprint | None] = [None] * len(partitions)
+    if is_dask(values):
+        pieces, values = values.to_delayed(), values._meta
+        if len(pieces) != len(partitions):
+            raise _other_partitions(name)
+        pieces = [dask.delayed(_of_equal_size)(name, *pair) for pair in zip(pieces, partitions)]
+    elif by_label:
         # Without divisions, each partition's labels usually start again from 0.
         if not (frame.known_divisions and values.index.is_unique):
             raise DataError(
@@ -99,7 +115,6 @@ def _with_column(frame: Any, name: str, values: Any) -> Any:
             )
         values = values.sort_index()
         pieces = [values.loc[low:high] for low, high in pairwise(frame.divisions)]
-        orders: Sequence[Fingerprint | None] = [None] * len(pieces)
     else:
         sizes, orders = zip(*dask.compute(*map(dask.delayed(_size_and_order), partitions)))
         ends = np.cumsum([0, *sizes])
@@ -113,6 +128,12 @@ def _with_column(frame: Any, name: str, values: Any) -> Any:
     return optional("dask.dataframe", "dask").from_delayed(
         joined, meta, frame.divisions if frame.known_divisions else None, verify_meta=False
     )
+
+
+def _of_equal_size(name: str, values: pd.Series, partition: pd.DataFrame) -> pd.Series:
+    if len(values) != len(partition):
+        raise _other_partitions(name)
+    return values
 
 
 @numerical

@@ -93,6 +93,16 @@ def test_values_beside_a_shuffled_frame(rows, shuffle):
         assert scored["mean"].tolist() == near(want.predict(scored, exposure=renewed).tolist())
 
 
+def test_a_series_from_another_source_needs_the_same_partitions(rows):
+    def cut_at(row):
+        return dd.from_map(lambda part: part.reset_index(drop=True), [rows[:row], rows[row:]], meta=rows[:0])
+
+    want = glmfit.logit("y ~ x", rows, freq_weights="w")
+    assert glmfit.logit("y ~ x", cut_at(100), freq_weights=cut_at(100).w).llf == near(want.llf)
+    with pytest.raises(glmfit.DataError, match="same partitions"):
+        glmfit.logit("y ~ x", cut_at(100), freq_weights=cut_at(300).w)
+
+
 def test_an_array_beside_rows_that_move(rows):
     rng = np.random.default_rng(0)
     lazy = dd.from_map(lambda _: rows.iloc[rng.permutation(len(rows))], [0], meta=rows.iloc[:0])
