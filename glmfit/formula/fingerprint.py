@@ -45,7 +45,7 @@ def fingerprint(columns: Collection[Column], size: int, by_position: bool = Fals
             levels = pd.util.hash_array(np.array(list(map(str, column.levels)), dtype=object), categorize=False)
             _mix(hashes, np.append(levels, _MIXER).take(column.codes))
         elif column.values.dtype.kind != "f":
-            _mix(hashes, column.values.astype(np.uint64))
+            _mix(hashes, column.values.astype(np.int64, copy=False).view(np.uint64))
             if column.absent is not None:
                 _mix(hashes, column.absent)
         else:
@@ -54,7 +54,7 @@ def fingerprint(columns: Collection[Column], size: int, by_position: bool = Fals
                 _mix(hashes, unusable := ~(np.abs(values) < 1e140))
                 values = np.where(unusable, 0.0, values)
             finite.append(values)
-    discrete = int(hashes.sum())
+    discrete = _summed(hashes)
     # Each column is multiplied by itself, by the one before, and by a number that stands for the row's labels.
     vectors = [hashes.view(np.int64) / 2.0**63, *finite]
     squares = np.array([vector @ vector for vector in vectors])
@@ -64,12 +64,16 @@ def fingerprint(columns: Collection[Column], size: int, by_position: bool = Fals
     bits = [values.view(np.uint64) for values in floats]
     for part in bits:
         _mix(hashes, part)
-    return Fingerprint(discrete, int(hashes.sum()), [int(part @ part) for part in bits], products, bounds)
+    return Fingerprint(discrete, _summed(hashes), list(map(_summed, bits)), products, bounds)
 
 
 def _mix(hashes: Array, values: Array) -> None:
     hashes ^= values
-    # A product carries a change only towards the high bits, so those are folded down first.
-    hashes ^= hashes >> np.uint64(32)
     hashes *= _MIXER
-    hashes ^= hashes >> np.uint64(29)
+    # A product carries a change only towards the high bits, so those are folded down.
+    hashes ^= hashes >> np.uint64(32)
+
+
+def _summed(hashes: Array) -> int:
+    """The sum of squares, modulo 2⁶⁴. In a plain sum, small changes could cancel."""
+    return int(hashes @ hashes)
