@@ -1,6 +1,7 @@
 """On Dask, levels keep their order, values stay with their rows, and every scheduler serves."""
 
 import multiprocessing
+import uuid
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import dask
@@ -119,8 +120,9 @@ def swapped(values):
 
 def fit_and_change(rows, change, monkeypatch):
     monkeypatch.setenv("GLMFIT_CACHE_MB", "0")
-    held = [rows]
-    fit = glmfit.logit("y ~ x + z + g", dd.from_map(lambda _: held[0], [0], meta=rows.iloc[:0]))
+    # Dask reuses an earlier frame that was made of equal arguments, so each gets its own.
+    held, unique = [rows], uuid.uuid4().hex
+    fit = glmfit.logit("y ~ x + z + g", dd.from_map(lambda _: held[0], [unique], meta=rows.iloc[:0]))
     held[0] = change(rows)
     return fit
 
