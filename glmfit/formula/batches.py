@@ -12,6 +12,12 @@ from glmfit.formula.columns import Column, Labels, Numbers
 from glmfit.formula.rows import Rows
 
 _MOST_REPEATS = 20_000_000
+# Two ways to the same number differ by less than this share of it.
+_ROUNDING = 1e-10
+#: They read the rows before or after, even if the training rows happen not to show it.
+SEQUENTIAL = frozenset(
+    {"shift", "roll", "pct_change", "rolling", "expanding", "ewm", "ffill", "bfill", "interpolate", "cumcount"}
+)
 
 
 def repeated(code: str, rows: Rows, weights: str | None) -> Rows:
@@ -32,15 +38,37 @@ def scores_alike(evaluate: Callable[[Rows], Column | Array], first: Column, whol
     count = max(1, min(len(order) // 4, 200))
     for batch in (order[:count], order[: -count - 1 : -1], order[len(order) // 2 :][:1]):
         try:
-            got = _comparable(evaluate(rows.take(batch)))
+            got = evaluate(rows.take(batch))
         except (FormulaError, DataError):
             return False
-        want = _comparable(whole[:, batch] if isinstance(whole, np.ndarray) else whole.take(batch))
-        if got.shape != want.shape or got.dtype != want.dtype:
-            return False
-        if not (np.allclose(got, want, 1e-10, 0, equal_nan=True) if got.dtype == float else (got == want).all()):
+        if not agreement(got, _taken(whole, batch)).all():
             return False
     return True
+
+
+def depends_on_order(evaluate: Callable[[Rows], Column | Array], whole: Column | Array, rows: Rows) -> bool:
+    """Whether the code gives other values to the same rows when they are shuffled, as a lag does."""
+    order = np.random.default_rng(0).permutation(rows.size)
+    try:
+        got = evaluate(rows.take(order))
+    except (FormulaError, DataError):
+        return True
+    # Sums in another order round differently, which shows most in a difference that is near 0.
+    size = 0.0 if isinstance(whole, Labels) else float(np.median(np.abs(np.nan_to_num(_comparable(whole)))))
+    return not agreement(got, _taken(whole, order), _ROUNDING * size).all()
+
+
+def agreement(first: Column | Array, second: Column | Array, slack: float = 0.0) -> Array:
+    """For each row, whether two values of a term are the same."""
+    got, want = _comparable(first), _comparable(second)
+    if got.shape != want.shape or got.dtype != want.dtype:
+        return np.zeros(want.shape[-1], bool)
+    same = np.isclose(got, want, _ROUNDING, slack, equal_nan=True) if got.dtype == float else got == want
+    return np.asarray(np.atleast_2d(same).all(axis=0))
+
+
+def _taken(data: Column | Array, rows: Array) -> Column | Array:
+    return data[:, rows] if isinstance(data, np.ndarray) else data.take(rows)
 
 
 def is_summary(value: Any, size: int) -> bool:

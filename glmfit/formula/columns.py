@@ -37,16 +37,17 @@ class Numbers:
         return Numbers(select(self.values, rows), self.whole, self.clean, select(self.absent, rows))
 
     def floats(self) -> Array:
-        return self.values.astype(float, copy=False)
+        values = self.values.astype(float, copy=False)
+        return values if self.absent is None else np.where(self.absent, np.nan, values)
 
     def missing(self) -> Array | None:
         return self.absent if self.clean else np.isnan(self.values)
 
     def copy(self) -> "Numbers":
-        """Of rows with none missing. Integers take no more room than they need."""
-        values = self.values
+        """Integers take no more room than they need."""
+        values = self.floats() if self.absent is not None and self.absent.any() else self.values
         if values.dtype.kind == "f" or not len(values):
-            return Numbers(values.copy(), self.whole, self.clean)
+            return Numbers(values.copy(), self.whole, self.clean and values is self.values)
         smallest = np.min_scalar_type(-max(abs(int(values.min())), int(values.max())) - 1)
         return Numbers(values.astype(smallest if smallest.kind == "i" else values.dtype), self.whole, self.clean)
 
@@ -68,8 +69,9 @@ class Labels:
         return replace(self, codes=self.codes.astype(np.min_scalar_type(-len(self.levels) - 1)))
 
     def used(self) -> list[Any]:
-        """The levels that occur, among rows with none missing."""
-        counts = np.bincount(self.codes, minlength=len(self.levels))
+        """The levels that occur."""
+        missing = self.missing()
+        counts = np.bincount(self.codes if missing is None else self.codes[~missing], minlength=len(self.levels))
         return list(self.levels) if counts.all() else [self.levels[i] for i in np.flatnonzero(counts).tolist()]
 
     def recoded(self, positions: Sequence[int], dtype: Any = np.intp) -> Array:
@@ -80,7 +82,12 @@ class Labels:
         """The column as a formula's own code sees it."""
         if self.origin in ("category", "ordered"):
             return pd.Series(pd.Categorical.from_codes(self.codes, self.levels, ordered=self.origin == "ordered"))
-        return pd.Series(pd.Index(self.levels, tupleize_cols=False).take(self.codes))
+        levels = pd.Index(self.levels, tupleize_cols=False)
+        if (missing := self.missing()) is None:
+            return pd.Series(levels.take(self.codes))
+        if self.origin == "date" and len(levels):
+            return pd.Series(levels.take(self.codes)).mask(missing)
+        return pd.Series(np.append(levels.to_numpy(object), np.nan).take(self.codes), dtype=object)
 
 
 Column = Numbers | Labels
@@ -104,6 +111,8 @@ def read_column(name: str, values: Any) -> Column:
     elif isinstance(dtype, pd.CategoricalDtype):
         array = values.array if isinstance(values, pd.Series) else values
         return _tidied(array.codes, dtype.categories.tolist(), "ordered" if dtype.ordered else "category")
+    elif hasattr(getattr(dtype, "pyarrow_dtype", None), "ordered"):
+        return read_column(name, from_dictionary(getattr(values, "array", values).__arrow_array__(), name))
     elif dtype.kind in "fiu":
         exact = getattr(dtype, "numpy_dtype", None) or getattr(dtype, "subtype", float)
         if dtype.kind == "f":
@@ -119,6 +128,20 @@ def read_column(name: str, values: Any) -> Column:
             f"Column {name!r} holds lists or other containers. Give each row one number or label."
         ) from None
     return _from_distinct(name, codes, uniques, dtype)
+
+
+def from_dictionary(column: Any, name: str = "an Arrow column") -> pd.Categorical:
+    """An Arrow dictionary, in its own order. Each of its chunks may list only some of the levels."""
+    chunks = getattr(column, "chunks", [column])
+    listed = [pd.Index(chunk.dictionary.to_pandas()) for chunk in chunks]
+    orders = [own.dropna().unique().tolist() for own in listed]
+    levels = merge_levels([(own, Ranked(own) if column.type.ordered else own) for own in orders], name)
+    known = pd.Index(levels, tupleize_cols=False)
+    codes = [
+        np.append(known.get_indexer(own), -1)[np.asarray(chunk.indices.cast("int64").fill_null(-1))]
+        for chunk, own in zip(chunks, listed)
+    ]
+    return pd.Categorical.from_codes(np.concatenate([np.zeros(0, int), *codes]), known, ordered=column.type.ordered)
 
 
 def _from_distinct(name: str, codes: Array, uniques: Any, dtype: Any) -> Column:

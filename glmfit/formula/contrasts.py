@@ -44,14 +44,18 @@ class Contrast:
         return sparse.csr_array(entries, shape=(width + (self.reference is not None), width))
 
 
+def is_treatment(asked: Any) -> bool:
+    return asked is None or asked is patsy.Treatment or type(asked) is patsy.Treatment
+
+
 def learn_contrast(factor: Factor, asked: Any, full_rank: bool) -> Contrast:
     assert factor.levels is not None
     levels = list(factor.levels)
-    if asked is None or asked is patsy.Treatment or type(asked) is patsy.Treatment:
+    if is_treatment(asked):
         names = [level if isinstance(level, str) else repr(plain(level)) for level in levels]
         if full_rank:
             return Contrast(tuple(f"[{name}]" for name in names))
-        reference = _reference(factor, levels, getattr(asked, "reference", None))
+        reference = reference_position(factor, levels, getattr(asked, "reference", None))
         return Contrast(tuple(f"[T.{name}]" for i, name in enumerate(names) if i != reference), reference)
     try:
         coded = code_contrast_matrix(full_rank, levels, asked)
@@ -68,7 +72,7 @@ def learn_contrast(factor: Factor, asked: Any, full_rank: bool) -> Contrast:
     return Contrast(tuple(coded.column_suffixes), matrix=np.asarray(coded.matrix, dtype=float))
 
 
-def _reference(factor: Factor, levels: list[Any], wanted: Any) -> int:
+def reference_position(factor: Factor, levels: list[Any], wanted: Any) -> int:
     if wanted is None:
         return 0
     if (position := match_levels([wanted], levels)[0]) >= 0:

@@ -14,7 +14,7 @@ from glmfit.design.threads import numerical
 from glmfit.errors import DataError, optional
 from glmfit.formula.columns import Column, read_column
 from glmfit.formula.fingerprint import Fingerprint, fingerprint
-from glmfit.formula.frames import Frame, aligned, is_dask
+from glmfit.formula.frames import Frame, aligned, column_or_level, is_dask
 from glmfit.formula.rows import Rows
 
 _AS_A_COLUMN = "Put it in the Dask DataFrame as a column, and pass that column's name."
@@ -22,7 +22,8 @@ _AS_A_COLUMN = "Put it in the Dask DataFrame as a column, and pass that column's
 
 class DaskFrame(Frame):
     def __init__(self, data: Any) -> None:
-        super().__init__(data.columns.tolist(), data.__getitem__, None)
+        levels = [level for level in data._meta.index.names if level is not None]
+        super().__init__(data.columns.tolist(), data.__getitem__, None, levels)
         self.data = data
 
     def read(self, names: Sequence[str], given: Mapping[str, Any]) -> Source[Rows]:
@@ -31,7 +32,8 @@ class DaskFrame(Frame):
         lazy = {name: values for name, values in series.items() if self._lines_up(values)}
         assigned = lazy | {name: value for name, value in given.items() if isinstance(value, int | float | np.number)}
         # Some readers find no rows when asked for no columns.
-        used = [*dict.fromkeys(labels.values()), *lazy] or self.data.columns[:1].tolist()
+        columns = [label for label in labels.values() if label in self.data.columns]
+        used = [*dict.fromkeys(columns), *lazy] or self.data.columns[:1].tolist()
         frame = _without_categorize(self.data.assign(**assigned) if assigned else self.data)
         frame = frame[list(dict.fromkeys([*used, *assigned]))]
         # Dask's optimiser may give a Series a shuffle of its own.
@@ -155,7 +157,7 @@ def _joined(name: str, order: Fingerprint | None, partition: pd.DataFrame, value
 
 
 def _read(labels: Mapping[str, Any], partition: pd.DataFrame) -> tuple[tuple[dict[str, Column], pd.Index], Fingerprint]:
-    columns = {name: read_column(name, partition[label]) for name, label in labels.items()}
+    columns = {name: read_column(name, column_or_level(partition, label)) for name, label in labels.items()}
     return (columns, partition.index), fingerprint(columns.values(), len(partition))
 
 

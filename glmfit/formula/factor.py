@@ -101,8 +101,8 @@ def learn_factor(expression: Expression, chunks: Source[Rows], most_levels: int)
         if value.marked is None and labels.origin == "date":
             raise text.refuse_dates(Factor(expression).label, expression.code)
         used, order = survey_levels(labels)
-        if value.marked is None and labels.origin == "text" and len(used) > most_levels:
-            text.check_is_not_numbers(Factor(expression).label, expression.code, used)
+        if value.marked is None and len(used) > most_levels:
+            _check_is_factor(expression, used, labels.origin)
         if len(used) > most_levels:
             raise too_many_columns(expression.code, len(used) - 1, most_levels)
         return used, order, labels.origin, value.marked
@@ -115,10 +115,10 @@ def learn_factor(expression: Expression, chunks: Source[Rows], most_levels: int)
     origin, marked = found[0][2:]
     levels = merge_levels([part[:2] for part in found], expression.code, marked is None or marked.levels is None)
     label = Factor(expression).label
-    if marked is None and origin == "text":
-        text.check_is_not_numbers(label, expression.code, levels)
+    if marked is None:
+        _check_is_factor(expression, levels, origin)
     if marked is not None and marked.levels is not None:
-        levels = _in_given_order(expression.code, levels, list(marked.levels))
+        levels = in_given_order(expression.code, levels, list(marked.levels))
     if len(levels) < 2:
         raise DataError(
             f"{label} has only the level {listing(levels)} in the rows used, so it has no effect to estimate. "
@@ -128,7 +128,13 @@ def learn_factor(expression: Expression, chunks: Source[Rows], most_levels: int)
     return Factor(expression, tuple(levels)), marked and marked.contrast
 
 
-def _in_given_order(code: str, levels: list[Any], order: list[Any]) -> list[Any]:
+def _check_is_factor(expression: Expression, levels: Sequence[Any], origin: str) -> None:
+    if origin == "text":
+        text.check_is_not_numbers(Factor(expression).label, expression.code, levels)
+    text.check_is_not_labelled_number(Factor(expression).label, expression.code, levels, origin)
+
+
+def in_given_order(code: str, levels: list[Any], order: list[Any]) -> list[Any]:
     positions = match_levels(levels, order)
     if unlisted := [level for level, position in zip(levels, positions) if position < 0]:
         raise DataError(f"The data hold {listing(unlisted)}, which {code} leaves out. Add them to levels=.")

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,17 @@ import pandas as pd
 
 from glmfit.design.source import MemorySource, Source
 from glmfit.errors import DataError, FormulaError, counted, listing, suggestion
-from glmfit.formula.columns import Labels, read_column
+from glmfit.formula.columns import Labels, from_dictionary, read_column
 from glmfit.formula.rows import Rows
 
 
 class Frame:
     """Data in memory: pandas, Polars, Arrow or a dict of arrays."""
 
-    def __init__(self, labels: Iterable[Any], fetch: Callable[[Any], Any], index: pd.Index | None) -> None:
+    def __init__(
+        self, labels: Iterable[Any], fetch: Callable[[Any], Any], index: pd.Index | None, levels: Iterable[Any] = ()
+    ) -> None:
+        """The `levels` of an index can be named like columns, but give way to them, and `y ~ .` leaves them out."""
         self._fetch, self._index = fetch, index
         written = [(str(label), label) for label in labels]
         #: Each usable name, and the labels of the columns that answer to it.
@@ -28,6 +32,8 @@ class Frame:
         for name, (exact, label) in zip(self.names, written):
             if name != exact:
                 self.labels.setdefault(name, []).append(label)
+        for level in levels:
+            self.labels.setdefault(str(level), [level])
 
     @property
     def size(self) -> int | None:
@@ -106,7 +112,9 @@ def is_dask(value: Any) -> bool:
 
 def as_frame(data: Any) -> Frame:
     if isinstance(data, pd.DataFrame):
-        return Frame(data.columns.tolist(), data.__getitem__, data.index)
+        levels = [level for level in data.index.names if level is not None]
+        fetch = partial(column_or_level, data) if levels else data.__getitem__
+        return Frame(data.columns.tolist(), fetch, data.index, levels)
     if isinstance(data, Mapping):
         return Frame(data, lambda label: _vector(label, data[label]), None)
     if is_dask(data) and hasattr(data, "npartitions") and getattr(data, "ndim", 0) == 2 and hasattr(data, "columns"):
@@ -119,12 +127,21 @@ def as_frame(data: Any) -> Frame:
         # A table made from pandas holds the index as columns, which `y ~ .` must not take for predictors.
         index = (data.schema.pandas_metadata or {}).get("index_columns", [])
         labels = [label for label in data.column_names if label not in index]
-        return Frame(labels, lambda label: _from_arrow(data.column(label)), pd.RangeIndex(len(data)))
+        levels = [label for label in data.column_names if label in index]
+        return Frame(labels, lambda label: _from_arrow(data.column(label)), pd.RangeIndex(len(data)), levels)
     raise DataError(
         f"The data must be a pandas, Polars or Dask DataFrame, an Arrow table or a dict of arrays, not "
         f"{type(data).__name__}. Read a file with pandas.read_csv first, collect a lazy frame, and for one row use "
         "data.loc[[label]]."
     )
+
+
+def column_or_level(data: pd.DataFrame, label: Any) -> pd.Series:
+    if label in data.columns:
+        return data[label]
+    if data.index.names.count(label) > 1:
+        raise DataError(f"The index has several levels named {label!r}. Rename the others.")
+    return pd.Series(data.index.get_level_values(label), index=data.index)
 
 
 def _from_polars(series: Any) -> Any:
@@ -148,11 +165,8 @@ def _from_polars(series: Any) -> Any:
 def _from_arrow(column: Any) -> Any:
     if column.null_count and str(column.type).startswith(("int", "uint")):
         return pd.arrays.IntegerArray(np.asarray(column.fill_null(0)), np.asarray(column.is_null()))
-    if hasattr(getattr(column.type, "value_type", None), "extension_name") and hasattr(column.type, "ordered"):
-        # Arrow's own conversion fails on categories of an extension type, such as the intervals of pd.cut.
-        whole = column.combine_chunks() if hasattr(column, "chunks") else column
-        codes = np.asarray(whole.indices.cast("int64").fill_null(-1))
-        return pd.Categorical.from_codes(codes, whole.dictionary.to_pandas(), ordered=column.type.ordered)
+    if hasattr(column.type, "ordered"):
+        return from_dictionary(column)
     return _by_position(column.to_pandas())
 
 

@@ -10,22 +10,23 @@ import numpy as np
 
 from glmfit.arrays import product, weight_of
 from glmfit.design.block import Block
-from glmfit.design.source import Source
+from glmfit.design.source import Source, only
 from glmfit.errors import DataError, FormulaError, choose, counted, listing
 from glmfit.families.power import is_count
 from glmfit.formula.columns import Labels, Numbers, as_labels, declared_order, match_levels, merge_levels
 from glmfit.formula.expression import Expression
 from glmfit.formula.factor import Factor, learn_factor
 from glmfit.formula.frames import as_frame
+from glmfit.formula.gaps import complete_rows
+from glmfit.formula.left_out import levels_left_out
 from glmfit.formula.outcome import Wanted, has_trials, learn_outcome, require_no_events
 from glmfit.formula.parse import expand, parse
 from glmfit.formula.quoting import quote
 from glmfit.formula.rows import Rows
-from glmfit.formula.spec import Spec, kind_of
+from glmfit.formula.spec import WEIGHTS, Spec, kind_of
 from glmfit.formula.terms import learn_terms
 
 MOST_COLUMNS = 5_000
-WEIGHTS = ("freq_weights", "var_weights", "prob_weights", "trials")
 
 
 @dataclass(frozen=True)
@@ -84,8 +85,9 @@ def take_in(
 
     inputs = list(dict.fromkeys(name for expression in (*expressions, *offsets) for name in expression.columns))
     names = list(dict.fromkeys([*reserved, *inputs]))
+    every = (*outcome, *expressions, *offsets)
     raw = frame.read([name for name in names if name not in given], given)
-    screened = raw.kept(partial(_screen, names, roles, outcome))
+    screened = raw.kept(partial(_screen, names, roles, outcome, every))
     counts = screened.collect(lambda pair: pair[1])
     census = _census(counts, missing)
     # An empty partition has no dtypes to trust, and not every function in a formula takes it.
@@ -97,7 +99,10 @@ def take_in(
         shared = categories | _categories(outcome, next(count.kinds for count in counts if count.used), chunks)
         chunks = chunks.kept(partial(_with_categories, shared)) if shared else chunks
 
-    chunks.together([partial(e.learn, repeats=roles.get("freq_weights")) for e in (*outcome, *expressions, *offsets)])
+    chunks.together([partial(e.learn, repeats=roles.get("freq_weights")) for e in every])
+    if census.used < census.given and chunks.in_memory:
+        for expression in every:
+            expression.require_no_lag(only(chunks, expression.code), census.given - census.used)
 
     def factor_of(expression: Expression, rows: Source[Rows]) -> tuple[Factor, Any]:
         is_number = expression.is_bare and kinds[expression.columns[0]] in ("integer", "float")
@@ -124,10 +129,14 @@ def take_in(
         roles,
         census.nobs / sum(count.sampled for count in counts),
         categories,
+        levels_left_out(factors, screened.map(lambda pair: pair[0])) if census.used < census.given else {},
     )
     if twice := [name for name, count in Counter(spec.names).items() if count > 1]:
         raise FormulaError(f"Two coefficients would both be named {twice[0]!r}. Rename a column.")
-    return Intake(spec, chunks.kept(partial(spec.block, warns=True)), census)
+    blocks = chunks.kept(partial(spec.block, warns=True))
+    for expression in every:
+        expression.settle(chunks)
+    return Intake(spec, blocks, census)
 
 
 def _roles(per_row: Mapping[str, Any]) -> tuple[dict[str, str], dict[str, Any]]:
@@ -154,10 +163,14 @@ class _Count:
 
 
 def _screen(
-    names: Sequence[str], roles: Mapping[str, str], outcome: Sequence[Expression], rows: Rows
+    names: Sequence[str],
+    roles: Mapping[str, str],
+    outcome: Sequence[Expression],
+    every: Sequence[Expression],
+    rows: Rows,
 ) -> tuple[Rows, _Count]:
     """One mask over all the used columns. Rows without weight go too, as they must make no level or knot."""
-    kept, missing = rows.complete(names)
+    kept, missing = complete_rows(rows, roles.values(), every)
     complete = kept.size
     weights = {role: checked_weights(role, roles[role], kept) for role in WEIGHTS if role in roles}
     if "trials" in weights and len(outcome) == 1 and not weights["trials"].all():

@@ -9,9 +9,11 @@ from glmfit.design.block import Block
 from glmfit.design.source import Source
 from glmfit.errors import DataError, listing
 from glmfit.formula.frames import Frame, as_frame
-from glmfit.formula.intake import WEIGHTS, checked_weights
+from glmfit.formula.gaps import complete_rows
+from glmfit.formula.intake import checked_weights
+from glmfit.formula.left_out import screening_columns, without_left_out
 from glmfit.formula.rows import Rows
-from glmfit.formula.spec import Spec
+from glmfit.formula.spec import WEIGHTS, Spec
 
 # The weights that say how many units a row stands for.
 _SHARES = ("freq_weights", "prob_weights", "trials")
@@ -52,9 +54,13 @@ def read_new(
             )
         raise DataError(str(frame.no_column(name, " The model needs it.")))
 
-    def prepare(rows: Rows) -> tuple[Rows, Rows]:
-        rows = Rows({name: spec.conform(name, rows[renamed.get(name, name)]) for name in names}, rows.index)
-        complete = rows.complete(names)[0]
+    wanted |= dict.fromkeys(name for name in screening_columns(spec, frame) if name not in given)
+    expressions = [*spec.expressions, *(spec.outcome.expressions if with_outcome else ())]
+    options = [name for name in names if name in weights.values() or not (name in spec.kinds or name in outcome)]
+
+    def prepare(read: Rows) -> tuple[Rows, Rows]:
+        rows = Rows({name: spec.conform(name, read[renamed.get(name, name)]) for name in names}, read.index)
+        complete = without_left_out(spec, complete_rows(rows, options, expressions)[0], read)
         for role, name in weights.items():
             checked_weights(role, name, complete)
         return rows, complete

@@ -1,50 +1,150 @@
-"""Columns as a formula's own code sees them, so that the code means the same for every dtype."""
+"""Columns and operators as a formula's own code sees them, so that the code means the same for every dtype."""
 
 import ast
+import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from glmfit.formula.columns import Column, Labels, as_typed
-from glmfit.formula.syntax import uses_columns
+
+# Floats hold every whole number up to the first, and int64 those below the second.
+_EXACT, _WIDEST = 2.0**53, 2.0**63
+# Rounding stays far below this, and an integer that wraps round is off by far more.
+_ROUNDING = 1e-9
 
 
 def operand(column: Column, whole: bool, is_elementwise: bool, compares: bool) -> Any:
     """An array for plain arithmetic, and otherwise a Series of its own, which the caller's function may change."""
     if isinstance(column, Labels):
         return column.series()
-    values = as_typed(column.values) if compares else column.values
-    integers = whole and column.whole and (values.dtype.kind != "f" or not (values % 1).any())
-    values = values.astype(np.int64 if integers else float, copy=not is_elementwise)
+    values = column.floats() if column.absent is not None and column.absent.any() else column.values
+    values = as_typed(values) if compares else values
+    kind: Any = float
+    if whole and column.whole and values.dtype.kind != "f":
+        kind = np.int64 if values.max(initial=0) < _WIDEST else np.uint64
+    elif whole and column.whole and _are_whole(values, _WIDEST):
+        kind = np.int64
+    values = values.astype(kind, copy=not is_elementwise)
     return values if is_elementwise else pd.Series(values, copy=False)
 
 
+def _kind(values: Any) -> str:
+    return getattr(getattr(values, "dtype", None), "kind", "")
+
+
+def _are_whole(values: Any, limit: float) -> bool:
+    return bool(np.all(np.abs(values) < limit) and not np.any(values % 1))
+
+
 def _count(values: Any) -> Any:
-    return values * 1.0 if getattr(getattr(values, "dtype", None), "kind", "") == "b" else values
+    """True + True is 2, where NumPy gives True."""
+    return values * 1.0 if _kind(values) == "b" else values
 
 
 def _negate(values: Any) -> Any:
-    is_flag = getattr(getattr(values, "dtype", None), "kind", "") in ("i", "f") and np.isin(values, (0, 1)).all()
+    """~1 is false, where NumPy gives −2."""
+    is_flag = _kind(values) in ("i", "f") and (np.isin(values, (0, 1)) | np.isnan(values)).all()
     return values == 0 if is_flag else ~values
 
 
-HELPERS = {"__count": _count, "__negate": _negate}
+def _exact(function: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
+    """The function's result, even where integers would wrap round on the way to it."""
+    if not any(_kind(value) in ("i", "u") for value in args):
+        return function(*args, **options)
+
+    def using(kind: type) -> Any:
+        return function(*(value.astype(kind) if _kind(value) in ("i", "u") else value for value in args), **options)
+
+    def agrees(other: Any) -> bool:
+        return bool(np.allclose(np.asarray(result, float), np.asarray(other, float), _ROUNDING, 0, equal_nan=True))
+
+    try:
+        result = function(*args, **options)
+    except (OverflowError, ValueError):  # Such as a constant past the dtype's range, or a negative power.
+        return using(float)
+    if _kind(result) not in ("i", "u", "f", "b"):
+        return result
+    wide = None
+    # Python's own integers are slow but exact, so they decide only where floats fail or disagree.
+    for kind in (float, object):
+        try:
+            found = using(kind)
+            if agrees(found):
+                return result
+            wide = found if _kind(found) == "b" else found.astype(float)
+        except Exception:  # The code may be the caller's, and need not take these types.
+            continue
+        if not np.isfinite(wide).all():
+            break
+    if wide is None:
+        return result
+    return wide.astype(np.int64) if _kind(result) in ("i", "u") and _are_whole(wide, _EXACT) else wide
 
 
-class Arithmetic(ast.NodeTransformer):
-    """Makes True + True 2, where NumPy gives True, and ~1 false, where NumPy gives −2."""
+def _method(name: str) -> Callable[..., Any]:
+    return lambda values, *args, **options: getattr(values, name)(*args, **options)
 
-    @staticmethod
-    def _through(helper: str, node: ast.expr) -> ast.expr:
-        return ast.Call(ast.Name(helper, ast.Load()), [node], [])
 
-    def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
-        self.generic_visit(node)
-        if isinstance(node.op, ast.Add | ast.Sub) and uses_columns(node.right):
-            node.right = self._through("__count", node.right)
+def _fillna(values: Any, /, *args: Any, **options: Any) -> Any:
+    """A categorical takes a new label, and flags stay flags."""
+    filler = args[0] if args else options.get("value")
+    if isinstance(values, pd.Series) and isinstance(values.dtype, pd.CategoricalDtype):
+        if not pd.api.types.is_scalar(filler):
+            return values.astype(object).fillna(pd.Series(filler, dtype=object))
+        if filler not in values.cat.categories:
+            values = values.cat.add_categories([filler])
+    elif _kind(values) == "O" and pd.api.types.is_scalar(filler):
+        if filler in (0, 1) and pd.api.types.infer_dtype(values) == "boolean":
+            return values.where(values.notna(), filler).astype(bool)
+        return values.astype(object).where(values.notna(), filler)
+    return values.fillna(*args, **options)
+
+
+_GROWING = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Pow: "pow", ast.LShift: "lshift"}
+_GROWING_METHODS = {"add", "sub", "mul", "multiply", "pow", "rpow", "sum", "prod", "cumsum", "cumprod", "pipe", "dot"}
+HELPERS = {
+    "__count": _count,
+    "__negate": _negate,
+    "__exact": _exact,
+    "__method": _method,
+    "__fillna": _fillna,
+    "__operator": operator,
+}
+
+
+def _name(name: str) -> ast.expr:
+    return ast.Name(name, ast.Load())
+
+
+def _through(helper: str, *args: ast.expr, keywords: list[ast.keyword] | None = None) -> ast.expr:
+    return ast.Call(_name(helper), list(args), keywords or [])
+
+
+def guarded(node: ast.AST, may_be_whole: bool) -> ast.AST:
+    """One node of the code, with the helper that keeps its meaning. `may_be_whole` is false where all is floats."""
+    if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Invert):
+        return _through("__negate", node.operand)
+    if isinstance(node, ast.BinOp) and type(node.op) in _GROWING:
+        right = _through("__count", node.right) if isinstance(node.op, ast.Add | ast.Sub) else node.right
+        if not may_be_whole:
+            return ast.BinOp(node.left, node.op, right)
+        return _through(
+            "__exact", ast.Attribute(_name("__operator"), _GROWING[type(node.op)], ast.Load()), node.left, right
+        )
+    if not (may_be_whole and isinstance(node, ast.Call)):
         return node
+    if isinstance(node.func, ast.Attribute):
+        if node.func.attr == "fillna":
+            return _through("__fillna", node.func.value, *node.args, keywords=node.keywords)
+        if node.func.attr in _GROWING_METHODS:
+            method = _through("__method", ast.Constant(node.func.attr))
+            return _through("__exact", method, node.func.value, *node.args, keywords=node.keywords)
+    return node
 
-    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.expr:
-        self.generic_visit(node)
-        return self._through("__negate", node.operand) if isinstance(node.op, ast.Invert) else node
+
+def guarded_function(node: ast.Call) -> ast.expr:
+    """The same for the call of a function, which is no method of a column."""
+    return _through("__exact", node.func, *node.args, keywords=node.keywords)

@@ -1,7 +1,8 @@
 """The left of the formula: which value is the event, which are the classes, and how rows are encoded."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -12,8 +13,10 @@ from glmfit.errors import DataError, FormulaError, listing, plain, suggestion
 from glmfit.families.power import is_count
 from glmfit.formula import text
 from glmfit.formula.columns import Column, Labels, Numbers, as_labels, match_levels, merge_levels, survey_levels
+from glmfit.formula.contrasts import is_treatment, reference_position
 from glmfit.formula.expression import Expression, check_finite, refuse_rows
-from glmfit.formula.factor import Factor
+from glmfit.formula.factor import Factor, in_given_order
+from glmfit.formula.functions import Categorical
 from glmfit.formula.rows import Rows
 
 _ANSWERS = {"no": 0, "n": 0, "false": 0, "0": 0, "yes": 1, "y": 1, "true": 1, "1": 1}
@@ -134,6 +137,8 @@ def learn_outcome(expressions: tuple[Expression, ...], chunks: Source[Rows], wan
                 "Successes out of trials need a binomial model, without event=, and either trials= or "
                 "cbind(successes, failures). For a sum of columns, write I(a + b)."
             )
+        if coded := [e.code for e in expressions if e.words & {"C", "Categorical"}]:
+            raise FormulaError(f"{coded[0]} makes levels of a count of successes or failures. Give the count itself.")
         return Outcome(expressions, "counts")
 
     def survey(rows: Rows) -> tuple[Sequence[Any], Sequence[Any] | None, str]:
@@ -141,7 +146,7 @@ def learn_outcome(expressions: tuple[Expression, ...], chunks: Source[Rows], wan
         if isinstance(column, Labels):
             used, order = survey_levels(column)
             return used[: 10 * MOST_CLASSES], order, column.origin
-        if wanted.kind == "number" and wanted.event is None:
+        if wanted.kind == "number" and wanted.event is None and expression.value(rows).marked is None:
             return [], None, "number"
         ones, zeros = np.count_nonzero(column.values == 1), np.count_nonzero(column.values == 0)
         if ones + zeros == rows.size:
@@ -149,8 +154,17 @@ def learn_outcome(expressions: tuple[Expression, ...], chunks: Source[Rows], wan
         return as_labels(column).levels[: 10 * MOST_CLASSES], None, "number"
 
     found = chunks.collect(survey)
-    levels = merge_levels([part[:2] for part in found], name, wanted.kind == "ordered" and wanted.order is None)
+    marked = None if expression.is_bare else chunks.collect(partial(_coding, expression))[0]
+    levels = merge_levels(
+        [part[:2] for part in found],
+        name,
+        wanted.kind == "ordered" and wanted.order is None and not (marked and marked.levels is not None),
+    )
     origin = next((origin for used, _, origin in found if len(used)), "number")
+    if marked is None:
+        text.check_is_not_labelled_number(name, expression.code, levels, origin)
+    else:
+        wanted = _as_written(expression, marked, levels, wanted)
     if wanted.kind in ("classes", "ordered"):
         return Outcome(expressions, "classes", _classes(name, levels, origin, wanted))
     if wanted.kind != "event" and wanted.event is None:
@@ -161,6 +175,45 @@ def learn_outcome(expressions: tuple[Expression, ...], chunks: Source[Rows], wan
                 text.check_is_not_numbers(name, expression.code, levels)
             return Outcome(expressions, "number")
     return Outcome(expressions, "event", _event_classes(name, expression.code, levels, wanted.event))
+
+
+def _coding(expression: Expression, rows: Rows) -> Categorical | None:
+    """What the outcome's code says of its levels, through C() or by listing categories."""
+    value = expression.value(rows)
+    if expression.lists_categories and isinstance(value.data, Labels) and value.data.origin in ("category", "ordered"):
+        marked = value.marked or Categorical(None)
+        return marked if marked.levels is not None else replace(marked, levels=value.data.levels)
+    return value.marked
+
+
+def _as_written(expression: Expression, marked: Categorical, levels: list[Any], wanted: Wanted) -> Wanted:
+    """Turn Treatment() and levels= on the outcome into the event, the order or the reference."""
+    code, name = expression.code, Factor(expression).label
+    reference = getattr(marked.contrast, "reference", None)
+    if not is_treatment(marked.contrast) or (wanted.kind == "ordered" and reference is not None):
+        remedy = "levels=[...], from lowest to highest" if wanted.kind == "ordered" else "Treatment(reference)"
+        raise FormulaError(f"The contrast in {code} has no meaning for this model's outcome. Write C(y, {remedy}).")
+    if reference is None and marked.levels is None:
+        return wanted
+    order = list(levels if marked.levels is None else in_given_order(code, levels, list(marked.levels)))
+    if reference is not None:
+        order.insert(0, order.pop(reference_position(Factor(expression), order, reference)))
+    if wanted.kind == "ordered":
+        option, agrees = "order", wanted.order is None or in_given_order(code, order, list(wanted.order)) == order
+    elif wanted.kind == "classes":
+        option, agrees = (
+            "reference",
+            wanted.reference is None or not _position(name, "reference", wanted.reference, order),
+        )
+    else:
+        event = _event_classes(name, code, levels, order[0])[0]
+        option, agrees = "event", wanted.event is None or _event_classes(name, code, levels, wanted.event)[1] == event
+    if not agrees:
+        raise FormulaError(
+            f"{code} puts {plain(order[0])!r} first, in the order {listing(order)}, but {option}="
+            f"{getattr(wanted, option)!r} says otherwise. Leave out one of the two."
+        )
+    return replace(wanted, event=event) if option == "event" else replace(wanted, order=order)
 
 
 def _event_classes(name: str, code: str, levels: list[Any], event: Any) -> tuple[Any, Any]:

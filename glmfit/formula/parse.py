@@ -11,7 +11,7 @@ from patsy import PatsyError
 from patsy.parse_formula import parse_formula
 
 from glmfit.errors import FormulaError
-from glmfit.formula.quoting import bare_name, hide_names, quote, restore_names, without_strings
+from glmfit.formula.quoting import bare_name, hide_names, hide_number_words, quote, restore_names, without_strings
 
 #: The codes of a term's factors.
 Codes = tuple[str, ...]
@@ -54,12 +54,14 @@ def _code(node: Any, hidden: list[str]) -> str:
     text = node.token.extra
     # A keyword or a dotted name, such as class or Sepal.Length, means a column; visit.dt.month is code.
     is_name = text != "." and re.fullmatch(r"[\w.]+", text) and not re.search(r"__quoted|\.(dt|cat)\.", text)
-    return quote(text) if is_name else restore_names(text, hidden)
+    text = restore_names(text, hidden)
+    return quote(text) if is_name else text
 
 
 @lru_cache(maxsize=256)
 def parse(text: str) -> Formula:
     code, hidden = hide_names(text)
+    code = hide_number_words(code, hidden)
     _refuse_caret(without_strings(code), hidden)
     if without_strings(code).count("~") == 0 or code.strip().startswith("~"):
         raise FormulaError(f"The formula {text!r} has no outcome. Write it as 'outcome ~ predictors'.")

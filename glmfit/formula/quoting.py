@@ -8,7 +8,13 @@ from functools import lru_cache
 _STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _QUOTED = re.compile(rf"{_STRING}|`((?:[^`]|``)+)`")
 _Q_CALL = re.compile(rf"Q\(({_STRING})\)")
-_STAND_IN = re.compile(r"__quoted(\d+)__")
+_STAND_IN = re.compile(r"__(quoted|plain)(\d+)__")
+_NUMBER = r"0[xXoObB][\da-fA-F_]+|(?:\d[\d_]*\.?[\d_]*|\.\d[\d_]*)(?:[eE][-+]?\d+)?[jJ]?"
+# Names that can be no Python code, as some part starts with a digit: 1st, bdi.2m, pretest.1.
+_ODD = rf"(?<![\w.)\]])(?!(?:{_NUMBER})(?![\w.]))((?:\w+\.+)*\d\w*)"
+_HIDDEN = re.compile(rf"{_QUOTED.pattern}|{_ODD}")
+# patsy takes these for numbers.
+_NUMBER_WORDS = re.compile(rf"{_STRING}|(?<![\w.])((?i:inf|infinity|nan))(?![\w.])")
 
 
 def quote(name: str) -> str:
@@ -29,25 +35,40 @@ def bare_name(code: str) -> str | None:
 
 
 def hide_names(code: str) -> tuple[str, list[str]]:
-    """Replace each back-ticked name with an identifier, so that it is never read as code."""
+    """Replace each back-ticked or odd name with an identifier, so that it is never read as code."""
     names: list[str] = []
 
     def stand_in(match: re.Match[str]) -> str:
+        if match[2]:
+            return _plain_stand_in(match[2], names)
         if match[1] is None:
             return match[0]
         names.append(match[1].replace("``", "`"))
         return f"__quoted{len(names) - 1}__"
 
-    return _QUOTED.sub(stand_in, code), names
+    return _HIDDEN.sub(stand_in, code), names
+
+
+def hide_number_words(code: str, names: list[str]) -> str:
+    """Hide inf and nan too, adding them to the names."""
+    return _NUMBER_WORDS.sub(lambda match: _plain_stand_in(match[1], names) if match[1] else match[0], code)
+
+
+def _plain_stand_in(name: str, names: list[str]) -> str:
+    names.append(name)
+    return f"__plain{len(names) - 1}__"
 
 
 def restore_names(code: str, names: list[str]) -> str:
-    return _STAND_IN.sub(lambda match: quote(names[int(match[1])]), code) if names else code
+    def written(match: re.Match[str]) -> str:
+        return quote(names[int(match[2])]) if match[1] == "quoted" else names[int(match[2])]
+
+    return _STAND_IN.sub(written, code) if names else code
 
 
 def hidden_name(identifier: str, names: list[str]) -> str | None:
     match = _STAND_IN.fullmatch(identifier)
-    return names[int(match[1])] if match and names else None
+    return names[int(match[2])] if match and names else None
 
 
 def quote_keywords(code: str, columns: list[str]) -> str:

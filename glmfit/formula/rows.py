@@ -52,11 +52,19 @@ class Rows:
         """The named columns, with some replaced."""
         return Rows({name: values[name] if name in values else self[name] for name in names}, range(self.size))
 
-    def complete(self, names: Iterable[str]) -> tuple["Rows", dict[str, int]]:
-        """The rows that have all the named columns, and how many rows lack each."""
+    def others(self) -> "Rows":
+        """The rows of the chunk that are not among these."""
+        return Rows(self.columns, self._labels, np.delete(np.arange(len(self._labels)), self.positions))
+
+    def complete(
+        self, names: Iterable[str], unfilled: Mapping[str, Array] | None = None
+    ) -> tuple["Rows", dict[str, int]]:
+        """The rows that have all the named columns, and how many rows lack each.
+
+        `unfilled` marks, for other columns, the missing values that no term makes up for.
+        """
         counts, lacking = {}, None
-        for name in names:
-            missing = self[name].missing()
+        for name, missing in {**(unfilled or {}), **{name: self[name].missing() for name in names}}.items():
             if missing is not None and (count := int(np.count_nonzero(missing))):
                 counts[name] = count
                 lacking = missing if lacking is None else lacking | missing

@@ -13,10 +13,13 @@ from glmfit.design.matrix import Design
 from glmfit.errors import DataError, listing
 from glmfit.formula.builder import Builder
 from glmfit.formula.columns import Column, Labels, Numbers, as_labels, match_levels
+from glmfit.formula.expression import Expression
 from glmfit.formula.factor import Factor, unseen_levels
 from glmfit.formula.outcome import Outcome
 from glmfit.formula.rows import Rows
 from glmfit.formula.terms import Term, column_labels, column_names
+
+WEIGHTS = ("freq_weights", "var_weights", "prob_weights", "trials")
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +39,8 @@ class Spec:
     sampling_scale: float = 1.0
     #: The categories of each categorical column that code uses, as in I(grade >= 'B').
     categories: Mapping[str, list[Any]] = field(default_factory=dict)
+    #: By factor, the levels that only dropped or weightless rows had. A saved model knows just that there were some.
+    left_out: Mapping[int, list[Any] | None] = field(default_factory=dict)
     _builders: dict[Any, Builder] = field(default_factory=dict, repr=False)
 
     @property
@@ -107,7 +112,7 @@ class Spec:
         y, trials = self.outcome.encode(rows, self.roles.get("trials")) if with_outcome else (None, None)
         repeats, precision, sampling, given = (
             np.array(rows.floats(self.roles[role])) if self.roles.get(role) in rows.columns else None
-            for role in ("freq_weights", "var_weights", "prob_weights", "trials")
+            for role in WEIGHTS
         )
         trials = given if trials is None else trials
         shares = product(repeats, None if sampling is None else sampling * self.sampling_scale, trials)
@@ -132,15 +137,23 @@ class Spec:
                     held[name] = Numbers(design.panel[places[term.start]], column.whole, True)
         return held
 
+    @property
+    def expressions(self) -> list[Expression]:
+        """Those of the right side."""
+        return [factor.expression for factor in (*self.factors, *self.offsets)]
+
     def require_rowwise(self) -> None:
-        for factor in (*self.factors, *self.offsets):
-            factor.expression.require_rowwise()
+        for expression in self.expressions:
+            expression.require_rowwise()
 
     def conform(self, name: str, column: Column) -> Column:
         """A column of new data, as the kind that it was in the fit."""
         kind = self.kinds.get(name)
         if name in self.categories:
             return self._in_categories(name, as_labels(column))
+        if kind in ("category", "ordered") and name in self._read_by_code:
+            # A saved model lists no categories where its code gives the same for plain labels.
+            return replace(as_labels(column), origin="text")
         if kind not in ("integer", "float"):
             if isinstance(column, Labels) or kind is None:
                 return column
@@ -158,6 +171,10 @@ class Spec:
                 "Convert it with pd.to_numeric."
             )
         return Numbers(np.array([*column.levels, np.nan], dtype=float)[column.codes], kind == "integer")
+
+    @cached_property
+    def _read_by_code(self) -> set[str]:
+        return {name for e in self.expressions if not (e.is_bare or e.marks_column) for name in e.columns}
 
     def _in_categories(self, name: str, labels: Labels) -> Labels:
         known = self.categories[name]

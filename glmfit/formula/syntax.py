@@ -3,8 +3,9 @@
 import ast
 import keyword
 import unicodedata
-from collections.abc import Container, Iterable
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 from glmfit.errors import FormulaError
 from glmfit.formula.quoting import hidden_name, hide_names, quote, quote_keywords
@@ -12,6 +13,9 @@ from glmfit.formula.quoting import hidden_name, hide_names, quote, quote_keyword
 COLUMN = "__column"
 _KEYWORDS = [word for word in keyword.kwlist if word not in ("and", "or", "not", "True", "False", "None")]
 _SCOPES = (ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+# Python nests a sum as deeply as it is long, and every walk of the tree recurses that deeply.
+_LONGEST_CHAIN = 50
+_CHAINS = ((ast.Add, ast.Sub), (ast.Mult,), (ast.BitAnd,), (ast.BitOr,))
 
 
 @dataclass
@@ -46,9 +50,50 @@ def read(code: str, columns: Iterable[str]) -> Syntax:
             f"{code!r} looks like a random or absorbed effect, which glmfit does not fit. Add the group as C(group), "
             "pass cluster= for clustered errors, or write I(a | b) for 'a or b'."
         )
+    tree = _balanced(tree) if len(code) > _LONGEST_CHAIN else tree
     syntax = Syntax(tree)
     syntax.tree = _Resolver(syntax, known, hidden, _bound_names(tree)).visit(tree)
     return syntax
+
+
+def _balanced(node: Any) -> Any:
+    """The tree with each long sum or product regrouped in halves."""
+    chain: Any = next((ops for ops in _CHAINS if isinstance(node, ast.BinOp) and isinstance(node.op, ops)), ())
+    links, first = [], node
+    while isinstance(first, ast.BinOp) and isinstance(first.op, chain):
+        links.append((first.op, first.right))
+        first = first.left
+    if len(links) <= _LONGEST_CHAIN:
+        return rebuilt(node, _balanced)
+    return _halved([(op, _balanced(item)) for op, item in [(chain[0](), first), *reversed(links)]])
+
+
+def _halved(links: list[tuple[ast.operator, ast.expr]]) -> ast.expr:
+    """Join the items by the operator before each, apart from the first."""
+    if len(links) == 1:
+        return links[0][1]
+    left, right = links[: len(links) // 2], links[len(links) // 2 :]
+    joint = right[0][0]
+    if isinstance(joint, ast.Sub):
+        right = [(ast.Add() if isinstance(op, ast.Sub) else ast.Sub(), item) for op, item in right]
+    return ast.BinOp(_halved(left), joint, _halved(right))
+
+
+def rebuilt(node: ast.AST, change: Callable[[ast.AST], ast.AST]) -> ast.AST:
+    """A copy of the node, with each of its children changed."""
+
+    def changed(part: Any) -> Any:
+        if isinstance(part, list):
+            return list(map(changed, part))
+        return change(part) if isinstance(part, ast.AST) else part
+
+    return type(node)(**{name: changed(part) for name, part in ast.iter_fields(node)})
+
+
+def words(node: ast.AST) -> frozenset[str]:
+    """The names, attributes and keywords in the code."""
+    found = (getattr(part, key, None) for part in ast.walk(node) for key in ("id", "attr", "arg"))
+    return frozenset(word for word in found if word)
 
 
 def _bound_names(tree: ast.expr) -> set[str]:
@@ -94,7 +139,8 @@ class _Resolver(ast.NodeTransformer):
         return ast.arg(self.column(self.known[node.arg]).id) if node.arg in self.known else node
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
-        if (name := dotted(node)) in self.known:
+        head, _, rest = (dotted(node) or "").partition(".")
+        if (name := f"{hidden_name(head, self.hidden) or head}.{rest}") in self.known:
             return self.column(self.known[name])
         if isinstance(node.value, ast.Name) and node.value.id == "np":
             self.syntax.names.setdefault("np", False)

@@ -4,6 +4,7 @@ import itertools
 import re
 import unicodedata
 from collections.abc import Sequence
+from numbers import Real
 from typing import Any
 
 from glmfit.errors import DataError, DataWarning, listing, warn
@@ -11,6 +12,7 @@ from glmfit.errors import DataError, DataWarning, listing, warn
 _CURRENCY = r"(?:[$€£¥₹]|USD|EUR|GBP|CHF)?"
 _DIGITS = r"(?:\d[\d,.'’\s]*|[.,]\d+)(?:[eE][-+]?\d+)?"
 _NUMBER = re.compile(rf"['(]?[-+−–]?\s*{_CURRENCY}\s*[-−]?{_DIGITS}\s*{_CURRENCY}%?[-)]?")
+_OPEN_BAND = re.compile(r"\d[\d.,]*\s*-")
 _WITH_UNIT = re.compile(rf"[-+−]?{_DIGITS}\s*([^\W\d][^\d]{{0,8}})")
 _DATE = re.compile(
     r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?([-/. ]\d\d?[-/. ]|[-/. ]?[A-Za-z]{3,9}[-/. ]?)\d\d(\d\d)?)([ T].*)?"
@@ -36,7 +38,11 @@ def check_is_not_numbers(name: str, code: str, levels: Sequence[Any]) -> None:
     if 2 * sum(bool(_DATE.fullmatch(label)) for label in labels) > len(labels):
         raise refuse_dates(name, code)
     numeric = [label for label in labels if _NUMBER.fullmatch(label)]
-    others = [label for label in labels if not _NUMBER.fullmatch(label)]
+    unsigned = [label for label in numeric if not _OPEN_BAND.fullmatch(label)]
+    if len(unsigned) <= _FEW and all(label.isdigit() for label in unsigned):
+        # Only beside measurements is 50- an accountant's negative number.
+        numeric = unsigned
+    others = [label for label in labels if label not in numeric]
     words = [label for label in others if not _MISSING_MARK.fullmatch(label)]
     measured = len(numeric) > _FEW or not all(label.isdigit() for label in numeric)
     units = [match[1] for label in words if (match := _WITH_UNIT.fullmatch(label))]
@@ -54,6 +60,21 @@ def check_is_not_numbers(name: str, code: str, levels: Sequence[Any]) -> None:
         f"Column {name!r} looks like numbers but is stored as text{cause}. Convert it with pd.to_numeric, or read "
         f"the file with na_values=, decimal= or thousands=. If its values are labels, write C({code})."
     )
+
+
+def check_is_not_labelled_number(name: str, code: str, levels: Sequence[Any], origin: str) -> None:
+    """Refuse a number of which a few values have labels, as Stata and SPSS files give it."""
+    labels = [
+        level for level in levels if isinstance(level, str) and not (origin == "text" and _NUMBER.fullmatch(level))
+    ]
+    if not labels or len(levels) - len(labels) <= max(_FEW, len(labels)):
+        return
+    if origin == "text" or all(isinstance(level, str | Real) for level in levels):
+        raise DataError(
+            f"Column {name!r} is a number with labels for some of its values ({listing(labels)}), so every value "
+            "would become a level. Replace the labels with numbers or NaN, or read the file with "
+            f"convert_categoricals=False. If its values are levels, write C({code})."
+        )
 
 
 def warn_of_case(name: str, levels: Sequence[Any]) -> None:

@@ -156,7 +156,8 @@ def factor_samples(chunks: Source[Block], factor: Factor, weights: str) -> Sourc
 
 
 def _samples(model: Model, name: str, task: str) -> Source[Sample]:
-    return model.rows_for(task).chunks.map(lambda block: Sample((block.rows.floats(name),), block.shares))
+    chunks = model.rows_for(task).chunks.map(partial(describe.with_value, name))
+    return chunks.map(lambda block: Sample((block.rows.floats(name),), block.shares))
 
 
 def quantiles_of(model: Model, name: str, shares: Array, task: str) -> Array:
@@ -188,6 +189,7 @@ def strata_of(model: Model, by: Any) -> dict[str, list[Any]]:
                 return list(factor.levels)
         chunks = model.rows_for(f"by={name!r} without values (give them as by={{{name!r}: [...]}})").chunks
         if describe.is_numeric(spec, name):
+            chunks = chunks.map(partial(describe.with_value, name))
             found = chunks.collect(lambda block: pd.unique(block.rows.floats(name))[: _FEW_VALUES + 1])
             if len(np.unique(np.concatenate(found))) > _FEW_VALUES:
                 return list(dict.fromkeys(five_numbers(model, name)[1:-1]))

@@ -15,6 +15,7 @@ from glmfit.design.source import Source
 from glmfit.errors import DataError, FormulaError, listing, suggestion
 from glmfit.formula.columns import Column, Numbers, as_labels, match_levels, merge_levels, read_column, survey_levels
 from glmfit.formula.factor import Factor, numeric
+from glmfit.formula.gaps import stand_ins
 from glmfit.formula.rows import Rows, constant
 from glmfit.formula.spec import Spec
 
@@ -45,13 +46,20 @@ def is_numeric(spec: Spec, name: str) -> bool:
 def is_binary(blocks: Source[Block], name: str) -> bool:
     def check(block: Block) -> bool:
         x = block.rows.floats(name)
-        return all(((part == 0) | (part == 1)).all() for part in (x[:32], x))
+        return all(((part == 0) | (part == 1) | np.isnan(part)).all() for part in (x[:32], x))
 
     return blocks.every(check)
 
 
+def with_value(name: str, block: Block) -> Block:
+    """The rows that have the variable. Others are there only if a term fills it in."""
+    missing = block.rows[name].missing()
+    return block if missing is None else block.where(~missing)
+
+
 def moments(blocks: Source[Block], name: str) -> tuple[float, float]:
     """The weighted mean and standard deviation."""
+    blocks = blocks.map(partial(with_value, name))
     size, summed = blocks.sum(lambda b: (weight_of(len(b), b.shares), total(b.rows.floats(name), b.shares)))
     squares = blocks.sum(lambda b: total((b.rows.floats(name) - summed / size) ** 2, b.shares))
     return float(summed / size), float(np.sqrt(squares / max(size - 1, 1)))
@@ -79,7 +87,7 @@ def typical(spec: Spec, blocks: Source[Block], name: str, binary: bool) -> Any:
     """The mean of a number; the most common value of a factor or a 0/1 column."""
     if is_numeric(spec, name) and not binary:
         return moments(blocks, name)[0]
-    levels = levels_of(blocks, name)
+    levels, blocks = levels_of(blocks, name), blocks.map(partial(with_value, name))
     return levels[int(blocks.sum(lambda b: np.bincount(_codes(name, levels, b), b.shares, len(levels))).argmax())]
 
 
@@ -133,7 +141,7 @@ def factor_slope(factor: Factor, name: str, spread: float, rows: Rows, must_exis
     """The derivative of a numeric factor in one variable, by a central difference that ignores jumps."""
     if factor.expression.is_bare:
         return np.ones((1, rows.size))
-    x = rows.floats(name)
+    x = stand_ins(factor.expression, name, rows)
     # Small beside the spread, and beside x itself (for log x); large beside the rounding of x.
     step = np.maximum(1e-5 * np.clip(np.abs(x), 1e-4 * spread, spread), 1e-13 * np.abs(x))
 
@@ -146,7 +154,7 @@ def factor_slope(factor: Factor, name: str, spread: float, rows: Rows, must_exis
     ahead, behind = (at(above) - here) / (above - x), (here - at(below)) / (x - below)
     gentler = np.where(np.abs(ahead) < np.abs(behind), ahead, behind)
     jumps = np.abs(ahead - behind) > 1e3 * (np.abs(gentler) + np.abs(here) / spread)
-    slope = np.where(jumps, gentler, (ahead + behind) / 2)
+    slope = np.where(np.isnan(x), 0, np.where(jumps, gentler, (ahead + behind) / 2))
     if must_exist and not np.isfinite(slope).all():
         raise DataError(
             f"{factor.name} has no slope at {name} = {listing(np.unique(x[~np.isfinite(slope).all(axis=0)]), 3)}. "
@@ -161,7 +169,7 @@ def is_stepped(chunks: Source[Block], factor: Factor, name: str) -> bool:
         return False
 
     def is_flat(block: Block) -> bool:
-        spread = float(np.std(block.rows.floats(name)[:1000])) or 1.0
+        spread = float(np.std(np.nan_to_num(block.rows.floats(name)[:1000]))) or 1.0
         parts = block.rows.take(slice(0, 32)), block.rows
         return not any(factor_slope(factor, name, spread, rows, must_exist=False).any() for rows in parts)
 

@@ -306,8 +306,8 @@ def test_a_failed_save_leaves_the_old_file(path, monkeypatch):
     [
         (lambda text: text[: len(text) // 2], "damaged: it is not valid JSON"),
         (lambda text: text.replace('"values": [', '"values": [ 1.5, '), "changed after it was saved"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "Upgrade glmfit"),
-        (lambda text: text.replace('"version": 1', '"version": "one"'), "damaged"),
+        (lambda text: text.replace('"version": 2', '"version": 3'), "Upgrade glmfit"),
+        (lambda text: text.replace('"version": 2', '"version": "one"'), "damaged"),
         (lambda text: "", "not a saved glmfit model"),
         (lambda text: "[1]", "not a saved glmfit model"),
     ],
@@ -352,3 +352,29 @@ def test_edits_with_a_valid_checksum(path, change, message, capsys):
     with pytest.raises(ValueError, match=message):
         glmfit.load(path)
     assert not capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("term", "used", "other"),
+    [
+        ("f(x)", lambda x: x / 2, lambda x: x / 3),
+        ("f(u)", lambda u: u > 2.5, lambda u: u >= 2.5),
+        ("x.apply(f)", lambda x: max(x, 0), lambda x: max(x, 0.1)),
+        ("f(g)", lambda g: g.map({"a": 1, "b": 2, "c": 4}), lambda g: g.map({"a": 2, "b": 1, "c": 4})),
+    ],
+)
+def test_another_function_is_refused(data, path, term, used, other):
+    f = used
+    fit = glmfit.logit(f"y ~ {term}", data)
+    assert_same_predictions(reloaded(fit, path, {"f": f}), fit, data)
+    with pytest.raises(glmfit.FormulaError, match=r"functions\['f'\]"):
+        glmfit.load(path, {"f": other})
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+@pytest.mark.parametrize("term", ["C(name.str[0])", "I(name.str.len() > 10)", "name.str.startswith('A')"])
+def test_the_input_of_a_term_is_not_listed(data, path, term, ordered):
+    frame = data.assign(name=pd.Categorical([f"{'AB'[i % 2]} person {i}" for i in data.index], ordered=ordered))
+    fit = glmfit.logit(f"y ~ {term}", frame)
+    assert_same_predictions(reloaded(fit, path), fit, frame)
+    assert "person" not in path.read_text()

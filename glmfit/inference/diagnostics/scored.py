@@ -17,10 +17,9 @@ from glmfit.errors import DataError, counted, listing
 from glmfit.families import Binomial, resolve_family
 from glmfit.formula.columns import match_levels
 from glmfit.formula.frames import as_frame
-from glmfit.formula.intake import WEIGHTS
 from glmfit.formula.new_data import read_new, require_roles
 from glmfit.formula.quantiles import Sample, quantiles
-from glmfit.formula.spec import Spec
+from glmfit.formula.spec import WEIGHTS, Spec
 from glmfit.inference.covariance import Covariance, covariance
 from glmfit.inference.diagnostics.cautions import cautions
 from glmfit.inference.model import Model

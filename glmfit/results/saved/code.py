@@ -14,6 +14,7 @@ from glmfit.formula.quoting import bare_name
 from glmfit.formula.spec import Spec
 from glmfit.formula.transforms import Memorizing, Transform
 from glmfit.formula.vetting import is_elementwise, vet
+from glmfit.results.saved.probe import is_same, probe
 from glmfit.results.saved.values import Unwritable, encode
 
 _WRAP = (
@@ -45,14 +46,15 @@ def write_expression(expression: Expression, kinds: Mapping[str, str], rows: int
     own = [name for name, entry in names.items() if "supplied" in entry]
     vet(expression, kinds, own, _WRAP)
     for name, entry in names.items():
-        _require_few(code, f"the variable {name}", entry.get("value"), rows // 2)
+        require_few(code, f"the variable {name}", entry.get("value"), rows // 2)
     calls, learned = [] if expression.is_bare else syntax.calls(expression.tree), []
     for position, state in expression.state.items():
         is_transform = isinstance(expression.callee(calls[position]), Transform)
         if not is_transform:
             state = np.asarray(state) if isinstance(state, pd.Index | pd.api.extensions.ExtensionArray) else state
-            _require_few(code, "a summary of the data", state, rows // 10)
+            require_few(code, "a summary of the data", state, rows // 10)
         learned.append({"call": position, "state" if is_transform else "summary": state})
+    expression.require_unchanged()
     return {
         "code": code,
         "columns": list(expression.columns),
@@ -60,6 +62,7 @@ def write_expression(expression: Expression, kinds: Mapping[str, str], rows: int
         "learned": learned,
         "integers": expression.whole,
         "rowwise": expression.rowwise,
+        "probe": probe(expression, kinds) if own and expression.rowwise else None,
     }
 
 
@@ -81,7 +84,7 @@ def _count(value: Any) -> int:
     return len(value) if isinstance(value, range) else int(np.size(value))
 
 
-def _require_few(code: str, what: str, value: Any, most: int) -> None:
+def require_few(code: str, what: str, value: Any, most: int) -> None:
     if (count := _count(value)) > min(max(most, 10), _MOST_VALUES):
         raise FormulaError(
             f"In the term {code}, {what} has {count:,} values, so saving it could give away training rows. {_WRAP}"
@@ -99,12 +102,21 @@ def read_expression(fields: Mapping[str, Any], kinds: Mapping[str, str], functio
     scope = {name: _read_name(name, entry, functions) for name, entry in fields["names"].items()}
     state = {entry["call"]: entry["state"] if "state" in entry else entry["summary"] for entry in fields["learned"]}
     expression = Expression(code, columns, scope, state, bool(fields["integers"]), bool(fields["rowwise"]))
-    vet(expression, kinds, [name for name, entry in fields["names"].items() if "supplied" in entry], _UNTRUSTED)
+    own = [name for name, entry in fields["names"].items() if "supplied" in entry]
+    vet(expression, kinds, own, _UNTRUSTED)
     for position, learned in state.items():
         if isinstance(expression.callee(syntax.calls(expression.tree)[position]), Transform):
             sizes = {key: np.array(value, dtype=float).size for key, value in learned.items()}
             if sizes.keys() - _STATE or sizes.get("knots", 0) > _MOST_KNOTS:
                 raise FormulaError(f"The term {code} has a state that no transform learns. {_UNTRUSTED}")
+    watch = expression.watched() if own else None
+    # Version 1 has no probe.
+    if own and fields.get("probe") is not None and not is_same(probe(expression, kinds), fields["probe"]):
+        raise FormulaError(
+            f"With {' and '.join(f'functions[{name!r}]' for name in own)}, the term {code} gives other values than "
+            "it did in the fit. Pass the function that was fitted, with the settings that it had then."
+        )
+    expression.keep(watch)
     return expression
 
 
@@ -120,7 +132,7 @@ def _read_name(name: str, entry: Mapping[str, Any], functions: Mapping[str, Any]
 def require_formula_agrees(spec: Spec, is_saving: bool) -> None:
     """The formula's text is never run, but a user may well fit it again. So it may hold only code that was vetted."""
     parsed = parse(spec.formula)
-    expressions = [*spec.outcome.expressions, *(factor.expression for factor in (*spec.factors, *spec.offsets))]
+    expressions = [*spec.outcome.expressions, *spec.expressions]
     vetted = {expression.code for expression in expressions}
     nodes, codes = [parsed.right], [*parsed.outcome]
     for node in nodes:

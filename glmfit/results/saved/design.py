@@ -12,7 +12,8 @@ from glmfit.formula.factor import Factor
 from glmfit.formula.outcome import Outcome
 from glmfit.formula.spec import Spec
 from glmfit.formula.terms import Term, widths
-from glmfit.results.saved.code import read_expression, require_formula_agrees, write_expression
+from glmfit.results.saved.code import read_expression, require_few, require_formula_agrees, write_expression
+from glmfit.results.saved.probe import needs_categories
 
 
 def write_design(spec: Spec, rows: int) -> dict[str, Any]:
@@ -22,7 +23,7 @@ def write_design(spec: Spec, rows: int) -> dict[str, Any]:
     fields = {
         "formula": spec.formula,
         "columns": dict(spec.kinds),
-        "categories": dict(spec.categories),
+        "categories": _needed_categories(spec, rows),
         "roles": dict(spec.roles),
         "sampling_scale": spec.sampling_scale,
         "outcome": {
@@ -31,8 +32,13 @@ def write_design(spec: Spec, rows: int) -> dict[str, Any]:
             "expressions": list(map(write, spec.outcome.expressions)),
         },
         "factors": [
-            {"expression": write(f.expression), "levels": f.levels and list(f.levels), "width": f.width}
-            for f in spec.factors
+            {
+                "expression": write(f.expression),
+                "levels": f.levels and list(f.levels),
+                "width": f.width,
+                "left_out": i in spec.left_out,
+            }
+            for i, f in enumerate(spec.factors)
         ],
         "offsets": [write(offset.expression) for offset in spec.offsets],
         "contrasts": [
@@ -55,6 +61,22 @@ def write_design(spec: Spec, rows: int) -> dict[str, Any]:
     }
     require_formula_agrees(spec, is_saving=True)
     return fields
+
+
+def _needed_categories(spec: Spec, rows: int) -> dict[str, list[Any]]:
+    """The categories that the file names as levels anyway, or whose order some code needs. Others could be names."""
+    needed = {}
+    for name, categories in spec.categories.items():
+        own = [f for f in spec.factors if f.levels and f.label == name]
+        if any(set(categories) <= set(f.levels or ()) for f in own):
+            needed[name] = categories
+            continue
+        for e in spec.expressions:
+            is_code = name in e.columns and e.rowwise and not (e.is_bare or e.marks_column)
+            if is_code and needs_categories(e, spec.kinds, spec.categories, name):
+                require_few(e.code, f"the order of {name!r}", categories, rows // 10)
+                needed[name] = categories
+    return needed
 
 
 def read_design(fields: Mapping[str, Any], functions: Mapping[str, Any]) -> Spec:
@@ -83,6 +105,7 @@ def read_design(fields: Mapping[str, Any], functions: Mapping[str, Any]) -> Spec
         categories=fields["categories"],
         roles=fields["roles"],
         sampling_scale=fields["sampling_scale"],
+        left_out={i: None for i, f in enumerate(fields["factors"]) if f.get("left_out")},
     )
     require_formula_agrees(spec, is_saving=False)
     return spec

@@ -13,7 +13,7 @@ from glmfit.inference.model import Model
 from glmfit.results.saved.model import read_model, write_model
 from glmfit.results.saved.values import Unwritable, decode, encode
 
-FORMAT, VERSION = "glmfit model", 1
+FORMAT, VERSION = "glmfit model", 2
 
 
 def checksum(model: Any) -> str:
@@ -69,7 +69,7 @@ def read_file(path: Path, functions: Mapping[str, Any]) -> Model:
             "Upgrade glmfit to load it."
         )
     try:
-        if version != VERSION or document["checksum"] != checksum(document["model"]):
+        if version not in range(1, VERSION + 1) or document["checksum"] != checksum(document["model"]):
             raise ValueError("its version or checksum is wrong, so it was changed after it was saved")
         return read_model(decode(document["model"]), functions)
     except FormulaError:

@@ -1,0 +1,169 @@
+"""Where a term is missing. That is wherever one of its inputs is, unless the term fills or tests that input."""
+
+import ast
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import reduce
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from glmfit.arrays import Array
+from glmfit.errors import DataError, FormulaError
+from glmfit.formula import batches, syntax
+from glmfit.formula.columns import Numbers
+from glmfit.formula.rows import Rows
+
+if TYPE_CHECKING:
+    from glmfit.formula.expression import Expression
+
+_TESTS = {"isna", "isnull", "notna", "notnull", "isnan", "isnat", "isfinite"}
+#: Missing only where all their operands are.
+_FILLS = {"fillna", "combine_first", "nan_to_num", "fmax", "fmin"}
+#: They fill from other rows or columns, so only their result tells what is still missing.
+_BORROWS = {"ffill", "bfill", "interpolate", "nansum", "nanmean", "nanmax", "nanmin", "nanmedian", "nanprod"}
+_NAMES_OF_MISSING = {"nan", "NA", "NaT"}
+
+
+def handles_missing(words: frozenset[str]) -> bool:
+    """Whether code with these names in it fills or tests missing values."""
+    recodes = words & {"replace", "map", "isin"} and words & _NAMES_OF_MISSING
+    return bool(recodes or words & (_TESTS | _FILLS | _BORROWS | {"fill_value"}))
+
+
+def complete_rows(rows: Rows, names: Iterable[str], expressions: Iterable["Expression"]) -> tuple[Rows, dict[str, int]]:
+    """The rows in which the named columns and all the expressions have values, and how many lack each column."""
+    needed = dict.fromkeys(names)
+    unfilled: dict[str, Array] = {}
+    for expression in expressions:
+        if not expression.handles_missing:
+            needed |= dict.fromkeys(expression.columns)
+        elif gaps := {n: mask for n in expression.columns if (mask := rows[n].missing()) is not None and mask.any()}:
+            missing = _Gaps(expression, rows).of(expression.tree)
+            unfilled |= {name: mask & missing | unfilled.get(name, False) for name, mask in gaps.items()}
+    return rows.complete(needed, unfilled)
+
+
+def missing_in(expression: "Expression", node: ast.expr, rows: Rows) -> Array:
+    """The rows in which a part of the expression is missing."""
+    return _Gaps(expression, rows).of(node)
+
+
+@dataclass(frozen=True)
+class _Gaps:
+    expression: "Expression"
+    rows: Rows
+
+    def of(self, node: ast.AST) -> Array:
+        if isinstance(node, ast.Name) and node.id.startswith(syntax.COLUMN):
+            missing = self.rows[self.expression.columns[int(node.id.removeprefix(syntax.COLUMN))]].missing()
+            return self.any_of([]) if missing is None else missing
+        if isinstance(node, ast.Call) and syntax.uses_columns(node):
+            return self.of_call(node)
+        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitAnd | ast.BitOr | ast.Mult):
+            return self.of_logic(node)
+        if isinstance(node, ast.Subscript) and syntax.uses_columns(node.value) and self.is_summary(node):
+            return self.any_of([])
+        return self.any_of(ast.iter_child_nodes(node))
+
+    def any_of(self, nodes: Iterable[ast.AST]) -> Array:
+        return reduce(np.logical_or, map(self.of, nodes), np.zeros(self.rows.size, bool))
+
+    def value(self, node: ast.expr, rows: Rows | None = None) -> Any:
+        return self.expression.part(node, rows or self.rows)
+
+    def truth(self, node: ast.expr) -> Array:
+        values = pd.Series(np.broadcast_to(np.asarray(self.value(node)), self.rows.size))
+        return np.asarray(values.where(values.notna(), False), dtype=bool)
+
+    def is_handler(self, node: ast.AST) -> bool:
+        return handles_missing(self.expression.words_in(node))
+
+    def is_summary(self, node: ast.expr) -> bool:
+        try:
+            return batches.is_summary(self.value(node), self.rows.size)
+        except (FormulaError, DataError):
+            return False
+
+    def of_logic(self, node: ast.BinOp) -> Array:
+        """A test settles `m.notna() & (m > 0)` alone where it is false, and `m.isna() | (m > 0)` where it is true."""
+        left, right = self.of(node.left), self.of(node.right)
+        missing = left | right
+        for side, lacking in ((node.left, left), (node.right, right)):
+            if missing.any() and self.expression.words_in(side) & _TESTS:
+                settled = ~lacking & (self.truth(side) == isinstance(node.op, ast.BitOr))
+                missing = missing & ~(settled & ~self.undefined(node))
+        return missing
+
+    def of_call(self, node: ast.Call) -> Array:
+        name = self.expression.called_name(node)
+        is_method = isinstance(node.func, ast.Attribute) and syntax.uses_columns(node.func)
+        receiver = [node.func.value] if isinstance(node.func, ast.Attribute) and is_method else []
+        operands = [*receiver, *node.args, *(word.value for word in node.keywords)]
+        missing = self.any_of(operands)
+        if not missing.any() or self.expression.is_transform(node) or name in ("C", "I"):
+            return missing
+        if name in _TESTS or self.is_summary(node):
+            return self.any_of([])
+        if name in _FILLS:
+            filled = ~reduce(np.logical_and, map(self.of, operands[:2])) if operands[1:] else name == "nan_to_num"
+            return missing & (np.logical_not(filled) | self.undefined(node))
+        if name == "transform":
+            # Such as the mean of a row's group, which is there to fill with.
+            return missing & self.undefined(node)
+        if name in ("where", "mask", "select") and len(operands) > 1:
+            return self.of_choice(name, operands, is_method, missing)
+        own = [part for part in operands if isinstance(part, ast.Lambda) or not syntax.uses_columns(part)]
+        words = {name, *(word.arg or "" for word in node.keywords if name != "shift")}
+        words = words.union(*map(self.expression.words_in, own if is_method else [node.func, *own]))
+        if not handles_missing(frozenset(words)):
+            return missing
+        return missing & (self.undefined(node) | self.left_missing(node, operands, words))
+
+    def of_choice(self, name: str, operands: list[ast.expr], is_method: bool, missing: Array) -> Array:
+        """Over a test for missing values, only the branch that is taken needs a value."""
+        if name == "select":
+            conditions, chosen = (getattr(part, "elts", []) for part in operands[:2])
+        else:
+            conditions, chosen = [operands[is_method]], [operands[not is_method]]
+        if not any(map(self.is_handler, conditions)):
+            return missing
+        otherwise = self.any_of(operands[2:]) if operands[2:] or not is_method else missing
+        for condition, branch in reversed(list(zip(conditions, chosen))):
+            taken = self.truth(condition) != (name == "mask")
+            otherwise = self.of(condition) | np.where(taken, self.of(branch), otherwise)
+        return otherwise
+
+    def undefined(self, node: ast.expr) -> Array:
+        return self.nulls(self.value(node))
+
+    def nulls(self, value: Any) -> Array:
+        return np.asarray(np.reshape(np.asarray(pd.isna(value)), (self.rows.size, -1)).any(axis=1))
+
+    def left_missing(self, node: ast.Call, operands: list[ast.expr], words: set[str]) -> Array:
+        """A function may fill one argument and compare another. Nullable numbers show it, as NA > 0 stays NA."""
+        function: Callable[..., Any] | None = self.expression.callee(node)
+        if function is None or node.keywords or words & {"isnan", "isfinite", "nan_to_num", "fmax", "fmin"}:
+            return self.any_of([])
+        values = [self.value(part) for part in operands]
+        try:
+            nullable = [v.astype("Float64") if isinstance(v, pd.Series) and v.dtype == float else v for v in values]
+            return self.nulls(function(*nullable))
+        except Exception:  # It is the caller's code, which need not take nullable numbers.
+            return self.any_of([])
+
+
+def stand_ins(expression: "Expression", name: str, rows: Rows) -> Array:
+    """A numeric column, with the numbers that the term puts in place of its missing values; NaN where it has none."""
+    x = rows.floats(name)
+    if not expression.handles_missing or not np.isnan(x).any():
+        return x
+    whole = expression.evaluate(rows).data
+    for call in syntax.calls(expression.tree):
+        filler = expression.part(call, rows)
+        if np.shape(filler) == x.shape and getattr(getattr(filler, "dtype", None), "kind", "") in ("f", "i"):
+            tried = np.where(np.isnan(x), filler, x)
+            got = expression.evaluate(rows.having(expression.columns, {name: Numbers(tried)})).data
+            x = np.where(batches.agreement(got, whole), tried, x)
+    return x

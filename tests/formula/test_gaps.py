@@ -1,0 +1,132 @@
+"""Terms that fill or test missing values, and terms that read neighbouring rows."""
+
+import dask.dataframe as dd
+import numpy as np
+import pytest
+
+import glmfit
+from tests.support import near
+
+
+def zeroed(values):
+    return values.fillna(0)
+
+
+def is_high(values):
+    return np.where(values > 0, 1, 0)
+
+
+def zeroed_if_high(values, other):
+    return values.fillna(0) * (other > 0)
+
+
+def previous(values):
+    return np.append(0, values[:-1])
+
+
+@pytest.fixture
+def holed(data):
+    gap, other = data.index % 7 == 2, data.index % 4 == 2
+    return data.assign(
+        m=data.x.mask(gap),
+        n=data.z.mask(other),
+        k=(data.site % 3).astype("Int64").mask(gap),
+        text=data.g.mask(gap),
+        kind=data.g.astype("category").mask(gap),
+        yes=(data.x > 0).astype("boolean").mask(gap),
+    )
+
+
+def assert_same_fit(fit, clean, frame):
+    assert list(fit.params) == near(list(clean.params))
+    assert fit.predict(frame).dropna().to_dict() == near(clean.predict().to_dict())
+
+
+@pytest.mark.parametrize(
+    ("term", "column"),
+    [
+        ("m.fillna(0)", lambda d: d.m.fillna(0)),
+        ("np.nan_to_num(m)", lambda d: d.m.fillna(0)),
+        ("np.where(pd.isna(m), 0, m)", lambda d: d.m.fillna(0)),
+        ("m.where(m.notna(), 0)", lambda d: d.m.fillna(0)),
+        ("m.mask(np.isnan(m), n)", lambda d: d.m.fillna(d.n)),
+        ("np.select([m.notna()], [m], 0)", lambda d: d.m.fillna(0)),
+        ("m.replace(np.nan, 0)", lambda d: d.m.fillna(0)),
+        ("zeroed(m)", lambda d: d.m.fillna(0)),
+        ("m.combine_first(n)", lambda d: d.m.fillna(d.n)),
+        ("np.fmax(m, n)", lambda d: d[["m", "n"]].max(axis=1)),
+        ("m.fillna(m.median())", lambda d: d.m.fillna(d.m.median())),
+        ("center(m.fillna(1))", lambda d: d.m.fillna(1) - d.m.fillna(1).mean()),
+        ("np.nan_to_num(center(m))", lambda d: (d.m - d.m.mean()).fillna(0)),
+        ("m.isnull()", lambda d: d.m.isna()),
+        ("I(m.notna() & (m > 0))", lambda d: d.m > 0),
+        ("k.fillna(9)", lambda d: d.k.fillna(9)),
+        ("C(k.fillna(9))", lambda d: d.k.fillna(9).astype("category")),
+        ("text.fillna('z')", lambda d: d.text.fillna("z")),
+        ("C(kind.fillna('z'))", lambda d: d.text.fillna("z")),
+        ("yes.fillna(False)", lambda d: d.m > 0),
+        ("I(m > 0)", lambda d: (d.m > 0).mask(d.m.isna())),
+        ("is_high(m)", lambda d: (d.m > 0).mask(d.m.isna())),
+        ("I(m.fillna(n) > 0)", lambda d: (d.m.fillna(d.n) > 0).mask(d.m.isna() & d.n.isna())),
+        ("I(m.fillna(0) * (n > 0))", lambda d: (d.m.fillna(0) * (d.n > 0)).mask(d.n.isna())),
+        ("zeroed_if_high(m, n)", lambda d: (d.m.fillna(0) * (d.n > 0)).mask(d.n.isna())),
+    ],
+)
+def test_a_term_is_missing_only_where_it_leaves_a_gap(holed, tmp_path, term, column):
+    fit, clean = glmfit.logit(f"y ~ {term}", holed), glmfit.logit("y ~ c", holed.assign(c=column(holed)))
+    assert_same_fit(fit, clean, holed)
+    fit.save(tmp_path / "model.json")
+    loaded = glmfit.load(tmp_path / "model.json", globals())
+    assert_same_fit(loaded, clean, holed)
+    assert list(loaded.predict(holed[9:10]).dropna()) == near(list(clean.predict().reindex([9]).dropna()))
+    assert np.isfinite(fit.marginal_effects().to_frame().estimate).all()
+
+
+def test_effects_of_a_filled_number_are_those_of_the_filled_column(holed):
+    fit = glmfit.logit("y ~ log(m.fillna(1) + 9) + m.isna()", holed)
+    clean = glmfit.logit("y ~ log(m + 9) + gap", holed.assign(m=holed.m.fillna(1), gap=holed.m.isna()))
+    want = clean.marginal_effects("m").to_frame().estimate.item()
+    for new in (None, holed):
+        assert fit.marginal_effects("m", new=new).to_frame().estimate.item() == near(want)
+
+
+def test_another_term_still_needs_the_column(holed):
+    assert glmfit.logit("y ~ m.fillna(0) + I(m > 0)", holed).nobs == holed.m.count()
+
+
+def test_outcomes_offsets_and_partitions_are_filled_too(holed):
+    formula, frame = "y.fillna(0) ~ z + offset(m.fillna(0))", holed.assign(y=holed.y.mask(holed.y == 0))
+    want = glmfit.logit("y ~ z + offset(m)", holed.assign(m=holed.m.fillna(0)))
+    for given in (frame, dd.from_pandas(frame, 3)):
+        assert glmfit.logit(formula, given, missing="raise").llf == near(want.llf)
+
+
+@pytest.mark.parametrize(
+    "term", ["x.shift(1, fill_value=0)", "x.cumsum()", "x.diff().fillna(0)", "m.ffill()", "previous(x)"]
+)
+def test_a_lag_never_skips_a_row(holed, term):
+    lagged = holed.assign(c=eval(term, globals(), dict(holed)))
+    assert glmfit.logit(f"y ~ {term}", holed).llf == near(glmfit.logit("y ~ c", lagged).llf)
+    for formula, options in ((f"y ~ {term} + n", {}), (f"y ~ {term}", {"var_weights": holed.site % 2})):
+        with pytest.raises(glmfit.FormulaError, match="order of the rows"):
+            glmfit.logit(formula, holed, **options)
+
+
+def test_ranks_are_of_the_rows_used(holed):
+    assert glmfit.logit("y ~ x.rank() + n", holed).llf == near(
+        glmfit.logit("y ~ x.rank() + n", holed.dropna(subset="n")).llf
+    )
+
+
+@pytest.mark.parametrize("cause", ["y", "w"])
+def test_a_level_of_rows_that_were_left_out_scores_nan(data, tmp_path, cause):
+    frame = data.assign(g=data.g.mask(data.index == 4, "hidden"), w=1.0, y=data.y * 1.0)
+    frame.loc[4, cause] = np.nan if cause == "y" else 0
+    fit = glmfit.logit("y ~ x + g", frame, var_weights="w")
+    fit.save(tmp_path / "model.json")
+    assert "hidden" not in (tmp_path / "model.json").read_text()
+    for model in (fit, glmfit.load(tmp_path / "model.json")):
+        with pytest.warns(glmfit.DataWarning, match="no prediction for 1 row"):
+            assert model.predict(frame).dropna().to_dict() == near(fit.predict().to_dict())
+        with pytest.raises(glmfit.DataError, match="typo"):
+            model.predict(frame[:3].assign(g="typo"))
