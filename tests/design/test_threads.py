@@ -82,7 +82,13 @@ def limits():
     return {library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"}
 
 
-def test_the_last_of_two_overlapping_fits_restores_the_limit():
+@pytest.fixture
+def blas():
+    if not threads._libraries():
+        pytest.skip("threadpoolctl finds no BLAS to limit")
+
+
+def test_the_last_of_two_overlapping_fits_restores_the_limit(blas):
     with threadpool_limits(3, "blas"):
         with fit_in_another_thread() as start:
             numerical(start)()
@@ -91,7 +97,7 @@ def test_the_last_of_two_overlapping_fits_restores_the_limit():
 
 
 @pytest.mark.parametrize("call", range(2))
-def test_an_interrupt_while_the_limit_is_set_or_restored(monkeypatch, call):
+def test_an_interrupt_while_the_limit_is_set_or_restored(blas, monkeypatch, call):
     real, calls = threads._set_threads, []
 
     def interrupted(library, count):
@@ -109,7 +115,7 @@ def test_an_interrupt_while_the_limit_is_set_or_restored(monkeypatch, call):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_a_child_forked_during_a_fit_can_fit_and_has_its_threads():
+def test_a_child_forked_during_a_fit_can_fit_and_has_its_threads(blas):
     want = glmfit.logit("y ~ x + g", SMALL).llf
 
     def work():
