@@ -44,9 +44,13 @@ class Estimates:
         with np.errstate(all="ignore"):
             statistic = self.values / self.errors
         numbers = (self.values, self.errors, statistic, two_sided(statistic, self.df))
-        columns = dict(zip(STATISTICS, (*numbers, self.values - reach, self.values + reach)))
-        # A variable may itself be called "estimate".
-        return pd.DataFrame({name + "_" * (name in columns): values for name, values in self.keys.items()} | columns)
+        return labelled_frame(self.keys, (*numbers, self.values - reach, self.values + reach), copy=True)
+
+
+def labelled_frame(keys: Mapping[str, Any], numbers: Sequence[Array], copy: bool) -> pd.DataFrame:
+    """The key columns, and then the STATISTICS. A variable may itself be called "estimate"."""
+    named = {f"{name}_" if name in STATISTICS else name: values for name, values in keys.items()}
+    return pd.DataFrame(named | dict(zip(STATISTICS, numbers)), copy=copy)
 
 
 def transformed(frame: pd.DataFrame, link: Link) -> pd.DataFrame:

@@ -20,7 +20,7 @@ from glmfit.formula.frames import as_frame
 from glmfit.formula.new_data import read_new
 from glmfit.formula.rows import Rows
 from glmfit.formula.terms import patsy_order
-from glmfit.inference.estimates import Estimates, transformed
+from glmfit.inference.estimates import critical_value, labelled_frame
 from glmfit.inference.limits import at_limit, open_predictors
 from glmfit.inference.model import Model
 
@@ -121,7 +121,7 @@ def _filled(values: Array, everything: Rows, complete: Rows) -> Array:
 
 def _predict_chunk(model: Model, scale: str, pair: tuple[Rows, Rows]) -> Any:
     block = _new_block(model, pair[1])
-    parts = pieces(model, block) if model.is_limit else [block]
+    parts = pieces(model, block) if model.is_limit or model.predictor.outcomes else [block]
     found = [_predicted(model, scale, True, part) for part in parts]
     values = found[0] if len(found) == 1 else np.hstack(found)
     warn_undetermined(values)
@@ -193,8 +193,13 @@ def _with_errors(model: Model, roots: Array, is_new: bool, block: Block) -> Arra
 
 def mean_frame(model: Model, keys: Mapping[str, Any], values: Array, errors: Array, level: float) -> pd.DataFrame:
     """The table of means that are given on the scale of their intervals. A test against 0 would mean nothing."""
-    frame = transformed(Estimates(keys, values, errors, model.errors.df).frame(level), model.predictor.interval_link)
-    return frame.assign(statistic=np.nan, p_value=np.nan)
+    link, reach = model.predictor.interval_link, critical_value(level, model.errors.df) * errors
+    # Built without copies, as it may have a row for every class of every row.
+    with np.errstate(all="ignore"):
+        low, high = link.inverse(values - reach), link.inverse(values + reach)
+        errors = np.abs(link.slope(values)) * errors
+        numbers = link.inverse(values), errors, np.full(len(values), np.nan), np.full(len(values), np.nan), low, high
+    return labelled_frame(keys, numbers, copy=False)
 
 
 @numerical
@@ -209,12 +214,12 @@ def row_predictions(model: Model, new: Any, level: float) -> pd.DataFrame:
     work = partial(_with_errors, model, model.predictor.linear(model.root), new is not None)
     found = np.concatenate(MemorySource(pieces(model, block)).collect(work), axis=-1)
     warn_undetermined(found[0])
-    values, errors = _filled(found, everything, complete).transpose(0, 2, 1).reshape(2, -1)
+    found = _filled(found, everything, complete).transpose(0, 2, 1).reshape(2, -1)
     outcomes = model.predictor.outcomes
     keys: dict[str, Any] = {"row": everything.index.to_flat_index().repeat(len(outcomes or [0]))}
     if outcomes is not None:
-        keys["outcome"] = list(outcomes) * everything.size
-    return mean_frame(model, keys, values, errors, level)
+        keys["outcome"] = pd.Index(list(outcomes)).take(np.tile(np.arange(len(outcomes)), everything.size))
+    return mean_frame(model, keys, found[0], found[1], level)
 
 
 def design_matrix(model: Model) -> pd.DataFrame:

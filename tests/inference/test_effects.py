@@ -218,6 +218,8 @@ def test_a_date_part_is_plotted_by_level(data):
     ax = glmfit.logit("y ~ C(day.dt.quarter)", frame).plot_effect("day", ax=Figure().subplots())
     assert [label.get_text() for label in ax.get_xticklabels()] == list("1234")
     assert list(ax.lines[0].get_ydata()) == near(list(frame.y.groupby(frame.day.dt.quarter).mean()))
+    ax = glmfit.logit("y ~ x * C(day.dt.quarter)", frame).plot_effect("x", by="day", ax=Figure().subplots())
+    assert len(ax.lines) == 4
 
 
 @pytest.mark.parametrize(("term", "name"), [("I(x * (z > 0))", "z"), ("sqrt(site)", "site")])

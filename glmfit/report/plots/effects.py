@@ -30,30 +30,38 @@ _CURVE_POINTS, _GRID = 41, 200
 
 def effect(model: Model, variable: str, by: Any, values: Any, new: Any, level: float, labels: Any, ax: Any) -> Any:
     (name,) = describe.names_of(model.spec, [variable], "variable", model.spec.variables)
-    words, strata = Labels.read(labels, [model.spec]), strata_of(model, by)
+    words = Labels.read(labels, [model.spec])
+    groups = [] if isinstance(by, Mapping) else describe.names_of(model.spec, by, "by=", model.spec.variables)
+    coded = {
+        key: found for key in [*groups, *([name] if values is None else [])] if (found := _coded_values(model, key))
+    }
+
+    def values_of(key: str) -> dict[str, Any]:
+        return {key: list(coded[key][1])} if key in coded else strata_of(model, key)
+
+    strata = {key: values_of(key)[key] for key in groups} if groups else strata_of(model, by)
     if name in strata:
         raise ValueError(f"{name!r} cannot be both the variable and in by=. Name another for one of them.")
     chunks = model.rows_for("plot_effect()").chunks
     if values is None and describe.is_numeric(model.spec, name) and not describe.is_binary(chunks, name):
         low, high = quantiles_of(model, name, np.array([0.0, 1.0]), "plot_effect()")
         values = np.linspace(low, high, _CURVE_POINTS)
-    coded = _coded_values(model, name) if values is None else None
-    at = {name: list(coded[1])} if coded else strata_of(model, name) if values is None else {name: values}
+    at = values_of(name) if values is None else {name: values}
     found = effects.average_predictions(model, new, strata | at, None, level)
     # The keys come first, under names that may have been changed to keep clear of the others.
     names = [model.spec.outcome.name] * (model.predictor.outcomes is not None) + [*strata, name]
     frame = pd.DataFrame(
         {"estimate": found["estimate"], "conf_low": found["conf_low"], "conf_high": found["conf_high"]}
     )
-    shown = [f"{words.variable(key)} " for key in names]
+    shown = [f"{words.variable(coded[key][0] if key in coded else key)} " for key in names]
     for j, (key, title) in enumerate(zip(names, shown)):
         column = found.iloc[:, j]
-        frame[title] = column if key == name and values is not None else [words.level(key, value) for value in column]
-    if coded:
-        term, places = coded
-        frame = frame.drop(columns=shown[-1])
-        shown[-1] = f"{words.variable(term)} "
-        frame[shown[-1]] = [places[value] for value in found.iloc[:, len(names) - 1]]
+        if key in coded:
+            frame[title] = [coded[key][1][value] for value in column]
+        elif key == name and values is not None:
+            frame[title] = column
+        else:
+            frame[title] = [words.level(key, value) for value in column]
     notes = [*effects.no_interaction(model, [name], list(strata)), *cautions(model, new is not None)]
     return curves(frame, shown[-1], shown[:-1], predicted_name(model), notes, ax)
 
