@@ -104,7 +104,7 @@ def test_an_ordered_column_keeps_its_order_in_new_data(data):
     fit = glmfit.logit("y ~ I(grade >= 'mid')", data.assign(grade=grade))
     assert fit.predict({"grade": ["high"]}).item() == near(data.y[data.g != "b"].mean())
     effects = fit.marginal_effects().to_frame().estimate
-    assert list(effects) == near([data.y[data.g != "b"].mean() - data.y[data.g == "b"].mean()] * 2)
+    assert list(effects) == near([data.y[data.g != "b"].mean() - data.y[data.g == "b"].mean()])
 
 
 @pytest.mark.parametrize("term", ["I(flag + other)", "I(flag - other)", "I(flag + (x > 0))", "I(~flag)"])
