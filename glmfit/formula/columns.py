@@ -83,10 +83,10 @@ class Labels:
         if self.origin in ("category", "ordered"):
             return pd.Series(pd.Categorical.from_codes(self.codes, self.levels, ordered=self.origin == "ordered"))
         levels = pd.Index(self.levels, tupleize_cols=False)
-        if (missing := self.missing()) is None:
+        if self.missing() is None:
             return pd.Series(levels.take(self.codes))
-        if self.origin == "date" and len(levels):
-            return pd.Series(levels.take(self.codes)).mask(missing)
+        if self.origin == "date" and (len(levels) or levels.dtype != object):
+            return pd.Series(levels).reindex(self.codes).reset_index(drop=True)
         return pd.Series(np.append(levels.to_numpy(object), np.nan).take(self.codes), dtype=object)
 
 

@@ -63,6 +63,8 @@ class _Gaps:
             return self.of_call(node)
         if isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitAnd | ast.BitOr | ast.Mult):
             return self.of_logic(node)
+        if syntax.is_self_comparison(node):
+            return self.any_of([])
         if isinstance(node, ast.Subscript) and syntax.uses_columns(node.value) and self.is_summary(node):
             return self.any_of([])
         return self.any_of(ast.iter_child_nodes(node))
@@ -70,8 +72,8 @@ class _Gaps:
     def any_of(self, nodes: Iterable[ast.AST]) -> Array:
         return reduce(np.logical_or, map(self.of, nodes), np.zeros(self.rows.size, bool))
 
-    def value(self, node: ast.expr, rows: Rows | None = None) -> Any:
-        return self.expression.part(node, rows or self.rows)
+    def value(self, node: ast.expr) -> Any:
+        return self.expression.part(node, self.rows)
 
     def truth(self, node: ast.expr) -> Array:
         values = pd.Series(np.broadcast_to(np.asarray(self.value(node)), self.rows.size))
@@ -106,6 +108,8 @@ class _Gaps:
             return missing
         if name in _TESTS or self.is_summary(node):
             return self.any_of([])
+        if name in ("fillna", "combine_first") and operands[1:]:
+            self.require_gaps_remain(node, *operands[:2])
         if name in _FILLS:
             filled = ~reduce(np.logical_and, map(self.of, operands[:2])) if operands[1:] else name == "nan_to_num"
             return missing & (np.logical_not(filled) | self.undefined(node))
@@ -119,7 +123,19 @@ class _Gaps:
         words = words.union(*map(self.expression.words_in, own if is_method else [node.func, *own]))
         if not handles_missing(frozenset(words)):
             return missing
-        return missing & (self.undefined(node) | self.left_missing(node, operands, words))
+        try:
+            return missing & (self.undefined(node) | self.left_missing(node, operands, words))
+        except (FormulaError, DataError):  # It tests for missing values only to refuse them.
+            return missing
+
+    def require_gaps_remain(self, node: ast.Call, filled: ast.expr, filler: ast.expr) -> None:
+        """NaN > 0 is false, which leaves (m > 0).fillna(True) nothing to fill."""
+        lost = self.of(filled) & ~self.undefined(filled)
+        if lost.any() and np.asarray(self.value(node) != self.value(filler))[lost].any():
+            raise FormulaError(
+                f"In {self.expression.code}, a comparison or conversion gives the missing values a value before they "
+                "are filled. Fill the column first, as in m.fillna(1) > 0."
+            )
 
     def of_choice(self, name: str, operands: list[ast.expr], is_method: bool, missing: Array) -> Array:
         """Over a test for missing values, only the branch that is taken needs a value."""

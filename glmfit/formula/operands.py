@@ -84,6 +84,16 @@ def _exact(function: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
     return wide.astype(np.int64) if _kind(result) in ("i", "u") and _are_whole(wide, _EXACT) else wide
 
 
+def _call(function: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
+    """A function that puts a new label in a categorical, as in filling it, is given plain labels."""
+    try:
+        return _exact(function, *args, **options)
+    except TypeError as error:
+        if "new category" not in str(error):
+            raise
+    return _exact(function, *(value.astype(object) if hasattr(value, "cat") else value for value in args), **options)
+
+
 def _method(name: str) -> Callable[..., Any]:
     return lambda values, *args, **options: getattr(values, name)(*args, **options)
 
@@ -91,16 +101,25 @@ def _method(name: str) -> Callable[..., Any]:
 def _fillna(values: Any, /, *args: Any, **options: Any) -> Any:
     """A categorical takes a new label, and flags stay flags."""
     filler = args[0] if args else options.get("value")
-    if isinstance(values, pd.Series) and isinstance(values.dtype, pd.CategoricalDtype):
-        if not pd.api.types.is_scalar(filler):
-            return values.astype(object).fillna(pd.Series(filler, dtype=object))
-        if filler not in values.cat.categories:
-            values = values.cat.add_categories([filler])
-    elif _kind(values) == "O" and pd.api.types.is_scalar(filler):
-        if filler in (0, 1) and pd.api.types.infer_dtype(values) == "boolean":
-            return values.where(values.notna(), filler).astype(bool)
-        return values.astype(object).where(values.notna(), filler)
+    values = _taking(values, filler)
+    if isinstance(values, pd.Series) and values.dtype == object and filler is not None:
+        filled = values.where(values.notna(), filler)
+        is_flag = pd.api.types.is_scalar(filler) and filler in (0, 1)
+        return filled.astype(bool) if is_flag and pd.api.types.infer_dtype(values) == "boolean" else filled
     return values.fillna(*args, **options)
+
+
+def _taking(values: Any, other: Any) -> Any:
+    """A categorical that can be given the other value or values."""
+    if not (isinstance(values, pd.Series) and isinstance(values.dtype, pd.CategoricalDtype)):
+        return values
+    if not pd.api.types.is_scalar(other):
+        return values.astype(object)
+    return values if pd.isna(other) or other in values.cat.categories else values.cat.add_categories([other])
+
+
+def _where(method: str, values: Any, condition: Any, other: Any = np.nan) -> Any:
+    return getattr(_taking(values, other), method)(condition, other)
 
 
 _GROWING = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Pow: "pow", ast.LShift: "lshift"}
@@ -109,8 +128,10 @@ HELPERS = {
     "__count": _count,
     "__negate": _negate,
     "__exact": _exact,
+    "__call": _call,
     "__method": _method,
     "__fillna": _fillna,
+    "__where": _where,
     "__operator": operator,
 }
 
@@ -139,6 +160,8 @@ def guarded(node: ast.AST, may_be_whole: bool) -> ast.AST:
     if isinstance(node.func, ast.Attribute):
         if node.func.attr == "fillna":
             return _through("__fillna", node.func.value, *node.args, keywords=node.keywords)
+        if node.func.attr in ("where", "mask") and len(node.args) == 2 and not node.keywords:
+            return _through("__where", ast.Constant(node.func.attr), node.func.value, *node.args)
         if node.func.attr in _GROWING_METHODS:
             method = _through("__method", ast.Constant(node.func.attr))
             return _through("__exact", method, node.func.value, *node.args, keywords=node.keywords)
@@ -147,4 +170,4 @@ def guarded(node: ast.AST, may_be_whole: bool) -> ast.AST:
 
 def guarded_function(node: ast.Call) -> ast.expr:
     """The same for the call of a function, which is no method of a column."""
-    return _through("__exact", node.func, *node.args, keywords=node.keywords)
+    return _through("__call", node.func, *node.args, keywords=node.keywords)

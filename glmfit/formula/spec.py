@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from glmfit.arrays import Array, product
 from glmfit.design.block import Block
@@ -158,6 +159,8 @@ class Spec:
             if isinstance(column, Labels) or kind is None:
                 return column
             labels = as_labels(column)
+            if kind == "date" and not len(labels.levels):
+                return Labels(labels.codes, pd.DatetimeIndex([]), "date")
             if kind == "boolean" and set(labels.levels) <= {0, 1}:
                 return Labels(labels.recoded([int(level) for level in labels.levels]), [False, True], "boolean")
             return Labels(labels.codes, labels.levels, "text") if kind == "text" else labels

@@ -93,7 +93,13 @@ def rebuilt(node: ast.AST, change: Callable[[ast.AST], ast.AST]) -> ast.AST:
 def words(node: ast.AST) -> frozenset[str]:
     """The names, attributes and keywords in the code."""
     found = (getattr(part, key, None) for part in ast.walk(node) for key in ("id", "attr", "arg"))
-    return frozenset(word for word in found if word)
+    implied = ["isnan"] if any(map(is_self_comparison, ast.walk(node))) else []
+    return frozenset(word for word in (*found, *implied) if word)
+
+
+def is_self_comparison(node: ast.AST) -> bool:
+    """Whether it is m != m or m == m, the old test for NaN."""
+    return isinstance(node, ast.Compare) and dotted(node.comparators[0]) == (dotted(node.left) or "")
 
 
 def _bound_names(tree: ast.expr) -> set[str]:

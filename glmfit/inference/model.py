@@ -15,6 +15,7 @@ from glmfit.design.source import Source
 from glmfit.engine.newton import Iteration, Solution
 from glmfit.engine.objective import Likelihood
 from glmfit.engine.penalties import Limit, Plain
+from glmfit.errors import DataError
 from glmfit.families import Family
 from glmfit.formula.intake import Census
 from glmfit.formula.spec import Spec
@@ -157,7 +158,7 @@ class Model:
     def rows_for(self, task: str) -> Training:
         """The training rows, or an error that says what needed them."""
         if self.training is None:
-            raise ValueError(
+            raise DataError(
                 f"{task} needs the training rows, which this model does not hold (a saved model never does). "
                 "Pass data where the call takes them, or refit."
             )

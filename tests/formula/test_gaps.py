@@ -12,6 +12,10 @@ def zeroed(values):
     return values.fillna(0)
 
 
+def labelled(values):
+    return values.fillna("z")
+
+
 def is_high(values):
     return np.where(values > 0, 1, 0)
 
@@ -64,6 +68,9 @@ def assert_same_fit(fit, clean, frame):
         ("C(k.fillna(9))", lambda d: d.k.fillna(9).astype("category")),
         ("text.fillna('z')", lambda d: d.text.fillna("z")),
         ("C(kind.fillna('z'))", lambda d: d.text.fillna("z")),
+        ("kind.where(kind.notna(), 'z')", lambda d: d.text.fillna("z")),
+        ("np.where(m != m, 0, m)", lambda d: d.m.fillna(0)),
+        ("labelled(kind)", lambda d: d.text.fillna("z")),
         ("yes.fillna(False)", lambda d: d.m > 0),
         ("I(m > 0)", lambda d: (d.m > 0).mask(d.m.isna())),
         ("is_high(m)", lambda d: (d.m > 0).mask(d.m.isna())),
@@ -88,6 +95,11 @@ def test_effects_of_a_filled_number_are_those_of_the_filled_column(holed):
     want = clean.marginal_effects("m").to_frame().estimate.item()
     for new in (None, holed):
         assert fit.marginal_effects("m", new=new).to_frame().estimate.item() == near(want)
+
+
+def test_a_fill_that_comes_too_late_is_refused(holed):
+    with pytest.raises(glmfit.FormulaError, match="Fill the column first"):
+        glmfit.logit("y ~ I((m > 0).fillna(True))", holed)
 
 
 def test_another_term_still_needs_the_column(holed):

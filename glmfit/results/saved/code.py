@@ -28,9 +28,13 @@ _MOST_VALUES, _MOST_KNOTS = 1_000, 1_100
 _STATE = {"mean", "spread", "centres", "norms", "knots", "degree", "first", "lower_bound", "upper_bound", "constraints"}
 
 
+class FunctionsError(FormulaError):
+    """What was passed as `functions=` is at fault, and not the file."""
+
+
 def supplied(functions: Mapping[str, Any], name: str, what: str) -> Any:
     if name not in functions:
-        raise FormulaError(
+        raise FunctionsError(
             f"The model uses {name}, {what} of your own, and a file holds no code. Pass it as "
             f"glmfit.load(path, functions={{{name!r}: {name}}})."
         )
@@ -106,13 +110,14 @@ def read_expression(fields: Mapping[str, Any], kinds: Mapping[str, str], functio
     vet(expression, kinds, own, _UNTRUSTED)
     for position, learned in state.items():
         if isinstance(expression.callee(syntax.calls(expression.tree)[position]), Transform):
-            sizes = {key: np.array(value, dtype=float).size for key, value in learned.items()}
-            if sizes.keys() - _STATE or sizes.get("knots", 0) > _MOST_KNOTS:
+            parts = {key: np.array(value, dtype=float) for key, value in learned.items()}
+            is_finite = all(np.isfinite(part).all() for part in parts.values())
+            if parts.keys() - _STATE or np.size(parts.get("knots", [])) > _MOST_KNOTS or not is_finite:
                 raise FormulaError(f"The term {code} has a state that no transform learns. {_UNTRUSTED}")
     watch = expression.watched() if own else None
     # Version 1 has no probe.
     if own and fields.get("probe") is not None and not is_same(probe(expression, kinds), fields["probe"]):
-        raise FormulaError(
+        raise FunctionsError(
             f"With {' and '.join(f'functions[{name!r}]' for name in own)}, the term {code} gives other values than "
             "it did in the fit. Pass the function that was fitted, with the settings that it had then."
         )

@@ -10,10 +10,15 @@ from typing import Any
 
 from glmfit.errors import DataError, FormulaError
 from glmfit.inference.model import Model
+from glmfit.results.saved.code import FunctionsError
 from glmfit.results.saved.model import read_model, write_model
 from glmfit.results.saved.values import Unwritable, decode, encode
 
 FORMAT, VERSION = "glmfit model", 2
+
+
+class DamagedCode(DataError, FormulaError):
+    """A file whose formula or terms cannot be read, or are not allowed."""
 
 
 def checksum(model: Any) -> str:
@@ -69,11 +74,13 @@ def read_file(path: Path, functions: Mapping[str, Any]) -> Model:
             "Upgrade glmfit to load it."
         )
     try:
-        if version not in range(1, VERSION + 1) or document["checksum"] != checksum(document["model"]):
+        if type(version) is not int or version < 1 or document["checksum"] != checksum(document["model"]):
             raise ValueError("its version or checksum is wrong, so it was changed after it was saved")
         return read_model(decode(document["model"]), functions)
-    except FormulaError:
+    except FunctionsError:
         raise
+    except FormulaError as error:
+        raise DamagedCode(f"{path} is damaged. {error}") from error
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError) as error:
         raise _damaged(path, f"it lacks or misnames {error}" if isinstance(error, KeyError) else str(error)) from error
 

@@ -11,8 +11,10 @@ from glmfit.formula.intake import Census
 from glmfit.inference.covariance import Errors
 from glmfit.inference.model import Model, Naming
 from glmfit.inference.separation import Separation
+from glmfit.results.saved.coherence import check_coherent, check_spec
 from glmfit.results.saved.design import read_design, write_design
 from glmfit.results.saved.response import read_response, write_response
+from glmfit.results.saved.shape import check_model
 
 
 def write_model(model: Model) -> dict[str, Any]:
@@ -66,8 +68,10 @@ def write_model(model: Model) -> dict[str, Any]:
 
 
 def read_model(fields: Mapping[str, Any], functions: Mapping[str, Any]) -> Model:
+    check_model(fields)
     rows, named, errors, verdict = (fields[part] for part in ("rows", "coefficients", "covariance", "separation"))
     spec, size = read_design(fields["design"], functions), len(named["names"])
+    check_spec(spec)
     predictor = read_response(fields["response"], spec.outcome.classes, functions)
 
     def vector(values: Any) -> Array:
@@ -78,7 +82,7 @@ def read_model(fields: Mapping[str, Any], functions: Mapping[str, Any]) -> Model
 
     if predictor.linear(vector(named["values"])).shape[-1] != spec.width:
         raise ValueError("the coefficients do not match the terms")
-    return Model(
+    model = Model(
         kind=fields["kind"],
         title=fields["title"],
         subject=fields["subject"],
@@ -107,3 +111,5 @@ def read_model(fields: Mapping[str, Any], functions: Mapping[str, Any]) -> Model
         training=None,
         memo=dict(fields["computed"]),
     )
+    check_coherent(model)
+    return model

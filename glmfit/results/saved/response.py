@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from glmfit.arrays import Array
-from glmfit.errors import FormulaError
 from glmfit.families import FAMILIES, LINKS, Family, Link, NegativeBinomial, Tweedie
 from glmfit.inference.class_predictors import (
     CumulativePredictor,
@@ -15,7 +14,7 @@ from glmfit.inference.class_predictors import (
     SoftmaxPredictor,
 )
 from glmfit.inference.predictor import GlmPredictor, Predictor
-from glmfit.results.saved.code import supplied
+from glmfit.results.saved.code import FunctionsError, supplied
 
 _FAMILY_NAMES = {kind: name for name, kind in FAMILIES.items()} | {Tweedie: "tweedie"}
 #: Where a custom link's inverse or family's variance is recorded, to recognise it by.
@@ -91,13 +90,13 @@ def _own(fields: Mapping[str, Any], base: type, functions: Mapping[str, Any]) ->
     found = supplied(functions, name, what)
     found = found() if isinstance(found, type) and issubclass(found, base) else found
     if not isinstance(found, base):
-        raise FormulaError(f"functions[{name!r}] must be {what}, or its class, but is a {type(found).__name__}.")
+        raise FunctionsError(f"functions[{name!r}] must be {what}, or its class, but is a {type(found).__name__}.")
     return found
 
 
 def _recognised(part: Any, fields: Mapping[str, Any]) -> Any:
     if not np.allclose(_probe(part), fields["probe"], rtol=1e-10, atol=0, equal_nan=True):
-        raise FormulaError(
+        raise FunctionsError(
             f"functions[{fields['supplied']!r}] gives other values than it did in the fit. Pass one that was made "
             "with the same arguments."
         )
