@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from glmfit.arrays import Array
-from glmfit.design.source import Source, only
+from glmfit.design.source import Source
 from glmfit.errors import DataError, FormulaError, listing
 from glmfit.formula import batches, gaps, operands, syntax
 from glmfit.formula.columns import Column, Labels, Numbers, read_column
@@ -24,9 +24,6 @@ from glmfit.formula.quoting import bare_name
 from glmfit.formula.rows import Rows
 from glmfit.formula.transforms import Transform
 from glmfit.formula.watch import Watch, changed_since_fit
-
-# How many training rows are kept to try the caller's code on again.
-_WITNESSES = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -209,26 +206,6 @@ class Expression:
                 f"{self.code} depends on the order of the rows, and would skip the {left_out:,} left out for a missing "
                 "value or a weight of 0. Compute it as a column before the fit."
             )
-
-    def settle(self, chunks: Source[Rows]) -> None:
-        """Note what the caller's functions and objects are now, so that a later change is refused."""
-        if (watch := self.watched()) is None:
-            return
-        rows = only(chunks, self.code) if chunks.in_memory else first_rows(chunks, self.columns)
-        if self.rowwise:
-            some = rows.take(slice(None, None, -(-rows.size // _WITNESSES))).detached(self.columns, {})
-            self.witness = some.having(self.columns, {}), self._data(some)
-            self.keep(watch)
-
-    def watched(self) -> Watch | None:
-        live = {name: self.scope[name] for name in self.live_names}
-        return Watch(self.code, live, syntax.words(self.tree)) if live else None
-
-    def keep(self, watch: Watch | None) -> None:
-        """Start a watch that was made before the code last ran."""
-        if watch is not None:
-            watch.excuse_changes()
-        self.watch = watch
 
     def require_unchanged(self) -> None:
         """The witness also shows a change that no variable does, such as one in a file that the code reads."""

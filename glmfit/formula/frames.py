@@ -116,7 +116,10 @@ def as_frame(data: Any) -> Frame:
         fetch = partial(column_or_level, data) if levels else data.__getitem__
         return Frame(data.columns.tolist(), fetch, data.index, levels)
     if isinstance(data, Mapping):
-        return Frame(data, lambda label: _vector(label, data[label]), None)
+        # A frame's own columns bring its index levels along, also where others are chained to them.
+        frames = [part.frame for part in getattr(data, "maps", [data]) if isinstance(part, _Columns)]
+        levels = [name for frame in frames for name in frame.labels]
+        return Frame(data, lambda label: _vector(label, data[label]), None, levels)
     if is_dask(data) and hasattr(data, "npartitions") and getattr(data, "ndim", 0) == 2 and hasattr(data, "columns"):
         from glmfit.formula.dask_frame import DaskFrame
 

@@ -25,6 +25,7 @@ from glmfit.formula.quoting import quote
 from glmfit.formula.rows import Rows
 from glmfit.formula.spec import WEIGHTS, Spec, kind_of
 from glmfit.formula.terms import learn_terms
+from glmfit.formula.watch import start_watch
 
 MOST_COLUMNS = 5_000
 
@@ -135,7 +136,7 @@ def take_in(
         raise FormulaError(f"Two coefficients would both be named {twice[0]!r}. Rename a column.")
     blocks = chunks.kept(partial(spec.block, warns=True))
     for expression in every:
-        expression.settle(chunks)
+        start_watch(expression, chunks)
     return Intake(spec, blocks, census)
 
 

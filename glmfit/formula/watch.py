@@ -1,15 +1,27 @@
 """Watch: notices that a caller's function or object is no longer what it was in the fit."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
 
+from glmfit.design.source import Source, only
 from glmfit.errors import FormulaError
+from glmfit.formula import syntax
+from glmfit.formula.frames import first_rows
 from glmfit.formula.holdings import Path, digest, holdings
+from glmfit.formula.rows import Rows
+
+if TYPE_CHECKING:
+    from glmfit.formula.expression import Expression
+
+# How many training rows are kept to try the caller's code on again.
+_WITNESSES = 200
 
 
 class Watch:
-    def __init__(self, code: str, scope: Mapping[str, Any], words: frozenset[str]) -> None:
-        self.code, self.scope, self.words = code, scope, words
+    def __init__(self, expression: "Expression") -> None:
+        self.code, self.words = expression.code, syntax.words(expression.tree)
+        self.scope = {name: expression.scope[name] for name in expression.live_names}
         self.digests = self._digests()
 
     def _digests(self) -> dict[Path, Any]:
@@ -27,6 +39,24 @@ class Watch:
     def require_unchanged(self) -> None:
         if changed := self._changed():
             raise changed_since_fit(self.code, " → ".join(map(str, changed[0])))
+
+
+@contextmanager
+def first_run(expression: "Expression") -> Iterator[None]:
+    """Watch the expression from the end of this run, which shows what its code changes by itself."""
+    watch = Watch(expression)
+    yield
+    watch.excuse_changes()
+    expression.watch = watch
+
+
+def start_watch(expression: "Expression", chunks: Source[Rows]) -> None:
+    """At the end of a fit, note what the caller's functions and objects are, and what they give."""
+    if expression.live_names and expression.rowwise:
+        rows = only(chunks, expression.code) if chunks.in_memory else first_rows(chunks, expression.columns)
+        some = rows.take(slice(None, None, -(-rows.size // _WITNESSES))).detached(expression.columns, {})
+        with first_run(expression):
+            expression.witness = some.having(expression.columns, {}), expression.evaluate(some).data
 
 
 def changed_since_fit(code: str, what: str) -> FormulaError:

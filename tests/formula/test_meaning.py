@@ -10,6 +10,7 @@ import pyarrow as pa
 import pytest
 
 import glmfit
+from glmfit.sklearn import GLMClassifier
 from tests.support import near
 
 
@@ -164,6 +165,8 @@ def test_index_levels_serve_as_columns(data, levels):
     frame = data[["y", "x", "g", "site"]].set_index(levels)
     fit, want = (glmfit.logit("y ~ x + g", given, cluster="site") for given in (frame, data))
     assert list(fit.bse) + list(fit.predict(frame)) == near(list(want.bse) + list(want.predict()))
+    estimator = GLMClassifier("x + g").fit(frame[["x"]], frame.y)
+    assert list(estimator.predict_proba(frame[["x"]])[:, 1]) == near(list(want.predict()))
     if len(levels) == 1:
         assert glmfit.logit("y ~ x + g", dd.from_pandas(frame, 2)).llf == near(want.llf)
     assert list(glmfit.logit("y ~ .", frame[["y", "x"]]).params.index) == ["Intercept", "x"]

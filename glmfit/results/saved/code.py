@@ -14,6 +14,7 @@ from glmfit.formula.quoting import bare_name
 from glmfit.formula.spec import Spec
 from glmfit.formula.transforms import Memorizing, Transform
 from glmfit.formula.vetting import is_elementwise, vet
+from glmfit.formula.watch import first_run
 from glmfit.results.saved.probe import is_same, probe
 from glmfit.results.saved.values import Unwritable, encode
 
@@ -114,14 +115,15 @@ def read_expression(fields: Mapping[str, Any], kinds: Mapping[str, str], functio
             is_finite = all(np.isfinite(part).all() for part in parts.values())
             if parts.keys() - _STATE or np.size(parts.get("knots", [])) > _MOST_KNOTS or not is_finite:
                 raise FormulaError(f"The term {code} has a state that no transform learns. {_UNTRUSTED}")
-    watch = expression.watched() if own else None
-    # Version 1 has no probe.
-    if own and fields.get("probe") is not None and not is_same(probe(expression, kinds), fields["probe"]):
-        raise FunctionsError(
-            f"With {' and '.join(f'functions[{name!r}]' for name in own)}, the term {code} gives other values than "
-            "it did in the fit. Pass the function that was fitted, with the settings that it had then."
-        )
-    expression.keep(watch)
+    if own:
+        with first_run(expression):
+            found = probe(expression, kinds) if expression.rowwise else []
+        # Version 1 has no probe.
+        if fields.get("probe") is not None and not is_same(found, fields["probe"]):
+            raise FunctionsError(
+                f"With {' and '.join(f'functions[{name!r}]' for name in own)}, the term {code} gives other values "
+                "than it did in the fit. Pass the function that was fitted, with the settings that it had then."
+            )
     return expression
 
 
