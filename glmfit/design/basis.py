@@ -21,6 +21,8 @@ from glmfit.design.source import Source
 
 # A column is suspect when its residual's sum of squares is less than this share of that of the terms subtracted.
 _SUSPECT = 1e-6
+# Weights may then make it this small before the columns are chosen anew.
+_UNSOUND = 1e-8
 # A residual this small, relative to the terms that were subtracted, is rounding.
 _ROUNDING = 1e-13
 _PANEL = 128
@@ -46,6 +48,10 @@ class Basis:
     @property
     def rank(self) -> int:
         return len(self.kept)
+
+    @property
+    def dropped(self) -> Array:
+        return np.setdiff1d(np.arange(self.width), self.kept)
 
     @property
     def is_identity(self) -> bool:
@@ -86,6 +92,11 @@ def _working_layout(basis: Basis, layout: Layout) -> Layout:
 def is_well_conditioned(gram: Array) -> bool:
     factor, failed = lapack.dpotrf(gram.T, lower=1)
     return not failed and not _cancels(factor, gram.diagonal()).any()
+
+
+def is_sound(lower: Array, squares: Array) -> bool:
+    """Whether a Cholesky factor, of a matrix with this diagonal, keeps about half its digits or more."""
+    return not _cancels(lower, squares * _UNSOUND / _SUSPECT).any()
 
 
 def _cancels(lower: Array, squares: Array) -> Array:

@@ -5,7 +5,7 @@ of cases still to be placed. A backward recursion gives those probabilities, and
 being a case and the covariance of the cases' summed x. Both run over all strata of one size at once.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Any
 
@@ -15,6 +15,7 @@ from glmfit.arrays import Array
 from glmfit.design.block import Block
 from glmfit.design.matrix import Design
 from glmfit.design.source import Source
+from glmfit.engine.cholesky import Cholesky
 from glmfit.engine.objective import Constraints, Likelihood, without_predictors
 
 #: The most rows × cases in one stratum.
@@ -30,7 +31,15 @@ class Batch(Block):
     strata: int = 1
 
     def grid(self, values: Array) -> Array:
-        return values.reshape(*values.shape[:-1], len(self) // self.strata, self.strata)
+        return values.reshape(*values.shape[:-1], len(self) // max(self.strata, 1), self.strata)
+
+    def of_strata(self, strata: Array) -> "Batch":
+        taken = self.take(self.grid(np.arange(len(self)))[:, strata].ravel())
+        return Batch(**{part.name: getattr(taken, part.name) for part in fields(Block)}, strata=len(strata))
+
+    def where(self, mask: Array) -> "Batch":
+        """The whole strata of the chosen rows."""
+        return self.of_strata(np.flatnonzero(self.grid(mask).any(axis=0)))
 
 
 def batches(strata: Array, cases: Array) -> list[Array]:
@@ -59,14 +68,8 @@ def case_chances(eta: Array, cases: Array, x: Array | None = None) -> tuple[Arra
     if most == 1:
         odds = np.exp(eta - (top := eta.max(axis=0)))
         return top + np.log(odds.sum(axis=0)), odds / odds.sum(axis=0), None
-    # ways[k]: the log of the summed odds of placing k cases among the rows not yet passed.
-    ways = np.full((most + 1, strata), _IMPOSSIBLE)
-    ways[0] = 0
-    takes = np.empty((size, most, strata))
-    for i in reversed(range(size)):
-        taking = ways[:-1] + eta[i]
-        ways[1:] = np.logaddexp(ways[1:], taking)
-        takes[i] = np.exp(taking - ways[1:])
+    normaliser, takes = _taking_chances(eta, cases)
+
     # waiting[k]: the chance that k + 1 cases are still to be placed; carried[:, k]: the same times the sum so far.
     waiting = (np.arange(1, most + 1)[:, None] == cases).astype(float)
     carried = np.zeros((0 if x is None else len(x), most, strata))
@@ -81,7 +84,44 @@ def case_chances(eta: Array, cases: Array, x: Array | None = None) -> tuple[Arra
             earlier[:, i] = moved.sum(axis=1)
             carried -= moved
             carried[:, :-1] += moved[:, 1:] + x[:, i, None] * taken[1:]
-    return ways[cases.astype(np.intp), np.arange(strata)], chances, None if x is None else earlier
+    return normaliser, chances, None if x is None else earlier
+
+
+def _taking_chances(eta: Array, cases: Array) -> tuple[Array, Array]:
+    """Each stratum's log normaliser, and at [i, k] the chance that row i is a case if k + 1 are still to be placed."""
+    (size, strata), most = eta.shape, int(cases.max())
+    # ways[k]: the log of the summed odds of placing k cases among the rows not yet passed.
+    ways = np.full((most + 1, strata), _IMPOSSIBLE)
+    ways[0] = 0
+    takes = np.empty((size, most, strata))
+    for i in reversed(range(size)):
+        taking = ways[:-1] + eta[i]
+        ways[1:] = np.logaddexp(ways[1:], taking)
+        takes[i] = np.exp(taking - ways[1:])
+    return ways[cases.astype(np.intp), np.arange(strata)], takes
+
+
+def _length_moments(eta: Array, cases: Array, z: Array) -> tuple[Array, Array]:
+    """E[|T|²] and E[|T|² T] in each stratum, for T the sum of z (p × size × strata) over its cases, less its mean."""
+    chances = case_chances(eta, cases)[1]
+    z = z - np.einsum("pis,is->ps", z, chances)[:, None] / cases
+    if (most := int(cases.max())) == 1:
+        squares = (z * z).sum(axis=0) * chances
+        return squares.sum(axis=0), np.einsum("pis,is->ps", z, squares)
+
+    # At [..., k, :]: E[T], E[TT'] and E[|T|² T] over the rows not yet passed, given that k of them are cases.
+    takes, strata = _taking_chances(eta, cases)[1], eta.shape[1]
+    first, second, third = (np.zeros((*[len(z)] * axes, most + 1, strata)) for axes in (1, 2, 1))
+    for i in reversed(range(len(eta))):
+        # If row i is a case, T is its z plus the T of one case fewer.
+        own, mean, square = z[:, i, None], first[:, :-1], second[:, :, :-1]
+        taken_square = square + own[:, None] * (mean + own) + mean[:, None] * own
+        taken_third = third[:, :-1] + (own * own).sum(axis=0) * mean + 2 * (square * own).sum(axis=1)
+        taken_third += own * np.trace(taken_square)
+        for moment, taken in ((first, mean + own), (second, taken_square), (third, taken_third)):
+            moment[..., 1:, :] += takes[i] * (taken - moment[..., 1:, :])
+    at = cases.astype(np.intp), np.arange(strata)
+    return np.trace(second)[at], third[:, *at]
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,6 +150,26 @@ class ConditionalLikelihood(Likelihood):
             across = block.design.tdot((earlier * weights).reshape(len(x), len(block)))
             matrix += across + across.T
         return float(values @ weights), score, matrix
+
+    def jeffreys(self, theta: Array, covariance: Array, curvature: bool) -> tuple[Array, Array | None]:
+        # The information is the covariance of T, the cases' summed x, so its derivative is T's third central moment.
+        # With V = LL' and z = L'x, the gradient of ½ log det I is ½ L'⁻¹ Σ E[|T_z|² T_z].
+        root = Cholesky(covariance)
+
+        def part(block: Any) -> tuple[Array, Any]:
+            z = block.grid(block.design.dot(root.lower.T))
+            eta, cases = block.grid(block.predictor(theta)), block.grid(block.y).sum(axis=0)
+            squares, cubes = _length_moments(eta, cases, z)
+            # As for a GLM, the stand-in is each stratum's information times its leverage.
+            leveraged = replace(block, weights=np.tile(self._weights(block) * squares, len(eta)))
+            return cubes @ self._weights(block), self.kernel(theta, True, leveraged)[2] if curvature else None
+
+        gradient, extra = self.blocks.sum(part)
+        return 0.5 * root.unwhiten(gradient), extra
+
+    def row_information(self, theta: Array, block: Any) -> Array:
+        chances = self._strata(theta, block)[1]
+        return np.tile((chances * np.abs(1 - chances)).sum(axis=0) * self._weights(block), len(chances))
 
     def row_scores(self, theta: Array, block: Any) -> tuple[Design, Array]:
         # A stratum is the independent unit, so its first row carries its whole score.

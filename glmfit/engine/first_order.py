@@ -7,7 +7,7 @@ maximum. It never turns a step, so correlated columns are as hard for these meth
 import math
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -263,8 +263,4 @@ def _mini_batches(block: Block, count: int, rng: np.random.Generator) -> list[Bl
     """The block's rows dealt at random into batches. A matched set stays whole."""
     if not isinstance(block, Batch):
         return [block.take(np.sort(rows)) for rows in np.array_split(rng.permutation(len(block)), count)]
-    grid, batches = block.grid(np.arange(len(block))), list[Block]()
-    for strata in np.array_split(rng.permutation(block.strata), min(count, block.strata)):
-        taken = block.take(grid[:, strata].ravel())
-        batches.append(Batch(**{part.name: getattr(taken, part.name) for part in fields(Block)}, strata=len(strata)))
-    return batches
+    return list(map(block.of_strata, np.array_split(rng.permutation(block.strata), min(count, block.strata))))

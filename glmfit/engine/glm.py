@@ -60,6 +60,13 @@ class GlmLikelihood(Likelihood):
         _, score, weight = self.family.summed_kernel(block.predictor(theta), block.y, None)
         return weighted(score, block.weights), weighted(weight, block.weights)
 
+    def row_information(self, theta: Array, block: Block) -> Array:
+        return self.working(theta, block)[1]
+
+    def residual_totals(self, theta: Array, block: Block) -> tuple[Array, Array]:
+        mu, slope = self.family.link.curve(block.predictor(theta))
+        return total((block.y - mu)[None], block.weights), block.design.tdot(weighted(slope, block.weights)[None])
+
     def observed_information(self, theta: Array) -> Array:
         def part(block: Block) -> Any:
             weight = self.family.observed_weight(block.predictor(theta), block.y)

@@ -98,6 +98,16 @@ class MultinomialLikelihood(ClassLikelihood):
     def residuals(self, theta: Array, block: Block) -> Array:
         return self._rows(theta, block)[2]
 
+    def row_information(self, theta: Array, block: Block) -> Array:
+        p = self._rows(theta, block)[1]
+        return weighted((p * (1 - p)).sum(axis=0), block.weights)
+
+    def residual_totals(self, theta: Array, block: Block) -> tuple[Array, Array]:
+        _, p, residuals = self._rows(theta, block)
+        units = np.eye(self.predictors)[..., None]
+        slopes = (weighted(own * (unit - p[1:]), block.weights) for own, unit in zip(p[1:], units))
+        return total(residuals, block.weights), np.array([block.design.tdot(slope).ravel() for slope in slopes])
+
     def _grams(self, block: Block, p: Array, weights: Array | None) -> tuple[Any, ...]:
         return tuple(block.design.gram(weighted(p[k] * p[m], weights)) for k, m in self._pairs)
 
@@ -162,6 +172,13 @@ class OneVsRestLikelihood(ClassLikelihood):
 
     def residuals(self, theta: Array, block: Block) -> Array:
         return self._rows(theta, block)[1]
+
+    def row_information(self, theta: Array, block: Block) -> Array:
+        return weighted(self._rows(theta, block)[2].sum(axis=0), block.weights)
+
+    def residual_totals(self, theta: Array, block: Block) -> tuple[Array, Array]:
+        _, residuals, weights = self._rows(theta, block)
+        return total(residuals, block.weights), block_diag(*block.design.tdot(weighted(weights, block.weights)))
 
     def kernel(self, theta: Array, curvature: bool, block: Block) -> tuple[float, Array, Any]:
         value, score, weight = (weighted(part, block.weights) for part in self._rows(theta, block))

@@ -18,7 +18,10 @@ from glmfit.engine.objective import Objective, Point
 from glmfit.progress import progress
 
 TOLERANCE = 1e-16
+#: Rounding can keep the decrement above the tolerance. One that has stopped falling is accepted up to this size.
+NOISE_FLOOR = 1e-11
 MAX_ITER = 200
+_STALLED_AFTER = 5
 _MOST_PAIRS = 20
 #: The curvature's cost where a pass is mostly reading files. Every iteration then forms it.
 ALMOST_FREE = 1e-6
@@ -90,6 +93,7 @@ def newton(
     start: Array,
     *,
     tol: float = TOLERANCE,
+    floor: float = NOISE_FLOOR,
     max_iter: int = MAX_ITER,
     guess: Cholesky | None = None,
     rough: bool = False,
@@ -97,7 +101,7 @@ def newton(
     patience: int | None = None,
     final_curvature: bool = True,
 ) -> Solution:
-    """Maximise until the Newton decrement is at most `tol` times the objective's scale.
+    """Maximise until the Newton decrement is at most `tol` times the objective's scale, or stalls below `floor`.
 
     `guess` stands in for the first curvature, and is `rough` if its overall size is unknown. `held @ θ` stays as
     it starts. After `patience` slow iterations in a row it stops, so that the caller can look for separation.
@@ -108,6 +112,7 @@ def newton(
     metric = _Metric(_factor(point, guess), held, [], rough and point.curvature is None)
     history: list[Iteration] = []
     size, evaluations, slow, previous = 0.0, 1, 0, math.inf
+    least, stalls = math.inf, 0
     for iteration in progress(itertools.count(), "Fitting"):
         if point.value == -math.inf:
             break
@@ -115,7 +120,9 @@ def newton(
         step = step if math.isfinite(step @ point.score) else point.score
         decrement, fresh = abs(float(step @ point.score)), point.curvature is not None
         history.append(Iteration(point.value, decrement, size, evaluations, fresh))
-        if decrement <= threshold and (fresh or not final_curvature):
+        least, stalls = (decrement, 0) if decrement < least / 2 else (least, stalls + 1)
+        is_noise = stalls >= _STALLED_AFTER and fresh and decrement <= floor * objective.scale
+        if is_noise or (decrement <= threshold and (fresh or not final_curvature)):
             return Solution(point, metric.factor, point.theta + step, point.value + decrement / 2, True, (*history,))
         rate = decrement / previous
         slow = slow + 1 if fresh and rate > 0.2 else 0
@@ -129,10 +136,14 @@ def newton(
         evaluations += tries
         if arrived is None:
             if fresh and not metric.pairs:
-                break
+                converged = decrement <= floor * objective.scale
+                return Solution(point, metric.factor, point.theta, point.value, converged, (*history,))
             point, evaluations = objective(point.theta, True), evaluations + 1
             metric = _Metric(_factor(point, None), held, [], False)
             continue
+        if size == 1 and not objective.is_exact:
+            arrived, size, tries = _extended(objective, arrived, step, decrement)
+            evaluations += tries
         moved, fell = arrived.theta - point.theta, point.score - arrived.score
         pairs = [*metric.pairs[-_MOST_PAIRS:], (moved, fell)] if moved @ fell > 0.01 * size**2 * decrement else []
         if refresh:
@@ -177,3 +188,14 @@ def _line_search(
         shrink = 0.5 * size * decrement / (size * decrement - gain) if gain > -math.inf else 0.5 if tries < 5 else 0.1
         size *= min(max(shrink, 0.1), 0.5)
     return None, size, tries
+
+
+def _extended(objective: Objective, arrived: Point, step: Array, decrement: float) -> tuple[Point, float, int]:
+    """Double a step that has used up little of its slope, as happens where a stand-in curvature is far too large."""
+    size, tries = 1.0, 0
+    while arrived.score @ step > 0.7 * decrement and tries < 20:
+        further, tries = objective(arrived.theta + size * step, arrived.curvature is not None), tries + 1
+        if not further.value > arrived.value:
+            break
+        arrived, size = further, 2 * size
+    return arrived, size, tries

@@ -65,6 +65,12 @@ class Constraints:
     block: Block
     owners: Array | None = None
 
+    def rows_behind(self, chosen: Array) -> Array:
+        """Which of the block's rows have any of the chosen constraints."""
+        if self.owners is None:
+            return chosen
+        return np.bincount(self.owners[..., chosen].ravel(), minlength=len(self.block)) > 0
+
 
 @dataclass(frozen=True, eq=False)
 class Likelihood(ABC):
@@ -124,6 +130,10 @@ class Likelihood(ABC):
     def null_model(self, has_intercept: bool) -> tuple["Likelihood", Array]:
         """The likelihood without predictors, and a start for it."""
 
+    @abstractmethod
+    def row_information(self, theta: Array, block: Block) -> Array:
+        """How much each row weighs in the information: a GLM's working weights, or their like."""
+
     def log_likelihood(self, theta: Array) -> float:
         """With all its constants."""
         return self(theta, False).value
@@ -133,6 +143,10 @@ class Likelihood(ABC):
 
     def jeffreys(self, theta: Array, covariance: Array, curvature: bool) -> tuple[Array, Array | None]:
         """The gradient of ½ log det I, and a stand-in for minus its second derivative."""
+        raise NotImplementedError
+
+    def residual_totals(self, theta: Array, block: Block) -> tuple[Array, Array]:
+        """For each linear predictor, the outcomes' total less the fitted means', and minus its gradient in θ."""
         raise NotImplementedError
 
     def retuned(self, theta: Array, is_stuck: bool) -> Self | None:

@@ -99,6 +99,10 @@ class OrdinalLikelihood(Likelihood):
         rows = self.rows(theta, block, False)
         return self._in_theta(block.design, -(rows.u + rows.l), self.by_cut(block, rows.u, rows.l)), np.ones(len(block))
 
+    def row_information(self, theta: Array, block: Block) -> Array:
+        rows = self.rows(theta, block)
+        return np.abs(rows.uu + rows.ll + 2 * rows.ul)
+
     def constraints(self, theta: Array, block: Block) -> Constraints:
         rows = self.rows(theta, block, False)
         has_upper, has_lower = np.flatnonzero(block.y < self.cuts), np.flatnonzero(block.y > 0)

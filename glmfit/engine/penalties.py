@@ -37,8 +37,8 @@ class Plain:
 class Firth(Plain):
     """The likelihood plus the Jeffreys penalty, ½ log det I."""
 
-    #: Where θ holds separate fits: 1 for the coefficients of those that are penalised, else 0.
-    where: Array | None = None
+    #: What multiplies the penalty. Where θ holds separate fits, it may be 0 for the coefficients of some.
+    strength: Array | float = 1.0
     #: Further rows, known only by their likelihood's quadratic model at a point.
     rest: Point | None = None
 
@@ -70,15 +70,10 @@ class Firth(Plain):
         if point.value == -np.inf or (factor := Cholesky(point.curvature)).damped:
             return replace(point, value=-np.inf)
         gradient, extra = self.likelihood.jeffreys(theta, factor.inverse(), curvature)
-        logs = np.log(factor.lower.diagonal())
-        if self.where is not None:
-            logs, gradient, extra = (
-                logs * self.where,
-                gradient * self.where,
-                None if extra is None else extra * self.where,
-            )
-        value = point.value + float(logs.sum()) if np.isfinite(gradient).all() else -np.inf
-        return Point(theta, value, point.score + gradient, None if extra is None else point.curvature + extra, factor)
+        penalty = float((self.strength * np.log(factor.lower.diagonal())).sum())
+        value = point.value + penalty if np.isfinite(gradient).all() else -np.inf
+        matrix = None if extra is None else point.curvature + self.strength * extra
+        return Point(theta, value, point.score + self.strength * gradient, matrix, factor)
 
 
 @dataclass(frozen=True, eq=False)

@@ -75,10 +75,8 @@ def separated_rows(cone: Cone, likelihood: Likelihood, params: Array) -> Source[
 
     def mark(block: Block) -> Marked:
         constraints = likelihood.constraints(params, block)
-        rows = separated = cone.margins(constraints) > 0
-        if constraints.owners is not None:
-            rows = np.bincount(constraints.owners[..., separated].ravel(), minlength=len(block)) > 0
-        return Marked(block, rows, bool(separated.all()))
+        separated = cone.margins(constraints) > 0
+        return Marked(block, constraints.rows_behind(separated), bool(separated.all()))
 
     return likelihood.blocks.kept(mark)
 

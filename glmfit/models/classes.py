@@ -91,7 +91,7 @@ def ordinal(
         likelihood=likelihood,
         start=np.append(np.zeros(working.basis.rank - 1), likelihood.null_cuts() + offset),
         curvature=None,
-        expand=partial(_expand_ordinal, working.basis, len(cuts)),
+        expansion=partial(_expand_ordinal, len(cuts)),
         naming=Naming([*spec.names[1:], *cuts], np.append(np.arange(1, spec.width), np.full(len(cuts), -1))),
         predictor=predictor,
         aliases=_with_cuts(working.basis.null, np.zeros((len(working.basis.null), len(cuts)))),
@@ -156,7 +156,7 @@ def _by_class(intake: Intake, is_softmax: bool) -> Problem:
         likelihood=likelihood,
         start=start.ravel(),
         curvature=np.kron(among, working.gram) if working.curvature_cost else None,
-        expand=partial(_expand_classes, working.basis, count),
+        expansion=partial(_expand_classes, count),
         naming=Naming.by_class(spec, predictor.linear_names),
         predictor=predictor,
         aliases=np.kron(np.eye(count), null) if len(null := working.basis.null) else np.zeros((0, count * spec.width)),
@@ -165,7 +165,7 @@ def _by_class(intake: Intake, is_softmax: bool) -> Problem:
     )
 
 
-def _expand_classes(basis: Basis, count: int, theta: Array) -> Array:
+def _expand_classes(count: int, basis: Basis, theta: Array) -> Array:
     lead = theta.shape[:-1]
     return basis.expand(theta.reshape(*lead, count, basis.rank)).reshape(*lead, count * basis.width)
 
@@ -175,6 +175,6 @@ def _with_cuts(beta: Array, cuts: Array) -> Array:
     return np.concatenate([beta[..., 1:], cuts - beta[..., :1]], axis=-1)
 
 
-def _expand_ordinal(basis: Basis, cuts: int, theta: Array) -> Array:
+def _expand_ordinal(cuts: int, basis: Basis, theta: Array) -> Array:
     slopes = np.concatenate([np.zeros((*theta.shape[:-1], 1)), theta[..., :-cuts]], axis=-1)
     return _with_cuts(basis.expand(slopes), theta[..., -cuts:])

@@ -6,7 +6,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from glmfit.arrays import Array
-from glmfit.design.basis import find_basis
+from glmfit.design.basis import Basis
 from glmfit.design.block import Block
 from glmfit.design.matrix import Design, select
 from glmfit.design.source import MemorySource, only
@@ -19,6 +19,7 @@ from glmfit.formula.intake import Intake, take_in
 from glmfit.formula.outcome import Wanted
 from glmfit.inference.class_predictors import MatchedPredictor
 from glmfit.inference.model import Naming
+from glmfit.models.aliasing import model_basis
 from glmfit.models.glm import say_outcome, subject
 from glmfit.models.options import Keywords, Options
 from glmfit.models.pipeline import fit_model
@@ -47,7 +48,7 @@ def conditional_logit(formula: str, data: Any, strata: Any, **options: Unpack[Ke
         raise FormulaError(f"The formula {formula!r} has no predictor, and a conditional logit has no intercept.")
     found, sets = _batches(intake)
     blocks = MemorySource[Block](found)
-    basis, gram = find_basis(blocks)
+    basis, gram = model_basis(intake, blocks, lambda _: None)
     working = Working(blocks, basis, gram, None, 0.0 if intake.census.used < 5000 else 1.5)
     informative = sum(batch.strata for batch in found)
     problem = Problem(
@@ -60,11 +61,11 @@ def conditional_logit(formula: str, data: Any, strata: Any, **options: Unpack[Ke
         likelihood=ConditionalLikelihood(working.rebased, min(informative, LARGEST_SCALE), working.curvature_cost),
         start=np.zeros(basis.rank),
         curvature=None,
-        expand=basis.expand,
+        expansion=Basis.expand,
         naming=Naming(spec.names[1:], np.arange(1, spec.width)),
         predictor=MatchedPredictor(),
         aliases=basis.null,
-        has_firth=False,
+        has_firth=True,
         say=partial(say_outcome, spec.outcome),
         nothing_to_fit="is constant within every stratum",
     )

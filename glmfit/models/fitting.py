@@ -1,49 +1,54 @@
 """From a Problem to its maximum: fit, decide on separation, and fall back to Firth's method or to the limit."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from glmfit.arrays import Array
+from glmfit.design.basis import find_basis, is_sound, is_well_conditioned
 from glmfit.design.block import Block
 from glmfit.design.source import Source
 from glmfit.engine.cholesky import Cholesky
-from glmfit.engine.newton import MAX_ITER, Solution, newton
-from glmfit.engine.objective import Objective
+from glmfit.engine.newton import MAX_ITER, NOISE_FLOOR, Solution, newton
+from glmfit.engine.outlying_rows import past_outliers
 from glmfit.engine.penalties import Firth, Limit, Plain
 from glmfit.errors import listing
 from glmfit.inference.cone import Cone, find_cone, proves_overlap
 from glmfit.inference.separation import Marked, separated_rows
+from glmfit.models.firth import firth_maximum
 from glmfit.models.options import Options
+from glmfit.models.outliers import refuse_huge_values
 from glmfit.models.problem import Problem
+from glmfit.models.solving import Solver, joined, settle, solver
 
 # Slow iterations in a row before we look for separation. On small data a few more cost less than looking.
 _PATIENCE_LARGE, _PATIENCE_SMALL = 2, 7
-_FROM_PILOT, _MOST_RETUNINGS = 30, 50
-
-Solver = Callable[..., Solution]
+_FROM_PILOT = 30
+# A row that holds up Newton's method takes a step for each factor e in its weight, and so more steps than this.
+_USUAL_ITERATIONS = 12
+_MOST_REPAIRS = 8
 
 
 @dataclass(frozen=True, eq=False)
 class Maximum:
+    #: In the working columns that the solution belongs to.
+    problem: Problem
     objective: Plain
     solution: Solution
-    cone: Cone | None
-    marked: Source[Marked] | None
+    cone: Cone | None = None
+    marked: Source[Marked] | None = None
 
 
 def maximise(problem: Problem, options: Options) -> Maximum:
     if options.firth is True and not problem.has_firth:
         raise ValueError(
             f"firth=True is not available for this model ({problem.title}). It is for the binomial family with a "
-            "logit, probit, cloglog or cauchit link, Poisson and negative binomial with the log link, and multinomial."
+            "logit, probit, cloglog or cauchit link, Poisson and negative binomial with the log link, multinomial, "
+            "one_vs_rest and conditional_logit."
         )
-    likelihood = problem.likelihood
-    solve = _solver(options)
+    likelihood, solve = problem.likelihood, solver(options)
     first, overlaps = _first_fit(problem, options)
     if first.value == -np.inf:
         raise ValueError(
@@ -55,75 +60,100 @@ def maximise(problem: Problem, options: Options) -> Maximum:
     if not overlaps:
         at, step = problem.expand(np.array([first.theta, np.nan_to_num(first.factor.solve(first.point.score))]))
         cone = find_cone(problem.original, at, step, problem.aliased)
-    marked = None if cone is None else separated_rows(cone, problem.original, problem.expand(problem.start))
-    if options.firth is True or (cone is not None and options.firth == "auto" and problem.has_firth):
-        return Maximum(*_penalised(problem, options, first, cone, marked), cone, marked)
-    if cone is not None and marked is not None:
-        overlapping = marked.map(_overlapping)
-        remaining, shift = problem.original.limit(
-            problem.expand(first.theta), cone.direction, cone.margins, overlapping
-        )
-        remaining = remaining.on(problem.working.basis.over(remaining.blocks))
-        limit = Limit(remaining, problem.reduce(shift), problem.reduce(cone.free))
-        return Maximum(
-            *_settle(limit, solve(limit, first.theta, guess=first.factor), problem.start, solve), cone, marked
-        )
+    if cone is not None:
+        marked = separated_rows(cone, problem.original, problem.expand(problem.start))
+        penalises = options.firth is not False and problem.has_firth
+        if penalises:
+            found = firth_maximum(problem, _penalised(problem, options, cone), first, solve)
+        else:
+            found = _limit(problem, first, cone, marked, solve)
+        return _verified(Maximum(problem, *found, cone, marked), options, is_suspect=False)
+
     if first.crawling and not likelihood.is_bounded:
         left = (options.max_iter or MAX_ITER) - len(first.history) + 1
-        first = _joined(first, solve(likelihood, first.theta, max_iter=left))
-    return Maximum(*_settle(Plain(likelihood), first, problem.start, solve), None, None)
+        first = joined(first, solve(likelihood, first.theta, max_iter=left))
+    if options.firth is True:
+        found = firth_maximum(problem, Firth(likelihood), first, solve)
+    else:
+        found = settle(Plain(likelihood), first, problem.start, solve)
+    return _verified(Maximum(problem, *found), options, is_suspect=not overlaps)
+
+
+def _penalised(problem: Problem, options: Options, cone: Cone) -> Firth:
+    """Of separate fits, the fallback penalises only those that are separated."""
+    fits = problem.likelihood.separate_fits
+    if options.firth is True or fits == 1:
+        return Firth(problem.likelihood)
+    separated = cone.free.any(axis=0).reshape(fits, -1).any(axis=1)
+    return Firth(problem.likelihood, separated.repeat(len(problem.start) // fits) * 1.0)
+
+
+def _limit(
+    problem: Problem, first: Solution, cone: Cone, marked: Source[Marked], solve: Solver
+) -> tuple[Plain, Solution]:
+    overlapping = marked.map(_overlapping)
+    remaining, shift = problem.original.limit(problem.expand(first.theta), cone.direction, cone.margins, overlapping)
+    remaining = remaining.on(problem.working.basis.over(remaining.blocks))
+    limit = Limit(remaining, problem.reduce(shift), problem.reduce(cone.free))
+    return settle(limit, solve(limit, first.theta, guess=first.factor), problem.start, solve)
 
 
 def _overlapping(marked: Marked) -> Block:
     return marked.block.where(~marked.rows)
 
 
-def _penalised(
-    problem: Problem, options: Options, first: Solution, cone: Cone | None, marked: Source[Marked] | None
-) -> tuple[Plain, Solution]:
-    firth, solve = Firth(problem.likelihood), _solver(options)
-    if cone is not None and options.firth == "auto" and (fits := problem.likelihood.separate_fits) > 1:
-        separated = cone.free.any(axis=0).reshape(fits, -1).any(axis=1)
-        firth = replace(firth, where=separated.repeat(len(first.theta) // fits) * 1.0)
-    is_large = bool(firth.curvature_cost)
-    start: Array | Solution = first.theta
-    if is_large and marked is not None and marked.in_memory and first.point.curvature is not None:
-        few = marked.sum(lambda m: np.count_nonzero(m.rows)) < problem.intake.census.used / 10
-        if few and len(first.theta) ** 2 < problem.intake.census.used / 10:
-            # Most of the way lies along the separating direction, and only the separated rows feel that.
-            blocks = marked.split(lambda m: [problem.working.basis.rebase(m.block.where(m.rows))] * bool(m.rows.any()))
-            near = newton(firth.focused(blocks, first.point), first.theta, tol=1e-12, max_iter=30)
-            start = solve(firth, near.theta, guess=near.factor, final_curvature=False)
-    found = _settle(firth, start, problem.start, solve)
-    if is_large and found[1].converged:
-        return found
-    # Firth's objective can have several maxima. They lie along the way from no effects to the ML estimate.
-    starts = [problem.start]
-    if not is_large and problem.intake.census.used <= 50 * len(first.theta):
-        way = [problem.start + share * (first.theta - problem.start) for share in np.geomspace(0.02, 1.5, 14)]
-        heights = np.array([firth(theta, False).value for theta in way])
-        rises = np.diff(heights, prepend=-np.inf, append=-np.inf) > 0
-        starts += [way[k] for k in np.flatnonzero(rises[:-1] & ~rises[1:])] + way[7::3]
-        starts += [problem.start + steeper * (found[1].theta - problem.start) for steeper in (2.5, 6) if cone]
-    others = [_settle(firth, theta, problem.start, solve) for theta in starts]
-    return max(*others, found, key=lambda pair: pair[1].value + 1e-6 * pair[1].converged)
+def _verified(maximum: Maximum, options: Options, is_suspect: bool) -> Maximum:
+    """Check on all the rows what outliers can upset: the columns' conditioning, and the test of convergence."""
+    solve = solver(options)
+    for _ in range(_MOST_REPAIRS):
+        objective, solution = maximum.objective, maximum.solution
+        is_suspect = is_suspect or len(solution.history) > _USUAL_ITERATIONS
+        if solution.value == -np.inf or (options.max_iter and not solution.converged):
+            return maximum
+        if (reconditioned := _reconditioned(maximum)) is not None:
+            maximum, onward = reconditioned, reconditioned.solution
+        elif not (is_suspect and solution.converged) or objective.likelihood.is_bounded:
+            break
+        elif (onward := past_outliers(objective, solution, (options.tol or NOISE_FLOOR) * objective.scale)) is None:
+            return maximum
+        found = joined(solution, solve(maximum.objective, onward.theta))
+        objective, solution = settle(maximum.objective, found, maximum.problem.start, solve)
+        maximum = replace(maximum, objective=objective, solution=solution)
+    else:
+        maximum = replace(maximum, solution=replace(maximum.solution, converged=False))
+    if not maximum.solution.converged or maximum.solution.information.least_pivot < 1e-13:
+        refuse_huge_values(maximum.problem.intake, maximum.problem.intake.spec.terms)
+    return maximum
 
 
-def _solver(options: Options) -> Solver:
-    limits: dict[str, Any] = {name: value for name in ("tol", "max_iter") if (value := getattr(options, name))}
-    if options.solver == "irls":
-        return partial(newton, **limits)
-    from glmfit.engine.first_order import first_order
+def _reconditioned(maximum: Maximum) -> Maximum | None:
+    """The same point in columns that are well conditioned under its own weights. None if it needs or has none.
 
-    def solve(objective: Objective, start: Array, patience: int | None = None, **_: Any) -> Solution:
-        return first_order(options.solver, objective, start, patient=patience is None, **limits)
+    The first choice of columns saw other weights, and on large data only some of the rows.
+    """
+    problem, objective, solution = maximum.problem, maximum.objective, maximum.solution
+    information, old = solution.information, problem.working.basis
+    if isinstance(objective, Limit) or (not information.damped and is_sound(information.lower, information.diagonal)):
+        return None
+    likelihood, params = objective.likelihood, problem.expand(solution.theta)
 
-    return solve
+    def weights(block: Block) -> Array:
+        return likelihood.row_information(solution.theta, old.rebase(block))
+
+    if is_well_conditioned(problem.working.rebased.sum(lambda b: b.design.gram(likelihood.row_information(solution.theta, b)))):
+        # The trouble lies between the linear predictors, where other columns would not help.
+        return None
+    basis, gram = find_basis(problem.working.blocks, weights, old.dropped.tolist())
+    if basis.rank < old.rank:
+        return None
+    problem = problem.in_basis(replace(basis, null=old.null), gram)
+    objective = replace(objective, likelihood=likelihood.on(problem.likelihood.blocks))
+    return replace(maximum, problem=problem, objective=objective, solution=replace(solution, theta=problem.reduce(params)))
 
 
 def _first_fit(problem: Problem, options: Options) -> tuple[Solution, bool]:
     """The likelihood's maximum, or a point on the way to infinity; and whether overlap is proven already."""
-    likelihood, pilot, solve = problem.likelihood, problem.working.pilot, _solver(options)
+    likelihood, pilot, solve = problem.likelihood, problem.working.pilot, solver(options)
     patience: int | None = _PATIENCE_LARGE if likelihood.curvature_cost else _PATIENCE_SMALL
     if options.start is not None:
         return solve(likelihood, _given_start(problem, options.start), patience=patience), False
@@ -173,25 +203,3 @@ def _given_start(problem: Problem, start: Any) -> Array:
     return problem.reduce(params)
 
 
-def _settle(objective: Plain, start: Array | Solution, interior: Array, solve: Solver) -> tuple[Plain, Solution]:
-    """Maximise, again and again while the likelihood has constants of its own to fit."""
-    solution = start if isinstance(start, Solution) else solve(objective, start)
-    for _ in range(_MOST_RETUNINGS):
-        earlier = objective.likelihood
-        retuned = earlier.retuned(solution.theta, solution.crawling) if solution.value > -np.inf else None
-        if retuned is None:
-            return objective, solution
-        objective, theta = replace(objective, likelihood=retuned), solution.theta
-        if retuned.is_bounded:
-            # A barrier starts well inside. As it is lowered, the last curvature says how far the maximum moves.
-            ahead = theta + solution.factor.solve(objective(theta, False).score)
-            follows = solution.converged and objective(ahead, False).value > objective(theta, False).value
-            theta = ahead if follows else theta + 0.1 * (interior - theta)
-        solution = _joined(solution, solve(objective, theta, guess=solution.factor))
-    return objective, replace(solution, converged=False)
-
-
-def _joined(before: Solution, after: Solution) -> Solution:
-    spent = before.history[-1].evaluations
-    later = (step._replace(evaluations=step.evaluations + spent) for step in after.history)
-    return replace(after, history=(*before.history, *later))

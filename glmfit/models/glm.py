@@ -9,6 +9,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from glmfit.arrays import Array, total, weight_of
+from glmfit.design.basis import Basis
 from glmfit.design.block import Block
 from glmfit.design.threads import numerical
 from glmfit.engine.cholesky import Cholesky
@@ -138,7 +139,7 @@ def glm_problem(intake: Intake, family: Family) -> Problem:
         likelihood=likelihood,
         start=start,
         curvature=working.gram * typical if working.curvature_cost and 0 < typical < np.inf else None,
-        expand=working.basis.expand,
+        expansion=Basis.expand,
         naming=Naming(spec.names, np.arange(spec.width)),
         predictor=GlmPredictor(family),
         aliases=working.basis.null,

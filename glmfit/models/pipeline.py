@@ -34,7 +34,7 @@ def estimate(problem: Problem, options: Options) -> tuple[Model, list[Caution]]:
     if options.vcov in ("HC2", "HC3") and problem.kind != "glm":
         raise ValueError(f"vcov={options.vcov!r} needs a leverage for each row, which only a GLM has. Use vcov='HC1'.")
     maximum = maximise(problem, options)
-    objective, solution, cone = maximum.objective, maximum.solution, maximum.cone
+    problem, objective, solution, cone = maximum.problem, maximum.objective, maximum.solution, maximum.cone
     intake, working = problem.intake, problem.working
     likelihood = objective.likelihood
     if isinstance(objective, Limit):
@@ -164,7 +164,7 @@ def _separation(problem: Problem, maximum: Maximum, opens: Array) -> Separation:
 
 
 def _fallback(problem: Problem, maximum: Maximum) -> str:
-    if isinstance(maximum.objective, Firth) and maximum.objective.where is not None:
+    if isinstance(maximum.objective, Firth) and np.ndim(maximum.objective.strength):
         return "The separated classes are fitted by Firth's penalised likelihood, and any others by maximum likelihood."
     if isinstance(maximum.objective, Firth):
         return "All estimates use Firth's penalised likelihood."

@@ -1,12 +1,13 @@
 """Problem: what a kind of model hands to the shared pipeline."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from glmfit.arrays import Array
-from glmfit.design.basis import Basis, find_basis, is_well_conditioned
+from glmfit.design.basis import Basis, is_well_conditioned
 from glmfit.design.block import Block
 from glmfit.design.source import Source
 from glmfit.engine.newton import ALMOST_FREE
@@ -15,6 +16,7 @@ from glmfit.engine.pilot import pilot_sample
 from glmfit.formula.intake import Intake
 from glmfit.inference.model import Naming
 from glmfit.inference.predictor import Predictor
+from glmfit.models.aliasing import model_basis
 
 # Below this many rows × columns, the time of a pass is all overhead, so every iteration forms the curvature.
 _SMALL = 60_000
@@ -50,11 +52,12 @@ class Working:
             cost = max(intake.chunks.collect(lambda block: block.design.layout.gram_cost))
         pilot = pilot or pilot_of(intake, predictors)
         if pilot is not None:
-            # Columns that are independent in some of the rows are so in all of them.
+            # Columns that are independent in some of the rows are so in all of them. They need not be well conditioned
+            # there, which is checked at the maximum.
             gram = pilot.sum(lambda block: block.design.gram(block.weights))
             if is_well_conditioned(gram):
                 return cls(blocks, Basis.identity(width), gram, pilot, cost)
-        basis, gram = find_basis(blocks, lambda block: block.weights)
+        basis, gram = model_basis(intake, blocks, lambda block: block.weights)
         return cls(blocks, basis, gram, None if pilot is None else pilot.kept(basis.rebase), cost)
 
     @property
@@ -75,8 +78,8 @@ class Problem:
     start: Array
     #: Roughly proportional to the curvature there, or None.
     curvature: Array | None
-    #: θ → params along the last axis. A linear map.
-    expand: Callable[[Array], Array]
+    #: A basis, and θ in it → params along the last axis. A linear map.
+    expansion: Callable[[Basis, Array], Array]
     naming: Naming
     predictor: Predictor
     #: Rows of coefficients that change no fitted value.
@@ -92,6 +95,16 @@ class Problem:
         """The likelihood in the coefficients as reported, on the design's own columns."""
         return self.likelihood.on(self.working.blocks)
 
+    @property
+    def expand(self) -> Callable[[Array], Array]:
+        return partial(self.expansion, self.working.basis)
+
+    def in_basis(self, basis: Basis, gram: Array) -> "Problem":
+        """The same problem in other working columns of the same span."""
+        working = replace(self.working, basis=basis, gram=gram, pilot=None)
+        problem = replace(self, working=working, likelihood=self.likelihood.on(working.rebased), curvature=None)
+        return replace(problem, start=problem.reduce(self.expand(self.start)))
+
     def reduce(self, params: Array) -> Array:
         """params → the θ with the same fitted values, along the last axis."""
         if self.working.basis.is_identity:
@@ -101,5 +114,7 @@ class Problem:
 
     @property
     def aliased(self) -> list[int]:
-        """Each alias belongs to the coefficient of its last column, as aliasing is found in formula order."""
-        return [int(np.where(row != 0, self.naming.columns, -2).argmax()) for row in self.aliases]
+        """The coefficient that each alias leaves out."""
+        # A conditional logit's design lacks the Spec's first column, the intercept.
+        first = self.intake.spec.width - self.working.basis.width
+        return np.flatnonzero(np.isin(self.naming.columns, first + self.working.basis.dropped)).tolist()
