@@ -7,6 +7,15 @@ from scipy.linalg import lapack
 
 from glmfit.arrays import Array
 
+#: Below this `least_pivot`, rounding in a solve is large enough to keep a fit from its tolerance.
+ILL_CONDITIONED = 1e-6
+
+
+def stiffened(curvature: Array, directions: Array) -> Array:
+    """The curvature plus one of its own size along some directions, which are given in its standardised axes."""
+    added = np.linalg.qr(directions.T)[0].T * np.sqrt(np.abs(curvature.diagonal()))
+    return curvature + added.T @ added
+
 
 class Cholesky:
     """H = L L'. A matrix that is not positive definite has its diagonal raised until it is, and is marked `damped`."""

@@ -12,6 +12,7 @@ from glmfit.arrays import Array, total, weighted
 from glmfit.design.block import Block
 from glmfit.design.gram import Form
 from glmfit.design.matrix import Design, select
+from glmfit.engine.cholesky import Cholesky
 from glmfit.engine.objective import Constraints, Likelihood, without_predictors
 from glmfit.families import Binomial
 
@@ -116,17 +117,32 @@ class MultinomialLikelihood(ClassLikelihood):
         score = block.design.tdot(weighted(residuals, block.weights)).ravel()
         return total(value, block.weights), score, self._grams(block, p, block.weights) if curvature else None
 
-    def assemble(self, sums: Any) -> Array:
+    def _among_all_classes(self, sums: Any) -> Array:
+        """The information with coefficients for the reference class too, which makes it singular."""
         count, width = len(self.shares), len(sums[0])
         first, second = np.transpose(self._pairs)
         blocks = np.zeros((count, count, width, width))
         blocks[first, second] = blocks[second, first] = np.negative(sums)
         blocks[np.diag_indices(count)] = -blocks.sum(axis=1)
-        return blocks[1:, 1:].transpose(0, 2, 1, 3).reshape((count - 1) * width, (count - 1) * width)
+        return blocks.transpose(0, 2, 1, 3).reshape(count * width, count * width)
+
+    def assemble(self, sums: Any) -> Array:
+        width = len(sums[0])
+        return np.ascontiguousarray(self._among_all_classes(sums)[width:, width:])
+
+    def recoded_information(self, theta: Array) -> tuple[Cholesky, Array]:
+        # Where a column rules out the reference class, the others' coefficients can only move together. So each
+        # column takes as its reference the class of which it tells most.
+        whole = self._among_all_classes(self.blocks.sum(lambda block: self.kernel(theta, True, block)[2]))
+        sizes = whole.diagonal().reshape(len(self.shares), -1)
+        kept = np.flatnonzero(np.arange(len(sizes))[:, None] != sizes.argmax(axis=0))
+        factor, covariance = Cholesky(whole[np.ix_(kept, kept)]), np.zeros_like(whole)
+        covariance[np.ix_(kept, kept)] = factor.inverse()
+        return factor, covariance
 
     def jeffreys(self, theta: Array, covariance: Array, curvature: bool) -> tuple[Array, Array | None]:
-        width = len(theta) // self.predictors
-        v = np.pad(covariance, (width, 0)).reshape(len(self.shares), width, len(self.shares), width)
+        count, width = len(self.shares), len(theta) // self.predictors
+        v = np.pad(covariance, (count * width - len(covariance), 0)).reshape(count, width, count, width)
         forms = [Form(v[k, :, k] + v[m, :, m] - v[k, :, m] - v[m, :, k]) for k, m in self._pairs]
 
         def part(block: Block) -> tuple[Array, Any]:

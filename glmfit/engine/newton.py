@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from glmfit.arrays import Array
-from glmfit.engine.cholesky import Cholesky
+from glmfit.engine.cholesky import ILL_CONDITIONED, Cholesky, stiffened
 from glmfit.engine.objective import Objective, Point
 from glmfit.progress import progress
 
@@ -109,7 +109,7 @@ def newton(
     threshold, cost = tol * objective.scale, objective.curvature_cost
     is_cheap = cost < 1e-3
     point = objective(start, guess is None or is_cheap)
-    metric = _Metric(_factor(point, guess), held, [], rough and point.curvature is None)
+    metric = _Metric(_factor(point, held, guess), held, [], rough and point.curvature is None)
     history: list[Iteration] = []
     size, evaluations, slow, previous = 0.0, 1, 0, math.inf
     least, stalls = math.inf, 0
@@ -139,7 +139,7 @@ def newton(
                 converged = decrement <= floor * objective.scale
                 return Solution(point, metric.factor, point.theta, point.value, converged, (*history,))
             point, evaluations = objective(point.theta, True), evaluations + 1
-            metric = _Metric(_factor(point, None), held, [], False)
+            metric = _Metric(_factor(point, held), held, [], False)
             continue
         if size == 1 and not objective.is_exact:
             arrived, size, tries = _extended(objective, arrived, step, decrement)
@@ -149,17 +149,21 @@ def newton(
         if refresh:
             # Near the maximum, what the pairs learned of an inexact curvature's error still holds.
             near = not objective.is_exact and decrement < 1e-3 * objective.scale
-            metric = _Metric(_factor(arrived, None), held, pairs if near else [], False)
+            metric = _Metric(_factor(arrived, held), held, pairs if near else [], False)
         else:
             metric.pairs = pairs
         point, previous = arrived, decrement
     return Solution(point, metric.factor, point.theta, point.value, False, (*history,), slow == patience)
 
 
-def _factor(point: Point, guess: Cholesky | None) -> Cholesky:
-    if point.curvature is not None:
-        return Cholesky(point.curvature)
-    return guess or Cholesky(np.eye(len(point.theta)))
+def _factor(point: Point, held: Array | None, guess: Cholesky | None = None) -> Cholesky:
+    if point.curvature is None:
+        return guess or Cholesky(np.eye(len(point.theta)))
+    factor = Cholesky(point.curvature)
+    if held is None or factor.least_pivot > ILL_CONDITIONED:
+        return factor
+    # The objective may be flat along what is held, and rounding would then let a step leak that way.
+    return Cholesky(stiffened(point.curvature, held / np.sqrt(np.maximum(factor.diagonal, 1e-300))))
 
 
 def _worth_refreshing(decrement: float, rate: float, threshold: float, cost: float) -> bool:

@@ -145,6 +145,10 @@ class Likelihood(ABC):
         """The gradient of ½ log det I, and a stand-in for minus its second derivative."""
         raise NotImplementedError
 
+    def recoded_information(self, theta: Array) -> tuple[Cholesky, Array] | None:
+        """The information in better-conditioned coefficients with the same determinant, and a covariance for `jeffreys`."""
+        return None
+
     def residual_totals(self, theta: Array, block: Block) -> tuple[Array, Array]:
         """For each linear predictor, the outcomes' total less the fitted means', and minus its gradient in θ."""
         raise NotImplementedError

@@ -20,15 +20,15 @@ _STEADY = 0.9
 
 
 def past_outliers(objective: Objective, found: Solution, enough: float) -> Solution | None:
-    """Where to go on from, if further steps show a decrement above `enough`; None if `found` is the maximum."""
+    """Where to go on from, or None once further steps show a steady curvature and a decrement below `enough`."""
     point, factor = found.point, found.factor
     for _ in progress(range(_MOST_STEPS), "Fitting"):
         point, before = objective(point.theta + factor.solve(point.score), True), factor
         if point.curvature is None or point.value == -np.inf:
-            return None
+            break
         factor = Cholesky(point.curvature)
         if factor.damped or point.score @ factor.solve(point.score) > enough:
             return replace(found, point=point, factor=factor, theta=point.theta, value=point.value, converged=False)
         if (factor.lower.diagonal() >= _STEADY * before.lower.diagonal()).all():
             return None
-    return None
+    return replace(found, converged=False)

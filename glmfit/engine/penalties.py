@@ -7,7 +7,7 @@ import numpy as np
 from glmfit.arrays import Array
 from glmfit.design.block import Block
 from glmfit.design.source import Source
-from glmfit.engine.cholesky import Cholesky
+from glmfit.engine.cholesky import ILL_CONDITIONED, Cholesky
 from glmfit.engine.objective import Likelihood, Point
 
 
@@ -67,10 +67,18 @@ class Firth(Plain):
             value, score = point.value + moved @ (rest.score - fall / 2), point.score + rest.score - fall
             point = Point(theta, value, score, rest.curvature + point.curvature)
         assert point.curvature is not None
-        if point.value == -np.inf or (factor := Cholesky(point.curvature)).damped:
+        if point.value == -np.inf:
+            return point
+        factor = Cholesky(point.curvature)
+        exact, covariance = factor, None
+        if factor.least_pivot < ILL_CONDITIONED and rest is None:
+            exact, covariance = self.likelihood.recoded_information(theta) or (factor, None)
+        if exact.damped:
             return replace(point, value=-np.inf)
-        gradient, extra = self.likelihood.jeffreys(theta, factor.inverse(), curvature)
-        penalty = float((self.strength * np.log(factor.lower.diagonal())).sum())
+        gradient, extra = self.likelihood.jeffreys(
+            theta, exact.inverse() if covariance is None else covariance, curvature
+        )
+        penalty = float((self.strength * np.log(exact.lower.diagonal())).sum())
         value = point.value + penalty if np.isfinite(gradient).all() else -np.inf
         matrix = None if extra is None else point.curvature + self.strength * extra
         return Point(theta, value, point.score + self.strength * gradient, matrix, factor)

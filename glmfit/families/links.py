@@ -10,6 +10,8 @@ from glmfit.arrays import Array
 
 # exp() overflows just above this.
 _LARGEST_EXPONENT = 700.0
+# Here a difference of normal log-probabilities and its asymptote are both right to 8 digits.
+_NORMAL_TAIL = 1e4
 
 
 def derivative(function: Callable[[Array], Array], at: Array) -> Array:
@@ -106,6 +108,13 @@ class Probit(Link):
         large = np.log1p(-np.exp(small))
         below = eta < 0
         return np.where(below, small, large), np.where(below, large, small), -0.5 * (eta * eta + np.log(2 * np.pi))
+
+    def rates(self, eta: Array, logs: tuple[Array, Array, Array]) -> tuple[Array, Array]:
+        # Far out, the logarithms are too large to subtract, and the smaller tail's rate is |η| itself.
+        rise, fall = super().rates(eta, logs)
+        np.copyto(rise, -eta, where=eta < -_NORMAL_TAIL)
+        np.copyto(fall, eta, where=eta > _NORMAL_TAIL)
+        return rise, fall
 
 
 class Cloglog(Link):

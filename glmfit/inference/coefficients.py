@@ -30,24 +30,31 @@ class Method:
 
 def choose_method(model: Model, ci: str | None) -> Method:
     choose("ci", ci, (None, "wald", "profile"))
-    finite = np.isfinite(model.params)
+    finite, infinite = np.isfinite(model.params), np.isinf(model.params)
     profile = "Profile penalised-likelihood" if model.method == "firth" else "Profile-likelihood"
     degrees = "" if model.errors.df == np.inf else f", from t on {model.errors.df:,.0f} degrees of freedom"
     wald = Method(np.zeros_like(finite), f"Wald intervals and tests{degrees}")
+    # A file of version 1 has no limits for infinite estimates.
+    infinite &= model.training is not None or "observations" in model.memo
     if ci == "profile":
         require_likelihood(model, "A profile interval", "ci='wald'")
         caveat = ", which do not use the robust errors" if model.errors.is_robust else ""
-        return Method(finite, f"{profile} intervals and tests{caveat}")
-    if ci == "wald" or model.method != "firth" or model.errors.is_robust or model.no_inference:
+        return Method(finite | infinite, f"{profile} intervals and tests{caveat}")
+    if ci == "wald" or model.errors.is_robust or model.no_inference or not (model.method == "firth" or infinite.any()):
         return wald
+
+    # Sizes count single trials, so that the method is the same whether or not rows are grouped.
+    total, in_separation = model.observations
     # Factoring the information costs as much as p² further rows.
-    rows = model.census.used + model.rank**2
-    if rows * model.rank**2 <= PROFILE_ALL_UP_TO:
+    rows = total + model.rank**2
+    if model.method == "firth" and rows * model.rank**2 <= PROFILE_ALL_UP_TO:
         return Method(finite, f"{profile} intervals and tests")
-    separated = model.undetermined.any(axis=0) & finite
+    separated = model.undetermined.any(axis=0) & finite if model.method == "firth" else infinite
     work = model.rank * separated.sum()
-    if not work or rows * work > PROFILE_SEPARATED_UP_TO or model.separation.count * work > PROFILE_ALL_UP_TO:
-        return Method(wald.profiled, "Wald intervals and tests, as the model is large (ci='profile' profiles them)")
+    if not work or rows * work > PROFILE_SEPARATED_UP_TO or in_separation * work > PROFILE_ALL_UP_TO:
+        return Method(wald.profiled, f"{wald.description}, as the model is large (ci='profile' profiles them)")
+    if model.method != "firth":
+        return Method(separated, f"{wald.description}; an infinite estimate has its profile-likelihood limit")
     return Method(
         separated,
         f"{profile} intervals and tests for the separated terms; Wald for the others, as the model is large "
@@ -58,7 +65,9 @@ def choose_method(model: Model, ci: str | None) -> Method:
 def p_values(model: Model) -> Array:
     with np.errstate(all="ignore"):
         statistics = model.params / model.bse
-    for j in progress(np.flatnonzero(choose_method(model, None).profiled).tolist(), "Profiling"):
+    for j in progress(
+        np.flatnonzero(choose_method(model, None).profiled & np.isfinite(model.params)).tolist(), "Profiling"
+    ):
         statistics[j] = np.sqrt(profile_statistic(model, j))
     return two_sided(statistics, model.errors.df)
 
@@ -75,7 +84,7 @@ def coefficient_frame(
     for row in progress(np.flatnonzero(method.profiled[picked]), "Profiling"):
         j = int(picked[row])
         numbers[row, 1:] = profile_limits(model, j, level)
-        if tests:
+        if tests and np.isfinite(model.params[j]):
             numbers[row, 0] = np.copysign(np.sqrt(profile_statistic(model, j)), model.params[j])
     statistic, low, high = numbers.T
     return frame.assign(

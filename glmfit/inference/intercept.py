@@ -1,23 +1,24 @@
 """Moving the intercept: for down-sampled non-events, or to make the mean prediction right after Firth's method."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Real
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from glmfit.arrays import Array, total, weight_of
 from glmfit.design.block import Block
-from glmfit.design.matrix import Design
 from glmfit.design.threads import numerical
-from glmfit.engine.newton import newton
+from glmfit.engine.cholesky import Cholesky
+from glmfit.families import LINKS
 from glmfit.inference import statistics
 from glmfit.inference.model import Model, Training
 
 #: In the memo of a corrected model: what was added to the intercept to undo the sampling; 0 after FLIC.
 SHIFT = "sampling shift"
+# Newton's method converges quadratically, so the error after a step this small is rounding.
+_LAST_STEP = 1e-7
 
 
 def sampling_shift(model: Model) -> float:
@@ -30,13 +31,20 @@ def correct_intercept(model: Model, negatives_kept: Any, prevalence: Any) -> Mod
     task = "correct_intercept()"
     if model.family is None or not model.spec.has_intercept:
         raise ValueError(f"{task} needs a logit() or glm() fit with an intercept.")
-    if SHIFT in model.memo:
+    if sampling_shift(model):
         raise ValueError("This fit's intercept is corrected already. Call correct_intercept() on the original fit.")
     if negatives_kept is not None and prevalence is not None:
         raise ValueError("Give either negatives_kept= or prevalence=, not both.")
     model.require_finite(task)
     if negatives_kept is None and prevalence is None:
-        return _refitted(model, model.rows_for(task))
+        if SHIFT in model.memo:
+            return model
+        training = model.rows_for(task)
+        if (flic := Flic.of(training, True)) is None:
+            raise ValueError("The intercept could not be re-estimated with the slopes held. Use the fit as it is.")
+        caution = "The intercept is re-estimated with the slopes held (FLIC)."
+        moved = _shifted(model, replace(training, mean_shift=flic.shift), float(flic.shift[0]), caution, {SHIFT: 0.0})
+        return replace(moved, memo={key: value for key, value in moved.memo.items() if key not in statistics.NAMES})
     if model.family.link.name != "logit":
         raise ValueError(
             "Only under the logit link does down-sampling change the intercept alone. "
@@ -53,51 +61,72 @@ def correct_intercept(model: Model, negatives_kept: Any, prevalence: Any) -> Mod
             raise ValueError(f"prevalence={prevalence!r} is the population's share of events: between 0 and 1.")
         blocks = model.rows_for("prevalence= (negatives_kept= does not)").blocks
         events, size = blocks.sum(lambda block: (total(block.y, block.weights), weight_of(len(block), block.weights)))
-        shift = special.logit(float(prevalence)) - special.logit(events / size)
+        shift = -np.diff(LINKS["logit"].apply(np.array([float(prevalence), events / size])))[0]
         reason = f"to a prevalence of {100 * float(prevalence):g}%"
     known = {name: statistics.statistic(model, name) for name in statistics.NAMES} if model.training else {}
     caution = (
         f"The intercept is corrected by {shift:+.3g} {reason}, so predictions are for the population. The rows of "
         "the fit are not a sample of it: pass population rows as new= to average effects or to judge predictions."
     )
-    return _shifted(model, float(shift), caution, known | {SHIFT: float(shift)})
+    moved_rows = model.training and replace(model.training, sampling_shift=shift * np.eye(1, model.rank)[0])
+    return _shifted(model, moved_rows, float(shift), caution, known | {SHIFT: float(shift)})
 
 
-def _refitted(model: Model, training: Training) -> Model:
-    """FLIC: the maximum-likelihood intercept, with the slopes held."""
-    likelihood, theta = training.likelihood, training.solution.theta
-    held = replace(likelihood, blocks=likelihood.blocks.kept(partial(_intercept_only, theta)), curvature_cost=0)
-    found = newton(held, np.zeros(1))
-    if not found.converged:
-        raise ValueError("The intercept could not be re-estimated with the slopes held. Use the fit as it is.")
-    caution = "The intercept is re-estimated by maximum likelihood with the slopes held (FLIC)."
-    known = {"llf": held.log_likelihood(found.theta), "deviance": held.deviance(found.theta), SHIFT: 0.0}
-    return _shifted(model, float(found.theta[0]), caution, known)
+@dataclass(frozen=True, eq=False)
+class Flic:
+    """The change of each class's intercept that makes the fitted means total the outcomes, with the slopes held.
 
+    Under a canonical link that is the intercept's maximum likelihood (Puhr et al. 2017).
+    """
 
-def _intercept_only(theta: Array, block: Block) -> Block:
-    return replace(block, design=Design.of(np.ones((1, len(block)))), offset=block.predictor(theta))
+    shift: Array
+    #: One row of θ for each intercept.
+    intercepts: Array
+    #: The gradient in θ of each total of fitted means, before the shift and after it.
+    before: Array
+    after: Array
 
+    @classmethod
+    def of(cls, training: Training, has_intercept: bool) -> "Flic | None":
+        """None if the model cannot move all its linear predictors alike."""
+        if (constant := _constant(training, has_intercept)) is None:
+            return None
+        likelihood, theta = training.likelihood, training.solution.theta
+        intercepts, shift, gradients = likelihood.embed(constant[None]), np.zeros(len(theta)), []
+        for _ in range(100):
+            gaps, gradient = likelihood.blocks.sum(partial(likelihood.residual_totals, theta + shift))
+            gradients.append(gradient)
+            step = Cholesky(gradient @ intercepts.T).solve(gaps)
+            # From far out in a tail, a whole step would overshoot.
+            shift += step @ intercepts / max(np.abs(step).max(), 1)
+            if np.abs(step).max() < _LAST_STEP:
+                return cls(shift, intercepts, gradients[0], gradient)
+        return None
 
-def _with_offset(shift: float, block: Block) -> Block:
-    return replace(block, offset=(np.zeros(len(block)) if block.offset is None else block.offset) + shift)
-
-
-def _shifted(model: Model, shift: float, caution: str, known: dict[str, float]) -> Model:
-    """The likelihood gets the opposite offset, so that its maximum, profiles and tests move with the intercept."""
-    training, memo = model.training, dict(model.memo)
-    if training is not None:
-        step, solution = shift * np.eye(1, model.rank)[0], training.solution
-        likelihood = training.likelihood.on(training.likelihood.blocks.map(partial(_with_offset, -shift)))
-        point = replace(solution.point, theta=solution.point.theta + step)
-        training = replace(
-            training,
-            likelihood=likelihood,
-            objective=replace(training.objective, likelihood=likelihood),
-            solution=replace(solution, theta=solution.theta + step, point=point),
-            null_theta=training.null_theta + step,
+    def adjusted(self, root: Array) -> Array:
+        """The covariance's root after the shift. The slopes keep their errors, and so does each total of means."""
+        return (
+            root + root @ Cholesky(self.after @ self.intercepts.T).solve(self.before - self.after).T @ self.intercepts
         )
-        memo.pop("tjur", None)
+
+
+def _constant(training: Training, has_intercept: bool) -> Array | None:
+    """The combination of the working columns that is 1 in every row, as that of all a factor's levels is."""
+    if has_intercept:
+        return np.eye(1, training.basis.rank)[0]
+
+    def sums(block: Block) -> tuple[Any, Array]:
+        return block.design.gram(None), block.design.tdot(np.ones(len(block)))
+
+    blocks = training.likelihood.blocks
+    gram, totals = blocks.sum(sums)
+    constant = Cholesky(gram).solve(totals)
+    return constant if blocks.every(lambda block: np.allclose(block.design.dot(constant), 1, 0, 1e-8)) else None
+
+
+def _shifted(model: Model, training: Training | None, shift: float, caution: str, known: dict[str, float]) -> Model:
+    """The intercept's profile moves with it."""
+    memo = dict(model.memo)
     for key in list(memo):
         if key.startswith("profile limits 0 "):
             memo[key] = [limit + shift for limit in memo[key]]

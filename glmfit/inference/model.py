@@ -42,10 +42,18 @@ class Training:
     expand: Callable[[Array], Array]
     #: θ without the predictors.
     null_theta: Array
+    #: What moving the intercept has added to θ: to match the outcome's mean (FLIC), and to undo a sampling.
+    mean_shift: Array | float = 0.0
+    sampling_shift: Array | float = 0.0
+
+    @property
+    def shift(self) -> Array:
+        """The reported θ less the solution's."""
+        return np.zeros_like(self.null_theta) + self.mean_shift + self.sampling_shift
 
     def at_maximum(self) -> tuple[Likelihood, Array]:
         """The likelihood without any penalty, and the θ at which it describes the fit."""
-        objective, theta = self.objective, self.solution.theta
+        objective, theta = self.objective, self.solution.theta + self.mean_shift
         return objective.likelihood, theta + objective.shift if isinstance(objective, Limit) else theta
 
     @cached_property
@@ -139,6 +147,11 @@ class Model:
     def is_limit(self) -> bool:
         """Whether some estimates are infinite."""
         return bool(self.separation) and self.method == "ml"
+
+    @property
+    def observations(self) -> list[float]:
+        """How many single trials there are, and how many are separated."""
+        return self.memo.get("observations", [self.census.used, self.separation.count])
 
     @cached_property
     def bse(self) -> Array:

@@ -9,8 +9,9 @@ import numpy as np
 
 from glmfit.arrays import Array
 from glmfit.design.threads import numerical
+from glmfit.engine.maxima import highest_maximum, is_higher
 from glmfit.engine.newton import Solution, newton
-from glmfit.engine.penalties import Firth
+from glmfit.engine.penalties import Firth, Plain
 from glmfit.errors import ConvergenceWarning, warn
 from glmfit.inference.estimates import critical_value
 from glmfit.inference.model import Model, Training
@@ -18,6 +19,14 @@ from glmfit.inference.model import Model, Training
 # A fit that ends within a decrement of δ has its value corrected by δ/2. What error is left shrinks as the data grow
 # and the objective becomes quadratic, so δ may grow with them. Limits are right to about 1e-5 standard errors.
 _ACCURACY_AT_1000_ROWS, _LOOSEST = 1e-7, 5e-4
+_RESTARTS = 3
+# Beyond this Wald statistic, the null hypothesis is too far away for the quadratic start alone.
+_FAR_WALD = 15
+_SHORTEST_STRIDE, _MOST_FAILURES = 0.01, 25
+# A bracket that is this share of its distance has found the limit, if rounding hides the root itself.
+_NARROW, _ROOT_ROUNDING = 1e-4, 0.01
+# The share of the critical fall in the likelihood that a profile may start from.
+_NEAR_SUPREMUM = 0.05
 
 
 def likelihood_obstacle(model: Model) -> str:
@@ -50,45 +59,75 @@ def _moved(solution: Solution, held: Array, targets: Array) -> Array:
 
 def _refit(model: Model, training: Training, start: Array, held: Array, accuracy: float, curvature: bool) -> Solution:
     objective = training.objective
-    tol = accuracy * model.dispersion / objective.scale
-    return newton(objective, start, tol=tol, guess=training.solution.factor, held=held, final_curvature=curvature)
+    unit = model.dispersion / objective.scale
+    return newton(
+        objective,
+        start,
+        tol=accuracy * unit,
+        floor=_LOOSEST * unit,
+        guess=training.solution.factor,
+        held=held,
+        final_curvature=curvature,
+    )
 
 
 def _may_branch(model: Model, training: Training) -> bool:
     """Firth's objective can have several maxima where single rows have much leverage."""
-    overlapping = model.census.used - model.separation.count
-    is_small = model.rank <= 30 and not training.objective.curvature_cost and overlapping <= 15 * model.rank
+    total, separated = model.observations
+    is_small = model.rank <= 30 and not training.objective.curvature_cost and total - separated <= 15 * model.rank
     return isinstance(training.objective, Firth) and is_small
 
 
-def _other_branch(model: Model, training: Training, found: Solution, held: Array) -> Solution | None:
-    """A higher maximum with the same `held @ θ`, sought from steeper and flatter versions of this one."""
-    if not _may_branch(model, training):
-        return None
-    targets, others = held @ found.theta, []
-    for scale in (0.3, 2, 4):
-        scaled = replace(found, theta=training.null_theta + scale * (found.theta - training.null_theta))
-        others.append(_refit(model, training, _moved(scaled, held, targets), held, 1e-7, False))
-    best = max(others, key=lambda other: other.value)
-    return best if best.converged and best.value > found.value + 1e-5 else None
+def _highest(model: Model, training: Training, found: Solution, held: Array, targets: Array) -> Solution:
+    """`found`, or a higher maximum with the same `held @ θ`."""
+
+    def climb(start: Array) -> Solution:
+        return _refit(model, training, _moved(replace(found, theta=start), held, targets), held, 1e-7, False)
+
+    return highest_maximum(climb, found, training.null_theta, _RESTARTS if _may_branch(model, training) else 0)
 
 
 @numerical
 def restricted(model: Model, held: Array, curvature: bool = False) -> Solution:
-    """The maximum with `held @ θ = 0`."""
+    """The maximum at which `held` times the reported θ is 0."""
     training = model.rows_for("A likelihood-based test")
     if not len(held):
         return training.solution
-    start = _moved(training.solution, held, np.zeros(len(held)))
+    best, targets = training.solution, -held @ training.shift
+    start = _moved(best, held, targets)
     # A large statistic needs fewer decimals.
-    wald = float(np.sum(((start - training.solution.theta) @ training.solution.factor.lower) ** 2)) / model.dispersion
-    accuracy = 1e-14 * model.census.nobs if curvature else max(_accuracy(model), 1e-7 * wald * (wald > 100))
+    wald = float(np.sum(((start - best.theta) @ best.factor.lower) ** 2)) / model.dispersion
+    accuracy = 1e-14 * model.census.nobs if curvature else max(_accuracy(model), min(1e-7 * wald * (wald > 100), 1e-3))
     found = _refit(model, training, start, held, accuracy, curvature)
-    if not found.converged or _may_branch(model, training):
-        # The quadratic start may be out of range, or on a lower branch.
-        plain = training.null_theta - np.linalg.lstsq(held, held @ training.null_theta, rcond=None)[0]
-        found = max(found, _refit(model, training, plain, held, accuracy, curvature), key=lambda fit: fit.value)
-    return found
+    if not found.converged or isinstance(training.objective, Firth):
+        found = _from_other_starts(model, training, found, held, targets, accuracy, wald > _FAR_WALD)
+    return (
+        _refit(model, training, found.theta, held, accuracy, True)
+        if curvature and found.point.curvature is None
+        else found
+    )
+
+
+def _from_other_starts(
+    model: Model, training: Training, found: Solution, held: Array, targets: Array, accuracy: float, is_far: bool
+) -> Solution:
+    """The quadratic start may be out of range, or lead to a lower maximum."""
+    if not found.converged or is_far or _may_branch(model, training):
+        null = training.null_theta
+        plain = null + np.linalg.lstsq(held, targets - held @ null, rcond=None)[0]
+        other = _refit(model, training, plain, held, accuracy, False)
+        found = other if is_higher(other, found) or (not found.converged and other.value > found.value) else found
+    if not found.converged:
+        # Walk there from the maximum, in strides that are halved when a refit fails.
+        nearest, done, stride, origin = training.solution, 0.0, 0.25, held @ training.solution.theta
+        while done < 1 and stride > _SHORTEST_STRIDE:
+            share = min(done + stride, 1)
+            trial = _refit(
+                model, training, _moved(nearest, held, origin + share * (targets - origin)), held, accuracy, False
+            )
+            nearest, done, stride = (trial, share, 2 * stride) if trial.converged else (nearest, done, stride / 2)
+        found = nearest if done == 1 else found
+    return _highest(model, training, found, held, targets) if found.converged else found
 
 
 def likelihood_ratio(model: Model, small: Solution, big: Solution) -> float:
@@ -113,59 +152,99 @@ def profile_statistic(model: Model, j: int) -> float:
 
 def profile_limits(model: Model, j: int, level: float) -> list[float]:
     def compute() -> list[float]:
-        training = model.rows_for("A profile interval")
-        return profile_interval(model, training.functionals[j], level)
+        functional = model.rows_for("A profile interval").functionals[j]
+        if np.isinf(model.params[j]):
+            return unbounded_interval(model, functional, np.sign(model.params[j]), level)
+        return profile_interval(model, functional, level)
 
     return list(model.remembered(f"profile limits {j} {level}", compute))
 
 
 @numerical
 def profile_interval(model: Model, functional: Array, level: float) -> list[float]:
-    """The limits for `functional @ θ`."""
+    """The limits for `functional` times the reported θ."""
     training, critical = model.rows_for("A profile interval"), critical_value(level, model.errors.df)
-    centre = float(functional @ training.solution.theta)
-    reach = critical * float(np.sqrt(model.dispersion * functional @ training.solution.factor.solve(functional)))
-    below = _distance(model, training, -functional, critical, reach)
+    best = training.solution
+    centre = float(functional @ (best.theta + training.shift))
+    reach = critical * float(np.sqrt(model.dispersion * functional @ best.factor.solve(functional)))
+    below = _distance(model, training, best.value, -functional, critical, reach)
     # To first order, what one side loses to skewness the other gains.
     guess = 2 * reach - below if 0.8 * reach < below < 1.2 * reach else reach
-    limits = [centre - below, centre + _distance(model, training, functional, critical, guess)]
+    return _checked([centre - below, centre + _distance(model, training, best.value, functional, critical, guess)])
+
+
+@numerical
+def unbounded_interval(model: Model, functional: Array, sign: float, level: float) -> list[float]:
+    """The limits for a combination whose estimate is infinite with this sign. One of them is finite."""
+    training, critical = model.rows_for("A profile interval"), critical_value(level, model.errors.df)
+    # The profile starts from a finite point that is nearly as high as the likelihood's supremum.
+    likelihood = Plain(training.likelihood)
+    gap, supremum = _NEAR_SUPREMUM * critical**2 * model.dispersion, training.solution.value
+    for decrement in gap * np.logspace(-1, -9, 5):
+        anchor = newton(likelihood, training.null_theta, tol=decrement / likelihood.scale)
+        if supremum - anchor.value < gap:
+            break
+    distance, finite = np.nan, replace(training, objective=likelihood, solution=anchor)
+    if supremum - anchor.value < gap:
+        guess = 0.3 * float(np.sqrt(model.dispersion * functional @ anchor.factor.solve(functional)))
+        distance = _distance(model, finite, supremum, -sign * functional, critical, guess)
+    limit = float(functional @ anchor.theta - sign * distance)
+    return _checked([limit, np.inf] if sign > 0 else [-np.inf, limit])
+
+
+def _checked(limits: list[float]) -> list[float]:
     if np.isnan(limits).any():
-        warn("A profile is too flat to follow to its limit, which is left as NaN. Use ci='wald'.", ConvergenceWarning)
+        warn("A profile could not be followed to its limit, which is left as NaN. Use ci='wald'.", ConvergenceWarning)
     return limits
 
 
-def _distance(model: Model, training: Training, functional: Array, critical: float, distance: float) -> float:
+def _distance(
+    model: Model, training: Training, highest: float, functional: Array, critical: float, distance: float
+) -> float:
     """How far `functional @ θ` can rise until the signed root of the likelihood ratio reaches the critical value.
 
-    Newton's method on that root, which is nearly linear, within a bracket.
+    Newton's method on that root, which is nearly linear, within a bracket. A refit that fails says nothing of where
+    the limit is: it only keeps the next try shorter, until one succeeds nearby.
     """
-    best, held, accuracy = training.solution, functional[None], _accuracy(model)
-    centre = float(functional @ best.theta)
-    inside, outside, nearest = 0.0, np.inf, best
+    nearest, held, accuracy = training.solution, functional[None], _accuracy(model)
+    centre, innermost = float(functional @ nearest.theta), nearest
+    inside, outside, failed, failures = 0.0, np.inf, np.inf, 0
     for _ in range(80):
-        found = _refit(model, training, _moved(nearest, held, np.array([centre + distance])), held, accuracy, False)
-        root = np.sqrt(max(2 * (best.value - found.value), 0) / model.dispersion) if found.converged else np.inf
-        proposal = np.nan
-        if 0 < root < np.inf:
+        target = np.array([centre + distance])
+        found = _refit(model, training, _moved(nearest, held, target), held, accuracy, False)
+        root, proposal = np.sqrt(max(2 * (highest - found.value), 0) / model.dispersion), np.nan
+        if found.converged and root > 0:
             # The profile's slope is the constraint's Lagrange multiplier.
             along = found.factor.solve(functional)
             slope = -(along @ found.point.score) / (along @ functional) / (model.dispersion * root)
             proposal = distance + (critical - root) / slope if slope > 0 else np.nan
             # Newton's last step errs by its square times the bend of the root.
-            if (critical - root) ** 2 * min(30 * abs(slope * distance / root - 1) + 0.1, 10) <= accuracy and slope > 0:
-                if (higher := _other_branch(model, training, found, held)) is None:
-                    return float(proposal)
+            is_there = (critical - root) ** 2 * min(30 * abs(slope * distance / root - 1) + 0.1, 10) <= accuracy
+            is_narrow = outside - inside < _NARROW * inside
+            if (is_there and slope > 0) or (is_narrow and abs(critical - root) < _ROOT_ROUNDING):
+                if (higher := _highest(model, training, found, held, target)) is found:
+                    return float(proposal if is_there and slope > 0 else distance)
                 nearest, outside = higher, np.inf
                 continue
-        inside, outside = (distance, outside) if root < critical else (inside, distance)
-        if root < 1.5 * critical:
+            if is_narrow:
+                # A profile has no jumps, so the outer end of the bracket was on a lower branch.
+                nearest, outside, distance = innermost, np.inf, 1.1 * distance
+                continue
+        # Even a refit that stopped early shows that the profile is at least that high.
+        if root < critical:
+            inside, failed, innermost = distance, distance + 2 * (failed - distance), found
+        elif found.converged:
+            outside = distance
+        else:
+            failed, failures = distance, failures + 1
+        if failures > _MOST_FAILURES:
+            return np.nan
+        if found.converged and root < 1.5 * critical:
             nearest = found
-        if not inside < proposal < min(outside, 4 * distance):
-            proposal = 2 * distance if outside == np.inf else (inside + outside) / 2
-        if outside - inside < 1e-9 * inside:
-            return float(inside) if root < np.inf else np.nan
+        if not inside < proposal < min(outside, failed, 4 * distance):
+            proposal = 2 * distance if min(outside, failed) == np.inf else (inside + min(outside, failed)) / 2
         distance = proposal
-    return np.inf if outside == np.inf else np.nan
+    return np.inf if min(outside, failed) == np.inf else np.nan
 
 
 @numerical
@@ -176,7 +255,9 @@ def profile_curve(model: Model, j: int, values: Array) -> Array:
     for side in (values < model.values[j], values >= model.values[j]):
         nearest = training.solution
         for k in sorted(np.flatnonzero(side), key=lambda k: abs(values[k] - model.values[j])):
-            found = _refit(model, training, _moved(nearest, held, values[[k]]), held, _accuracy(model), False)
+            found = _refit(
+                model, training, _moved(nearest, held, values[k] - held @ training.shift), held, _accuracy(model), False
+            )
             result[k] = 2 * (training.solution.value - found.value) / model.dispersion if found.converged else np.nan
             nearest = found if found.converged else nearest
     return result

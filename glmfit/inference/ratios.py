@@ -28,7 +28,7 @@ from glmfit.inference.holding import (
 )
 from glmfit.inference.labels import Labels
 from glmfit.inference.model import Model, touches
-from glmfit.inference.profile import likelihood_ratio, profile_interval, restricted
+from glmfit.inference.profile import likelihood_ratio, profile_interval, restricted, unbounded_interval
 from glmfit.inference.readings import baseline_name, baseline_notes, baselines, level_weights, simple_effect
 from glmfit.inference.steps import Steps, is_straight
 from glmfit.progress import progress
@@ -114,12 +114,19 @@ def _numbers(model: Model, sums: list[dict[int, float]], level: float, method: M
 
 
 def _combination(model: Model, row: Array, level: float, profiles: bool) -> Array:
-    numbers = np.full(len(STATISTICS), np.nan)
+    numbers, key = np.full(len(STATISTICS), np.nan), " ".join(f"{j}:{row[j]:.12g}" for j in np.flatnonzero(row))
     if touches(row, model.aliases):
         return numbers
     if model.is_limit and touches(row, model.undetermined):
         # Infinite terms that pull both ways leave NaN.
         numbers[0] = row[row != 0] @ model.params[row != 0]
+        if profiles and np.isinf(numbers[0]):
+
+            def limits() -> list[float]:
+                held = row @ model.rows_for("A profile interval (ci='wald' does not)").functionals
+                return unbounded_interval(model, held, np.sign(numbers[0]), level)
+
+            numbers[4:] = model.remembered(f"limits of {key} at {level}", limits)
         return numbers
     value = row @ model.values
     numbers[:] = Estimates({}, value[None], delta_errors(model, row[None]), model.errors.df).frame(level).iloc[0]
@@ -131,7 +138,6 @@ def _combination(model: Model, row: Array, level: float, profiles: bool) -> Arra
         return [float(x) for x in (chi2, *profile_interval(model, held, level))]
 
     if profiles:
-        key = " ".join(f"{j}:{row[j]:.12g}" for j in np.flatnonzero(row))
         chi2, *numbers[4:] = model.remembered(f"profile of {key} at {level}", profile)
         numbers[2] = np.copysign(np.sqrt(chi2), value)
         numbers[3] = two_sided(numbers[2], model.errors.df)

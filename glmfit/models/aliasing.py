@@ -22,9 +22,7 @@ from glmfit.models.outliers import refuse_huge_values
 _CANCELLED = 1e-9
 
 
-def model_basis(
-    intake: Intake, blocks: Source[Block], weights: Callable[[Block], Array | None]
-) -> tuple[Basis, Array]:
+def model_basis(intake: Intake, blocks: Source[Block], weights: Callable[[Block], Array | None]) -> tuple[Basis, Array]:
     """`find_basis`, leaving out the columns that a factor determines and not the factor's own."""
     basis, gram = find_basis(blocks, weights)
     if not len(basis.null):

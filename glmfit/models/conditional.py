@@ -22,9 +22,13 @@ from glmfit.inference.model import Naming
 from glmfit.models.aliasing import model_basis
 from glmfit.models.glm import say_outcome, subject
 from glmfit.models.options import Keywords, Options
+from glmfit.models.outliers import refuse_huge_values
 from glmfit.models.pipeline import fit_model
 from glmfit.models.problem import LARGEST_SCALE, Problem, Working
 from glmfit.results.fit import Fit
+
+# The information is a difference of squares, so a value this many times the usual size leaves it four digits.
+_LARGEST_RATIO = 1e6
 
 
 @numerical
@@ -46,6 +50,7 @@ def conditional_logit(formula: str, data: Any, strata: Any, **options: Unpack[Ke
     spec = intake.spec
     if spec.width == 1:
         raise FormulaError(f"The formula {formula!r} has no predictor, and a conditional logit has no intercept.")
+    refuse_huge_values(intake, spec.terms, _LARGEST_RATIO)
     found, sets = _batches(intake)
     blocks = MemorySource[Block](found)
     basis, gram = model_basis(intake, blocks, lambda _: None)

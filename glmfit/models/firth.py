@@ -15,7 +15,7 @@ from glmfit.models.problem import Problem
 from glmfit.models.solving import Solver, settle
 
 # The search may spend this many (rows + coefficients) × coefficients² on the evaluations of one of its steps.
-_SEARCH_EFFORT = 4e7
+_SEARCH_EFFORT = 6e6
 # Rows whose linear predictor has a larger variance than this can change their weight a lot at little cost.
 _LOOSE_VARIANCE = 0.5
 # A quadratic model of the other rows is worth making if the loose rows are at most this share of them all.

@@ -140,7 +140,9 @@ def _reconditioned(maximum: Maximum) -> Maximum | None:
     def weights(block: Block) -> Array:
         return likelihood.row_information(solution.theta, old.rebase(block))
 
-    if is_well_conditioned(problem.working.rebased.sum(lambda b: b.design.gram(likelihood.row_information(solution.theta, b)))):
+    if is_well_conditioned(
+        problem.working.rebased.sum(lambda b: b.design.gram(likelihood.row_information(solution.theta, b)))
+    ):
         # The trouble lies between the linear predictors, where other columns would not help.
         return None
     basis, gram = find_basis(problem.working.blocks, weights, old.dropped.tolist())
@@ -148,7 +150,9 @@ def _reconditioned(maximum: Maximum) -> Maximum | None:
         return None
     problem = problem.in_basis(replace(basis, null=old.null), gram)
     objective = replace(objective, likelihood=likelihood.on(problem.likelihood.blocks))
-    return replace(maximum, problem=problem, objective=objective, solution=replace(solution, theta=problem.reduce(params)))
+    return replace(
+        maximum, problem=problem, objective=objective, solution=replace(solution, theta=problem.reduce(params))
+    )
 
 
 def _first_fit(problem: Problem, options: Options) -> tuple[Solution, bool]:
@@ -201,5 +205,3 @@ def _given_start(problem: Problem, start: Any) -> Array:
     if params.shape != (len(index),) or not np.isfinite(params).all():
         raise ValueError(f"start= needs {len(index)} finite numbers, for {listing(index, 12)}, or an earlier fit.")
     return problem.reduce(params)
-
-

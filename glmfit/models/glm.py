@@ -16,10 +16,11 @@ from glmfit.engine.cholesky import Cholesky
 from glmfit.engine.glm import GlmLikelihood, feasible_start
 from glmfit.errors import DataError, listing
 from glmfit.families import Binomial, Family, Link, NegativeBinomial, resolve_family
-from glmfit.families.power import is_count
+from glmfit.families.power import QuasiPoisson, is_count
 from glmfit.formula.functions import caller_scope
 from glmfit.formula.intake import MOST_COLUMNS, Intake, take_in
 from glmfit.formula.outcome import Outcome, Wanted
+from glmfit.formula.spec import Spec
 from glmfit.inference.model import Naming
 from glmfit.inference.predictor import GlmPredictor
 from glmfit.models.options import Keywords, Options
@@ -99,7 +100,26 @@ def glm_intake(
         wanted = Wanted("proportion" if fractional else "event", options.event, takes_trials=True)
     else:
         wanted = Wanted("number", options.event)
-    return take_in(formula, data, wanted, scope, options.per_row(), options.missing, most_columns)
+    intake = take_in(formula, data, wanted, scope, options.per_row(), options.missing, most_columns)
+    spec = intake.spec
+    if isinstance(family, QuasiPoisson) and not spec.offsets and spec.outcome.kind == "number" and _is_binary(intake):
+        return replace(intake, spec=replace(spec, outcome=replace(spec.outcome, kind="event", classes=(0, 1))))
+    return intake
+
+
+def _is_binary(intake: Intake) -> bool:
+    chunks = intake.chunks
+    is_flag = chunks.every(lambda block: block.y.max(initial=0) <= 1 and np.isin(block.y, (0, 1)).all())
+    return is_flag and chunks.sum(lambda block: len(block) - block.y.sum()) > 0
+
+
+def models_risks(spec: Spec, family: Family) -> bool:
+    """Whether this is Zou's (2004) Poisson regression of an event, whose means are risks and not rates."""
+    return isinstance(family, QuasiPoisson) and spec.outcome.kind == "event" and not spec.offsets
+
+
+def ratio_name(spec: Spec, family: Family) -> str | None:
+    return "risk ratio" if models_risks(spec, family) and family.link.name == "log" else family.ratio
 
 
 def glm_problem(intake: Intake, family: Family) -> Problem:
@@ -133,7 +153,7 @@ def glm_problem(intake: Intake, family: Family) -> Problem:
         kind="glm",
         title=_title(family),
         subject=described,
-        ratio=family.ratio,
+        ratio=ratio_name(spec, family),
         intake=intake,
         working=working,
         likelihood=likelihood,
@@ -145,6 +165,8 @@ def glm_problem(intake: Intake, family: Family) -> Problem:
         aliases=working.basis.null,
         has_firth=family.link.name in family.firth_links,
         say=partial(say_outcome, spec.outcome),
+        # An event varies less than a Poisson count does.
+        vcov="HC0" if models_risks(spec, family) and not family.estimates_dispersion else "fisher",
     )
 
 

@@ -19,7 +19,7 @@ from glmfit.formula.outcome import Wanted
 from glmfit.inference.class_predictors import SoftmaxPredictor
 from glmfit.inference.model import Naming
 from glmfit.inference.predictor import GlmPredictor, Predictor
-from glmfit.models.glm import glm_intake, outcome_moments, subject
+from glmfit.models.glm import glm_intake, outcome_moments, ratio_name, subject
 from glmfit.models.options import Options
 
 #: Each family, and the name of its model.
@@ -150,7 +150,7 @@ def _one_mean(chosen: str | Family, intake: Intake, block: Block, centres: Array
         family=name,
         title=FAMILIES.get(name, f"{family.name} regression, {family.link.name} link"),
         subject=subject(intake),
-        ratio=family.ratio,
+        ratio=ratio_name(spec, family),
         predictor=GlmPredictor(family),
         naming=Naming(spec.names, np.arange(spec.width)),
         response=OneMean(family),

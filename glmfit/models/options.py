@@ -48,7 +48,8 @@ class Options:
     prob_weights: Any = None
     offset: Any = None
     exposure: Any = None
-    vcov: str = "fisher"
+    #: None leaves the choice to the model.
+    vcov: str | None = None
     cluster: Any = None
     firth: bool | str = "auto"
     missing: str = "drop"
@@ -71,17 +72,17 @@ class Options:
         return cls(**{name: plain(value) if np.isscalar(value) else value for name, value in given.items()})
 
     def __post_init__(self) -> None:
-        choose("vcov", self.vcov, KINDS)
+        choose("vcov", self.vcov, (None, *KINDS))
         choose("firth", self.firth, ("auto", True, False))
         choose("solver", self.solver, SOLVERS)
         if self.max_iter is not None and not (isinstance(self.max_iter, Integral) and self.max_iter >= 1):
             raise ValueError(f"max_iter={self.max_iter!r} must be a whole number, 1 or more.")
         if self.tol is not None and not (isinstance(self.tol, Real) and 0 < self.tol < 1):
             raise ValueError(f"tol={self.tol!r} must lie between 0 and 1. The default is 1e-16.")
-        if self.cluster is not None and self.vcov not in ("fisher", "HC1"):
+        if self.cluster is not None and self.vcov not in (None, "HC1"):
             raise ValueError(f"cluster= gives its own sandwich errors, so leave out vcov={self.vcov!r}.")
-        if self.prob_weights is not None and self.vcov == "observed":
-            raise ValueError("Sampling weights need sandwich errors, so leave out vcov='observed'.")
+        if self.prob_weights is not None and self.vcov in ("fisher", "observed"):
+            raise ValueError(f"Sampling weights need sandwich errors, so leave out vcov={self.vcov!r}.")
 
     def per_row(self) -> dict[str, Any]:
         """The options that give a value for each row, by role."""

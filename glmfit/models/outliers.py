@@ -6,28 +6,34 @@ import numpy as np
 
 from glmfit.design.block import Block
 from glmfit.errors import DataError
+from glmfit.formula.factor import Factor
 from glmfit.formula.intake import Intake
 from glmfit.formula.terms import Term
 
 # The square of a value this many times the usual size leaves no digits of the others' squares in a sum.
 _HUGE = 1e9
+_SAMPLE = 1000
 
 
-def refuse_huge_values(intake: Intake, terms: Iterable[Term]) -> None:
-    """For when a fit has gone wrong in these terms: if a huge value is to blame, say so."""
+def refuse_huge_values(intake: Intake, terms: Iterable[Term], ratio: float = _HUGE) -> None:
+    """For when a huge value would spoil these terms, or may be why a fit has gone wrong: if there is one, say so."""
     spec = intake.spec
     factors = [spec.factors[i] for i in sorted({i for term in terms for i in term.factors})]
-    factors = [factor for factor in factors if factor.levels is None and factor.width == 1 and factor.expression.rowwise]
+    factors = [
+        factor for factor in factors if factor.levels is None and factor.width == 1 and factor.expression.rowwise
+    ]
 
-    def sizes(block: Block) -> list[tuple[float, float]]:
-        """Each factor's largest size, and the median of its distinct sizes."""
-        rows = block.rows.having(spec.kinds, {})
-        found = (np.unique(np.abs(factor.values(rows))) for factor in factors)
-        return [(size[-1], size[size > 0][(len(size) - 2) // 2]) if len(size) > 1 else (0, np.inf) for size in found]
+    def sizes(factor: Factor, block: Block) -> tuple[float, float]:
+        """The largest size, and the median of a sample's distinct sizes."""
+        every = np.abs(factor.values(block.rows.having(factor.expression.columns, {}))[0])
+        some = np.unique(every[:: len(every) // _SAMPLE + 1])
+        some = some[some > 0]
+        return every.max(initial=0), some[(len(some) - 1) // 2] if len(some) else np.inf
 
-    for factor, found in zip(factors, zip(*intake.chunks.collect(sizes)) if factors else ()):
-        largest, usual = np.max(found, axis=0)[0], np.median(found, axis=0)[1]
-        if largest > _HUGE * usual:
+    found = intake.chunks.collect(lambda block: [sizes(factor, block) for factor in factors])
+    for factor, by_chunk in zip(factors, zip(*found)):
+        largest, usual = np.max(by_chunk, axis=0)[0], np.median(by_chunk, axis=0)[1]
+        if largest > ratio * usual:
             raise DataError(
                 f"{factor.label} reaches {largest:.6g} in size, where its usual size is {usual:.3g}, so the other rows "
                 "are lost in rounding. If that is a code for a missing value, set it to NaN; otherwise transform it."

@@ -1,10 +1,12 @@
 """The one pipeline behind the models: a Problem is maximised, and all that follows is gathered in a Model."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from glmfit.arrays import Array
+from glmfit.arrays import Array, weight_of
+from glmfit.design.block import Block
 from glmfit.design.gram import Form
 from glmfit.engine.glm import GlmLikelihood
 from glmfit.engine.negative_binomial import POISSON_LIMIT
@@ -12,6 +14,7 @@ from glmfit.engine.penalties import Firth, Limit
 from glmfit.errors import ConvergenceWarning, DataWarning, SeparationWarning, counted, listing, warn
 from glmfit.families import NegativeBinomial
 from glmfit.inference.covariance import Covariance, covariance, guarded, spanned
+from glmfit.inference.intercept import SHIFT, Flic
 from glmfit.inference.model import Model, Training
 from glmfit.inference.predictor import GlmPredictor
 from glmfit.inference.separation import Separation, verdict
@@ -42,7 +45,13 @@ def estimate(problem: Problem, options: Options) -> tuple[Model, list[Caution]]:
     training = Training(
         intake.chunks, working.blocks, working.basis, likelihood, objective, solution, problem.expand, problem.start
     )
-    values = problem.expand(solution.theta)
+    found, dispersion = _covariance(problem, options, training)
+    memo: dict[str, Any] = {}
+    is_fallback = isinstance(objective, Firth) and options.firth == "auto" and problem.kind != "conditional_logit"
+    flic = Flic.of(training, intake.spec.has_intercept) if is_fallback and solution.converged else None
+    if flic is not None:
+        training, memo[SHIFT] = replace(training, mean_shift=flic.shift), 0.0
+    values = problem.expand(solution.theta + training.shift)
     params = values.copy()
     cautions: list[Caution] = []
     if len(problem.aliases):
@@ -53,9 +62,11 @@ def estimate(problem: Problem, options: Options) -> tuple[Model, list[Caution]]:
         undetermined, direction = cone.free, cone.direction
         opens = np.flatnonzero(undetermined.any(axis=0))
         separation = _separation(problem, maximum, opens)
-        cautions.append((f"{separation} {_fallback(problem, maximum)}", SeparationWarning))
+        cautions.append((f"{separation} {_fallback(problem, maximum, training)}", SeparationWarning))
         if isinstance(objective, Limit):
             params[opens] = [np.inf * cone.sign(j) for j in opens.tolist()]
+    memo["observations"] = _observations(problem, maximum)
+
     no_inference = _no_inference(maximum)
     if no_inference:
         cautions.append((no_inference[0].upper() + no_inference[1:], ConvergenceWarning))
@@ -63,11 +74,10 @@ def estimate(problem: Problem, options: Options) -> tuple[Model, list[Caution]]:
     if isinstance(family, NegativeBinomial) and family.theta == POISSON_LIMIT:
         message = "The counts vary no more than Poisson counts, so θ is infinite and this is the Poisson fit."
         cautions.append((f"{message} Use family='poisson'.", ConvergenceWarning))
-    found, dispersion = _covariance(problem, options, training)
     if found.errors.is_robust and not no_inference:
         found = _guarded(problem, training, found, dispersion, undetermined, cautions)
     # In a fixed memory order, so that a loaded model sums its errors in the same way.
-    root = np.ascontiguousarray(problem.expand(found.root))
+    root = np.ascontiguousarray(problem.expand(found.root if flic is None else flic.adjusted(found.root)))
     model = Model(
         kind=problem.kind,
         title=problem.title,
@@ -93,6 +103,7 @@ def estimate(problem: Problem, options: Options) -> tuple[Model, list[Caution]]:
         cautions=tuple(message for message, _ in cautions),
         no_inference=no_inference,
         training=training,
+        memo=memo,
     )
     return model, cautions
 
@@ -109,12 +120,13 @@ def _covariance(problem: Problem, options: Options, training: Training) -> tuple
         else likelihood.whole(training.basis.over(intake.chunks))
     )
     information = training.solution.information
+    kind = options.vcov or ("fisher" if "prob_weights" in intake.spec.roles else problem.vcov)
     context = whole, theta, information, intake.spec, intake.census.nobs, dispersion, df
-    found = covariance(options.vcov, likelihood, *context)
+    found = covariance(kind, likelihood, *context)
     if found.errors.is_robust and isinstance(training.objective, Firth) and isinstance(likelihood, GlmLikelihood):
         # Only with the penalty's share do the scores of a cluster with its own dummy sum to zero.
         adjusted = replace(likelihood, penalty_form=Form(information.inverse()))
-        found = replace(found, blind=covariance(options.vcov, adjusted, *context).blind)
+        found = replace(found, blind=covariance(kind, adjusted, *context).blind)
     return found, dispersion
 
 
@@ -142,13 +154,34 @@ def _guarded(
     return guarded(found, information, both, separated, dispersion)
 
 
+def _observations(problem: Problem, maximum: Maximum) -> list[float]:
+    """How many single trials there are, and how many are separated: the same whether or not rows are grouped."""
+    if not isinstance(maximum.objective, Firth | Limit):
+        return [problem.intake.census.nobs, 0]
+
+    def count(block: Block) -> float:
+        return weight_of(len(block), block.repeats if "prob_weights" in problem.intake.spec.roles else block.shares)
+
+    marked = maximum.marked
+    return [problem.intake.chunks.sum(count), marked.sum(lambda m: count(m.block.where(m.rows))) if marked else 0]
+
+
 def _aliasing(problem: Problem) -> str:
-    names = np.array(problem.naming.names)
+    spec, names = problem.intake.spec, np.array(problem.naming.names)
     causes: dict[str, None] = {}
     for row, j in zip(problem.aliases, problem.aliased):
         others = [name for name in names[np.flatnonzero(row)] if name != names[j]]
-        cause = f"is a combination of {listing(others, 4, False)}" if others else problem.nothing_to_fit
-        causes[f"{names[j]} {'is constant' if others == ['Intercept'] else cause}"] = None
+        if not others:
+            cause = problem.nothing_to_fit
+        elif others == ["Intercept"]:
+            cause = "is constant"
+        elif len(others) > 4:
+            used = set(problem.naming.columns[row != 0].tolist()) - {problem.naming.columns[j]}
+            terms = [spec.term_label(term) for term in spec.terms if term.factors and used.intersection(term.columns)]
+            cause = f"is determined by {listing(terms, 4, False)}"
+        else:
+            cause = f"is a combination of {listing(others, 4, False)}"
+        causes[f"{names[j]} {cause}"] = None
     return (
         f"Aliased, so left out with no estimate: {'; '.join(list(causes)[:5])}"
         f"{f'; and {len(causes) - 5:,} more' if len(causes) > 5 else ''}. Remove redundant terms, or merge levels."
@@ -163,15 +196,24 @@ def _separation(problem: Problem, maximum: Maximum, opens: Array) -> Separation:
     return replace(found, terms=tuple(naming.index[opens]), labels=labels)
 
 
-def _fallback(problem: Problem, maximum: Maximum) -> str:
-    if isinstance(maximum.objective, Firth) and np.ndim(maximum.objective.strength):
-        return "The separated classes are fitted by Firth's penalised likelihood, and any others by maximum likelihood."
-    if isinstance(maximum.objective, Firth):
-        return "All estimates use Firth's penalised likelihood."
-    remedy = (
-        "Leave out firth=False for finite estimates." if problem.has_firth else "Merge levels, or remove those terms."
+def _fallback(problem: Problem, maximum: Maximum, training: Training) -> str:
+    if not isinstance(maximum.objective, Firth):
+        remedy = "Leave out firth=False for finite estimates."
+        if not problem.has_firth:
+            remedy = "Merge levels, or remove those terms."
+        return f"Such a term has no standard error or p-value, and the others are their finite limits. {remedy}"
+    text = "The model is fitted by Firth's penalised likelihood."
+    if np.ndim(maximum.objective.strength):
+        text = "The separated classes are fitted by Firth's penalised likelihood, and any others by maximum likelihood."
+    if not np.ndim(training.mean_shift):
+        return text
+    own = problem.expand(maximum.solution.theta)[problem.naming.columns == 0]
+    if not problem.intake.spec.has_intercept:
+        return f"{text} All levels then move alike (FLIC), so that predictions average to the observed mean."
+    return (
+        f"{text} The intercept is then re-estimated (FLIC), so that predictions average to the observed mean; "
+        f"Firth's own is {listing((f'{value:.4g}' for value in own), 100, quote=False)}."
     )
-    return f"Such a term has no standard error or p-value, and the others are their finite limits. {remedy}"
 
 
 def _no_inference(maximum: Maximum) -> str:

@@ -89,6 +89,8 @@ class Problem:
     say: Callable[[float], str]
     #: Why a column that is no combination of others may yet have no coefficient.
     nothing_to_fit: str = "is 0 in every row"
+    #: The kind of errors for independent, unweighted rows, unless the user names one.
+    vcov: str = "fisher"
 
     @property
     def original(self) -> Likelihood:

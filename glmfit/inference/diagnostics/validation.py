@@ -4,7 +4,7 @@ A resample is the training rows with other weights, so every refit has the same 
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
@@ -25,7 +25,7 @@ from glmfit.inference.cone import proves_overlap
 from glmfit.inference.diagnostics import calibration
 from glmfit.inference.diagnostics.discrimination import Ranking
 from glmfit.inference.diagnostics.scored import Scored
-from glmfit.inference.intercept import SHIFT
+from glmfit.inference.intercept import Flic, sampling_shift
 from glmfit.inference.model import Model
 from glmfit.progress import progress
 
@@ -98,7 +98,11 @@ class _Resampler:
             found = newton(Firth(likelihood) if has_firth else Plain(likelihood), training.null_theta, tol=1e-10)
             if found.value == -np.inf:
                 found = newton(likelihood, training.null_theta, tol=1e-6)
-        return training.expand(found.theta)
+        theta = found.theta
+        if np.ndim(training.mean_shift):
+            flic = Flic.of(replace(training, likelihood=likelihood, solution=found), model.spec.has_intercept)
+            theta = theta if flic is None else theta + flic.shift
+        return training.expand(theta)
 
     def predictors(self, values: Array, block: Block) -> Array:
         predictor = self.model.predictor
@@ -140,7 +144,7 @@ def validate(model: Model, method: str, repeats: Any, folds: Any, seed: Any) -> 
             raise ValueError(f"{name}={value!r} must be a whole number, {least} or more.")
     if model.kind == "conditional_logit":
         raise ValueError(f"{task} needs predictions for single rows, which a conditional logit does not make.")
-    if SHIFT in model.memo:
+    if sampling_shift(model):
         raise ValueError(f"{task} refits the model as it was fitted. Call it on the fit before correct_intercept().")
     if "cluster2" in model.spec.roles:
         raise ValueError(
