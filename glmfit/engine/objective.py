@@ -146,7 +146,7 @@ class Likelihood(ABC):
         raise NotImplementedError
 
     def recoded_information(self, theta: Array) -> tuple[Cholesky, Array] | None:
-        """The information in better-conditioned coefficients with the same determinant, and a covariance for `jeffreys`."""
+        """The information, better conditioned but with the same determinant, and a covariance for `jeffreys`."""
         return None
 
     def residual_totals(self, theta: Array, block: Block) -> tuple[Array, Array]:

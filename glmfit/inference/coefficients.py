@@ -36,6 +36,7 @@ def choose_method(model: Model, ci: str | None) -> Method:
     wald = Method(np.zeros_like(finite), f"Wald intervals and tests{degrees}")
     # A file of version 1 has no limits for infinite estimates.
     infinite &= model.training is not None or "observations" in model.memo
+    infinite &= model.dispersion > 0
     if ci == "profile":
         require_likelihood(model, "A profile interval", "ci='wald'")
         caveat = ", which do not use the robust errors" if model.errors.is_robust else ""

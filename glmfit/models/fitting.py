@@ -19,7 +19,7 @@ from glmfit.inference.cone import Cone, find_cone, proves_overlap
 from glmfit.inference.separation import Marked, separated_rows
 from glmfit.models.firth import firth_maximum
 from glmfit.models.options import Options
-from glmfit.models.outliers import refuse_huge_values
+from glmfit.models.outliers import HUGE, refuse_huge_values
 from glmfit.models.problem import Problem
 from glmfit.models.solving import Solver, joined, settle, solver
 
@@ -29,6 +29,8 @@ _FROM_PILOT = 30
 # A row that holds up Newton's method takes a step for each factor e in its weight, and so more steps than this.
 _USUAL_ITERATIONS = 12
 _MOST_REPAIRS = 8
+# Below this pivot, standard errors have under three digits.
+_SINGULAR = 1e-13
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,18 +112,21 @@ def _verified(maximum: Maximum, options: Options, is_suspect: bool) -> Maximum:
         is_suspect = is_suspect or len(solution.history) > _USUAL_ITERATIONS
         if solution.value == -np.inf or (options.max_iter and not solution.converged):
             return maximum
+        onward = None
         if (reconditioned := _reconditioned(maximum)) is not None:
             maximum, onward = reconditioned, reconditioned.solution
-        elif not (is_suspect and solution.converged) or objective.likelihood.is_bounded:
+        elif is_suspect and solution.converged and not objective.likelihood.is_bounded:
+            onward = past_outliers(objective, solution, max(options.tol or 0, NOISE_FLOOR) * objective.scale)
+        if onward is None:
             break
-        elif (onward := past_outliers(objective, solution, (options.tol or NOISE_FLOOR) * objective.scale)) is None:
-            return maximum
         found = joined(solution, solve(maximum.objective, onward.theta))
         objective, solution = settle(maximum.objective, found, maximum.problem.start, solve)
         maximum = replace(maximum, objective=objective, solution=solution)
     else:
         maximum = replace(maximum, solution=replace(maximum.solution, converged=False))
-    if not maximum.solution.converged or maximum.solution.information.least_pivot < 1e-13:
+    information = maximum.solution.information
+    is_pinned = is_suspect and information.diagonal.max(initial=0) > HUGE**2 * maximum.objective.scale
+    if not maximum.solution.converged or information.least_pivot < _SINGULAR or is_pinned:
         refuse_huge_values(maximum.problem.intake, maximum.problem.intake.spec.terms)
     return maximum
 

@@ -109,8 +109,8 @@ def glm_intake(
 
 def _is_binary(intake: Intake) -> bool:
     chunks = intake.chunks
-    is_flag = chunks.every(lambda block: block.y.max(initial=0) <= 1 and np.isin(block.y, (0, 1)).all())
-    return is_flag and chunks.sum(lambda block: len(block) - block.y.sum()) > 0
+    is_flag = chunks.every(lambda block: bool(block.y.max(initial=0) <= 1 and np.isin(block.y, (0, 1)).all()))
+    return is_flag and chunks.sum(lambda block: np.count_nonzero(block.y == 0)) > 0
 
 
 def models_risks(spec: Spec, family: Family) -> bool:

@@ -11,11 +11,11 @@ from glmfit.formula.intake import Intake
 from glmfit.formula.terms import Term
 
 # The square of a value this many times the usual size leaves no digits of the others' squares in a sum.
-_HUGE = 1e9
+HUGE = 1e9
 _SAMPLE = 1000
 
 
-def refuse_huge_values(intake: Intake, terms: Iterable[Term], ratio: float = _HUGE) -> None:
+def refuse_huge_values(intake: Intake, terms: Iterable[Term], ratio: float = HUGE) -> None:
     """For when a huge value would spoil these terms, or may be why a fit has gone wrong: if there is one, say so."""
     spec = intake.spec
     factors = [spec.factors[i] for i in sorted({i for term in terms for i in term.factors})]

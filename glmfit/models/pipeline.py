@@ -14,7 +14,7 @@ from glmfit.engine.penalties import Firth, Limit
 from glmfit.errors import ConvergenceWarning, DataWarning, SeparationWarning, counted, listing, warn
 from glmfit.families import NegativeBinomial
 from glmfit.inference.covariance import Covariance, covariance, guarded, spanned
-from glmfit.inference.intercept import SHIFT, Flic
+from glmfit.inference.flic import SHIFT, Flic
 from glmfit.inference.model import Model, Training
 from glmfit.inference.predictor import GlmPredictor
 from glmfit.inference.separation import Separation, verdict

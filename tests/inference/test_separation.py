@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import glmfit
 from tests.support import cell, near, simulated
@@ -41,7 +42,11 @@ def test_without_firth_the_other_estimates_are_their_limits(data, family, link):
     fit = separated(glmfit.glm, "y ~ x + flag", frame, family, link, firth=False)
     rest = glmfit.glm("y ~ x", frame[frame.flag == 0], family, link)
     assert list(fit.params) == near([*rest.params, -np.inf])
-    assert np.isnan([fit.bse["flag"], fit.pvalues["flag"], *fit.conf_int().loc["flag"]]).all()
+    assert np.isnan([fit.bse["flag"], fit.pvalues["flag"], *fit.conf_int(ci="wald").loc["flag"]]).all()
+    low, high = fit.conf_int().loc["flag"]
+    held = glmfit.glm("y ~ x", frame, family, link, offset=high * frame.flag)
+    critical = stats.t.isf(0.025, fit.df_resid) if family == "quasipoisson" else stats.norm.isf(0.025)
+    assert (low, held.deviance - fit.deviance) == (-np.inf, near(critical**2 * fit.dispersion, 1e-4))
     assert fit.deviance == near(rest.deviance)
     assert list(fit.predict(frame)) == near(list(rest.predict(frame) * (1 - frame.flag)))
     assert fit.marginal_effects("flag").to_frame().estimate[0] == near(-rest.predict(frame).mean())
@@ -120,7 +125,7 @@ def test_ordinal(data):
 
 def test_conditional(data):
     frame = data.assign(flag=(data.index < 30) * data.y)
-    fit = separated(glmfit.conditional_logit, "y ~ x + flag", frame, "site")
+    fit = separated(glmfit.conditional_logit, "y ~ x + flag", frame, "site", firth=False)
     rest = glmfit.conditional_logit("y ~ x", frame[frame.flag == 0], "site")
     assert (*fit.params, fit.bse["x"]) == near((rest.params["x"], np.inf, rest.bse["x"]))
 

@@ -164,3 +164,11 @@ def test_pseudo_r2(birthwt):
     p, gain = fit.predict().groupby(birthwt.low).mean(), fit.null_deviance - fit.deviance
     nagelkerke = np.expm1(-gain / 189) / np.expm1(-fit.null_deviance / 189)
     assert list(fit.pseudo_r2) == near([gain / fit.null_deviance, nagelkerke, p[1] - p[0]])
+
+
+def test_poisson_regression_of_an_event_gives_risk_ratios_with_robust_errors(data):
+    fit, cells = glmfit.glm("y ~ flag", data, "poisson"), data.groupby("flag").y.agg(["sum", "size"])
+    assert fit.bse["flag"] == near(np.sqrt((1 / cells["sum"] - 1 / cells["size"]).sum()))
+    assert "Risk ratios" in str(fit.ratios()) and f"{cells['sum'][1]}/{cells['size'][1]}" in str(fit.ratios())
+    assert glmfit.glm("y ~ flag", data, "poisson", vcov="fisher").bse["flag"] == near(np.sqrt((1 / cells["sum"]).sum()))
+    assert "Rate ratios" in str(glmfit.glm("y ~ flag", data, "poisson", exposure="u").ratios())

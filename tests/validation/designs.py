@@ -136,7 +136,10 @@ def check(seed):
         if seed % 10 < 2:
             str(fit)
     names, faults = list(case.exact), []
-    aliased, _ = elimination(np.column_stack(list(case.exact.values())))
+    # Which column of a dependent set is left out is a convention, so those that the fit left out go last.
+    left_out = fit.params.index[fit.params.isna()].difference(fit.separation.terms)
+    names.sort(key=lambda name: name in left_out)
+    aliased, _ = elimination(np.column_stack([case.exact[name] for name in names]))
     names = [name for j, name in enumerate(names) if j not in aliased]
     exact, tame = (np.column_stack([part[name] for name in names]) for part in (case.exact, case.tame))
     if fit.nobs - fit.df_resid != len(names):
@@ -160,9 +163,10 @@ def check(seed):
         eta = [mpmath.mpf(value) for value in fit.predict(scale="link")[rows]]
     else:
         with mpmath.workdps(60):
-            eta = list(
-                mpmath.matrix(fit.design_matrix()[names].to_numpy().tolist()) * mpmath.matrix(list(fit.params[names]))
-            )
+            # The maximum is Firth's own, before the fallback moves its intercept.
+            training = fit._model.training
+            params = pd.Series(training.expand(training.solution.theta), fit.params.index)[names]
+            eta = list(mpmath.matrix(fit.design_matrix()[names].to_numpy().tolist()) * mpmath.matrix(list(params)))
     x = np.delete(exact[rows], elimination(exact[rows])[0], axis=1)
     weights = used.w.to_numpy() if "w" in used else np.ones(len(y), int)
     distance = distance_to_maximum(case, x, eta, y[rows], weights[rows], fit.method == "firth")

@@ -25,7 +25,8 @@ from glmfit.inference.cone import proves_overlap
 from glmfit.inference.diagnostics import calibration
 from glmfit.inference.diagnostics.discrimination import Ranking
 from glmfit.inference.diagnostics.scored import Scored
-from glmfit.inference.intercept import Flic, sampling_shift
+from glmfit.inference.flic import Flic
+from glmfit.inference.intercept import sampling_shift
 from glmfit.inference.model import Model
 from glmfit.progress import progress
 
