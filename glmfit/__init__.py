@@ -3,34 +3,34 @@
 from typing import TYPE_CHECKING, Any
 
 from glmfit import datasets
+from glmfit.api.fit import Fit, lr_test, score_test
+from glmfit.api.glm import glm, logit
 from glmfit.deferred import Deferred
 from glmfit.errors import ConvergenceWarning, DataError, DataWarning, FormulaError, SeparationWarning
 from glmfit.families import Family, Link, NegativeBinomial, Tweedie
-from glmfit.models.glm import glm, logit
-from glmfit.results.fit import Fit, lr_test, score_test
 
 if TYPE_CHECKING:
-    from glmfit.models.classes import multinomial, one_vs_rest, ordinal
-    from glmfit.models.conditional import conditional_logit
-    from glmfit.models.crude import crude_and_adjusted
-    from glmfit.models.elastic_net import elastic_net
+    from glmfit.api.classes import multinomial, one_vs_rest, ordinal
+    from glmfit.api.compare import compare
+    from glmfit.api.conditional_logit import conditional_logit
+    from glmfit.api.crude import crude_and_adjusted
+    from glmfit.api.elastic_net import elastic_net
+    from glmfit.api.load import load
+    from glmfit.api.penalised import PenalisedFit
     from glmfit.report.table import Table
-    from glmfit.results.comparison import compare
-    from glmfit.results.penalised import PenalisedFit
-    from glmfit.results.saving import load
 
 # These are imported on first use.
 _HOMES = {
-    "multinomial": "glmfit.models.classes",
-    "one_vs_rest": "glmfit.models.classes",
-    "ordinal": "glmfit.models.classes",
-    "conditional_logit": "glmfit.models.conditional",
-    "crude_and_adjusted": "glmfit.models.crude",
-    "elastic_net": "glmfit.models.elastic_net",
+    "multinomial": "glmfit.api.classes",
+    "one_vs_rest": "glmfit.api.classes",
+    "ordinal": "glmfit.api.classes",
+    "conditional_logit": "glmfit.api.conditional_logit",
+    "crude_and_adjusted": "glmfit.api.crude",
+    "elastic_net": "glmfit.api.elastic_net",
     "Table": "glmfit.report.table",
-    "compare": "glmfit.results.comparison",
-    "PenalisedFit": "glmfit.results.penalised",
-    "load": "glmfit.results.saving",
+    "compare": "glmfit.api.compare",
+    "PenalisedFit": "glmfit.api.penalised",
+    "load": "glmfit.api.load",
 }
 
 __version__ = "0.1.0"

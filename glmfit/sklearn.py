@@ -10,9 +10,11 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from glmfit.api.classes import multinomial
+from glmfit.api.elastic_net import elastic_net
+from glmfit.api.glm import fractional_counts, glm
 from glmfit.arrays import Array
 from glmfit.design.threads import numerical
-from glmfit.engine.negative_binomial import best_theta
 from glmfit.errors import (
     ConvergenceWarning,
     DataError,
@@ -29,9 +31,7 @@ from glmfit.formula.columns import match_levels
 from glmfit.formula.frames import as_frame
 from glmfit.formula.parse import parse
 from glmfit.formula.quoting import bare_name, hide_names, quote, without_strings
-from glmfit.models.classes import multinomial
-from glmfit.models.elastic_net import elastic_net
-from glmfit.models.glm import fractional_counts, glm
+from glmfit.models.glm.negative_binomial import best_theta
 
 if not TYPE_CHECKING:
     optional("sklearn", "sklearn")

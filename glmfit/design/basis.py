@@ -30,7 +30,7 @@ _PANEL = 128
 
 @dataclass(frozen=True, eq=False)
 class Basis:
-    """Well-conditioned working columns that span the design. Coefficients θ belong to them, β to the design."""
+    """Well-conditioned working columns that span the design. Coefficients b belong to them, β to the design."""
 
     width: int
     #: The design's column behind each working column.
@@ -57,14 +57,14 @@ class Basis:
     def is_identity(self) -> bool:
         return self.rank == self.width and not len(self.replaced)
 
-    def expand(self, theta: Array) -> Array:
-        """θ → β along the last axis, with 0 for aliased columns."""
+    def expand(self, coef: Array) -> Array:
+        """b → β along the last axis, with 0 for aliased columns."""
         if self.is_identity:
-            return theta
-        beta = np.zeros((*theta.shape[:-1], self.width))
-        beta[..., self.kept] = theta
+            return coef
+        beta = np.zeros((*coef.shape[:-1], self.width))
+        beta[..., self.kept] = coef
         beta[..., self.kept[self.replaced]] = 0
-        return beta + theta[..., self.replaced] @ self.recipes
+        return beta + coef[..., self.replaced] @ self.recipes
 
     def apply(self, design: Design) -> Design:
         """The design in working columns."""

@@ -22,15 +22,17 @@ class Block:
     #: What multiplies a row's log-likelihood: the product of all kinds of weights.
     weights: Array | None = None
     #: Frequency weights.
-    repeats: Array | None = None
+    frequencies: Array | None = None
     #: How many units a row counts for in an average: frequency × sampling weight × trials.
-    shares: Array | None = None
+    averaging_weights: Array | None = None
 
     def __len__(self) -> int:
         return len(self.design)
 
     def take(self, rows: Selector) -> "Block":
-        per_row = (select(values, rows) for values in (self.offset, self.weights, self.repeats, self.shares))
+        per_row = (
+            select(values, rows) for values in (self.offset, self.weights, self.frequencies, self.averaging_weights)
+        )
         return Block(self.design.take(rows), select(self.y, rows), self.rows.take(rows), *per_row)
 
     def where(self, mask: Array) -> "Block":
@@ -38,8 +40,10 @@ class Block:
 
     def reweighted(self, factors: Array) -> "Block":
         """The block in which each row is repeated `factors` times."""
-        weights, repeats, shares = (product(factors, kind) for kind in (self.weights, self.repeats, self.shares))
-        return replace(self, weights=weights, repeats=repeats, shares=shares)
+        weights, frequencies, averaging_weights = (
+            product(factors, kind) for kind in (self.weights, self.frequencies, self.averaging_weights)
+        )
+        return replace(self, weights=weights, frequencies=frequencies, averaging_weights=averaging_weights)
 
     def predictor(self, coefficients: Array) -> Array:
         """The linear predictor, offset included."""
@@ -53,7 +57,7 @@ class Block:
         """The weight of one of a row's repeats."""
         if self.weights is None:
             return 1.0
-        return self.weights if self.repeats is None else self.weights / self.repeats
+        return self.weights if self.frequencies is None else self.weights / self.frequencies
 
     def pieces(self) -> list["Block"]:
         """The block in equal pieces that suit the cache."""

@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 from glmfit.design.lazy import NOTHING, LazySource, Step, add_parts, stepped, summed
-from glmfit.design.shelf import Shelf
+from glmfit.design.partition_cache import PartitionCache
 from glmfit.design.source import Source
 from glmfit.design.threads import numerical, thread_count
 from glmfit.errors import DataError, held_warnings, optional, warn
@@ -50,7 +50,7 @@ class Job:
     steps: tuple[Step, ...]
     function: Callable[[Any], Any]
     #: Stays behind when the job goes to another process.
-    shelf: Shelf | None = None
+    cache: PartitionCache | None = None
     name: str = field(default_factory=lambda: f"glmfit-{uuid.uuid4().hex}")
 
     @numerical
@@ -59,10 +59,10 @@ class Job:
         fingerprint, warnings = None, list[Any]()
         token = held_warnings.set(warnings)
         try:
-            if (shelved := self.shelf.find(number, self.steps) if self.shelf else None) is None:
+            if (cached := self.cache.find(number, self.steps) if self.cache else None) is None:
                 chunk, fingerprint = self.read(partition)
-                shelved = 0, [chunk]
-            done, chunks = shelved if self.shelf is None else self.shelf.advance(number, self.steps, *shelved)
+                cached = 0, [chunk]
+            done, chunks = cached if self.cache is None else self.cache.advance(number, self.steps, *cached)
             return [_Answer(summed(self.steps[done:], self.function, chunks), fingerprint, warnings)]
         finally:
             held_warnings.reset(token)
@@ -104,19 +104,19 @@ class Partitions:
         return list(self.frame.to_delayed())
 
     @cached_property
-    def shelf(self) -> Shelf:
-        return Shelf(len(self._delayed))
+    def cache(self) -> PartitionCache:
+        return PartitionCache(len(self._delayed))
 
     def sum(self, steps: tuple[Step, ...], function: Callable[[Any], Any], most: int | None = None) -> Any:
         """The sum over the first `most` partitions, added in their order however they finish."""
         dask = optional("dask", "dask")
         client = getattr(dask.base.get_scheduler(), "__self__", None)
         is_local = not hasattr(client, "submit")
-        shelf = self.shelf if _shares_memory() else None
-        job = Job(self.read, steps, function, shelf)
+        cache = self.cache if _shares_memory() else None
+        job = Job(self.read, steps, function, cache)
         call = dask.delayed(job, name=job.name, traverse=False)
         tasks = [
-            call(None if shelf and shelf.find(i, steps) else partition, i, dask_key_name=(job.name, i))
+            call(None if cache and cache.find(i, steps) else partition, i, dask_key_name=(job.name, i))
             for i, partition in enumerate(self._delayed[:most])
         ]
         answers: dict[int, _Answer] = {}

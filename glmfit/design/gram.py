@@ -30,7 +30,7 @@ def panel_gram(panel: Array, weights: Array | None) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Tally:
+class PartialGram:
     """X'WX before it is laid out. Adding tallies is cheap, so the p × p matrix is formed once for all blocks."""
 
     layout: Layout
@@ -40,9 +40,9 @@ class Tally:
     #: For each pair of codings, cells × cells; only the diagonal where they share their codes.
     crossed: list[Array]
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: "PartialGram") -> "PartialGram":
         mixed, crossed = map(np.add, self.mixed, other.mixed), map(np.add, self.crossed, other.crossed)
-        return Tally(self.layout, self.panel + other.panel, list(mixed), list(crossed))
+        return PartialGram(self.layout, self.panel + other.panel, list(mixed), list(crossed))
 
     def matrix(self) -> Array:
         layout = self.layout
@@ -75,21 +75,21 @@ class Tally:
         return result
 
 
-class Form:
+class QuadraticForm:
     """A symmetric p × p matrix V, with the tables that give x'Vx for each row of a design."""
 
     def __init__(self, matrix: Array) -> None:
         self.matrix = matrix
-        self._latest: Tally | None = None
+        self._latest: PartialGram | None = None
 
-    def tables(self, layout: Layout) -> Tally:
+    def tables(self, layout: Layout) -> PartialGram:
         """Tables of a tally's shape: x'Vx reads a row's entries where X'WX adds to them."""
         latest = self._latest
         if latest is None or latest.layout is not layout:
             self._latest = latest = self._tabulate(layout)
         return latest
 
-    def _tabulate(self, layout: Layout) -> Tally:
+    def _tabulate(self, layout: Layout) -> PartialGram:
         by_panel = layout.to_panel(self.matrix)
         mixed = [np.ascontiguousarray((coding.matrix @ by_panel[coding.columns]).T) for coding in layout.codings]
         crossed = []
@@ -100,4 +100,4 @@ class Form:
                 crossed.append(np.asarray((second.matrix * half).sum(axis=1)))
             else:
                 crossed.append(np.ascontiguousarray(dense(second.matrix @ half.T).T))
-        return Tally(layout, layout.to_panel(by_panel.T), mixed, crossed)
+        return PartialGram(layout, layout.to_panel(by_panel.T), mixed, crossed)

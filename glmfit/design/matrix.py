@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from glmfit.arrays import Array, product, weighted
-from glmfit.design.gram import Form, Tally, panel_gram
+from glmfit.design.gram import PartialGram, QuadraticForm, panel_gram
 from glmfit.design.layout import Coding, Layout, dense
 
 Selector = slice | Array
@@ -105,7 +105,7 @@ class Design:
             result[..., coding.columns] = (coding.transposed @ cell_sums(codes, weighted(values, by), coding.cells).T).T
         return result
 
-    def gram(self, weights: Array | None) -> Tally:
+    def gram(self, weights: Array | None) -> PartialGram:
         """X'WX, as a tally. `Source.sum` adds tallies and returns the matrix."""
         coded = self._coded()
         scales = [product(weights, by) for _, _, by in coded]
@@ -117,9 +117,9 @@ class Design:
         for a, b in self.layout.pairs:
             cells, shape = self._joint(a, b)
             crossed.append(cell_sums(cells, product(scales[a], coded[b][2]), int(np.prod(shape))).reshape(shape))
-        return Tally(self.layout, panel_gram(self.panel, weights), mixed, crossed)
+        return PartialGram(self.layout, panel_gram(self.panel, weights), mixed, crossed)
 
-    def quadratic(self, form: Form) -> Array:
+    def quadratic(self, form: QuadraticForm) -> Array:
         """x'Vx for each row."""
         tables = form.tables(self.layout)
         result = np.empty(len(self))

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Generic, TypeVar
 
-from glmfit.design.gram import Tally
+from glmfit.design.gram import PartialGram
 from glmfit.design.threads import in_order, serial_blas
 
 T = TypeVar("T")
@@ -15,14 +15,14 @@ def add(left: Any, right: Any) -> Any:
     """Add two partial results: numbers, arrays, tallies, None, or tuples of these."""
     if isinstance(left, tuple):
         return tuple(map(add, left, right))
-    if (isinstance(left, Tally) or isinstance(right, Tally)) and _plan(left) != _plan(right):
+    if (isinstance(left, PartialGram) or isinstance(right, PartialGram)) and _plan(left) != _plan(right):
         return settle(left) + settle(right)
     return None if left is None else left + right
 
 
 def _plan(part: Any) -> Any:
     """How a tally is laid out. Blocks of one design that were built from chunks of other sizes may differ in this."""
-    if not isinstance(part, Tally):
+    if not isinstance(part, PartialGram):
         return None
     return len(part.panel), [(coding.key, coding.matrix.shape) for coding in part.layout.codings]
 
@@ -31,7 +31,7 @@ def settle(result: Any) -> Any:
     """Turn each tally in a sum into its p × p matrix."""
     if isinstance(result, tuple):
         return tuple(map(settle, result))
-    return result.matrix() if isinstance(result, Tally) else result
+    return result.matrix() if isinstance(result, PartialGram) else result
 
 
 class Source(ABC, Generic[T]):

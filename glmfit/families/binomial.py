@@ -53,14 +53,14 @@ class Binomial(Family):
         logs = np.log(sizes[:even].reshape(_FACTORS, -1).prod(axis=0)).sum() + np.log(sizes[even:].prod())
         return miss @ eta - logs, *_logit_slopes(eta, miss, odds, sizes)
 
-    def weight_bend(self, eta: Array, weight: Array) -> Array:
-        return -2 * weight if self.link.name == "logit" else super().weight_bend(eta, weight)
+    def weight_curvature(self, eta: Array, weight: Array) -> Array:
+        return -2 * weight if self.link.name == "logit" else super().weight_curvature(eta, weight)
 
     def weight_slope(self, eta: Array) -> Array:
         if self.link.name == "logit":
-            return self.link.bend(eta)
+            return self.link.relative_curvature(eta)
         rise, fall = self.link.rates(eta, self.link.logs(eta))
-        return 2 * self.link.bend(eta) - rise + fall
+        return 2 * self.link.relative_curvature(eta) - rise + fall
 
 
 class QuasiBinomial(Binomial):

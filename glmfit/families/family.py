@@ -75,16 +75,16 @@ class Family(ABC):
         mu, slope = self.link.curve(eta)
         if self.link.name == "log":
             mu = slope = np.maximum(mu, 1e-100)
-        return 2 * self.link.bend(eta) - slope * self.variance_slope(mu) / self.variance(mu)
+        return 2 * self.link.relative_curvature(eta) - slope * self.variance_slope(mu) / self.variance(mu)
 
-    def weight_bend(self, eta: Array, weight: Array) -> Array:
+    def weight_curvature(self, eta: Array, weight: Array) -> Array:
         """The second derivative in η of the log of the Fisher weight, which is given."""
         return derivative(self.weight_slope, eta)
 
     def observed_weight(self, eta: Array, y: Array) -> Array:
         """Minus the second derivative in η of each row's log-likelihood."""
         _, score, weight = self.kernel(eta, y)
-        return weight - score * (self.weight_slope(eta) - self.link.bend(eta))
+        return weight - score * (self.weight_slope(eta) - self.link.relative_curvature(eta))
 
     def sides(self, y: Array) -> Array:
         """+1 where a row's likelihood rises all the way to η = +∞, −1 where to η = −∞, else 0."""

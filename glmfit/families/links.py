@@ -39,7 +39,7 @@ class Link(ABC):
     def slope(self, eta: Array) -> Array:
         """dμ/dη."""
 
-    def bend(self, eta: Array) -> Array:
+    def relative_curvature(self, eta: Array) -> Array:
         """The second derivative of μ over the first."""
         return derivative(self.slope, eta) / self.slope(eta)
 
@@ -74,7 +74,7 @@ class Logit(Link):
     def slope(self, eta: Array) -> Array:
         return self.curve(eta)[1]
 
-    def bend(self, eta: Array) -> Array:
+    def relative_curvature(self, eta: Array) -> Array:
         return np.tanh(-0.5 * eta)
 
     def curve(self, eta: Array) -> tuple[Array, Array]:
@@ -100,7 +100,7 @@ class Probit(Link):
     def slope(self, eta: Array) -> Array:
         return np.exp(-0.5 * eta * eta) / np.sqrt(2 * np.pi)
 
-    def bend(self, eta: Array) -> Array:
+    def relative_curvature(self, eta: Array) -> Array:
         return -eta
 
     def logs(self, eta: Array) -> tuple[Array, Array, Array]:
@@ -129,7 +129,7 @@ class Cloglog(Link):
     def slope(self, eta: Array) -> Array:
         return np.exp(eta - self._hazard(eta))
 
-    def bend(self, eta: Array) -> Array:
+    def relative_curvature(self, eta: Array) -> Array:
         return 1 - self._hazard(eta)
 
     def logs(self, eta: Array) -> tuple[Array, Array, Array]:
@@ -160,7 +160,7 @@ class Cauchit(Link):
     def slope(self, eta: Array) -> Array:
         return 1 / (np.pi * (1 + eta * eta))
 
-    def bend(self, eta: Array) -> Array:
+    def relative_curvature(self, eta: Array) -> Array:
         return -2 * eta / (1 + eta * eta)
 
     def logs(self, eta: Array) -> tuple[Array, Array, Array]:
@@ -179,7 +179,7 @@ class Log(Link):
     def slope(self, eta: Array) -> Array:
         return np.exp(eta)
 
-    def bend(self, eta: Array) -> Array:
+    def relative_curvature(self, eta: Array) -> Array:
         return np.ones_like(eta)
 
     def logs(self, eta: Array) -> tuple[Array, Array, Array]:
@@ -203,7 +203,7 @@ class Power(Link):
     def slope(self, eta: Array) -> Array:
         return eta ** (1 / self.exponent - 1) / self.exponent
 
-    def bend(self, eta: Array) -> Array:
+    def relative_curvature(self, eta: Array) -> Array:
         return np.zeros_like(eta) if self.exponent == 1 else (1 / self.exponent - 1) / eta
 
 

@@ -43,8 +43,8 @@ class PowerVariance(Family):
         weight = np.exp(two * eta)
         if self.power == 1:
             return y * eta - weight, y - weight, weight
-        pull = y * np.exp(np.minimum(one * eta, 700))
-        return pull / one - weight / two, pull - weight, weight
+        observed = y * np.exp(np.minimum(one * eta, 700))
+        return observed / one - weight / two, observed - weight, weight
 
 
 class Gaussian(PowerVariance):

@@ -170,23 +170,23 @@ class Expression:
         known = (Categorical, identity, np.where, np.clip)
         return isinstance(callee, np.ufunc | Transform) or any(callee is function for function in known)
 
-    def learn(self, chunks: Source[Rows], repeats: str | None) -> None:
+    def learn(self, chunks: Source[Rows], frequencies: str | None) -> None:
         """Learn each transform's state, inner ones first, and freeze summaries of the data."""
         if self.is_bare or self.marks_column:
             return
         for position, call in enumerate(self._calls):
             callee = self.callee(call)
             if isinstance(callee, Transform):
-                self.state[position] = self._learn_transform(callee, call, chunks, repeats)
+                self.state[position] = self._learn_transform(callee, call, chunks, frequencies)
             elif not self._is_known(call) and call is not self.tree:
-                for summary in chunks.sum(partial(self._summary, call, repeats)):
+                for summary in chunks.sum(partial(self._summary, call, frequencies)):
                     if not chunks.in_memory:
                         raise self._depends_on_batch()
                     self.state[position] = summary
         self.__dict__.pop("_program", None)
         if not self._is_elementwise:
             self.rowwise = not self._is_sequential and all(chunks.collect(self._scores_alike))
-            if (repeats and not self.rowwise) or not (
+            if (frequencies and not self.rowwise) or not (
                 chunks.in_memory or (self.rowwise and self._scores_alike(first_rows(chunks, self.columns)))
             ):
                 raise self._depends_on_batch()
@@ -217,13 +217,15 @@ class Expression:
     def _data(self, rows: Rows) -> Column | Array:
         return self.evaluate(rows).data
 
-    def _summary(self, program: ast.expr, repeats: str | None, rows: Rows) -> list[Any]:
+    def _summary(self, program: ast.expr, frequencies: str | None, rows: Rows) -> list[Any]:
         """The call's value if it is a summary of the rows, such as x.mean(); otherwise nothing."""
         if not batches.is_summary(value := self._run(program, rows), rows.size):
             return []
-        return [self._run(program, batches.repeated(self.code, rows, repeats)) if repeats else value]
+        return [self._run(program, batches.repeated(self.code, rows, frequencies)) if frequencies else value]
 
-    def _learn_transform(self, transform: Transform, call: ast.Call, chunks: Source[Rows], repeats: str | None) -> Any:
+    def _learn_transform(
+        self, transform: Transform, call: ast.Call, chunks: Source[Rows], frequencies: str | None
+    ) -> Any:
         count = transform.data_arguments or len(call.args)
         data = ast.Tuple(call.args[:count], ast.Load())
         gather = ast.Call(ast.Name("__gather", ast.Load()), call.args[count:], call.keywords)
@@ -236,7 +238,7 @@ class Expression:
                 arrays, rows = tuple(values[~missing] for values in arrays), rows.take(np.flatnonzero(~missing))
             for values in arrays:
                 check_finite(self, values.T, rows)
-            return Sample(arrays, rows.floats(repeats) if repeats else None)
+            return Sample(arrays, rows.floats(frequencies) if frequencies else None)
 
         try:
             with np.errstate(all="ignore"):

@@ -10,8 +10,8 @@ from glmfit.design.source import Source
 from glmfit.errors import DataError, listing
 from glmfit.formula.frames import Frame, as_frame
 from glmfit.formula.gaps import complete_rows
-from glmfit.formula.intake import checked_weights
 from glmfit.formula.left_out import screening_columns, without_left_out
+from glmfit.formula.model_frame import checked_weights
 from glmfit.formula.rows import Rows
 from glmfit.formula.spec import WEIGHTS, Spec
 
@@ -125,4 +125,4 @@ def new_blocks(spec: Spec, data: Any, also: Sequence[str], can_be_unweighted: Ca
 
 def _counting(spec: Spec, with_outcome: bool, keep: Sequence[str], pair: tuple[Rows, Rows]) -> Block:
     block = spec.block(pair[1], with_outcome, warns=True, keep=keep)
-    return block if block.shares is None else block.where(block.shares > 0)
+    return block if block.averaging_weights is None else block.where(block.averaging_weights > 0)

@@ -24,7 +24,7 @@ MOST_CLASSES = 100
 
 
 @dataclass(frozen=True)
-class Wanted:
+class ResponseType:
     """What a model takes as its outcome. A "proportion" or a "number" may also be given as an event."""
 
     kind: Literal["event", "proportion", "number", "classes", "ordered"]
@@ -129,7 +129,9 @@ def _answer(level: Any) -> int | None:
     return int(level) if isinstance(level, int | float) and level in (0, 1) else None
 
 
-def learn_outcome(expressions: tuple[Expression, ...], chunks: Source[Rows], wanted: Wanted, trials: bool) -> Outcome:
+def learn_outcome(
+    expressions: tuple[Expression, ...], chunks: Source[Rows], wanted: ResponseType, trials: bool
+) -> Outcome:
     expression, name = expressions[0], Factor(expressions[0]).label
     if trials or len(expressions) == 2:
         if not wanted.takes_trials or wanted.event is not None or (trials and len(expressions) == 2):
@@ -186,7 +188,7 @@ def _coding(expression: Expression, rows: Rows) -> Categorical | None:
     return value.marked
 
 
-def _as_written(expression: Expression, marked: Categorical, levels: list[Any], wanted: Wanted) -> Wanted:
+def _as_written(expression: Expression, marked: Categorical, levels: list[Any], wanted: ResponseType) -> ResponseType:
     """Turn Treatment() and levels= on the outcome into the event, the order or the reference."""
     code, name = expression.code, Factor(expression).label
     reference = getattr(marked.contrast, "reference", None)
@@ -255,7 +257,7 @@ def _position(name: str, option: str, value: Any, classes: list[Any]) -> int:
     return position
 
 
-def _classes(name: str, levels: list[Any], origin: str, wanted: Wanted) -> tuple[Any, ...]:
+def _classes(name: str, levels: list[Any], origin: str, wanted: ResponseType) -> tuple[Any, ...]:
     if not 2 <= len(levels) <= MOST_CLASSES:
         raise DataError(
             f"The outcome {name!r} must have from 2 to {MOST_CLASSES} classes, but has {listing(levels)}. "

@@ -18,7 +18,7 @@ class Sample:
     """One chunk's values of a transform's data arguments, and their frequency weights."""
 
     arrays: tuple[Array, ...]
-    repeats: Array | None = None
+    frequencies: Array | None = None
 
     @property
     def x(self) -> Array:
@@ -34,9 +34,9 @@ def quantiles(samples: Source[Sample], shares: Array) -> Array:
     """R's default quantiles, of the rows repeated by their weights."""
     if not len(shares):
         return shares
-    if samples.in_memory and samples.every(lambda sample: sample.repeats is None):
+    if samples.in_memory and samples.every(lambda sample: sample.frequencies is None):
         return np.quantile(np.concatenate(samples.collect(lambda sample: sample.x)), shares, overwrite_input=True)
-    ranks = shares * (samples.sum(lambda sample: weight_of(len(sample.x), sample.repeats)) - 1)
+    ranks = shares * (samples.sum(lambda sample: weight_of(len(sample.x), sample.frequencies)) - 1)
     below, above = _ranked(samples, np.concatenate([np.floor(ranks), np.ceil(ranks)])).reshape(2, -1)
     return below + (ranks - np.floor(ranks)) * (above - below)
 
@@ -67,7 +67,7 @@ def _histograms(prefixes: Array, shift: int, bits: int, sample: Sample) -> Array
     places = np.minimum(prefixes.searchsorted(leading), len(prefixes) - 1)
     rows = np.flatnonzero(prefixes[places] == leading)
     cells = (places[rows] << bits) + (keys[rows] & np.uint64(2**bits - 1)).astype(np.intp)
-    return np.bincount(cells, None if sample.repeats is None else sample.repeats[rows], len(prefixes) << bits)
+    return np.bincount(cells, None if sample.frequencies is None else sample.frequencies[rows], len(prefixes) << bits)
 
 
 @dataclass(frozen=True, eq=False)

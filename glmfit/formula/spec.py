@@ -111,17 +111,17 @@ class Spec:
         """The block of complete rows. It has the weights that the rows hold, and shares no memory with them."""
         design, offset = self.design(rows, warns=warns), self.offset(rows)
         y, trials = self.outcome.encode(rows, self.roles.get("trials")) if with_outcome else (None, None)
-        repeats, precision, sampling, given = (
+        frequencies, precision, sampling, given = (
             np.array(rows.floats(self.roles[role])) if self.roles.get(role) in rows.columns else None
             for role in WEIGHTS
         )
         trials = given if trials is None else trials
-        shares = product(repeats, None if sampling is None else sampling * self.sampling_scale, trials)
+        averaging_weights = product(frequencies, None if sampling is None else sampling * self.sampling_scale, trials)
         grouping = [self.roles[role] for role in ("cluster", "cluster2", "strata", "folds") if role in self.roles]
         names = [*self.kinds, *keep, *(name for name in grouping if name in rows.columns)]
         rows.memo.clear()
         rows = rows.detached(names, self._held(design, rows))
-        return Block(design, y, rows, offset, product(shares, precision), repeats, shares)
+        return Block(design, y, rows, offset, product(averaging_weights, precision), frequencies, averaging_weights)
 
     def _held(self, design: Design, rows: Rows) -> dict[str, Column]:
         """The columns of which the design's panel is already a copy."""

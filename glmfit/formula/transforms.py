@@ -23,7 +23,7 @@ def _mean(samples: Source[Sample], function: Any = None) -> tuple[Array, float]:
 
     def sums(sample: Sample) -> tuple[Any, float]:
         values = sample.x if function is None else function(*sample.arrays)
-        return total(values.T, sample.repeats), weight_of(len(values), sample.repeats)
+        return total(values.T, sample.frequencies), weight_of(len(values), sample.frequencies)
 
     summed, count = samples.sum(sums)
     return np.asarray(summed / count), count

@@ -1,1 +1,1 @@
-"""What follows from a fit: covariance, tests, intervals, effects, separation and diagnostics."""
+"""What a fit found: the Model and its parts."""

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from glmfit.arrays import Array
-from glmfit.engine.multinomial import softmax, with_reference
 from glmfit.families import LINKS, Link
-from glmfit.inference.gradient import Gradient, level_at_infinity
-from glmfit.inference.predictor import Predictor, Signs
+from glmfit.models.gradient import Gradient, level_at_infinity
+from glmfit.models.multinomial.likelihood import softmax, with_reference
+from glmfit.models.predictor import Predictor, Signs
 
 
 def _uncertain(p: Array) -> Array:
@@ -55,7 +55,7 @@ class SoftmaxPredictor(ByClass):
         p = _uncertain(means)
         return means, Gradient(np.eye(len(p))[:, own], p[own], ((p, p[own]),))
 
-    def bend(self, eta: Array, change: Array) -> Gradient:
+    def second_derivative(self, eta: Array, change: Array) -> Gradient:
         p, own = _uncertain(self.mean(eta)), slice(int(self.has_reference), None)
         moved = _softmax_change(p, self._every_class(change))
         return Gradient(np.eye(len(p))[:, own], moved[own], ((moved, p[own]), (p, moved[own])))
@@ -91,7 +91,7 @@ class OneVsRestPredictor(ByClass):
         own = p * LINKS["logit"].inverse(-eta)
         return means, Gradient(np.eye(len(p)), own, ((p, own),))
 
-    def bend(self, eta: Array, change: Array) -> Gradient:
+    def second_derivative(self, eta: Array, change: Array) -> Gradient:
         p, rest = _uncertain(self.mean(eta)), LINKS["logit"].inverse(-eta)
         moved = _softmax_change(p, rest * change)
         own = (moved - p * LINKS["logit"].inverse(eta) * change) * rest
@@ -139,8 +139,8 @@ class CumulativePredictor(Predictor):
     def response(self, eta: Array) -> tuple[Array, Gradient]:
         return self.mean(eta), self._differenced(eta, self.link.slope(eta))
 
-    def bend(self, eta: Array, change: Array) -> Gradient:
-        return self._differenced(eta, self.link.slope(eta) * self.link.bend(eta) * change)
+    def second_derivative(self, eta: Array, change: Array) -> Gradient:
+        return self._differenced(eta, self.link.slope(eta) * self.link.relative_curvature(eta) * change)
 
     def unsettled(self, eta: Array, direction: Array, signs: Signs) -> Array:
         cuts = np.pad(super().unsettled(eta, direction, signs), ((1, 1), (0, 0)))
@@ -162,5 +162,5 @@ class MatchedPredictor(Predictor):
             "unknown. Use odds_ratios(), or predict() for probabilities within each stratum."
         )
 
-    def bend(self, eta: Array, change: Array) -> Gradient:
+    def second_derivative(self, eta: Array, change: Array) -> Gradient:
         return self.response(eta)[1]

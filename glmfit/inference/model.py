@@ -9,25 +9,25 @@ import numpy as np
 import pandas as pd
 
 from glmfit.arrays import Array
+from glmfit.covariance.sandwich import Errors
 from glmfit.design.basis import Basis
 from glmfit.design.block import Block
 from glmfit.design.source import Source
-from glmfit.engine.newton import Iteration, Solution
-from glmfit.engine.objective import Likelihood
-from glmfit.engine.penalties import Limit, Plain
 from glmfit.errors import DataError
 from glmfit.families import Family
-from glmfit.formula.intake import Census
+from glmfit.formula.model_frame import SampleCounts
 from glmfit.formula.spec import Spec
-from glmfit.inference.covariance import Errors
-from glmfit.inference.faces import Faces, evident_faces, separated_faces
-from glmfit.inference.predictor import GlmPredictor, Predictor
 from glmfit.inference.separation import Separation
+from glmfit.models.predictor import GlmPredictor, Predictor
+from glmfit.objectives.firth import Limit, Plain
+from glmfit.objectives.likelihood import Likelihood
+from glmfit.separation.faces import Faces, evident_faces, separated_faces
+from glmfit.solvers.newton import Iteration, Solution
 
 
 @dataclass(frozen=True, eq=False)
 class Training:
-    """The rows, and the objective on them. θ are the coefficients of the working columns."""
+    """The rows, and the objective on them. b are the coefficients of the working columns."""
 
     #: In the design's own columns: one block for each chunk of the frame, and the same rows in cache-sized blocks.
     chunks: Source[Block]
@@ -38,32 +38,32 @@ class Training:
     #: What was maximised: that likelihood, plain or penalised, or its limit under separation.
     objective: Plain
     solution: Solution
-    #: θ → params along the last axis. A linear map.
+    #: b → params along the last axis. A linear map.
     expand: Callable[[Array], Array]
-    #: θ without the predictors.
-    null_theta: Array
-    #: What moving the intercept has added to θ: to match the outcome's mean (FLIC), and to undo a sampling.
+    #: b without the predictors.
+    null_coef: Array
+    #: What moving the intercept has added to b: to match the outcome's mean (FLIC), and to undo a sampling.
     mean_shift: Array | float = 0.0
     sampling_shift: Array | float = 0.0
 
     @property
     def shift(self) -> Array:
-        """The reported θ less the solution's."""
-        return np.zeros_like(self.null_theta) + self.mean_shift + self.sampling_shift
+        """The reported b less the solution's."""
+        return np.zeros_like(self.null_coef) + self.mean_shift + self.sampling_shift
 
     def at_maximum(self) -> tuple[Likelihood, Array]:
-        """The likelihood without any penalty, and the θ at which it describes the fit."""
-        objective, theta = self.objective, self.solution.theta + self.mean_shift
-        return objective.likelihood, theta + objective.shift if isinstance(objective, Limit) else theta
+        """The likelihood without any penalty, and the b at which it describes the fit."""
+        objective, coef = self.objective, self.solution.coef + self.mean_shift
+        return objective.likelihood, coef + objective.shift if isinstance(objective, Limit) else coef
 
     @cached_property
     def functionals(self) -> Array:
-        """The row t for each coefficient, such that it equals t @ θ."""
-        return self.expand(np.eye(len(self.solution.theta))).T
+        """The row t for each coefficient, such that it equals t @ b."""
+        return self.expand(np.eye(len(self.solution.coef))).T
 
 
 @dataclass(frozen=True, eq=False)
-class Naming:
+class CoefficientIndex:
     """What each coefficient is."""
 
     names: list[str]
@@ -73,7 +73,7 @@ class Naming:
     outcomes: list[Any] | None = None
 
     @classmethod
-    def by_class(cls, spec: Spec, classes: Sequence[Any]) -> "Naming":
+    def by_class(cls, spec: Spec, classes: Sequence[Any]) -> "CoefficientIndex":
         """Each of the classes has a coefficient for every column."""
         outcomes = [outcome for outcome in classes for _ in range(spec.width)]
         return cls(spec.names * len(classes), np.tile(np.arange(spec.width), len(classes)), outcomes)
@@ -106,9 +106,9 @@ class Model:
     #: The name of an exponentiated coefficient, or None where it has no meaning.
     ratio: str | None
     spec: Spec
-    census: Census
+    sample: SampleCounts
     predictor: Predictor
-    naming: Naming
+    naming: CoefficientIndex
     #: As reported: NaN where aliased, ±inf or NaN where separated and not penalised.
     params: Array
     #: As computed with: always finite.
@@ -151,7 +151,7 @@ class Model:
     @property
     def observations(self) -> list[float]:
         """How many single trials there are, and how many are separated."""
-        return self.memo.get("observations", [self.census.used, self.separation.count])
+        return self.memo.get("observations", [self.sample.used, self.separation.count])
 
     @cached_property
     def bse(self) -> Array:

@@ -12,12 +12,12 @@ import pandas as pd
 from glmfit.arrays import Array, weight_of
 from glmfit.design.block import Block
 from glmfit.design.source import Source
-from glmfit.engine.objective import Likelihood
 from glmfit.errors import listing
 from glmfit.formula.columns import Numbers
 from glmfit.formula.spec import Spec
 from glmfit.formula.terms import Term
-from glmfit.inference.cone import Cone
+from glmfit.objectives.likelihood import Likelihood
+from glmfit.separation.cone import Cone
 
 _MOST_FACTS = 3
 
@@ -86,7 +86,7 @@ def verdict(marked: Source[Marked], spec: Spec, columns: Sequence[int], say: Cal
 
     def count(m: Marked) -> tuple[Any, Any, int]:
         rows = np.count_nonzero(m.rows)
-        return rows, rows if m.block.repeats is None else m.block.repeats @ m.rows, 1 - m.is_complete
+        return rows, rows if m.block.frequencies is None else m.block.frequencies @ m.rows, 1 - m.is_complete
 
     rows, repeated, partly = marked.sum(count)
     terms = [term for term in spec.terms if term.factors and any(j in term.columns for j in columns)]
@@ -144,7 +144,7 @@ def _cell_facts(marked: Source[Marked], spec: Spec, term: Term, say: Callable[[f
         block.rows.memo.clear()
         # The last class holds the rows that are not separated.
         kinds = np.where(separated, np.clip(block.y, 0, classes - 1), classes).astype(np.intp)
-        return np.bincount(codes * (classes + 1) + kinds, block.repeats, cells * (classes + 1))
+        return np.bincount(codes * (classes + 1) + kinds, block.frequencies, cells * (classes + 1))
 
     table = marked.sum(tally).reshape(cells, classes + 1)
     facts = []
@@ -194,5 +194,5 @@ def _first_exception(name: str, sign: int, y: float, pair: Marked) -> float:
 def _beyond(name: str, sign: int, bound: float, pair: Marked) -> tuple[float, float]:
     x = sign * pair.block.rows.floats(name)
     rows = np.flatnonzero(x > bound)
-    repeats = pair.block.repeats
-    return weight_of(len(rows), None if repeats is None else repeats[rows]), x[rows].min(initial=np.inf)
+    frequencies = pair.block.frequencies
+    return weight_of(len(rows), None if frequencies is None else frequencies[rows]), x[rows].min(initial=np.inf)

@@ -1,1 +1,1 @@
-"""The models' entry points: options in, a result out."""
+"""One folder for each kind of model, and the types that they share."""

@@ -14,7 +14,7 @@ from glmfit.arrays import Array
 from glmfit.design.basis import Basis, find_basis
 from glmfit.design.block import Block
 from glmfit.design.source import Source
-from glmfit.formula.intake import Intake
+from glmfit.formula.model_frame import ModelFrame
 from glmfit.formula.terms import Term
 from glmfit.models.outliers import refuse_huge_values
 
@@ -22,16 +22,18 @@ from glmfit.models.outliers import refuse_huge_values
 _CANCELLED = 1e-9
 
 
-def model_basis(intake: Intake, blocks: Source[Block], weights: Callable[[Block], Array | None]) -> tuple[Basis, Array]:
+def model_basis(
+    model_frame: ModelFrame, blocks: Source[Block], weights: Callable[[Block], Array | None]
+) -> tuple[Basis, Array]:
     """`find_basis`, leaving out the columns that a factor determines and not the factor's own."""
     basis, gram = find_basis(blocks, weights)
     if not len(basis.null):
         return basis, gram
-    spec = intake.spec
+    spec = model_frame.spec
     # A conditional logit's design lacks the Spec's first column, the intercept.
     owners = [term for term in spec.terms for _ in term.columns][spec.width - basis.width :]
     # Beside one huge value all the other rows look like rounding, and so may seem dependent.
-    refuse_huge_values(intake, {owners[j] for j in np.flatnonzero(basis.null.any(axis=0))})
+    refuse_huge_values(model_frame, {owners[j] for j in np.flatnonzero(basis.null.any(axis=0))})
 
     cells = {term: math.prod(len(spec.factors[i].levels or [0]) for i in term.factors) for term in spec.terms}
     null, dropped = basis.null.copy(), []

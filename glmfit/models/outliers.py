@@ -7,7 +7,7 @@ import numpy as np
 from glmfit.design.block import Block
 from glmfit.errors import DataError
 from glmfit.formula.factor import Factor
-from glmfit.formula.intake import Intake
+from glmfit.formula.model_frame import ModelFrame
 from glmfit.formula.terms import Term
 
 # The square of a value this many times the usual size leaves no digits of the others' squares in a sum.
@@ -15,9 +15,9 @@ HUGE = 1e9
 _SAMPLE = 1000
 
 
-def refuse_huge_values(intake: Intake, terms: Iterable[Term], ratio: float = HUGE) -> None:
+def refuse_huge_values(model_frame: ModelFrame, terms: Iterable[Term], ratio: float = HUGE) -> None:
     """For when a huge value would spoil these terms, or may be why a fit has gone wrong: if there is one, say so."""
-    spec = intake.spec
+    spec = model_frame.spec
     factors = [spec.factors[i] for i in sorted({i for term in terms for i in term.factors})]
     factors = [
         factor for factor in factors if factor.levels is None and factor.width == 1 and factor.expression.rowwise
@@ -30,7 +30,7 @@ def refuse_huge_values(intake: Intake, terms: Iterable[Term], ratio: float = HUG
         some = some[some > 0]
         return every.max(initial=0), some[(len(some) - 1) // 2] if len(some) else np.inf
 
-    found = intake.chunks.collect(lambda block: [sizes(factor, block) for factor in factors])
+    found = model_frame.chunks.collect(lambda block: [sizes(factor, block) for factor in factors])
     for factor, by_chunk in zip(factors, zip(*found)):
         largest, usual = np.max(by_chunk, axis=0)[0], np.median(by_chunk, axis=0)[1]
         if largest > ratio * usual:

@@ -10,13 +10,13 @@ from glmfit.arrays import Array
 from glmfit.design.basis import Basis, is_well_conditioned
 from glmfit.design.block import Block
 from glmfit.design.source import Source
-from glmfit.engine.newton import ALMOST_FREE
-from glmfit.engine.objective import Likelihood
-from glmfit.engine.pilot import pilot_sample
-from glmfit.formula.intake import Intake
-from glmfit.inference.model import Naming
-from glmfit.inference.predictor import Predictor
+from glmfit.formula.model_frame import ModelFrame
+from glmfit.inference.model import CoefficientIndex
 from glmfit.models.aliasing import model_basis
+from glmfit.models.pilot import pilot_sample
+from glmfit.models.predictor import Predictor
+from glmfit.objectives.likelihood import Likelihood
+from glmfit.solvers.newton import ALMOST_FREE
 
 # Below this many rows × columns, the time of a pass is all overhead, so every iteration forms the curvature.
 _SMALL = 60_000
@@ -24,13 +24,15 @@ _SMALL = 60_000
 LARGEST_SCALE = 1e6
 
 
-def pilot_of(intake: Intake, predictors: int = 1) -> Source[Block] | None:
-    spec = intake.spec
-    return pilot_sample(intake.chunks, intake.census.used, spec.width * predictors, spec.outcome.kind == "event")
+def pilot_of(model_frame: ModelFrame, predictors: int = 1) -> Source[Block] | None:
+    spec = model_frame.spec
+    return pilot_sample(
+        model_frame.chunks, model_frame.sample.used, spec.width * predictors, spec.outcome.kind == "event"
+    )
 
 
 @dataclass(frozen=True, eq=False)
-class Working:
+class WorkingColumns:
     """The rows, ready for a likelihood."""
 
     #: In the design's columns.
@@ -43,21 +45,21 @@ class Working:
     curvature_cost: float
 
     @classmethod
-    def of(cls, intake: Intake, predictors: int = 1, pilot: Source[Block] | None = None) -> "Working":
+    def of(cls, model_frame: ModelFrame, predictors: int = 1, pilot: Source[Block] | None = None) -> "WorkingColumns":
         """`pilot` is from `pilot_of`, if that has shared an earlier pass."""
-        blocks = intake.chunks.split(Block.pieces)
-        rows, width = intake.census.used, intake.spec.width
+        blocks = model_frame.chunks.split(Block.pieces)
+        rows, width = model_frame.sample.used, model_frame.spec.width
         cost = 0.0 if rows * width * predictors < _SMALL else ALMOST_FREE
         if cost and blocks.in_memory:
-            cost = max(intake.chunks.collect(lambda block: block.design.layout.gram_cost))
-        pilot = pilot or pilot_of(intake, predictors)
+            cost = max(model_frame.chunks.collect(lambda block: block.design.layout.gram_cost))
+        pilot = pilot or pilot_of(model_frame, predictors)
         if pilot is not None:
             # Columns that are independent in some of the rows are so in all of them. They need not be well conditioned
             # there, which is checked at the maximum.
             gram = pilot.sum(lambda block: block.design.gram(block.weights))
             if is_well_conditioned(gram):
                 return cls(blocks, Basis.identity(width), gram, pilot, cost)
-        basis, gram = model_basis(intake, blocks, lambda block: block.weights)
+        basis, gram = model_basis(model_frame, blocks, lambda block: block.weights)
         return cls(blocks, basis, gram, None if pilot is None else pilot.kept(basis.rebase), cost)
 
     @property
@@ -71,16 +73,16 @@ class Problem:
     title: str
     subject: str
     ratio: str | None
-    intake: Intake
-    working: Working
+    model_frame: ModelFrame
+    working: WorkingColumns
     likelihood: Likelihood
-    #: A feasible θ without the predictors' effects.
+    #: A feasible b without the predictors' effects.
     start: Array
     #: Roughly proportional to the curvature there, or None.
     curvature: Array | None
-    #: A basis, and θ in it → params along the last axis. A linear map.
+    #: A basis, and b in it → params along the last axis. A linear map.
     expansion: Callable[[Basis, Array], Array]
-    naming: Naming
+    naming: CoefficientIndex
     predictor: Predictor
     #: Rows of coefficients that change no fitted value.
     aliases: Array
@@ -108,7 +110,7 @@ class Problem:
         return replace(problem, start=problem.reduce(self.expand(self.start)))
 
     def reduce(self, params: Array) -> Array:
-        """params → the θ with the same fitted values, along the last axis."""
+        """params → the b with the same fitted values, along the last axis."""
         if self.working.basis.is_identity:
             return params
         spanning = np.vstack([self.expand(np.eye(len(self.start))), self.aliases])
@@ -118,5 +120,5 @@ class Problem:
     def aliased(self) -> list[int]:
         """The coefficient that each alias leaves out."""
         # A conditional logit's design lacks the Spec's first column, the intercept.
-        first = self.intake.spec.width - self.working.basis.width
+        first = self.model_frame.spec.width - self.working.basis.width
         return np.flatnonzero(np.isin(self.naming.columns, first + self.working.basis.dropped)).tolist()

@@ -1,1 +1,1 @@
-"""Tables, the summary and plots."""
+"""All wording, tables, formats and plots."""

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from glmfit.diagnostics import collinearity, linearity
 from glmfit.errors import counted, listing
-from glmfit.inference.diagnostics import collinearity, linearity, review
 from glmfit.inference.model import Model
-from glmfit.report import numbers, tables
+from glmfit.report import numbers, review, tables
 from glmfit.report.plots.diagnostics import overview
 from glmfit.report.sheet import Chart, Sheet, Style, from_columns
 from glmfit.report.table import Table

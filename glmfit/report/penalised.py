@@ -8,16 +8,16 @@ import pandas as pd
 
 from glmfit.arrays import Array
 from glmfit.errors import counted
-from glmfit.inference import effects
-from glmfit.inference import penalised as path
-from glmfit.inference.coefficients import choose_method, coefficient_frame
-from glmfit.inference.labels import Labels
-from glmfit.inference.model import Model, Naming
-from glmfit.inference.ratios import ratios
-from glmfit.inference.readings import coefficient_labels
-from glmfit.inference.steps import Steps, strata_of
-from glmfit.inference.variables import names_of
+from glmfit.estimands import effects
+from glmfit.estimands.coefficients import choose_method, coefficient_frame
+from glmfit.estimands.increments import Increments, strata_of
+from glmfit.estimands.ratios import ratios
+from glmfit.estimands.variables import names_of
+from glmfit.inference.model import CoefficientIndex, Model
+from glmfit.models.elastic_net import result as path
 from glmfit.report import numbers
+from glmfit.report.coefficient_labels import coefficient_labels
+from glmfit.report.labels import DisplayNames
 from glmfit.report.plots.canvas import GUIDE, axes, colour, legend
 from glmfit.report.ratio_tables import Grouped, about, require_ratio
 from glmfit.report.sheet import Sheet
@@ -62,7 +62,7 @@ def _coefficient_frame(model: Model) -> pd.DataFrame:
 
 
 def coefficients(model: Model, labels: Any) -> Table:
-    frame, words = _coefficient_frame(model), Labels.read(labels, [model.spec])
+    frame, words = _coefficient_frame(model), DisplayNames.read(labels, [model.spec])
     return Table(frame, lambda: _sheet(model, frame, "Coefficients", "coef", [], coefficient_labels(model, words)))
 
 
@@ -72,7 +72,7 @@ def _against_first_class(model: Model) -> Model:
     if naming.outcomes is None:
         return model
     params = (model.params.reshape(-1, width)[1:] - model.params[:width]).ravel()
-    naming = Naming(naming.names[width:], naming.columns[width:], naming.outcomes[width:])
+    naming = CoefficientIndex(naming.names[width:], naming.columns[width:], naming.outcomes[width:])
     return replace(model, params=params, values=params, root=model.root[:, width:], naming=naming)
 
 
@@ -88,8 +88,8 @@ def _asked(model: Model, variables: Any) -> tuple[Any, list[str]]:
 def ratio_table(model: Model, variable: Any, per: Any, by: Any, between: Any, labels: Any) -> Table:
     name, spec, classes = require_ratio(model), model.spec, model.predictor.outcomes
     variable, notes = _asked(model, variable)
-    names, words = names_of(spec, variable, "variable", spec.variables), Labels.read(labels, [spec])
-    compared, steps = _against_first_class(model), Steps.read(model, names, per, between)
+    names, words = names_of(spec, variable, "variable", spec.variables), DisplayNames.read(labels, [spec])
+    compared, steps = _against_first_class(model), Increments.read(model, names, per, between)
     found = ratios(compared, names, steps, strata_of(model, by), _LEVEL, choose_method(compared, None), words)
 
     def layout() -> Sheet:
@@ -128,7 +128,7 @@ def validation_table(model: Model) -> Table:
     return Table(frame.assign(rule=rules), layout, draw=lambda ax: plot_cv(model, ax))
 
 
-def _folds(validation: path.Validation) -> str:
+def _folds(validation: path.CrossValidation) -> str:
     seed = validation["seed"]
     return f"{validation['folds']:,} folds" + (" as given" if seed is None else f", seed {seed}")
 
@@ -137,7 +137,7 @@ def summary(model: Model) -> Table:
     frame = _coefficient_frame(model)
 
     def layout() -> Sheet:
-        labels, shown = coefficient_labels(model, Labels()), _shown(model)
+        labels, shown = coefficient_labels(model, DisplayNames()), _shown(model)
         title, terms = f"{model.title}: {model.spec.formula}", [labels[j] for j in shown]
         sheet = _sheet(model, frame.iloc[shown], title, "coef", _notes(model, shown), terms)
         if model.ratio and model.naming.outcomes is None:

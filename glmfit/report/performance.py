@@ -9,17 +9,18 @@ import pandas as pd
 
 from glmfit.arrays import Array
 from glmfit.design.threads import numerical
+from glmfit.diagnostics import classes
+from glmfit.diagnostics.calibration import agreement
+from glmfit.diagnostics.discrimination import Ranking, area_frame
+from glmfit.diagnostics.scored import Judged
 from glmfit.errors import counted
-from glmfit.inference.diagnostics import classes, validation
-from glmfit.inference.diagnostics.calibration import agreement
-from glmfit.inference.diagnostics.cautions import cautions
-from glmfit.inference.diagnostics.discrimination import Ranking, area_frame
-from glmfit.inference.diagnostics.scored import Judged
 from glmfit.inference.model import Model
 from glmfit.report import numbers
+from glmfit.report.cautions import cautions
 from glmfit.report.plots import performance as plots
 from glmfit.report.sheet import Chart, Sheet, Style
 from glmfit.report.table import Table
+from glmfit.resampling import validation
 
 _NAMES = {
     "auc": "AUC",
@@ -41,7 +42,7 @@ _NAMES = {
 
 def _framed(judged: Judged, title: str, header: list[str], rows: list[list[str]], **parts: Any) -> Sheet:
     """A sheet that says which rows were judged."""
-    size = counted(judged.chunks.sum(lambda b: len(b) if b.repeats is None else b.repeats.sum()), "row")
+    size = counted(judged.chunks.sum(lambda b: len(b) if b.frequencies is None else b.frequencies.sum()), "row")
     if judged.is_new:
         lead = f"On {size} of new data" + f"; {judged.dropped:,} more dropped for missing values" * bool(judged.dropped)
     else:

@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 
 from glmfit.errors import listing
-from glmfit.inference import tallies
-from glmfit.inference.coefficients import Method, choose_method
-from glmfit.inference.diagnostics.cautions import cautions
-from glmfit.inference.labels import Labels
+from glmfit.estimands import level_counts as tallies
+from glmfit.estimands.coefficients import Method, choose_method
+from glmfit.estimands.increments import Increments, strata_of
+from glmfit.estimands.ratios import Line, Ratios, ratios
+from glmfit.estimands.risk_ratios import risk_ratios
+from glmfit.estimands.variables import names_of
 from glmfit.inference.model import Model
-from glmfit.inference.ratios import Line, Ratios, ratios
-from glmfit.inference.risk_ratios import risk_ratios
-from glmfit.inference.steps import Steps, strata_of
-from glmfit.inference.variables import names_of
 from glmfit.report import numbers
-from glmfit.report.sheet import Chart, Point, Sheet, Style
+from glmfit.report.cautions import cautions
+from glmfit.report.labels import DisplayNames
+from glmfit.report.sheet import Chart, PointEstimate, Sheet, Style
 from glmfit.report.table import Table
 from glmfit.report.tables import limit_notes, method_notes, rows_left_out
 
@@ -31,7 +31,7 @@ class Series:
 
     name: str
     #: None for a reference level.
-    points: dict[Key, Point | None] = field(default_factory=dict)
+    points: dict[Key, PointEstimate | None] = field(default_factory=dict)
     p_values: dict[Key, float] = field(default_factory=dict)
     #: The headings whose numbers carry a dagger.
     marked: set[str] = field(default_factory=set)
@@ -41,7 +41,7 @@ class Series:
 class Grouped:
     """Lines under their headings, gathered from any number of models."""
 
-    labels: Labels
+    labels: DisplayNames
     levels: dict[str, dict[str | None, None]] = field(default_factory=dict)
     series: dict[str, Series] = field(default_factory=dict)
     counts: dict[Key, str] = field(default_factory=dict)
@@ -194,8 +194,13 @@ def ratio_table(
 ) -> Table:
     name, method = require_ratio(model), choose_method(model, ci)
     numbers.check_digits(digits)
-    names, words = names_of(model.spec, variable, "variable", model.spec.variables), Labels.read(labels, [model.spec])
-    found = ratios(model, names, Steps.read(model, names, per, between), strata_of(model, by), level, method, words)
+    names, words = (
+        names_of(model.spec, variable, "variable", model.spec.variables),
+        DisplayNames.read(labels, [model.spec]),
+    )
+    found = ratios(
+        model, names, Increments.read(model, names, per, between), strata_of(model, by), level, method, words
+    )
 
     def layout() -> Sheet:
         grouped = Grouped(words)
@@ -213,7 +218,7 @@ def risk_ratio_table(
     model: Model, variable: Any, between: Any, by: Any, new: Any, level: float, labels: Any, digits: int | None
 ) -> Table:
     numbers.check_digits(digits)
-    words = Labels.read(labels, [model.spec])
+    words = DisplayNames.read(labels, [model.spec])
     found = risk_ratios(model, variable, between, by, new, level, words)
     what = "risk" if model.family is None or model.family.mean_range == (0, 1) else "mean"
 

@@ -8,7 +8,7 @@ from typing import Literal
 #: A variable's name, one of its levels, a statistic below the estimates, or an ordinary row.
 Style = Literal["heading", "level", "footer", ""]
 #: An estimate and its limits.
-Point = tuple[float, float, float]
+PointEstimate = tuple[float, float, float]
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 
@@ -19,7 +19,7 @@ class Chart:
 
     axis: str
     #: For each named series, the point of each row that has one. A reference level has None.
-    series: Mapping[str, Mapping[int, Point | None]]
+    series: Mapping[str, Mapping[int, PointEstimate | None]]
     is_ratio: bool = False
     #: Where to draw the line of no effect.
     null: float | None = None

@@ -10,18 +10,18 @@ import pandas as pd
 
 from glmfit.arrays import Array
 from glmfit.design.source import only
+from glmfit.diagnostics import statistics
 from glmfit.errors import listing
+from glmfit.estimands.coefficients import choose_method
+from glmfit.estimands.estimates import STATISTICS
+from glmfit.estimands.increments import Increments
+from glmfit.estimands.ratios import Line, Ratios, ratios
+from glmfit.estimands.variables import names_of
 from glmfit.formula.terms import cells
-from glmfit.inference import statistics
-from glmfit.inference.coefficients import choose_method
-from glmfit.inference.diagnostics.cautions import cautions, overdispersion
-from glmfit.inference.estimates import STATISTICS
-from glmfit.inference.labels import Labels
 from glmfit.inference.model import Model
-from glmfit.inference.ratios import Line, Ratios, ratios
-from glmfit.inference.steps import Steps
-from glmfit.inference.variables import names_of
 from glmfit.report import numbers
+from glmfit.report.cautions import cautions, overdispersion
+from glmfit.report.labels import DisplayNames
 from glmfit.report.ratio_tables import Grouped, about, counts_header, require_ratio
 from glmfit.report.sheet import Sheet
 from glmfit.report.table import Table
@@ -43,7 +43,7 @@ def comparison(
     models: Mapping[str, Model], per: Any, between: Any, level: float, ci: str | None, labels: Any, digits: int | None
 ) -> Table:
     numbers.check_digits(digits)
-    words, first = Labels.read(labels, [model.spec for model in models.values()]), next(iter(models.values()))
+    words, first = DisplayNames.read(labels, [model.spec for model in models.values()]), next(iter(models.values()))
     kinds = {model.ratio for model in models.values()}
     name = (first.ratio if len(kinds) == 1 else None) or "coefficient"
     for option, given in (("per=", per), ("between=", between)):
@@ -57,7 +57,7 @@ def comparison(
 
     parts = []
     for title, model in models.items():
-        steps = Steps.read(model, [], within(model, per), within(model, between))
+        steps = Increments.read(model, [], within(model, per), within(model, between))
         found = ratios(model, [], steps, {}, level, choose_method(model, ci), words, name != "coefficient")
         parts.append((title, model, found))
 
@@ -113,9 +113,9 @@ def _statistics(model: Model) -> dict[str, str]:
     values = {
         "Log-likelihood": statistics.statistic(model, "llf"),
         "AIC": statistics.information_criterion(model, 2),
-        "BIC": statistics.information_criterion(model, np.log(model.census.nobs)),
+        "BIC": statistics.information_criterion(model, np.log(model.sample.nobs)),
     }
-    return {"N": f"{model.census.nobs:,}"} | {k: numbers.estimate(v, 1) for k, v in values.items()}
+    return {"N": f"{model.sample.nobs:,}"} | {k: numbers.estimate(v, 1) for k, v in values.items()}
 
 
 def _differences(models: Mapping[str, Model]) -> list[str]:
@@ -124,7 +124,7 @@ def _differences(models: Mapping[str, Model]) -> list[str]:
     unlike = [name for name, model in others if not _same_sample(first, model)]
     if not unlike:
         return []
-    sizes = listing([f"{name} {model.census.nobs:,}" for name, model in models.items()], 12, quote=False)
+    sizes = listing([f"{name} {model.sample.nobs:,}" for name, model in models.items()], 12, quote=False)
     return [
         f"Different samples: the rows, outcome or weights of {listing(unlike, 12, False)} differ from those of {title} "
         f"(N: {sizes}). Log-likelihood, AIC and BIC cannot be compared, and estimates may differ for that reason "
@@ -170,7 +170,7 @@ def _same_counts(first: Model, second: Model) -> bool:
 
 
 def _same_sample(first: Model, second: Model) -> bool:
-    if first.census.nobs != second.census.nobs:
+    if first.sample.nobs != second.sample.nobs:
         return False
     sources = [m.training.chunks for m in (first, second) if m.training and m.training.chunks.in_memory]
     if len(sources) < 2:
@@ -187,10 +187,10 @@ def _same_sample(first: Model, second: Model) -> bool:
 def crude_table(
     adjusted: Model,
     crude: Sequence[Model],
-    steps: Steps,
+    steps: Increments,
     level: float,
     ci: str | None,
-    words: Labels,
+    words: DisplayNames,
     digits: int | None,
 ) -> Table:
     name = require_ratio(adjusted)
@@ -226,7 +226,7 @@ def _adjusted_cautions(model: Model) -> list[str]:
     return [f"Adjusted: {fallback if _is_fallback(model, text) else text}" for text in cautions(model)]
 
 
-def _crude_cautions(crude: Sequence[Model], words: Labels) -> list[str]:
+def _crude_cautions(crude: Sequence[Model], words: DisplayNames) -> list[str]:
     """Each once, with the crude models that it is true of. A dagger tells of separation that Firth's method met."""
     found: dict[str, list[str]] = {}
     for model in crude:

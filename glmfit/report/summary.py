@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from glmfit.diagnostics import statistics
+from glmfit.estimands.coefficients import choose_method, coefficient_frame
+from glmfit.estimands.reference_grid import coefficient_conditions
 from glmfit.families import NegativeBinomial
-from glmfit.inference import statistics
-from glmfit.inference.coefficients import choose_method, coefficient_frame
-from glmfit.inference.diagnostics.cautions import cautions
-from glmfit.inference.holding import coefficient_conditions
-from glmfit.inference.labels import Labels
 from glmfit.inference.model import Model
-from glmfit.inference.readings import baseline_name, baseline_notes, baselines, coefficient_labels
 from glmfit.report import numbers
+from glmfit.report.cautions import cautions
+from glmfit.report.coefficient_labels import baseline_name, baseline_notes, baselines, coefficient_labels
+from glmfit.report.labels import DisplayNames
 from glmfit.report.sheet import Chart, Sheet, Style
 from glmfit.report.table import Table
 from glmfit.report.tables import NO_INTERVALS, rows_left_out
@@ -55,7 +55,7 @@ def _rows(model: Model, frame: pd.DataFrame, digits: int | None) -> tuple[list[l
     rows: list[list[str]] = []
     styles: list[Style] = []
     points = {}
-    labels, bases = coefficient_labels(model, Labels()), baselines(spec) if is_ratio else {}
+    labels, bases = coefficient_labels(model, DisplayNames()), baselines(spec) if is_ratio else {}
     for j, (label, error, p_value) in enumerate(zip(labels, frame["std_error"], frame["p_value"])):
         if naming.outcomes is not None and (not j or naming.outcomes[j] != naming.outcomes[j - 1]):
             base = spec.outcome.classes[0] if model.kind == "multinomial" else "the rest"
@@ -81,7 +81,7 @@ def _fit_statistics(model: Model) -> list[str]:
         "deviance": statistics.statistic(model, "deviance"),
         "null deviance": statistics.statistic(model, "null_deviance"),
         "AIC": statistics.information_criterion(model, 2),
-        "BIC": statistics.information_criterion(model, np.log(model.census.nobs)),
+        "BIC": statistics.information_criterion(model, np.log(model.sample.nobs)),
     }
     parts = [f"{name} {numbers.number(value, 5)}" for name, value in values.items() if not np.isnan(value)]
     if family is not None and family.estimates_dispersion:

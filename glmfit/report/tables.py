@@ -8,14 +8,16 @@ from typing import Any
 import pandas as pd
 
 from glmfit.errors import counted, listing
-from glmfit.inference import effects, hypotheses, nesting, parallel_lines, prediction
-from glmfit.inference.coefficients import choose_method, coefficient_frame
-from glmfit.inference.diagnostics.cautions import cautions
-from glmfit.inference.estimates import STATISTICS
-from glmfit.inference.labels import Labels
+from glmfit.estimands import effects, prediction
+from glmfit.estimands.coefficients import choose_method, coefficient_frame
+from glmfit.estimands.estimates import STATISTICS
+from glmfit.hypotheses import anova as hypotheses
+from glmfit.hypotheses import nesting, parallel_lines
 from glmfit.inference.model import Model
-from glmfit.inference.readings import coefficient_labels
 from glmfit.report import numbers
+from glmfit.report.cautions import cautions
+from glmfit.report.coefficient_labels import coefficient_labels
+from glmfit.report.labels import DisplayNames
 from glmfit.report.plots.curves import curves
 from glmfit.report.sheet import Chart, Sheet, from_columns
 from glmfit.report.table import Table
@@ -41,11 +43,11 @@ def limit_notes(model: Model) -> list[str]:
 
 
 def rows_left_out(model: Model) -> list[str]:
-    census, lines = model.census, []
-    if census.dropped:
-        by_column = listing([f"{name.rstrip('=')} {count:,}" for name, count in census.missing.items()], 10, False)
-        lines.append(f"Dropped for missing values: {census.dropped:,} of {counted(census.given, 'row')} ({by_column})")
-    if weightless := census.given - census.dropped - census.used:
+    sample, lines = model.sample, []
+    if sample.dropped:
+        by_column = listing([f"{name.rstrip('=')} {count:,}" for name, count in sample.missing.items()], 10, False)
+        lines.append(f"Dropped for missing values: {sample.dropped:,} of {counted(sample.given, 'row')} ({by_column})")
+    if weightless := sample.given - sample.dropped - sample.used:
         lines.append(f"Left out for weight 0: {counted(weightless, 'row')}")
     roles = [
         f"{role} = {name.rstrip('=')}" for role, name in model.spec.roles.items() if not role.startswith("cluster")
@@ -99,7 +101,7 @@ def coefficients(model: Model, level: float, ci: str | None, labels: Any, digits
     method = choose_method(model, ci)
     frame = coefficient_frame(model, range(len(model.params)), level, method)
     notes = method_notes(model, method.description)
-    terms = coefficient_labels(model, Labels.read(labels, [model.spec]))
+    terms = coefficient_labels(model, DisplayNames.read(labels, [model.spec]))
     return Table(frame, lambda: estimates(frame, "Coefficients", "coef", level, notes, terms, digits, cautions(model)))
 
 
@@ -118,7 +120,7 @@ def marginal_effects(
     digits: int | None = None,
 ) -> Table:
     numbers.check_digits(digits)
-    words = Labels.read(labels, [model.spec])
+    words = DisplayNames.read(labels, [model.spec])
     found, remarks = effects.marginal_effects(model, variables, at, by, new, variables is not None)
     frame = found.frame(level)
     notes = (*remarks, f"{_where(at)}.", *limit_notes(model), *method_notes(model, "Delta-method intervals"))

@@ -11,7 +11,7 @@ def passes(work, frame):
     with warnings.catch_warnings(action="ignore"):
         fit = peers.fit(work, frame)
     history, training = fit.history, fit._model.training
-    bare = timed(lambda: training.likelihood(training.solution.theta, False), 0.3)[0]
+    bare = timed(lambda: training.likelihood(training.solution.coef, False), 0.3)[0]
     return f"{history.evaluations.iloc[-1]} ({history.formed_curvature.sum()})", bare
 
 

@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from glmfit.design.gram import Form
+from glmfit.design.gram import QuadraticForm
 from glmfit.design.layout import dense
 from glmfit.design.matrix import Design
 from glmfit.formula import builder
-from glmfit.formula.intake import take_in
-from glmfit.formula.outcome import Wanted
+from glmfit.formula.model_frame import build_model_frame
+from glmfit.formula.outcome import ResponseType
 from tests.support import simulated
 
 FORMULAS = ["x + g", "0 + g:x + h", "g * h * x + C(site)", "C(many) * x + C(g, Sum):bs(z, df=3) + h", "x + z"]
@@ -18,7 +18,7 @@ FORMULAS = ["x + g", "0 + g:x + h", "g * h * x + C(site)", "C(many) * x + C(g, S
 def design(request, monkeypatch):
     monkeypatch.setattr(builder, "_DENSE_VALUES", 0)
     frame = simulated(900).assign(many=np.arange(900) % 170)
-    (block,) = take_in(f"y ~ {request.param}", frame, Wanted("event"), {}, {}).chunks.chunks
+    (block,) = build_model_frame(f"y ~ {request.param}", frame, ResponseType("event"), {}, {}).chunks.chunks
     return block.design
 
 
@@ -40,7 +40,9 @@ def test_tallies_add_up_to_the_gram_matrix(design, lowest):
 
 def test_quadratic_form(design):
     half, x = np.random.default_rng(0).normal(size=(design.width, design.width)), design.toarray()
-    np.testing.assert_allclose(design.quadratic(Form(half @ half.T)), ((x @ half) ** 2).sum(axis=1), rtol=1e-10)
+    np.testing.assert_allclose(
+        design.quadratic(QuadraticForm(half @ half.T)), ((x @ half) ** 2).sum(axis=1), rtol=1e-10
+    )
 
 
 def test_group_sums(design):

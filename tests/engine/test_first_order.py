@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import glmfit
-from glmfit.engine.glm import GlmLikelihood
+from glmfit.models.glm.likelihood import GlmLikelihood
 from tests.support import dataset, near, simulated
 
 SOLVERS = ["lbfgs", "bfgs", "cg", "gd", "sgd"]

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import glmfit
-from glmfit.engine.conditional import case_chances
-from glmfit.engine.penalties import Firth
+from glmfit.models.conditional_logit.likelihood import case_chances
+from glmfit.objectives.firth import Firth
 from tests.support import near, simulated
 
 DATA = simulated(120)
@@ -31,7 +31,7 @@ def differences(function, theta):
 @pytest.mark.parametrize("name", FITS)
 def test_derivatives(name):
     training = FITS[name]()._model.training
-    likelihood, theta = training.likelihood, training.solution.theta + 0.1
+    likelihood, theta = training.likelihood, training.solution.coef + 0.1
     point = likelihood(theta, True)
     assert point.score == pytest.approx(differences(lambda t: likelihood(t, False).value, theta), abs=1e-6)
     second = differences(lambda t: likelihood(t, False).score, theta)
@@ -40,8 +40,8 @@ def test_derivatives(name):
     def summed(block):
         design, scores = likelihood.row_scores(theta, block)
         constraints = likelihood.constraints(theta, block)
-        assert (constraints.pulls * constraints.sides >= 0).all()
-        return design.tdot(scores), constraints.design.tdot(constraints.pulls)
+        assert (constraints.residuals * constraints.sides >= 0).all()
+        return design.tdot(scores), constraints.design.tdot(constraints.residuals)
 
     for score in likelihood.blocks.sum(summed):
         assert score == pytest.approx(point.score, abs=1e-10)

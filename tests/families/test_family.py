@@ -26,7 +26,7 @@ def test_derivatives_match_differences(family):
     closely = {"rel": 1e-5, "abs": 1e-7}
     log_weight = difference(lambda e: np.log(family.kernel(e, y)[2]), eta)
     assert family.weight_slope(eta) == pytest.approx(log_weight, **closely)
-    assert family.weight_bend(eta, weight) == pytest.approx(difference(family.weight_slope, eta), **closely)
+    assert family.weight_curvature(eta, weight) == pytest.approx(difference(family.weight_slope, eta), **closely)
     assert family.observed_weight(eta, y) == pytest.approx(
         -difference(lambda e: family.kernel(e, y)[1], eta), **closely
     )

@@ -19,7 +19,7 @@ def test_derivatives_match_differences(link):
     assert link.apply(link.inverse(eta)) == near(eta, 1e-12)
     assert link.slope(eta) == near((link.inverse(eta + step) - link.inverse(eta - step)) / (2 * step), 1e-8)
     second = (link.slope(eta + step) - link.slope(eta - step)) / (2 * step)
-    assert link.bend(eta) * link.slope(eta) == pytest.approx(second, rel=1e-7, abs=1e-9)
+    assert link.relative_curvature(eta) * link.slope(eta) == pytest.approx(second, rel=1e-7, abs=1e-9)
 
 
 @pytest.mark.parametrize("name", EXACT)

@@ -7,7 +7,7 @@ import warnings
 import pytest
 
 import glmfit
-from glmfit.results.saved.file import checksum
+from glmfit.saving.file import checksum
 from tests.data.saved import make
 from tests.support import dataset
 

@@ -17,8 +17,8 @@ import pytest
 from scipy import special
 
 import glmfit
-from glmfit.results.saved.file import checksum
-from glmfit.results.saved.values import decode, encode
+from glmfit.saving.file import checksum
+from glmfit.saving.values import decode, encode
 from tests.data.saved import make
 from tests.support import dataset, near, simulated
 

@@ -97,7 +97,7 @@ def elimination(x):
 def distance_to_maximum(case, x, eta, y, weights, firth):
     """The length of a Newton step from the fitted η, in standard errors, at 60 digits."""
     x = mpmath.matrix(x.tolist())
-    pulls, fisher, slopes = [], [], []
+    residuals, fisher, slopes = [], [], []
     for e, outcome, w in zip(eta, y.tolist(), weights.tolist()):
         if case.link == "log":
             mu = slope = variance = mpmath.exp(e)
@@ -108,13 +108,13 @@ def distance_to_maximum(case, x, eta, y, weights, firth):
             variance, residual = mu * rest, rest if outcome else -mu
             slope = mpmath.npdf(e) if case.link == "probit" else variance
             log_slope = -2 * e - slope * (rest - mu) / variance if case.link == "probit" else rest - mu
-        pulls.append(w * residual * slope / variance)
+        residuals.append(w * residual * slope / variance)
         fisher.append(w * slope**2 / variance)
         slopes.append(log_slope)
     covariance = (x.T * mpmath.matrix([[f * v for v in x[i, :]] for i, f in enumerate(fisher)])) ** -1
     for i in range(x.rows) if firth else ():
-        pulls[i] += fisher[i] * (x[i, :] * covariance * x[i, :].T)[0] * slopes[i] / 2
-    score = x.T * mpmath.matrix(pulls)
+        residuals[i] += fisher[i] * (x[i, :] * covariance * x[i, :].T)[0] * slopes[i] / 2
+    score = x.T * mpmath.matrix(residuals)
     return float(mpmath.sqrt((score.T * covariance * score)[0]))
 
 
@@ -165,7 +165,7 @@ def check(seed):
         with mpmath.workdps(60):
             # The maximum is Firth's own, before the fallback moves its intercept.
             training = fit._model.training
-            params = pd.Series(training.expand(training.solution.theta), fit.params.index)[names]
+            params = pd.Series(training.expand(training.solution.coef), fit.params.index)[names]
             eta = list(mpmath.matrix(fit.design_matrix()[names].to_numpy().tolist()) * mpmath.matrix(list(params)))
     x = np.delete(exact[rows], elimination(exact[rows])[0], axis=1)
     weights = used.w.to_numpy() if "w" in used else np.ones(len(y), int)

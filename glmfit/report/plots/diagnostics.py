@@ -8,16 +8,16 @@ import numpy as np
 from glmfit.arrays import Array
 from glmfit.design.source import only
 from glmfit.design.threads import numerical
+from glmfit.diagnostics import collinearity, residuals
+from glmfit.diagnostics.calibration import agreement
+from glmfit.diagnostics.intercept import sampling_shift
+from glmfit.diagnostics.scored import Judged, has_risks
 from glmfit.errors import listing, optional, suggestion
+from glmfit.estimands import variables as describe
+from glmfit.estimands.estimates import critical_value
 from glmfit.formula.columns import as_labels, match_levels
-from glmfit.inference import variables as describe
-from glmfit.inference.diagnostics import collinearity, residuals
-from glmfit.inference.diagnostics.calibration import agreement
-from glmfit.inference.diagnostics.scored import Judged, has_risks
-from glmfit.inference.estimates import critical_value
-from glmfit.inference.intercept import sampling_shift
+from glmfit.hypotheses.profile import profile_curve, profile_limits, require_likelihood
 from glmfit.inference.model import Model
-from glmfit.inference.profile import profile_curve, profile_limits, require_likelihood
 from glmfit.report.plots import performance
 from glmfit.report.plots.canvas import GUIDE, axes, colour, figure, legend, literal, thinned
 

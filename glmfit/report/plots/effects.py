@@ -8,18 +8,18 @@ import pandas as pd
 
 from glmfit.design.source import only
 from glmfit.design.threads import numerical
+from glmfit.diagnostics import classes
+from glmfit.diagnostics.scored import require_risks
+from glmfit.estimands import effects
+from glmfit.estimands import variables as describe
+from glmfit.estimands.comparisons import is_coded, representatives
+from glmfit.estimands.increments import quantiles_of, strata_of
+from glmfit.estimands.prediction import predicted_means
 from glmfit.formula.columns import Numbers
 from glmfit.formula.rows import Rows, constant
-from glmfit.inference import effects
-from glmfit.inference import variables as describe
-from glmfit.inference.comparisons import is_coded, representatives
-from glmfit.inference.diagnostics import classes
-from glmfit.inference.diagnostics.cautions import cautions
-from glmfit.inference.diagnostics.scored import require_risks
-from glmfit.inference.labels import Labels
 from glmfit.inference.model import Model, as_mapping
-from glmfit.inference.prediction import predicted_means
-from glmfit.inference.steps import quantiles_of, strata_of
+from glmfit.report.cautions import cautions
+from glmfit.report.labels import DisplayNames
 from glmfit.report.plots.canvas import axes, colour, legend, literal, thinned
 from glmfit.report.plots.curves import curves
 from glmfit.report.plots.diagnostics import numeric_variable
@@ -30,7 +30,7 @@ _CURVE_POINTS, _GRID = 41, 200
 
 def effect(model: Model, variable: str, by: Any, values: Any, new: Any, level: float, labels: Any, ax: Any) -> Any:
     (name,) = describe.names_of(model.spec, [variable], "variable", model.spec.variables)
-    words = Labels.read(labels, [model.spec])
+    words = DisplayNames.read(labels, [model.spec])
     groups = [] if isinstance(by, Mapping) else describe.names_of(model.spec, by, "by=", model.spec.variables)
     coded = {
         key: found for key in [*groups, *([name] if values is None else [])] if (found := _coded_values(model, key))
@@ -72,7 +72,7 @@ def _coded_values(model: Model, name: str) -> tuple[str, dict[Any, Any]] | None:
     factors = [spec.factors[i] for i in spec.factors_with([name])]
     if not is_coded(spec, chunks, name) or any(f.width > 1 or f.expression.columns != (name,) for f in factors):
         return None
-    words, places = Labels(), {}
+    words, places = DisplayNames(), {}
     for key, value in representatives(spec, chunks, name).items():
         is_number = len(factors) == 1 and factors[0].levels is None
         places[value] = key[0] if is_number else ", ".join(words.level(name, part) for part in key)
@@ -123,6 +123,6 @@ def boundary(model: Model, x: Any, y: Any, at: Any, threshold: Any, ax: Any) -> 
         entries.append((dots, f"{spec.outcome.name} = {name}"))
     if held:
         rounded = {name: float(f"{value:.4g}") if isinstance(value, float) else value for name, value in held.items()}
-        ax.set_title(literal(f"At {Labels().setting(rounded)}"), fontsize="small", wrap=True)
+        ax.set_title(literal(f"At {DisplayNames().setting(rounded)}"), fontsize="small", wrap=True)
     legend(ax, entries, loc="upper left", bbox_to_anchor=(1, 1), handletextpad=0)
     return ax

@@ -7,7 +7,7 @@ import pandas as pd
 
 from glmfit.report import numbers
 from glmfit.report.plots.canvas import GUIDE, axes, colour, legend, literal, log_ticks
-from glmfit.report.sheet import Chart, Point, Sheet
+from glmfit.report.sheet import Chart, PointEstimate, Sheet
 
 _MOST_ROWS, _LONGEST_LABEL = 200, 48
 
@@ -73,7 +73,7 @@ def _range(chart: Chart) -> tuple[float, float]:
     return tuple(np.exp(limits) if chart.is_ratio else limits)
 
 
-def _draw(ax: Any, chart: Chart, point: Point | None, y: float, ink: str, marker: str) -> None:
+def _draw(ax: Any, chart: Chart, point: PointEstimate | None, y: float, ink: str, marker: str) -> None:
     if point is None:
         ax.plot(chart.null, y, marker=marker, markersize=4, color="0.55", markerfacecolor="none")
         return
@@ -86,7 +86,7 @@ def _draw(ax: Any, chart: Chart, point: Point | None, y: float, ink: str, marker
             ax.plot(edge, y, marker=arrow, markersize=5.5, color=ink, clip_on=False)
 
 
-def _words(chart: Chart, point: Point | None) -> str:
+def _words(chart: Chart, point: PointEstimate | None) -> str:
     if point is None:
         return "reference"
     value, interval = numbers.with_limits(*point, chart.is_ratio, chart.decimals)

@@ -1,0 +1,1 @@
+"""The public calls: names, options and docstrings. They compute nothing themselves."""

@@ -1,0 +1,41 @@
+"""Fits side by side."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from glmfit.api.base import Result
+from glmfit.api.fit import Fit
+from glmfit.report.side_by_side import comparison
+from glmfit.report.table import Table
+
+
+def compare(
+    fits: Iterable[Fit] | Mapping[str, Fit],
+    *,
+    per: Any = None,
+    between: Any = None,
+    level: float = 0.95,
+    ci: str | None = None,
+    labels: Mapping[Any, str] | None = None,
+    digits: int | None = None,
+) -> Table:
+    """Models side by side, with N, log-likelihood, AIC and BIC. The table says so if their samples differ.
+
+    It shows ratios where all the models have the same kind, and coefficients otherwise.
+
+    Args:
+        fits: A list of fits, or a dict of them by the name to print.
+        per: As for `Fit.ratios`, and so are the other options.
+    """
+    if isinstance(fits, Mapping):
+        named = {str(name): fit for name, fit in fits.items()}
+    else:
+        named = {f"Model {k}": fit for k, fit in enumerate(fits, 1)} if isinstance(fits, Iterable) else {}
+    if penalised := [name for name, fit in named.items() if isinstance(fit, Result) and not isinstance(fit, Fit)]:
+        raise TypeError(
+            f"compare() shows intervals and AIC, which a penalised fit ({penalised[0]}) does not have. Compare "
+            "predictions with each fit's roc(new) or calibration(new), or join the frames of their coefficients()."
+        )
+    if not named or not all(isinstance(fit, Fit) for fit in named.values()):
+        raise TypeError("compare() takes a list or dict of fits, as in compare([small, big]).")
+    return comparison({name: fit._model for name, fit in named.items()}, per, between, level, ci, labels, digits)

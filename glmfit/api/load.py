@@ -1,0 +1,29 @@
+"""Loading a model that `save` wrote."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from glmfit.api.fit import Fit
+from glmfit.api.penalised import PenalisedFit
+from glmfit.inference.model import as_mapping
+from glmfit.saving.file import read_file
+
+
+def load(path: str | os.PathLike[str], functions: Mapping[str, Any] | None = None) -> Fit | PenalisedFit:
+    """Load a saved model. It prints, tests and predicts as the fit did; what needs the training rows says so.
+
+    No code from the file is run, other than arithmetic and a closed list of functions on the columns of new data.
+
+    Args:
+        path: The file that `fit.save` wrote.
+        functions: Your own functions that the formula calls, by their names there, and any custom link or family
+            by the name of its class.
+
+    Raises:
+        DataError: The file is damaged, is no saved model, or comes from a newer glmfit.
+        FormulaError: A function is missing from `functions`, or the file holds code that is not allowed.
+    """
+    model = read_file(Path(path), {} if functions is None else as_mapping(functions, "functions", "{'dose': dose}"))
+    return PenalisedFit(model) if model.kind == "elastic_net" else Fit(model)

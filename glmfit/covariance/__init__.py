@@ -1,0 +1,1 @@
+"""The covariance of the coefficients, with one file for each kind."""

@@ -1,0 +1,129 @@
+"""Do predicted risks agree with observed rates?"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from glmfit.arrays import Array, weighted
+from glmfit.design.matrix import Design
+from glmfit.design.source import MemorySource
+from glmfit.diagnostics.linearity import spline_columns
+from glmfit.diagnostics.scored import Scored, grouped
+from glmfit.estimands.estimates import Estimates, critical_value, two_sided
+from glmfit.families import Binomial
+from glmfit.models.glm.likelihood import GlmLikelihood
+from glmfit.separation.cone import proves_overlap
+from glmfit.solvers.newton import Solution, newton
+
+# Risks of exactly 0 or 1 are held this far inside, so that they have log odds.
+_EDGE = 1e-15
+
+
+def log_odds(risk: Array) -> Array:
+    return special.logit(np.clip(risk, _EDGE, 1 - _EDGE))
+
+
+def brier(scored: Scored) -> float:
+    squares = scored.events @ (1 - scored.risk) ** 2 + scored.others @ scored.risk**2
+    return float(squares / (scored.events.sum() + scored.others.sum()))
+
+
+def log_loss(scored: Scored) -> float:
+    logs = special.xlogy(scored.events, scored.risk).sum() + special.xlog1py(scored.others, -scored.risk).sum()
+    return float(-logs / (scored.events.sum() + scored.others.sum()))
+
+
+def _can_shift(scored: Scored) -> bool:
+    """No shift moves a risk of 0 or 1. So none may be wrong, and the other rows must have both outcomes."""
+    risk, events, others = scored.risk, scored.events, scored.others
+    inside = (risk > 0) & (risk < 1)
+    is_wrong = events[risk == 0].any() or others[risk == 1].any()
+    return bool(events[inside].any() and others[inside].any() and not is_wrong)
+
+
+def _recalibrated(scored: Scored, columns: list[Array]) -> tuple[GlmLikelihood, Solution | None]:
+    """The logistic regression on these columns, with the predicted log odds as an offset. None if it has no maximum."""
+    design = Design.of(np.array([np.ones(len(scored.risk)), *columns]))
+    block = replace(scored.block, design=design, offset=log_odds(scored.risk))
+    size = scored.events.sum() + scored.others.sum()
+    likelihood = GlmLikelihood(
+        MemorySource(block.pieces()), min(size, 1e6), 0.0, Binomial(), scored.events.sum() / size
+    )
+    if not _can_shift(scored):
+        return likelihood, None
+    found = newton(likelihood, np.zeros(design.width), max_iter=60)
+    return likelihood, found if found.converged and (not columns or proves_overlap(likelihood, found)) else None
+
+
+def intercept_and_slope(scored: Scored, with_errors: bool = True) -> tuple[Array, Array, float]:
+    """Their values, errors and degrees of freedom. The intercept is that with the slope held at 1."""
+    values, errors, df = np.full(2, np.nan), np.full(2, np.nan), np.inf
+    for k, columns in enumerate([[], [log_odds(scored.risk)]]):
+        likelihood, found = _recalibrated(scored, columns)
+        if found is not None:
+            values[k] = found.coef[k] + k
+            if with_errors:
+                spread = scored.covariance(likelihood, found.coef, found.information)
+                errors[k], df = np.linalg.norm(spread.root[:, k]), spread.errors.df
+    return values, errors, df
+
+
+@dataclass(frozen=True, eq=False)
+class Agreement:
+    #: Intercept, slope, Brier score, log loss and Hosmer–Lemeshow, in the columns of estimates and `df`.
+    measures: pd.DataFrame
+    #: For each group of risks: n, predicted, observed, conf_low, conf_high.
+    groups: pd.DataFrame
+    #: A spline of the observed rate: predicted, observed, conf_low, conf_high. Empty where none can be fitted.
+    smooth: pd.DataFrame
+
+
+def agreement(scored: Scored, groups: int, level: float, is_new: bool) -> Agreement:
+    values, errors, df = intercept_and_slope(scored)
+    line = Estimates({"term": ["intercept", "slope"]}, values, errors, df).frame(level)
+    statistic = (values - [0, 1]) / errors
+    line = line.assign(statistic=statistic, p_value=two_sided(statistic, df))
+    codes = grouped(scored.risk.round(13), scored.block.weights, groups, "groups")
+    weights = scored.events + scored.others
+    size, events, expected = (np.bincount(codes, part) for part in (weights, scored.events, weights * scored.risk))
+    # Two degrees of freedom went into fitting the model's own rows.
+    degrees = len(size) - (0 if is_new else 2)
+    gaps = (events - expected) ** 2
+    chi2 = np.where(gaps > 0, gaps / (expected * (1 - expected / size)), 0).sum()
+    chi2 = chi2 if scored.is_simple and degrees > 0 else np.nan
+    others = [
+        {"term": "brier", "estimate": brier(scored)},
+        {"term": "log_loss", "estimate": log_loss(scored)},
+        {"term": "hosmer_lemeshow", "statistic": chi2, "df": max(degrees, 0), "p_value": special.chdtrc(degrees, chi2)},
+    ]
+    rates, effective = events / size, size.astype(float)
+    if "prob_weights" in scored.spec.roles:
+        effective = size**2 / np.bincount(codes, weighted(scored.block.precision * np.ones(len(codes)), weights))
+    binned = {"n": size, "predicted": expected / size, "observed": rates} | _wilson(rates, effective, level)
+    measures = pd.DataFrame([*line.to_dict("records"), *others])
+    return Agreement(measures, pd.DataFrame(binned), _smooth(scored, expected / size, level))
+
+
+def _wilson(rates: Array, size: Array, level: float) -> dict[str, Array]:
+    prior = critical_value(level) ** 2 / size
+    middle, reach = rates + prior / 2, np.sqrt(prior * rates * (1 - rates) + prior**2 / 4)
+    return {"conf_low": np.maximum((middle - reach) / (1 + prior), 0), "conf_high": (middle + reach) / (1 + prior)}
+
+
+def _smooth(scored: Scored, centres: Array, level: float) -> pd.DataFrame:
+    columns = ["predicted", "observed", "conf_low", "conf_high"]
+    if len(centres) < 5:
+        return pd.DataFrame(columns=columns, dtype=float)
+    knots = np.quantile(log_odds(centres), [0, 1 / 3, 2 / 3, 1])
+    x = log_odds(scored.risk)
+    likelihood, found = _recalibrated(scored, [x, *spline_columns(x, knots)])
+    if found is None:
+        return pd.DataFrame(columns=columns, dtype=float)
+    risks = np.interp(np.linspace(0, 1, 100), [0, 1], np.quantile(scored.risk, [0.002, 0.998]))
+    design = np.array([np.ones(len(risks)), log_odds(risks), *spline_columns(log_odds(risks), knots)])
+    spread = scored.covariance(likelihood, found.coef, found.information)
+    eta = design[1] + found.coef @ design
+    reach = critical_value(level, spread.errors.df) * np.linalg.norm(spread.root @ design, axis=0)
+    return pd.DataFrame(dict(zip(columns, [risks, *special.expit([eta, eta - reach, eta + reach])])))

@@ -1,0 +1,79 @@
+"""Do counts vary more than the Poisson or binomial family allows? How much, and how surely."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from glmfit.arrays import Array, total
+from glmfit.design.block import Block
+from glmfit.design.gram import QuadraticForm
+from glmfit.design.threads import numerical
+from glmfit.diagnostics import statistics
+from glmfit.families import Binomial
+from glmfit.inference.model import Model
+from glmfit.models.glm.likelihood import GlmLikelihood
+
+# A variance this many times the model's makes a 5% test reject 6% of the time.
+_HARMFUL = 1.1
+# How often counts that follow the model may be flagged.
+_FALSE_ALARMS = 0.01
+# Added to each row's variance where it divides, so that one event in a row that expects none proves nothing.
+_SPARSE = 0.5
+
+
+class Dispersion(NamedTuple):
+    #: Pearson's χ² over its degrees of freedom.
+    pearson: float
+    #: The larger of that, and the same ratio with each row weighted by its variance, as the standard errors weight it.
+    inflation: float
+    p_value: float
+
+    @property
+    def is_excessive(self) -> bool:
+        return self.inflation >= _HARMFUL and self.p_value < _FALSE_ALARMS
+
+
+def dispersion(model: Model) -> Dispersion | None:
+    """None unless the errors rest on a dispersion of 1. It costs a pass over the rows, and is remembered and saved."""
+    family, df = model.family, statistics.df_resid(model)
+    if family is None or model.errors.is_robust or df < 1 or not model.converged or model.kind == "elastic_net":
+        return None
+    if not (family.name == "Poisson" or (family.name == "binomial" and model.spec.outcome.kind != "event")):
+        return None
+    if model.training is None and "pearson_chi2" not in model.memo:
+        return None
+    pearson = statistics.statistic(model, "pearson_chi2") / df
+    if model.training is None and "overdispersion" not in model.memo:
+        # A file without the test has only Pearson's χ², whose spread is doubled here to allow for sparse counts.
+        return Dispersion(pearson, pearson, float(special.ndtr((1 - pearson) / np.sqrt(8 / df))))
+    weighted_ratio, p_value = model.remembered("overdispersion", lambda: _score_test(model))
+    return Dispersion(pearson, max(pearson, weighted_ratio), p_value)
+
+
+@numerical
+def _score_test(model: Model) -> list[float]:
+    """The weighted ratio, and the p-value of Dean's (1992) score test, from a χ² with the score's three moments."""
+    training = model.rows_for("The test of dispersion")
+    likelihood, coef = training.at_maximum()
+    assert isinstance(likelihood, GlmLikelihood)
+    family, covariance = likelihood.family, QuadraticForm(training.solution.information.inverse())
+
+    def sums(block: Block) -> Array:
+        mu, size = family.link.inverse(block.predictor(coef)), block.precision
+        gap, variance, skew = size * (block.y - mu), size * family.variance(mu), family.variance_slope(mu)
+        hats = np.clip(np.nan_to_num(likelihood.leverages(coef, covariance, block)), 0, 1)
+        # A single trial cannot vary more than it does, so its share is 0.
+        share = np.maximum(1 - 1 / size, 0) if isinstance(family, Binomial) else 1.0
+        weight = (share > 0) / (variance + _SPARSE)
+        score = weight * (gap**2 - skew * gap - variance + hats * variance * share)
+        second = 2 * (weight * variance) ** 2 * share * (1 - hats)
+        third = 2 * second * weight * (skew**2 + 2 * variance * np.maximum(2 * share - 1, 0))
+        return total(np.stack([score, second, third, gap**2, variance * (1 - hats)]), block.frequencies)
+
+    score, second, third, squares, expected = likelihood.blocks.sum(sums)
+    if not second > 0:
+        return [1.0, 1.0]
+    degrees = 8 * second**3 / max(third, 1e-3 * second**1.5) ** 2
+    chi2 = max(degrees + score * np.sqrt(2 * degrees / second), 0)
+    return [float(squares / expected), float(special.chdtrc(degrees, chi2))]

@@ -1,0 +1,92 @@
+"""Is each numeric variable linear on the link scale? A score test against a restricted cubic spline.
+
+The statistic is the Wald statistic of one Newton step from the fit into the wider model. That is Rao's test for an
+ordinary fit and its generalisation for a sandwich, it is valid from Firth's estimates, and it needs no refit that
+could be separated.
+"""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from glmfit.arrays import Array
+from glmfit.covariance.sandwich import KINDS, covariance
+from glmfit.design.block import Block
+from glmfit.design.cholesky import Cholesky
+from glmfit.design.matrix import Design
+from glmfit.design.threads import numerical
+from glmfit.errors import DataError
+from glmfit.estimands.increments import factor_samples, factor_values, is_flag, is_straight
+from glmfit.formula.factor import Factor
+from glmfit.formula.quantiles import quantiles
+from glmfit.hypotheses.anova import test_frame
+from glmfit.inference.model import Model
+from glmfit.progress import progress
+
+#: Harrell's quantiles for four knots, and the extremes for data so tied that those coincide.
+KNOTS = np.array([0.05, 0.35, 0.65, 0.95])
+
+
+def spline_columns(x: Array, knots: Array) -> Array:
+    """The columns that a restricted cubic spline has beyond x itself: two fewer than its knots."""
+    x, knots = ((values - knots[0]) / (knots[-1] - knots[0]) for values in (x, knots))
+    beyond = np.maximum(x - knots[:, None], 0)
+    cubes, inner = beyond * beyond * beyond, knots[:-2, None]
+    return cubes[:-2] + (cubes[-1] * (knots[-2] - inner) - cubes[-2] * (1 - inner)) / (1 - knots[-2])
+
+
+def _widened(factor: Factor, knots: Array, block: Block) -> Block:
+    added = Design.of(spline_columns(factor_values(factor, block)[0], knots))
+    return replace(block, design=Design.side_by_side([block.design, added]))
+
+
+def straight_factors(model: Model) -> list[Factor]:
+    spec = model.spec
+    own = [term.factors[0] for term in spec.terms if len(term.factors) == 1]
+    return [spec.factors[i] for i in own if is_straight(spec, i) and not is_flag(model, i)]
+
+
+@numerical
+def linearity(model: Model) -> pd.DataFrame:
+    task = "linearity()"
+    model.require_finite(task)
+    model.require_inference(task)
+    model.rows_for(task)
+    model.spec.require_rowwise()
+    factors = straight_factors(model)
+    found = [_test(model, factor) for factor in progress(factors, "Testing linearity")]
+    return test_frame(model, {"term": [f.name for f in factors]}, [chi2 for chi2, _ in found], [df for _, df in found])
+
+
+def _test(model: Model, factor: Factor) -> tuple[float, int]:
+    training = model.rows_for("linearity()")
+    found = quantiles(factor_samples(training.chunks, factor, "frequencies"), np.array([*KNOTS, 0, 1]))
+    knots = np.unique(found[:4] if len(np.unique(found[:4])) >= 3 else found)
+    # Few distinct values may not support every column, so try again with one.
+    for tried in [knots] * (len(knots) > 3) + [knots[[0, len(knots) // 2, -1]]] * (len(knots) > 2):
+        wide = training.likelihood.on(training.likelihood.blocks.map(partial(_widened, factor, tried)))
+        rank = training.basis.rank
+        embedded = training.likelihood.embed(np.eye(rank, rank + len(tried) - 2))
+        coef, added = training.solution.coef @ embedded, ~embedded.any(axis=0)
+        point = wide(coef, True)
+        assert point.curvature is not None
+        information = Cholesky(point.curvature)
+        if information.least_pivot < 1e-11:
+            continue
+        kind = model.errors.kind if model.errors.kind in KINDS[2:] else "fisher"
+        context = model.spec, model.sample.nobs, model.dispersion, model.errors.df
+        step = information.solve(point.score)
+        # Scores taken before the step would count the curvature itself as noise, and few clusters could never show it.
+        centred = (
+            coef + step if model.errors.kind == "cluster" and wide(coef + step, False).value > point.value else coef
+        )
+        try:
+            root = covariance(kind, wide, wide.blocks, centred, information, *context).root[:, added]
+        except DataError:
+            continue
+        step, spread = step[added], Cholesky(root.T @ root)
+        is_sound = not spread.damped and added.sum() <= model.errors.df
+        return float(step @ spread.solve(step)) if is_sound else np.nan, int(added.sum())
+    return np.nan, 0

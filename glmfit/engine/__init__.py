@@ -1,1 +1,0 @@
-"""Objectives, and the solvers that maximise them."""

@@ -1,0 +1,1 @@
+"""Coefficients, ratios, predictions and effects, each as Estimates."""

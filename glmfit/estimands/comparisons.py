@@ -1,0 +1,146 @@
+"""What a variable's effect compares: its levels, its bands, or the values of the terms that code it."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from glmfit.arrays import Array
+from glmfit.design.block import Block
+from glmfit.design.source import Source
+from glmfit.errors import DataError
+from glmfit.estimands import variables as describe
+from glmfit.estimands.averages import Scenarios
+from glmfit.estimands.increments import factor_values
+from glmfit.formula.columns import as_labels
+from glmfit.formula.rows import Rows
+from glmfit.formula.spec import Spec
+from glmfit.inference.model import Model
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """The levels of a variable, each to be set against the reference."""
+
+    term: str
+    levels: list[Any]
+    reference: int
+    scenarios: Scenarios
+
+    @property
+    def others(self) -> list[int]:
+        return [i for i in range(len(self.levels)) if i != self.reference]
+
+    def keys(self, sign: str) -> list[dict[str, Any]]:
+        base = self.levels[self.reference]
+        return [{"term": self.term, "contrast": f"{self.levels[i]} {sign} {base}"} for i in self.others]
+
+
+@dataclass(frozen=True)
+class Part:
+    """A number that is worked out from dates or labels, such as day.dt.year. It has a slope of its own."""
+
+    term: str
+    factor: int
+
+
+def comparisons(model: Model, chunks: Source[Block], name: str) -> list[Comparison | Part]:
+    """How a variable is compared; empty for a number that has a slope."""
+    spec = model.spec
+    factors = spec.factors_with([name])
+    references = {i: c.reference or 0 for t in spec.terms_with(factors) for part in t.parts for i, c in part if c}
+    own = [i for i in factors if spec.factors[i].levels and spec.factors[i].label == name]
+    if own:
+        levels, reference = list(spec.factors[own[0]].levels or ()), references.get(own[0], 0)
+    elif is_coded(spec, chunks, name):
+        _require_separable(spec, name)
+        return [_coded(model, chunks, i, references) for i in factors]
+    elif not describe.is_numeric(spec, name):
+        levels, reference = describe.levels_of(chunks, name), 0
+    elif describe.is_binary(chunks, name):
+        levels, reference = [0, 1], 0
+    elif all(spec.factors[i].levels or describe.is_stepped(chunks, spec.factors[i], name) for i in factors):
+        # A number that enters only through bands, such as I(age > 65): compare the bands.
+        return [
+            _bands(model, chunks, i, name if len(factors) == 1 else spec.factors[i].label, references) for i in factors
+        ]
+    else:
+        return []
+    return [Comparison(name, levels, reference, Scenarios(model, describe.settings(spec, [{name: v} for v in levels])))]
+
+
+def is_coded(spec: Spec, chunks: Source[Block], name: str) -> bool:
+    """Whether the model sees only parts of a date, or only codes that several of a column's labels share."""
+    factors = [spec.factors[i] for i in spec.factors_with([name])]
+    if spec.kinds[name] in ("integer", "float", "boolean") or any(factor.label == name for factor in factors):
+        return False
+    if spec.kinds[name] == "date":
+        return True
+    if any(factor.expression.columns != (name,) for factor in factors):
+        return False
+    labels = set().union(*chunks.collect(lambda b: as_labels(b.rows[name]).used()[: describe.MOST_GROUPS + 1]))
+
+    def is_one_to_one(i: int) -> bool:
+        return len(spec.factors[i].levels or _distinct(spec, chunks, i, len(labels))) == len(labels)
+
+    return not any(map(is_one_to_one, spec.factors_with([name])))
+
+
+def _distinct(spec: Spec, chunks: Source[Block], i: int, most: int) -> Array:
+    """A numeric factor's distinct values, as rows. Beyond `most`, some are left out."""
+    found = chunks.collect(lambda block: np.unique(factor_values(spec.factors[i], block).T, axis=0)[: most + 1])
+    return np.unique(np.vstack(found), axis=0)
+
+
+def _require_separable(spec: Spec, name: str) -> None:
+    """Each term must be able to change alone, which a year and its square cannot."""
+    factors = [spec.factors[i] for i in spec.factors_with([name])]
+    numeric = [factor for factor in factors if factor.levels is None]
+    parts = [part for factor in numeric for part in set(re.findall(r"\.dt\.(\w+)", factor.expression.code))]
+    is_mixed = any(spec.kinds[column] != spec.kinds[name] for f in factors for column in f.expression.columns)
+    if is_mixed or len(parts) > len(set(parts)) or any(factor.width > 1 for factor in numeric):
+        raise DataError(
+            f"A part of {name!r} enters the model as a curve, or mixed with another column, so it has no effect of "
+            "its own. Compute that part as a column before the fit, or compare values with predictions(at=)."
+        )
+
+
+def _coded(model: Model, chunks: Source[Block], i: int, references: Mapping[int, int]) -> Comparison | Part:
+    factor = model.spec.factors[i]
+    if factor.levels:
+        return _bands(model, chunks, i, factor.label, references)
+    if np.isin(_distinct(model.spec, chunks, i, 2), (0, 1)).all():
+        return at_values(model, Part(factor.label, i), [0, 1])
+    return Part(factor.label, i)
+
+
+def at_values(model: Model, part: Part, values: list[Any]) -> Comparison:
+    """The comparison of some values of a part with the first."""
+    scenarios = Scenarios(model, Rows({}, range(len(values))), {part.factor: np.array([values], dtype=float)})
+    return Comparison(part.term, [f"{value:.10g}" for value in values], 0, scenarios)
+
+
+def _bands(model: Model, chunks: Source[Block], i: int, term: str, references: Mapping[int, int]) -> Comparison:
+    factor = model.spec.factors[i]
+    levels = list(factor.levels or describe.steps_of(chunks, factor))
+    values = np.arange(len(levels)) if factor.levels else np.array([levels], dtype=float)
+    return Comparison(term, levels, references.get(i, 0), Scenarios(model, Rows({}, range(len(levels))), {i: values}))
+
+
+def representatives(spec: Spec, chunks: Source[Block], name: str) -> dict[tuple[Any, ...], Any]:
+    """For a coded variable: each combination of its terms' values, in order, and one date or label that gives it."""
+    factors = [spec.factors[i] for i in spec.factors_with([name])]
+
+    def survey(block: Block) -> dict[tuple[float, ...], Any]:
+        values = np.vstack([factor_values(factor, block) for factor in factors]).T
+        distinct, rows = np.unique(values, axis=0, return_index=True)
+        labels = as_labels(block.rows[name])
+        return {tuple(key): labels.levels[labels.codes[row]] for key, row in zip(distinct.tolist(), rows)}
+
+    found = {key: label for part in chunks.collect(survey) for key, label in part.items()}
+    return {
+        tuple(factor.levels[int(v)] if factor.levels else v for factor, v in zip(factors, key)): found[key]
+        for key in sorted(found)
+    }

@@ -1,0 +1,198 @@
+"""The change in each numeric variable that a ratio is for: so many units, or from one value to another."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glmfit.arrays import Array, total, weight_of
+from glmfit.design.block import Block
+from glmfit.design.source import Source
+from glmfit.errors import DataError, choose
+from glmfit.estimands import variables as describe
+from glmfit.formula.factor import Factor
+from glmfit.formula.quantiles import Sample, quantiles
+from glmfit.formula.spec import Spec
+from glmfit.inference.model import Model, as_mapping
+
+_SPREADS = {"sd": "SD", "iqr": "IQR"}
+_FEW_VALUES = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Increments:
+    #: By factor: the number of units, and that in words.
+    units: Mapping[int, tuple[float, str]]
+    #: By variable: from which value to which.
+    spans: Mapping[str, tuple[float, float]]
+
+    @classmethod
+    def read(cls, model: Model, names: Sequence[str], per: Any, between: Any) -> "Increments":
+        """`names` are the variables asked for, or none for all."""
+        spans = read_spans(model.spec, names, between)
+        if isinstance(per, str):
+            choose("per", per, _SPREADS)
+            factors = model.spec.factors_with(names or model.spec.variables)
+            scaled = [i for i in factors if is_straight(model.spec, i) and not is_flag(model, i)]
+            return cls({i: _units(model, i, per) for i in scaled}, spans)
+        if isinstance(per, Real) and len(names) == 1:
+            per = {names[0]: per}
+        given = {} if per is None else as_mapping(per, "per", "{'age': 10}, or 'sd' or 'iqr'")
+        found = {_scaled_factor(model.spec, name): units for name, units in given.items()}
+        if both := [name for name in spans if set(model.spec.factors_with([name])) & set(found)]:
+            raise ValueError(f"{both[0]!r} is in both per= and between=. Leave it out of one.")
+        return cls({i: _units(model, i, units) for i, units in found.items()}, spans)
+
+    def span(self, model: Model, name: str) -> tuple[float, float]:
+        """The values given for a variable, or else its outer quartiles, or its extremes where those coincide."""
+        if name in self.spans:
+            return self.spans[name]
+        five = five_numbers(model, name)
+        if five[0] == five[-1]:
+            raise DataError(f"{name!r} is {five[0]:g} in every row. Give two values: between={{{name!r}: (a, b)}}.")
+        return usual_span(five)
+
+    def span_notes(self, model: Model, name: str, label: str) -> list[str]:
+        return [] if name in self.spans else [span_note(five_numbers(model, name), label)]
+
+
+def usual_span(five: Sequence[float]) -> tuple[float, float]:
+    least, low, _, high, most = five
+    return (low, high) if low < high else (least, most)
+
+
+def span_note(five: Sequence[float], label: str) -> str:
+    return f"{label} is compared at its {'quartiles' if five[1] < five[3] else 'extremes, as its quartiles coincide'}."
+
+
+def read_spans(spec: Spec, names: Sequence[str], between: Any) -> dict[str, tuple[float, float]]:
+    if between is None:
+        return {}
+    if not isinstance(between, Mapping) and len(names) == 1:
+        between = {names[0]: between}
+    spans = {}
+    for name, pair in as_mapping(between, "between", "{'age': (20, 30)}").items():
+        describe.names_of(spec, [name], "between=", spec.variables)
+        if not describe.is_numeric(spec, name):
+            raise ValueError(f"between= is for numbers, and {name!r} is a factor. Its levels are compared anyway.")
+        values = list(pair) if pd.api.types.is_list_like(pair) else []
+        if len(values) != 2 or not all(map(_is_finite, values)) or values[0] == values[1]:
+            raise ValueError(f"between= needs two different numbers for {name!r}, such as (20, 30), but got {pair!r}.")
+        spans[name] = float(values[0]), float(values[1])
+    return spans
+
+
+def _is_finite(value: Any) -> bool:
+    return isinstance(value, Real) and bool(np.isfinite(float(value)))
+
+
+def is_straight(spec: Spec, i: int) -> bool:
+    """Whether the factor is one number, and the only way in which its variables enter the model."""
+    factor = spec.factors[i]
+    return factor.levels is None and factor.width == 1 and spec.factors_with(factor.expression.columns) == [i]
+
+
+def is_flag(model: Model, i: int) -> bool:
+    """Whether the factor is a column of 0s and 1s."""
+    factor = model.spec.factors[i]
+    if factor.levels is not None or not factor.expression.is_bare:
+        return False
+    name = factor.expression.columns[0]
+    return model.remembered(f"binary {name}", lambda: describe.is_binary(model.rows_for("per=").chunks, name))
+
+
+def _scaled_factor(spec: Spec, name: Any) -> int:
+    # A variable's own factors come first, so that a long per= costs no search for each of its names.
+    for i in itertools.chain(spec.factors_with([name]), range(len(spec.factors))):
+        factor = spec.factors[i]
+        if name in (factor.label, factor.name) and factor.levels is None and factor.width == 1:
+            if not is_straight(spec, i) and spec.terms_with([i]) and factor.expression.is_bare:
+                break
+            return i
+    describe.names_of(spec, [name], "per=", spec.variables)
+    raise ValueError(
+        f"per= needs a term that is one number, but {name!r} is a factor or is transformed. "
+        f"For a curve, compare two values with between={{{name!r}: (a, b)}}."
+    )
+
+
+def _units(model: Model, i: int, units: Any) -> tuple[float, str]:
+    factor = model.spec.factors[i]
+    if not isinstance(units, str):
+        if not _is_finite(units) or units == 0:
+            raise ValueError(f"per= needs a number of units other than 0 for {factor.label!r}, but got {units!r}.")
+        return float(units), f"per {float(units):g}" if units != 1 else ""
+    choose("per", units, _SPREADS)
+
+    def compute() -> float:
+        samples = factor_samples(model.rows_for(f"per={units!r}").chunks, factor, "averaging_weights")
+        if units == "iqr":
+            return float(np.ptp(quantiles(samples, np.array([0.25, 0.75]))))
+        size, summed = samples.sum(lambda s: (weight_of(len(s.x), s.frequencies), total(s.x, s.frequencies)))
+        return float(np.sqrt(samples.sum(lambda s: total((s.x - summed / size) ** 2, s.frequencies)) / (size - 1)))
+
+    spread = model.remembered(f"{units} {factor.name}", compute)
+    if not spread > 0:
+        raise DataError(f"The {_SPREADS[units]} of {factor.label!r} is 0. Give per= as a dict, with its own units.")
+    return spread, f"per {_SPREADS[units]}, {float(f'{spread:.3g}'):g}"
+
+
+def factor_values(factor: Factor, block: Block) -> Array:
+    return factor.values(block.rows.having(factor.expression.columns, {}))
+
+
+def _factor_sample(factor: Factor, weights: str, block: Block) -> Sample:
+    return Sample((factor_values(factor, block)[0],), getattr(block, weights))
+
+
+def factor_samples(chunks: Source[Block], factor: Factor, weights: str) -> Source[Sample]:
+    """A numeric factor's values, with the block's `weights`: "frequencies" or "averaging_weights"."""
+    return chunks.kept(partial(_factor_sample, factor, weights))
+
+
+def _samples(model: Model, name: str, task: str) -> Source[Sample]:
+    chunks = model.rows_for(task).chunks.map(partial(describe.with_value, name))
+    return chunks.map(lambda block: Sample((block.rows.floats(name),), block.averaging_weights))
+
+
+def quantiles_of(model: Model, name: str, shares: Array, task: str) -> Array:
+    return quantiles(_samples(model, name, task), shares)
+
+
+def rounded_quartiles(samples: Source[Sample]) -> list[float]:
+    """The extremes and the quartiles. The quartiles are rounded, so that the values printed are the values used."""
+    least, *middle, most = quantiles(samples, np.linspace(0, 1, 5)).tolist()
+    decimals = 2 - int(np.floor(np.log10(np.ptp(middle)))) if np.ptp(middle) else 15
+    return [least, *(min(max(round(value, decimals), least), most) for value in middle), most]
+
+
+def five_numbers(model: Model, name: str) -> list[float]:
+    task = f"The quartiles of {name!r}"
+    return model.remembered(f"five numbers {name}", lambda: rounded_quartiles(_samples(model, name, task)))
+
+
+def strata_of(model: Model, by: Any) -> dict[str, list[Any]]:
+    """The values of each `by` variable: those given, a factor's levels, a few distinct numbers, or the quartiles."""
+    spec = model.spec
+    names = describe.names_of(spec, list(by) if isinstance(by, Mapping) else by, "by=", spec.variables)
+    if isinstance(by, Mapping):
+        return {name: [point[name] for point in describe.grid({name: by[name]})] for name in names}
+
+    def values(name: str) -> list[Any]:
+        for factor in (spec.factors[i] for i in spec.factors_with([name])):
+            if factor.levels and factor.label == name:
+                return list(factor.levels)
+        chunks = model.rows_for(f"by={name!r} without values (give them as by={{{name!r}: [...]}})").chunks
+        if describe.is_numeric(spec, name):
+            chunks = chunks.map(partial(describe.with_value, name))
+            found = chunks.collect(lambda block: pd.unique(block.rows.floats(name))[: _FEW_VALUES + 1])
+            if len(np.unique(np.concatenate(found))) > _FEW_VALUES:
+                return list(dict.fromkeys(five_numbers(model, name)[1:-1]))
+        return describe.levels_of(chunks, name)
+
+    return {name: values(name) for name in names}

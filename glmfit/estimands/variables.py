@@ -1,0 +1,194 @@
+"""What the rows say of single variables: their levels, spread and typical values, and the groups that they make."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glmfit.arrays import Array, total, weight_of
+from glmfit.design.block import Block
+from glmfit.design.source import Source
+from glmfit.errors import DataError, FormulaError, listing, suggestion
+from glmfit.formula.columns import Column, Numbers, as_labels, match_levels, merge_levels, read_column, survey_levels
+from glmfit.formula.factor import Factor, numeric
+from glmfit.formula.gaps import stand_ins
+from glmfit.formula.rows import Rows, constant
+from glmfit.formula.spec import Spec
+
+MOST_GROUPS, _MOST_STEPS = 5_000, 100
+
+
+def names_of(
+    spec: Spec, names: str | Sequence[str] | None, option: str, known: Sequence[str] | None = None
+) -> list[str]:
+    """One name or several, each a variable of the model."""
+    chosen = [] if names is None else [names] if isinstance(names, str) else list(names)
+    allowed = dict.fromkeys(spec.kinds if known is None else known)
+    for name in chosen:
+        if not isinstance(name, str) or name not in allowed:
+            raise FormulaError(
+                f"{option} names {str(name)[:60]!r}, which is not a variable of the model.{suggestion(name, allowed)} "
+                f"Its variables are {listing(allowed, 12)}."
+            )
+    return list(dict.fromkeys(chosen))
+
+
+def is_numeric(spec: Spec, name: str) -> bool:
+    """Whether the variable is a number that the model can take at any value."""
+    marked = any(spec.factors[i].expression.marks_column for i in spec.factors_with([name]))
+    return spec.kinds[name] in ("integer", "float") and not marked
+
+
+def is_binary(blocks: Source[Block], name: str) -> bool:
+    def check(block: Block) -> bool:
+        x = block.rows.floats(name)
+        return all(((part == 0) | (part == 1) | np.isnan(part)).all() for part in (x[:32], x))
+
+    return blocks.every(check)
+
+
+def with_value(name: str, block: Block) -> Block:
+    """The rows that have the variable. Others are there only if a term fills it in."""
+    missing = block.rows[name].missing()
+    return block if missing is None else block.where(~missing)
+
+
+def moments(blocks: Source[Block], name: str) -> tuple[float, float]:
+    """The weighted mean and standard deviation."""
+    blocks = blocks.map(partial(with_value, name))
+    size, summed = blocks.sum(
+        lambda b: (weight_of(len(b), b.averaging_weights), total(b.rows.floats(name), b.averaging_weights))
+    )
+    squares = blocks.sum(lambda b: total((b.rows.floats(name) - summed / size) ** 2, b.averaging_weights))
+    return float(summed / size), float(np.sqrt(squares / max(size - 1, 1)))
+
+
+def levels_of(blocks: Source[Block], name: str) -> list[Any]:
+    """The distinct values, in their order."""
+
+    def survey(block: Block) -> tuple[Sequence[Any], Any]:
+        used, order = survey_levels(as_labels(block.rows[name]))
+        return used[: MOST_GROUPS + 1], order
+
+    levels = merge_levels(blocks.collect(survey), name)
+    if len(levels) > MOST_GROUPS:
+        raise DataError(f"{name!r} has more than {MOST_GROUPS:,} distinct values. Bin it, or choose values with at=.")
+    return levels
+
+
+def _codes(name: str, levels: list[Any], block: Block) -> Array:
+    labels = as_labels(block.rows[name])
+    return labels.recoded(match_levels(labels.levels, levels))
+
+
+def typical(spec: Spec, blocks: Source[Block], name: str, binary: bool) -> Any:
+    """The mean of a number; the most common value of a factor or a 0/1 column."""
+    if is_numeric(spec, name) and not binary:
+        return moments(blocks, name)[0]
+    levels, blocks = levels_of(blocks, name), blocks.map(partial(with_value, name))
+    return levels[
+        int(blocks.sum(lambda b: np.bincount(_codes(name, levels, b), b.averaging_weights, len(levels))).argmax())
+    ]
+
+
+def groups(chunks: Source[Block], by: Sequence[str]) -> Iterator[tuple[dict[str, Any], Source[Block]]]:
+    """Each combination of values that occurs, and its rows."""
+    if not by:
+        yield {}, chunks
+        return
+    levels = levels_of(chunks, by[0])
+    coded = chunks.kept(lambda block: (block, _codes(by[0], levels, block)))
+    for code, level in enumerate(levels):
+        for inner, rows in groups(coded.kept(partial(_with_code, code)), by[1:]):
+            yield {by[0]: level} | inner, rows
+
+
+def _with_code(code: int, pair: tuple[Block, Array]) -> Block:
+    return pair[0].where(pair[1] == code)
+
+
+def grid(at: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Every combination of the values given for each variable."""
+    values = [list(value) if pd.api.types.is_list_like(value) else [value] for value in at.values()]
+    for name, listed in zip(at, values):
+        if not listed or pd.isna(pd.Series(listed, dtype=object)).any():
+            raise DataError(f"at= needs one or more values for {name!r}, and none of them missing.")
+    return [dict(zip(at, choice)) for choice in itertools.product(*values)]
+
+
+def settings(spec: Spec, points: Sequence[Mapping[str, Any]]) -> Rows:
+    """Given values of some variables, as rows."""
+    columns: dict[str, Column] = {}
+    for name in points[0]:
+        columns[name] = spec.conform(name, read_column(name, pd.Series([point[name] for point in points])))
+    return Rows(columns, range(len(points)))
+
+
+def with_values(spec: Spec, setting: Rows, block: Block) -> Block:
+    """The block in which every row has the one row of the setting."""
+    values = {name: constant(setting[name], len(block)) for name in setting.columns}
+    rows = block.rows.having(block.rows.columns, values)
+    return replace(block, design=spec.design(rows), rows=rows, offset=spec.offset(rows))
+
+
+def warn_of_extrapolation(spec: Spec, setting: Rows) -> None:
+    for factor in spec.factors:
+        if set(factor.expression.columns) <= set(setting.columns):
+            factor.values(setting, warns=True)
+
+
+def factor_slope(factor: Factor, name: str, spread: float, rows: Rows, must_exist: bool = True) -> Array:
+    """The derivative of a numeric factor in one variable, by a central difference that ignores jumps."""
+    if factor.expression.is_bare:
+        return np.ones((1, rows.size))
+    x = stand_ins(factor.expression, name, rows)
+    # Small beside the spread, and beside x itself (for log x); large beside the rounding of x.
+    step = np.maximum(1e-5 * np.clip(np.abs(x), 1e-4 * spread, spread), 1e-13 * np.abs(x))
+
+    def at(values: Array) -> Array:
+        value = factor.expression.evaluate(rows.having(factor.expression.columns, {name: Numbers(values)}))
+        return numeric(factor.expression, value)
+
+    above, below = x + step, x - step
+    here = at(x)
+    ahead, behind = (at(above) - here) / (above - x), (here - at(below)) / (x - below)
+    gentler = np.where(np.abs(ahead) < np.abs(behind), ahead, behind)
+    jumps = np.abs(ahead - behind) > 1e3 * (np.abs(gentler) + np.abs(here) / spread)
+    slope = np.where(np.isnan(x), 0, np.where(jumps, gentler, (ahead + behind) / 2))
+    if must_exist and not np.isfinite(slope).all():
+        raise DataError(
+            f"{factor.name} has no slope at {name} = {listing(np.unique(x[~np.isfinite(slope).all(axis=0)]), 3)}. "
+            f"Compare two values with predictions(at=), or choose where with at={{{name!r}: ...}}."
+        )
+    return slope
+
+
+def is_stepped(chunks: Source[Block], factor: Factor, name: str) -> bool:
+    """Whether a numeric factor changes with the variable only in jumps, as np.where(age > 65, 1, 0) does."""
+    if factor.expression.is_bare or factor.width > 1:
+        return False
+
+    def is_flat(block: Block) -> bool:
+        spread = float(np.std(np.nan_to_num(block.rows.floats(name)[:1000]))) or 1.0
+        parts = block.rows.take(slice(0, 32)), block.rows
+        return not any(factor_slope(factor, name, spread, rows, must_exist=False).any() for rows in parts)
+
+    return chunks.every(is_flat)
+
+
+def steps_of(chunks: Source[Block], factor: Factor) -> list[float]:
+    """The distinct values of such a factor."""
+    found = chunks.collect(
+        lambda b: np.unique(factor.values(b.rows.having(factor.expression.columns, {})))[: _MOST_STEPS + 1]
+    )
+    steps = np.unique(np.concatenate(found)).tolist()
+    if len(steps) > _MOST_STEPS:
+        raise DataError(
+            f"{factor.name} moves in many small jumps, and has no slope between them. Compare two values with "
+            "predictions(at=), or compute it as a column before the fit."
+        )
+    return [int(step) if step.is_integer() else step for step in steps]

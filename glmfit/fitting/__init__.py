@@ -1,0 +1,1 @@
+"""From a Problem to its maximum: separation, Firth's fallback, checks and refits."""

@@ -1,0 +1,255 @@
+"""The way in for a fit: the rows are screened, the Spec is learned from them, and their blocks are built."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from glmfit.arrays import product, weight_of
+from glmfit.design.block import Block
+from glmfit.design.source import Source, only
+from glmfit.errors import DataError, FormulaError, choose, counted, listing
+from glmfit.families.power import is_count
+from glmfit.formula.columns import Labels, Numbers, as_labels, declared_order, match_levels, merge_levels
+from glmfit.formula.expression import Expression
+from glmfit.formula.factor import Factor, learn_factor
+from glmfit.formula.frames import as_frame
+from glmfit.formula.gaps import complete_rows
+from glmfit.formula.left_out import levels_left_out
+from glmfit.formula.outcome import ResponseType, has_trials, learn_outcome, require_no_events
+from glmfit.formula.parse import expand, parse
+from glmfit.formula.quoting import quote
+from glmfit.formula.rows import Rows
+from glmfit.formula.spec import WEIGHTS, Spec, kind_of
+from glmfit.formula.terms import learn_terms
+from glmfit.formula.watch import start_watch
+
+MOST_COLUMNS = 5_000
+
+
+@dataclass(frozen=True)
+class SampleCounts:
+    """What became of the rows."""
+
+    given: int
+    used: int
+    #: Rows with a missing value, and how many lack each column.
+    dropped: int
+    missing: Mapping[str, int] = field(default_factory=dict)
+    #: The rows used, each as often as its frequency weight.
+    nobs: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class ModelFrame:
+    spec: Spec
+    #: One block for each chunk of the frame.
+    chunks: Source[Block]
+    sample: SampleCounts
+
+
+def build_model_frame(
+    formula: str,
+    data: Any,
+    wanted: ResponseType,
+    scope: Mapping[str, Any],
+    per_row: Mapping[str, Any],
+    missing: str = "drop",
+    most_columns: int = MOST_COLUMNS,
+    intercept: bool | None = None,
+) -> ModelFrame:
+    """Learn the Spec and build the blocks. `per_row` has the options that give a value for each row, by role."""
+    if not isinstance(formula, str):
+        raise FormulaError(f"The formula comes first, as text like 'y ~ x', but got a {type(formula).__name__}.")
+    choose("missing", missing, ("drop", "raise"))
+    frame, parsed = as_frame(data), parse(formula)
+    roles, given = _roles(per_row)
+    outcome = tuple(Expression.resolve(code, frame, scope) for code in parsed.outcome)
+    offsets = [Expression.resolve(code, frame, scope) for code in parsed.offsets]
+    for role, template in (("offset", "{}"), ("exposure", "log({})")):
+        if role in roles:
+            offsets.append(Expression(template.format(quote(roles[role])), (roles[role],)))
+    reserved = dict.fromkeys([*(name for e in (*outcome, *offsets) for name in e.columns), *roles.values()])
+    dot = [name for name in frame.names if name not in reserved] if parsed.has_dot else []
+    has_intercept, written = expand(parsed, tuple(map(quote, dot)), tuple(map(quote, reserved)) if dot else ())
+    codes = {code: i for i, code in enumerate(dict.fromkeys(code for term in written for code in term))}
+    expressions = [Expression.resolve(code, frame, scope) for code in codes]
+    if repeated := [
+        e.code for e in expressions if e.is_bare and outcome[0].is_bare and e.columns == outcome[0].columns
+    ]:
+        raise FormulaError(
+            f"{repeated[0]} is the outcome, and cannot be a predictor too. Remove it from the right of ~."
+        )
+
+    inputs = list(dict.fromkeys(name for expression in (*expressions, *offsets) for name in expression.columns))
+    names = list(dict.fromkeys([*reserved, *inputs]))
+    every = (*outcome, *expressions, *offsets)
+    raw = frame.read([name for name in names if name not in given], given)
+    screened = raw.kept(partial(_screen, names, roles, outcome, every))
+    counts = screened.collect(lambda pair: pair[1])
+    sample = _sample_counts(counts, missing)
+    # An empty partition has no dtypes to trust, and not every function in a formula takes it.
+    chunks = screened.split(lambda pair: [pair[0]] if pair[0].size else [])
+    kinds = _kinds(inputs, counts)
+    categories = _categories([*expressions, *offsets], kinds, chunks)
+    if not chunks.in_memory:
+        # The outcome's code needs them too, though the Spec keeps only those of the predictors.
+        shared = categories | _categories(outcome, next(count.kinds for count in counts if count.used), chunks)
+        chunks = chunks.kept(partial(_with_categories, shared)) if shared else chunks
+
+    chunks.together([partial(e.learn, frequencies=roles.get("freq_weights")) for e in every])
+    if sample.used < sample.given and chunks.in_memory:
+        for expression in every:
+            expression.require_no_lag(only(chunks, expression.code), sample.given - sample.used)
+
+    def factor_of(expression: Expression, rows: Source[Rows]) -> tuple[Factor, Any]:
+        is_number = expression.is_bare and kinds[expression.columns[0]] in ("integer", "float")
+        return (Factor(expression), None) if is_number else learn_factor(expression, rows, most_columns)
+
+    outcome_of = partial(learn_outcome, outcome, wanted=wanted, trials="trials" in roles)
+    *learned, learned_outcome = chunks.together([*(partial(factor_of, e) for e in expressions), outcome_of])
+    factors = tuple(factor for factor, _ in learned)
+    if not (len(outcome) == 2 or roles.keys() & {"freq_weights", "trials", "var_weights"}):
+        _refuse_identifiers(factors, sample.used)
+    members = [tuple(codes[code] for code in term) for term in written]
+    if has_intercept if intercept is None else intercept:
+        members.insert(0, ())
+    if not members:
+        raise FormulaError(f"The formula {formula!r} has no terms. Keep the intercept, or add a predictor.")
+    spec = Spec(
+        formula,
+        learned_outcome,
+        factors,
+        learn_terms(members, factors, [contrast for _, contrast in learned], most_columns),
+        tuple(members),
+        tuple(map(Factor, offsets)),
+        kinds,
+        roles,
+        sample.nobs / sum(count.sampled for count in counts),
+        categories,
+        levels_left_out(factors, screened.map(lambda pair: pair[0])) if sample.used < sample.given else {},
+    )
+    if twice := [name for name, count in Counter(spec.names).items() if count > 1]:
+        raise FormulaError(f"Two coefficients would both be named {twice[0]!r}. Rename a column.")
+    blocks = chunks.kept(partial(spec.block, warns=True))
+    for expression in every:
+        start_watch(expression, chunks)
+    return ModelFrame(spec, blocks, sample)
+
+
+def _roles(per_row: Mapping[str, Any]) -> tuple[dict[str, str], dict[str, Any]]:
+    """The column that plays each role, and the values that were passed in place of a column's name."""
+    roles, given = {}, {}
+    for role, value in per_row.items():
+        if isinstance(value, str):
+            roles[role] = value
+        elif value is not None:
+            roles[role] = f"{role}="
+            given[f"{role}="] = value
+    return roles, given
+
+
+@dataclass(frozen=True)
+class _Count:
+    given: int
+    complete: int
+    used: int
+    missing: dict[str, int]
+    repeated: float
+    sampled: float
+    kinds: dict[str, str]
+
+
+def _screen(
+    names: Sequence[str],
+    roles: Mapping[str, str],
+    outcome: Sequence[Expression],
+    every: Sequence[Expression],
+    rows: Rows,
+) -> tuple[Rows, _Count]:
+    """One mask over all the used columns. Rows without weight go too, as they must make no level or knot."""
+    kept, missing = complete_rows(rows, roles.values(), every)
+    complete = kept.size
+    weights = {role: checked_weights(role, roles[role], kept) for role in WEIGHTS if role in roles}
+    if "trials" in weights and len(outcome) == 1 and not weights["trials"].all():
+        require_no_events(outcome[0], kept.take(np.flatnonzero(weights["trials"] == 0)))
+    counting = product(*(values > 0 for values in weights.values()))
+    if len(outcome) == 2:
+        counting = product(counting, has_trials(outcome, kept))
+    if counting is not None and not counting.all():
+        kept = kept.take(np.flatnonzero(counting))
+        weights = {role: values[counting] for role, values in weights.items()}
+    frequencies = weights.get("freq_weights")
+    sizes = weight_of(kept.size, frequencies), weight_of(kept.size, product(frequencies, weights.get("prob_weights")))
+    kinds = {name: kind_of(rows.columns[name]) for name in names}
+    return kept, _Count(rows.size, complete, kept.size, missing, *sizes, kinds)
+
+
+def checked_weights(role: str, name: str, rows: Rows) -> Any:
+    column = rows[name]
+    if not isinstance(column, Numbers) and column.origin != "boolean":
+        raise DataError(
+            f"{role}= must be numbers, but holds {listing(column.levels[:4])}. Convert it with pd.to_numeric."
+        )
+    values = rows.floats(name)
+    counts = role in ("freq_weights", "trials")
+    with np.errstate(invalid="ignore"):
+        valid = is_count(values) if counts else np.isfinite(values) & (values >= 0)
+    if not valid.all():
+        need = "whole numbers, 0 or more" if counts else "finite, and 0 or more"
+        other = " For other kinds of weights, use prob_weights= or var_weights=." if role == "freq_weights" else ""
+        raise DataError(f"{role}= must be {need}, but {name!r} holds {listing(np.unique(values[~valid]))}.{other}")
+    return values
+
+
+def _sample_counts(counts: Sequence[_Count], on_missing: str) -> SampleCounts:
+    missing = dict(sum((Counter(count.missing) for count in counts), Counter()))
+    given, complete, used = (sum(getattr(count, part) for count in counts) for part in ("given", "complete", "used"))
+    where = listing([f"{name!r} in {counted(count, 'row')}" for name, count in missing.items()], 8, quote=False)
+    if missing and on_missing == "raise":
+        raise DataError(f"Values are missing: {where}. Fill them in, or use missing='drop' to leave those rows out.")
+    if not used:
+        cause = "The data have no rows" if not given else "Every row has weight 0"
+        cause = f"Every row lacks a value ({where})" if given and not complete else cause
+        raise DataError(f"{cause}, so there is nothing to fit. Check the data and any filter, or drop a column.")
+    return SampleCounts(given, used, given - complete, missing, round(sum(count.repeated for count in counts)))
+
+
+def _kinds(names: Sequence[str], counts: Sequence[_Count]) -> dict[str, str]:
+    kinds = {}
+    for name in names:
+        found = {count.kinds[name] for count in counts if count.used}
+        if len(found) > 1 and found != {"integer", "float"}:
+            raise DataError(
+                f"Column {name!r} differs between partitions ({listing(sorted(found))}). Give it one dtype."
+            )
+        kinds[name] = min(found)
+    return kinds
+
+
+def _categories(expressions: Sequence[Expression], kinds: Mapping[str, str], chunks: Source[Rows]) -> dict[str, Any]:
+    used = {name for e in expressions if not (e.is_bare or e.marks_column) for name in e.columns}
+    names = sorted(name for name in used if kinds[name] in ("category", "ordered"))
+    found = chunks.collect(lambda rows: [declared_order(as_labels(rows.columns[n])) for n in names]) if names else []
+    return {name: merge_levels([(part[k] or [], part[k]) for part in found], name) for k, name in enumerate(names)}
+
+
+def _with_categories(categories: Mapping[str, list[Any]], rows: Rows) -> Rows:
+    """A partition with the categories of all of them, so that code such as grade.cat.codes means the same in each."""
+    columns = {name: rows[name] for name in rows.columns}
+    for name, levels in categories.items():
+        labels = as_labels(columns[name])
+        columns[name] = Labels(labels.recoded(match_levels(labels.levels, levels)), levels, labels.origin)
+    return Rows(columns, rows.index)
+
+
+def _refuse_identifiers(factors: Sequence[Factor], rows: int) -> None:
+    for factor in factors:
+        if factor.levels is not None and len(factor.levels) > max(100, 0.9 * rows):
+            raise DataError(
+                f"{factor.name} has {len(factor.levels):,} levels in {rows:,} rows, so it is an identifier and would "
+                f"fit every row by itself. Remove it, as in 'y ~ . - {quote(factor.label)}'."
+            )

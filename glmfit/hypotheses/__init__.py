@@ -1,0 +1,1 @@
+"""Wald, likelihood-ratio and score tests, and profiles."""

@@ -1,0 +1,148 @@
+"""Tests of a small model against a big one, after checking that they are nested and used the same rows."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from glmfit.arrays import Array
+from glmfit.design.block import Block
+from glmfit.design.cholesky import Cholesky
+from glmfit.design.matrix import Design
+from glmfit.design.source import MemorySource, only
+from glmfit.design.threads import numerical
+from glmfit.diagnostics.statistics import statistic
+from glmfit.families import NegativeBinomial
+from glmfit.formula.columns import as_labels
+from glmfit.hypotheses.anova import TESTS, score_statistic, test_frame
+from glmfit.hypotheses.profile import likelihood_ratio, require_likelihood, restricted
+from glmfit.inference.model import Model
+from glmfit.models.glm.negative_binomial import POISSON_LIMIT
+
+_NOT_NESTED = "The models are not nested: {}. Give the smaller model first, or compare their AIC."
+
+
+@numerical
+def nested_test(small: Model, big: Model, test: str) -> pd.DataFrame:
+    task = f"A {TESTS[test]} test"
+    for model in (small, big):
+        require_likelihood(model, task, "wald_test() on the bigger model")
+    big.require_finite(task)
+    if big.kind == "one_vs_rest":
+        raise ValueError("The classes of one_vs_rest have no joint likelihood. Use anova(), or glmfit.multinomial.")
+    frees_theta = is_on_boundary(small, big)
+    if frees_theta and (test != "lr" or "firth" in (small.method, big.method)):
+        raise ValueError(
+            "Poisson and negative binomial fits are compared by lr_test(), and by maximum likelihood. "
+            "If either is Firth's, merge or remove the separated terms."
+        )
+    if _described(small) != _described(big) and not frees_theta:
+        raise ValueError(_NOT_NESTED.format(f"one is a {_described(small)} and the other a {_described(big)}"))
+    first, second = (
+        only(model.rows_for(task).chunks, "Comparing two models (anova() does not)") for model in (small, big)
+    )
+    classes = [list(model.spec.outcome.classes) for model in (small, big)]
+    if big.kind == "multinomial" and set(classes[0]) == set(classes[1]):
+        # The reference class changes the codes, but not the model.
+        first = replace(first, y=np.array([classes[1].index(label) for label in classes[0]])[first.y])
+    first = _same_rows(first, second)
+    if small.rank >= big.rank + frees_theta:
+        raise ValueError(_NOT_NESTED.format(f"the first has {small.rank} coefficients and the second {big.rank}"))
+    held = _restriction(small, big, first, second)
+    family = big.family
+    if (
+        test == "lr"
+        and big.method == small.method == "ml"
+        and isinstance(family, NegativeBinomial)
+        and family.estimates_theta
+    ):
+        chi2 = max(2 * (statistic(big, "llf") - statistic(small, "llf")), 0)
+    elif test == "lr":
+        chi2 = likelihood_ratio(big, restricted(big, held), big.rows_for(task).solution)
+    else:
+        chi2 = score_statistic(big, restricted(big, held, curvature=True), held[:0])
+    added = [term.name for term in big.spec.terms if term.name not in {other.name for other in small.spec.terms}]
+    if not frees_theta:
+        return test_frame(big, {"term": [" + ".join(added)]}, [chi2], [len(held)])
+    assert isinstance(family, NegativeBinomial)
+    if family.theta == POISSON_LIMIT and not len(held):
+        chi2 = 0.0
+    frame = test_frame(big, {"term": [" + ".join([*added, "theta"])]}, [chi2], [len(held) + 1])
+    # Under the null, half of all samples put θ at infinity, where it adds nothing (Self and Liang 1987).
+    without_theta = special.chdtrc(len(held), chi2) if len(held) else float(chi2 == 0)
+    return frame.assign(p_value=(frame["p_value"] + without_theta) / 2)
+
+
+def is_on_boundary(small: Model, big: Model) -> bool:
+    """Whether the small model is Poisson, and the big one a negative binomial that estimates θ, with the same link."""
+    inner, outer = small.family, big.family
+    if inner is None or not (isinstance(outer, NegativeBinomial) and outer.estimates_theta):
+        return False
+    return inner.name == "Poisson" and inner.link.name == outer.link.name
+
+
+def _described(model: Model) -> str:
+    family = model.family
+    fixed = isinstance(family, NegativeBinomial) and not family.estimates_theta
+    return model.title + (f" with θ = {family.theta:g}" if fixed and isinstance(family, NegativeBinomial) else "")
+
+
+def _same_rows(first: Block, second: Block) -> Block:
+    """The first block, in the order of the second."""
+    labels, wanted = first.rows.index, second.rows.index
+    if not labels.equals(wanted):
+        if len(labels) != len(wanted) or not labels.is_unique or ((order := labels.get_indexer(wanted)) < 0).any():
+            raise ValueError(
+                f"The models used different rows ({len(labels):,} and {len(wanted):,}), perhaps because of missing "
+                "values. Fit both to the same complete rows, such as data.dropna(subset=[...])."
+            )
+        first = first.take(order)
+    for part, name, default in (("y", "outcomes", 0), ("weights", "weights", 1), ("offset", "offsets", 0)):
+        ours, theirs = (
+            default if values is None else values for values in (getattr(first, part), getattr(second, part))
+        )
+        if not np.allclose(ours, theirs, rtol=1e-12, atol=0):
+            raise ValueError(
+                f"The models' rows have different {name}. Fit both to the same data with the same options."
+            )
+    return first
+
+
+def _restriction(small: Model, big: Model, first: Block, second: Block) -> Array:
+    """The rows A for which the big model with A b = 0 is the small one."""
+    inner, outer = small.rows_for("A test"), big.rows_for("A test")
+    designs = [first.design, second.design]
+    if big.kind == "conditional_logit":
+        designs = _within_strata(small, big, first, second)
+    designs = [inner.basis.apply(designs[0]), outer.basis.apply(designs[1])]
+    joint = replace(second, design=Design.side_by_side(designs))
+    gram = MemorySource(joint.pieces()).sum(lambda block: block.design.gram(None))
+    width = designs[0].width
+    # Each working column of the small model, as a combination of the big one's.
+    recipes = Cholesky(gram[width:, width:]).solve(gram[width:, :width]).T
+    sizes = np.sqrt(gram.diagonal())
+    probe = np.random.default_rng(0).uniform(1, 2, width) / sizes[:width]
+    if np.linalg.norm(joint.design.dot(np.concatenate([probe, -probe @ recipes]))) > 1e-6:
+        raise ValueError(_NOT_NESTED.format("the second cannot reproduce all the terms of the first"))
+    # The same recipes carry each linear predictor's coefficients over.
+    embedded = outer.likelihood.embed(recipes)
+    scales = np.sqrt(outer.solution.information.diagonal)
+    return (
+        np.linalg.svd(embedded * scales / np.linalg.norm(embedded * scales, axis=1)[:, None])[2][len(embedded) :]
+        * scales
+    )
+
+
+def _within_strata(small: Model, big: Model, first: Block, second: Block) -> list[Design]:
+    """Both designs without their intercepts, as differences from the first row of each informative stratum."""
+    ours, theirs = (
+        pd.factorize(as_labels(block.rows[model.spec.roles["strata"]]).codes)[0]
+        for model, block in ((small, first), (big, second))
+    )
+    if not np.array_equal(ours, theirs):
+        raise ValueError("The models' rows have different strata. Fit both with the same strata=.")
+    leaders = np.unique(ours, return_index=True)[1][ours]
+    informative = np.bincount(ours, second.y != second.y[leaders])[ours] > 0
+    panels = (block.design.toarray().T[1:] for block in (first, second))
+    return [Design.of((x - x[:, leaders]) * informative) for x in panels]

@@ -1,0 +1,65 @@
+"""The score test of proportional odds: does each predictor have the same coefficient at every cut?"""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glmfit.arrays import Array, weighted
+from glmfit.design.block import Block
+from glmfit.design.cholesky import Cholesky
+from glmfit.design.threads import numerical
+from glmfit.hypotheses.anova import test_frame
+from glmfit.hypotheses.profile import require_likelihood
+from glmfit.inference.model import Model
+from glmfit.models.ordinal.likelihood import OrdinalLikelihood
+
+
+@numerical
+def proportional_odds_test(model: Model) -> pd.DataFrame:
+    """For all terms together, then for each term with the others kept proportional."""
+    task = "The test of proportional odds"
+    training = model.rows_for(task)
+    likelihood, basis = training.likelihood, training.basis
+    if not isinstance(likelihood, OrdinalLikelihood) or likelihood.cuts < 2 or basis.rank < 2:
+        raise ValueError(f"{task} needs a fit from glmfit.ordinal with three or more classes and a predictor.")
+    require_likelihood(model, task, "separate logits at each cut, with the same options")
+    model.require_finite(task)
+    score, information = _freed(model, likelihood, training.solution.coef)
+    cuts, unit = likelihood.cuts, np.eye(basis.rank)
+    fitted = np.vstack([np.kron(np.eye(cuts), unit[:1]), np.kron(np.ones(cuts), unit[1:])])
+    # Row j: the design's own column, in the working columns.
+    own = np.linalg.inv(basis.expand(unit)[:, basis.kept])
+    tested = {"All terms": basis.kept > 0} | {t.name: np.isin(basis.kept, t.columns) for t in model.spec.terms[1:]}
+    chi2, df = [], []
+    for chosen in tested.values():
+        freed = np.kron(np.eye(cuts)[1:], unit[1:] if chosen[1:].all() else own[chosen])
+        directions = np.vstack([fitted, freed])
+        white = Cholesky(directions @ information @ directions.T).whiten(directions @ score)
+        chi2.append(float(white @ white))
+        df.append(len(freed))
+    return test_frame(model, {"term": list(tested)}, chi2, df)
+
+
+def _freed(model: Model, likelihood: OrdinalLikelihood, coef: Array) -> tuple[Array, Array]:
+    """The score and the expected information of the model in which each cut has its own coefficients."""
+    cuts, predictor = likelihood.cuts, model.predictor
+    linear = predictor.linear(coef)
+
+    def part(block: Block) -> tuple[Array, tuple[Any, ...], tuple[Any, ...]]:
+        eta = predictor.with_offset(block.design.dot(linear), block.offset)
+        density, chances = likelihood.link.slope(eta), np.maximum(predictor.mean(eta), 1e-300)
+        below, above = (weighted(density / p, block.weights) for p in (chances[:-1], chances[1:]))
+        rows = likelihood.rows(coef, block, False)
+        score = block.design.tdot(likelihood.by_cut(block, rows.u, rows.l))
+        grams = map(block.design.gram, density * (below + above)), map(block.design.gram, above[:-1] * density[1:])
+        return score, tuple(grams[0]), tuple(grams[1])
+
+    score, alone, beside = likelihood.blocks.sum(part)
+    width = score.shape[1]
+    information = np.zeros((cuts, width, cuts, width))
+    for k in range(cuts):
+        information[k, :, k] = alone[k]
+        if k:
+            information[k, :, k - 1] = information[k - 1, :, k] = -beside[k - 1]
+    return score.ravel(), information.reshape(score.size, score.size)

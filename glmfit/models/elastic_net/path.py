@@ -1,0 +1,179 @@
+"""The elastic net along falling penalties: proximal Newton steps from a warm start, on screened columns.
+
+It maximises the mean log-likelihood less α Σ (l1 s|b| + ½ l2 s²b²), where s is a column's standard deviation.
+That is the penalty on standardised columns, with no need to make them.
+"""
+
+import math
+from collections import deque
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from glmfit.arrays import Array
+from glmfit.models.elastic_net.loss import Evaluation, MeanLikelihood
+from glmfit.models.elastic_net.step import MARGIN, Explicit, Implicit, lasso_step
+
+TOLERANCE = 1e-14
+MAX_ITER = 100
+# A curvature is kept while the squared distance from its point is below this share of the deviance.
+_STALE = 1e-3
+# With no more columns than this, screening costs more than it saves.
+_FEW = 64
+# With a ridge, the curvature is not formed for more coefficients than this; or this, if they far outnumber the rows.
+_MOST_EXPLICIT, _MOST_EXPLICIT_WIDE = 2_000, 500
+
+
+@dataclass(frozen=True, eq=False)
+class Optimum:
+    #: (K, p), with exact zeros.
+    coefficients: Array
+    #: The mean deviance.
+    deviance: float
+    converged: bool
+
+
+class Path:
+    """Starts at the model without predictors. Each call of `solve` goes on from the one before."""
+
+    def __init__(self, likelihood: MeanLikelihood, intercepts: Array | None, l1: float, l2: float, max_iter: int):
+        """`intercepts` are a guess at the coefficients of column 0, or None if that is not an intercept."""
+        self.likelihood, self.l1, self.l2, self.max_iter = likelihood, l1, l2, max_iter
+        self.spreads = likelihood.spreads()
+        self.free = np.arange(likelihood.width) < (intercepts is not None)
+        self.spreads[self.free] = 0
+        self.varies = self.spreads > 0
+        self.alpha = math.inf
+        #: The last few penalties and their optima, from which the next is foreseen.
+        self.trail: deque[tuple[float, Array]] = deque(maxlen=3)
+        start = np.zeros((likelihood.response.predictors, likelihood.width))
+        if intercepts is not None:
+            start[:, 0] = intercepts
+        self._work_on(self.free, start)
+        # The kernel leaves out the saturated model's log-likelihood.
+        self.null_deviance = float(likelihood.deviances(start[None])[0])
+        self.saturated = self.at.value + self.null_deviance / 2
+        self.null_deviance = self._maximise(0.0, 1e-20).deviance
+        self.strengths = self._strengths()
+        #: The least α × l1 at which every coefficient is 0.
+        self.largest = float(self.strengths.max())
+        self.screens = bool(l1) and len(self.varies) > _FEW
+        if not self.screens:
+            self._work_on(self.varies | self.free, self._widened(self.point))
+
+    def solve(self, alpha: float, tol: float) -> Optimum:
+        """The optimum at a penalty below the last. `tol` bounds the Newton decrement, as a share of the deviance."""
+        optimum = self._solve_screened(alpha, tol) if self.screens else self._maximise(alpha, tol)
+        self.alpha = alpha
+        self.trail.append((alpha, optimum.coefficients))
+        return optimum
+
+    def _solve_screened(self, alpha: float, tol: float) -> Optimum:
+        bound = alpha * self.l1
+        # The strong rule: a score seldom moves faster than the penalty does.
+        wanted = self._screened(2 * bound - min(self.alpha * self.l1, max(self.largest, bound)))
+        if (wanted & ~self.working).any() or len(self.columns) > 2 * np.count_nonzero(wanted) + _FEW:
+            self._work_on(wanted, self._widened(self.point))
+        while True:
+            optimum = self._maximise(alpha, tol)
+            self.strengths = self._strengths()
+            # The rule can err, so the columns that it left out are checked.
+            if not (optimum.converged and (self.strengths[~self.working] > MARGIN * bound).any()):
+                return optimum
+            self._work_on(self.working | self._screened(bound, self.working), optimum.coefficients)
+
+    def _strengths(self) -> Array:
+        """Each standardised column's largest score."""
+        score = self._widened(self.at.score) if self.narrow is self.likelihood else self.likelihood.score(self.at)
+        return np.abs(score).max(axis=0) / np.where(self.varies, self.spreads, np.inf)
+
+    def _screened(self, bound: float, held: Array | None = None) -> Array:
+        """The columns held (by default, those in the model), and the strongest of any that pass the bound."""
+        wanted = self._widened(self.point).any(axis=0) | self.free if held is None else held.copy()
+        passing = np.flatnonzero((self.strengths >= bound) & self.varies & ~wanted)
+        room = max(_FEW // 2, np.count_nonzero(wanted) // (1 if self.l2 else 2))
+        wanted[passing[np.argsort(-self.strengths[passing], kind="stable")[:room]]] = True
+        return wanted
+
+    def _work_on(self, working: Array, coefficients: Array) -> None:
+        self.working, self.columns = working, np.flatnonzero(working)
+        self.narrow = self.likelihood.on_columns(self.columns)
+        self.point = coefficients[:, self.columns].ravel()
+        self.scales = np.tile(self.spreads[self.columns], len(coefficients))
+        most = _MOST_EXPLICIT_WIDE if len(self.columns) > 2 * self.likelihood.rows else _MOST_EXPLICIT
+        self.at = self.narrow(self.point, not self.l2 or len(self.point) <= most)
+        self.matrix, self.formed_at = self.at.curvature, self.point
+
+    def _widened(self, values: Array) -> Array:
+        wide = np.zeros((self.likelihood.response.predictors, self.likelihood.width))
+        wide[:, self.columns] = values.reshape(len(wide), -1)
+        return wide
+
+    def _curvature(self, ridge: Array) -> Explicit | Implicit:
+        if self.matrix is not None:
+            return Explicit(self.matrix, ridge)
+        product = partial(self.narrow.curvature_times, self.at)
+        return Implicit(product, ridge, np.where(self.scales > 0, self.scales**2, 1.0))
+
+    def _foreseen(self, alpha: float) -> Array | None:
+        """The parabola through the last three optima, at the next penalty. It changes no sign."""
+        if len(self.trail) < 3 or self.likelihood.response.is_quadratic:
+            return None
+        (a, first), (b, second), (c, last) = self.trail
+        if not a > b > c > alpha:
+            return None
+        early = (alpha - b) * (alpha - c) / ((a - b) * (a - c))
+        middle = (alpha - a) * (alpha - c) / ((b - a) * (b - c))
+        guess = early * first + middle * second + (1 - early - middle) * last
+        return np.where(guess * last > 0, guess, 0.0).take(self.columns, axis=1).ravel()
+
+    def _evaluate(self, point: Array, scale: float, stalls: bool = False) -> Evaluation:
+        """The curvature is formed anew only far from where it last was, or when progress is slow."""
+        if self.matrix is None or self.likelihood.response.is_quadratic:
+            return self.narrow(point, False)
+        moved = point - self.formed_at
+        return self.narrow(point, stalls or moved @ self.matrix @ moved > _STALE * scale)
+
+    def _move(self, point: Array, at: Evaluation) -> None:
+        self.point, self.at = point, at
+        if at.curvature is not None:
+            self.matrix, self.formed_at = at.curvature, point
+
+    def _maximise(self, alpha: float, tol: float) -> Optimum:
+        """Over the working columns. The last, negligible step is in the result, but is not evaluated."""
+        lasso, ridge = alpha * self.l1 * self.scales, alpha * self.l2 * self.scales**2
+
+        def penalised(point: Array, at: Evaluation) -> float:
+            return at.value - float(lasso @ np.abs(point) + ((ridge * point) @ point / 2 if self.l2 else 0))
+
+        value, previous = penalised(self.point, self.at), math.inf
+        if (guess := self._foreseen(alpha)) is not None:
+            trial = self._evaluate(guess, self.saturated - value)
+            if (better := penalised(guess, trial)) > value:
+                self._move(guess, trial)
+                value = better
+        for iteration in range(self.max_iter + 1):
+            point, at, curvature = self.point, self.at, self._curvature(ridge)
+            target, reached = lasso_step(curvature, point, at.score - ridge * point, lasso)
+            step = target - point
+            decrement = float(step @ curvature.times(step))
+            scale = max(self.saturated - value, 1e-4 * self.null_deviance)
+            if reached and decrement <= tol * scale:
+                return Optimum(self._widened(target), self._deviance(at.value + at.score @ step), True)
+            if iteration == self.max_iter:
+                break
+            rounding = 1e-13 * (abs(at.value) + scale)
+            for size in (0.5**halvings for halvings in range(60)):
+                moved = target if size == 1 else point + size * step
+                trial = self._evaluate(moved, scale, decrement > 1e-2 * previous)
+                if (better := penalised(moved, trial)) >= value + 1e-4 * size * decrement - rounding:
+                    break
+            else:
+                break
+            self._move(moved, trial)
+            value, previous = better, decrement
+        return Optimum(self._widened(self.point), self._deviance(self.at.value), False)
+
+    def _deviance(self, value: float) -> float:
+        return max(2 * float(self.saturated - value), 0.0)

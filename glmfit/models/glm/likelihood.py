@@ -1,0 +1,204 @@
+"""The likelihood of a generalised linear model."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from glmfit.arrays import Array, total, weight_of, weighted
+from glmfit.design.block import Block
+from glmfit.design.gram import QuadraticForm
+from glmfit.design.matrix import Design
+from glmfit.design.source import Source
+from glmfit.families import Family, NegativeBinomial
+from glmfit.models.glm.negative_binomial import best_theta
+from glmfit.objectives.likelihood import Constraints, Likelihood, Margins, without_predictors
+
+_FIRST_BARRIER, _LAST_BARRIER, _BARRIER_STEP = 0.1, 1e-10, 10**1.5
+
+
+@dataclass(frozen=True, eq=False)
+class GlmLikelihood(Likelihood):
+    """At dispersion 1. The curvature is the Fisher information."""
+
+    family: Family
+    mean_outcome: float
+    #: Whether this is the binomial likelihood of 0s and 1s, whose kernel leaves out no constant.
+    is_binary: bool = False
+    #: Outcomes are moved this share of the way to their mean: a barrier, for a maximum on the boundary.
+    barrier: float = 0.0
+    #: Whether the barrier has shown that the maximum is not on the boundary.
+    is_interior: bool = False
+    #: The inverse information, if each row's score is to include its share of Firth's penalty.
+    penalty_form: QuadraticForm | None = None
+
+    @property
+    def is_exact(self) -> bool:
+        return self.family.link.name == self.family.canonical or self.barrier > 0
+
+    @property
+    def _edges(self) -> list[float]:
+        """The ends of the mean's range that a finite η reaches."""
+        return [e for e in self.family.mean_range if np.isfinite(e) and e not in (self.family.link.limits or ())]
+
+    @property
+    def is_bounded(self) -> bool:
+        return bool(self._edges) and not self.is_interior
+
+    def kernel(self, coef: Array, curvature: bool, block: Block) -> tuple[float, Array, Any]:
+        eta = block.predictor(coef)
+        y = block.y + self.barrier * (self.mean_outcome - block.y) if self.barrier else block.y
+        value, score, weight = self.family.summed_kernel(eta, y, block.weights)
+        if self.barrier:
+            weight = np.abs(self.family.observed_weight(eta, y))
+        information = block.design.gram(weighted(weight, block.weights)) if curvature else None
+        return value, block.design.tdot(weighted(score, block.weights)), information
+
+    def working(self, coef: Array, block: Block) -> tuple[Array, Array]:
+        """Each row's score in η and its Fisher weight, times its own weight."""
+        _, score, weight = self.family.summed_kernel(block.predictor(coef), block.y, None)
+        return weighted(score, block.weights), weighted(weight, block.weights)
+
+    def row_information(self, coef: Array, block: Block) -> Array:
+        return self.working(coef, block)[1]
+
+    def residual_totals(self, coef: Array, block: Block) -> tuple[Array, Array]:
+        mu, slope = self.family.link.curve(block.predictor(coef))
+        return total((block.y - mu)[None], block.weights), block.design.tdot(weighted(slope, block.weights)[None])
+
+    def observed_information(self, coef: Array) -> Array:
+        def part(block: Block) -> Any:
+            weight = self.family.observed_weight(block.predictor(coef), block.y)
+            return block.design.gram(weighted(weight, block.weights))
+
+        return self.blocks.sum(part)
+
+    def row_scores(self, coef: Array, block: Block) -> tuple[Design, Array]:
+        scores, weights = self.working(coef, block)
+        if self.penalty_form is not None:
+            scores += (
+                0.5
+                * weights
+                * block.design.quadratic(self.penalty_form)
+                * self.family.weight_slope(block.predictor(coef))
+            )
+        return block.design, scores
+
+    def leverages(self, coef: Array, covariance: QuadraticForm, block: Block) -> Array:
+        """The hat value of one of each row's repeats. The covariance is the inverse information."""
+        values = self.working(coef, block)[1] * block.design.quadratic(covariance)
+        return values if block.frequencies is None else values / block.frequencies
+
+    def constraints(self, coef: Array, block: Block) -> Constraints:
+        sides = self.family.sides(block.y)
+        residuals, weights = self.working(coef, block)
+        return Constraints(block.design, sides, residuals, None if sides.all() else weights, block)
+
+    def keeps_signs(self, coef: Array, step: Array, block: Block) -> bool:
+        change = np.abs(block.design.dot(step))
+        if self.family.link.name == self.family.canonical and change.max(initial=0) <= 0.5:
+            # Under a canonical link, the weight of a row on the boundary is at most its score residual.
+            return True
+        residuals, weights = self.working(coef, block)
+        return bool(((weights * change <= 0.5 * np.abs(residuals)) | (self.family.sides(block.y) == 0)).all())
+
+    def null_model(self, has_intercept: bool) -> tuple[Likelihood, Array]:
+        null = replace(self, blocks=self.blocks.map(partial(without_predictors, has_intercept)), curvature_cost=0)
+        return null, feasible_start(null, np.ones(1)) if has_intercept else np.zeros(0)
+
+    def deviance(self, coef: Array) -> float:
+        if self.is_binary:
+            return super().deviance(coef)
+        return float(self.blocks.sum(lambda b: total(self.family.deviance(b.predictor(coef), b.y), b.weights)))
+
+    def pearson(self, coef: Array) -> float:
+        def part(block: Block) -> float:
+            score, weight = self.working(coef, block)
+            return float(np.divide(score * score, weight, out=np.zeros(len(block)), where=score != 0).sum())
+
+        return float(self.blocks.sum(part))
+
+    def log_likelihood(self, coef: Array) -> float:
+        if self.is_binary:
+            return replace(self, barrier=0.0)(coef, False).value
+        dispersion = self._likelihood_dispersion(coef) if self.family.estimates_dispersion else 1.0
+
+        def part(block: Block) -> float:
+            density = self.family.log_density(block.y, block.predictor(coef), block.precision, dispersion)
+            return total(density, block.frequencies)
+
+        return float(self.blocks.sum(part))
+
+    def _likelihood_dispersion(self, coef: Array) -> float:
+        """As in R: the deviance for each row (Gaussian), or for each unit of weight."""
+        by_row = self.family.mean_range[0] == -np.inf
+        size = self.blocks.sum(lambda b: weight_of(len(b), b.frequencies if by_row else b.weights))
+        return np.divide(self.deviance(coef), size)
+
+    def jeffreys(self, coef: Array, covariance: Array, curvature: bool) -> tuple[Array, Array | None]:
+        # d/db ½ log det X'WX = ½ Σ h (log w)' x. Holding the hat values h fixed gives the curvature, which is
+        # exact for a saturated model and negligible for a large one.
+        form = QuadraticForm(covariance)
+
+        def part(block: Block) -> tuple[Array, Any]:
+            eta = block.predictor(coef)
+            weights = self.family.summed_kernel(eta, block.y, None)[2]
+            hats = weighted(weights, block.weights) * block.design.quadratic(form)
+            curvatures = -0.5 * self.family.weight_curvature(eta, weights) if curvature else None
+            extra = None if curvatures is None else block.design.gram(hats * np.maximum(curvatures, 0))
+            return block.design.tdot(0.5 * hats * self.family.weight_slope(eta)), extra
+
+        return self.blocks.sum(part)
+
+    def with_nuisance_updated(self, coef: Array, is_stuck: bool) -> Self | None:
+        # On large data, the gap to the boundary would reach the rounding of the mean before the last padding.
+        if self.barrier > 2 * _LAST_BARRIER and not self.boundary_rows(coef, 1e-11):
+            return replace(self, barrier=self.barrier / _BARRIER_STEP)
+        if self.barrier and not self.boundary_rows(coef):
+            return replace(self, barrier=0.0, is_interior=True)
+        if self.is_bounded and not self.barrier and (is_stuck or self.boundary_rows(coef, 1e-4)):
+            return replace(self, barrier=_FIRST_BARRIER, curvature_cost=0)
+        family = self.family
+        if isinstance(family, NegativeBinomial) and family.estimates_theta:
+            better = best_theta(self.blocks, family, coef)
+            return None if better is None else replace(self, family=family.with_theta(better))
+        return None
+
+    def boundary_rows(self, coef: Array, gap: float = 1e-7) -> int:
+        """How many rows have a fitted mean at an edge of its range that a finite η reaches."""
+        edges = self._edges
+
+        def count(block: Block) -> int:
+            mu = self.family.link.inverse(block.predictor(coef))
+            near = ((block.y == edge) & ~(abs(mu - edge) >= gap * abs(self.mean_outcome - edge)) for edge in edges)
+            return sum(map(np.count_nonzero, near))
+
+        return int(self.blocks.sum(count)) if edges else 0
+
+    def limit(self, coef: Array, direction: Array, margins: Margins, overlapping: Source[Block]) -> tuple[Self, Array]:
+        return self.on(overlapping.kept(lambda block: block)), np.zeros_like(direction)
+
+
+def feasible_start(likelihood: GlmLikelihood, constant: Array, has_offset: bool = True) -> Array:
+    """A multiple of `constant`, the coefficients that come nearest to η = 1, at which every mean is in range."""
+    family, mean = likelihood.family, likelihood.mean_outcome
+    low, high = family.mean_range
+    if family.link.name == "log":
+        low = max(low, 0)
+    with np.errstate(all="ignore"):
+        level = float(family.link.apply(np.array(mean if low < mean < high else 0.5)))
+    if not has_offset:
+        return level * constant
+
+    def survey(block: Block) -> tuple[float, ...]:
+        offset = np.zeros(len(block)) if block.offset is None else block.offset
+        sums = total(np.stack([np.ones(len(block)), offset, np.exp(offset)]), block.weights)
+        return offset.min(initial=np.inf), offset.max(initial=-np.inf), *sums
+
+    found = np.array(likelihood.blocks.collect(survey))
+    weight, offsets, exposure = found[:, 2:].sum(axis=0)
+    typical = np.log(exposure / weight) if family.link.name == "log" and 0 < exposure < np.inf else offsets / weight
+    levels = [level - shift for shift in (typical, found[:, 1].max(), found[:, 0].min())]
+    candidates = [value * constant for value in levels + [level * 2.0**k for k in (-1, 2, -3, 4, -6, 8)]]
+    return next((coef for coef in candidates if likelihood(coef, False).value > -np.inf), candidates[0])

@@ -1,0 +1,134 @@
+"""The cumulative-link likelihood. b holds the working columns' coefficients, less the intercept, then the cuts.
+
+A row of class y has probability F(u) − F(l), with u = cut_y − xβ and l = cut_{y−1} − xβ.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from glmfit.arrays import Array, total, weighted
+from glmfit.design.block import Block
+from glmfit.design.matrix import Design, select
+from glmfit.families import Link
+from glmfit.objectives.likelihood import Constraints, Likelihood, without_predictors
+
+# The outer classes' missing cuts. Finite, so that no 0 × ∞ arises.
+_ENDLESS = 1e100
+
+
+class _Rows(NamedTuple):
+    """Each row's log-likelihood, its derivatives in u and l, and minus its second derivatives."""
+
+    value: Array
+    u: Array
+    l: Array  # noqa: E741
+    uu: Array
+    ll: Array
+    ul: Array
+
+
+@dataclass(frozen=True, eq=False)
+class OrdinalLikelihood(Likelihood):
+    link: Link
+    #: Each class's share of the rows.
+    shares: Array
+
+    information_name = "observed"
+
+    @property
+    def cuts(self) -> int:
+        return len(self.shares) - 1
+
+    def null_cuts(self) -> Array:
+        return self.link.apply(np.cumsum(self.shares[:-1]))
+
+    def _limits(self, coef: Array, block: Block, offset: bool = True) -> tuple[Array, Array]:
+        slopes = np.append(0, coef[: -self.cuts])
+        shift = block.predictor(slopes) if offset else block.design.dot(slopes)
+        cuts = np.concatenate([[-_ENDLESS], coef[-self.cuts :], [_ENDLESS]])
+        return cuts[1:].take(block.y) - shift, cuts.take(block.y) - shift
+
+    def rows(self, coef: Array, block: Block, curvature: bool = True) -> _Rows:
+        upper, lower = self._limits(coef, block)
+        (below_upper, _, upper_density), (below_lower, _, lower_density) = self.link.logs(upper), self.link.logs(lower)
+        value = below_upper + np.log(-np.expm1(below_lower - below_upper))
+        a, b = (weighted(np.exp(density - value), block.weights) for density in (upper_density, lower_density))
+        if not curvature:
+            return _Rows(value, a, -b, a, a, a)
+        own_a, own_b = (a, b) if block.weights is None else (a / block.weights, b / block.weights)
+        return _Rows(
+            value,
+            a,
+            -b,
+            a * (own_a - self.link.relative_curvature(upper)),
+            b * (own_b + self.link.relative_curvature(lower)),
+            -a * own_b,
+        )
+
+    def by_cut(self, block: Block, upper: Array, lower: Array) -> Array:
+        """(cuts, n): each row's values at its own two cuts."""
+        spread = np.zeros((self.cuts + 2, len(block)))
+        own = block.y * len(block) + np.arange(len(block))
+        np.put(spread, own, lower)
+        np.put(spread, own + len(block), upper)
+        return spread[1:-1]
+
+    def kernel(self, coef: Array, curvature: bool, block: Block) -> tuple[float, Array, Any]:
+        rows, design = self.rows(coef, block, curvature), block.design
+
+        def by_class(values: Array) -> Array:
+            return np.bincount(block.y, values, self.cuts + 1)
+
+        score = np.append(-design.tdot(rows.u + rows.l)[1:], by_class(rows.u)[:-1] + by_class(rows.l)[1:])
+        if not curvature:
+            return total(rows.value, block.weights), score, None
+        beside = np.diag(by_class(rows.ul)[1:-1], 1)
+        among_cuts = np.diag(by_class(rows.uu)[:-1] + by_class(rows.ll)[1:]) + beside + beside.T
+        mixed = -design.tdot(self.by_cut(block, rows.uu + rows.ul, rows.ll + rows.ul))
+        among_slopes = design.gram(rows.uu + rows.ll + 2 * rows.ul)
+        return total(rows.value, block.weights), score, (among_slopes, mixed, among_cuts)
+
+    def assemble(self, sums: Any) -> Array:
+        among_slopes, mixed, among_cuts = sums
+        return np.block([[among_slopes[1:, 1:], mixed[:, 1:].T], [mixed[:, 1:], among_cuts]])
+
+    @staticmethod
+    def _in_theta(design: Design, factors: Array, cuts: Array) -> Design:
+        """The design in b with rows (factor × x without its intercept, cuts)."""
+        layout = design.layout.moved(np.arange(design.width) - 1, design.width - 1)
+        return Design.side_by_side([replace(design, layout=layout).scaled(factors), Design.of(cuts)])
+
+    def row_scores(self, coef: Array, block: Block) -> tuple[Design, Array]:
+        rows = self.rows(coef, block, False)
+        return self._in_theta(block.design, -(rows.u + rows.l), self.by_cut(block, rows.u, rows.l)), np.ones(len(block))
+
+    def row_information(self, coef: Array, block: Block) -> Array:
+        rows = self.rows(coef, block)
+        return np.abs(rows.uu + rows.ll + 2 * rows.ul)
+
+    def constraints(self, coef: Array, block: Block) -> Constraints:
+        rows = self.rows(coef, block, False)
+        has_upper, has_lower = np.flatnonzero(block.y < self.cuts), np.flatnonzero(block.y > 0)
+        owners = np.append(has_upper, has_lower)
+        sides = np.repeat(np.array([1, -1], np.int8), [len(has_upper), len(has_lower)])
+        cuts = (np.arange(self.cuts)[:, None] == select(block.y, owners) - (sides < 0)).astype(float)
+        design = self._in_theta(block.design.take(owners), -np.ones(len(owners)), cuts)
+        return Constraints(design, sides, np.append(rows.u[has_upper], rows.l[has_lower]), None, block, owners)
+
+    def keeps_signs(self, coef: Array, step: Array, block: Block) -> bool:
+        rows = self.rows(coef, block)
+        upper, lower = (np.where(abs(change) < _ENDLESS / 2, change, 0) for change in self._limits(step, block, False))
+        kept_upper = abs(rows.uu * upper + rows.ul * lower) <= 0.5 * rows.u
+        return bool((kept_upper & (abs(rows.ul * upper + rows.ll * lower) <= -0.5 * rows.l)).all())
+
+    def null_model(self, has_intercept: bool) -> tuple[Likelihood, Array]:
+        return replace(
+            self, blocks=self.blocks.map(partial(without_predictors, True)), curvature_cost=0
+        ), self.null_cuts()
+
+    def embed(self, recipes: Array) -> Array:
+        return block_diag(recipes[1:, 1:], np.eye(self.cuts))

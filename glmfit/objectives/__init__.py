@@ -1,0 +1,1 @@
+"""What a fit maximises: a likelihood, plain, penalised or at its limit."""

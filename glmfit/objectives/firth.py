@@ -1,0 +1,102 @@
+"""Objectives that wrap a likelihood."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from glmfit.arrays import Array
+from glmfit.design.block import Block
+from glmfit.design.cholesky import ILL_CONDITIONED, Cholesky
+from glmfit.design.source import Source
+from glmfit.objectives.likelihood import Likelihood, Point
+
+
+@dataclass(frozen=True, eq=False)
+class Plain:
+    """The likelihood as it is."""
+
+    likelihood: Likelihood
+
+    @property
+    def scale(self) -> float:
+        return self.likelihood.scale
+
+    @property
+    def curvature_cost(self) -> float:
+        return self.likelihood.curvature_cost
+
+    @property
+    def is_exact(self) -> bool:
+        return self.likelihood.is_exact
+
+    def __call__(self, coef: Array, curvature: bool) -> Point:
+        return self.likelihood(coef, curvature)
+
+
+@dataclass(frozen=True, eq=False)
+class Firth(Plain):
+    """The likelihood plus the Jeffreys penalty, ½ log det I."""
+
+    #: What multiplies the penalty. Where b holds separate fits, it may be 0 for the coefficients of some.
+    strength: Array | float = 1.0
+    #: Further rows, known only by their likelihood's quadratic model at a point.
+    rest: Point | None = None
+
+    def focused(self, blocks: Source[Block], point: Point) -> "Firth":
+        """A cheap likeness near a point of the likelihood: exact in these rows, and quadratic in all the others."""
+        few = replace(self.likelihood, blocks=blocks, curvature_cost=0)
+        own = few(point.coef, True)
+        assert point.curvature is not None and own.curvature is not None
+        rest = Point(point.coef, 0, point.score - own.score, point.curvature - own.curvature)
+        return replace(self, likelihood=few, rest=rest)
+
+    @property
+    def curvature_cost(self) -> float:
+        # Each evaluation forms the information anyway.
+        return min(self.likelihood.curvature_cost, 0.3)
+
+    @property
+    def is_exact(self) -> bool:
+        return False
+
+    def __call__(self, coef: Array, curvature: bool) -> Point:
+        point = self.likelihood(coef, True)
+        if (rest := self.rest) is not None:
+            assert rest.curvature is not None
+            fall = rest.curvature @ (moved := coef - rest.coef)
+            value, score = point.value + moved @ (rest.score - fall / 2), point.score + rest.score - fall
+            point = Point(coef, value, score, rest.curvature + point.curvature)
+        assert point.curvature is not None
+        if point.value == -np.inf:
+            return point
+        factor = Cholesky(point.curvature)
+        exact, covariance = factor, None
+        if factor.least_pivot < ILL_CONDITIONED and rest is None:
+            exact, covariance = self.likelihood.recoded_information(coef) or (factor, None)
+        if exact.damped:
+            return replace(point, value=-np.inf)
+        gradient, extra = self.likelihood.jeffreys(
+            coef, exact.inverse() if covariance is None else covariance, curvature
+        )
+        penalty = float((self.strength * np.log(exact.lower.diagonal())).sum())
+        value = point.value + penalty if np.isfinite(gradient).all() else -np.inf
+        matrix = None if extra is None else point.curvature + self.strength * extra
+        return Point(coef, value, point.score + self.strength * gradient, matrix, factor)
+
+
+@dataclass(frozen=True, eq=False)
+class Limit(Plain):
+    """The likelihood infinitely far along a separating direction, where it is flat in the `free` directions."""
+
+    shift: Array
+    free: Array
+
+    def __call__(self, coef: Array, curvature: bool) -> Point:
+        point = self.likelihood(coef + self.shift, curvature)
+        if point.curvature is None:
+            return replace(point, coef=coef)
+        # Curvature along the flat directions holds them still, and changes nothing that the rows determine.
+        diagonal = point.curvature.diagonal()
+        sizes = np.sqrt(np.where(diagonal > 1e-18 * self.scale * (np.abs(self.free).sum(axis=0) > 0), diagonal, 1.0))
+        flat = np.linalg.qr((self.free * sizes).T)[0].T * sizes
+        return Point(coef, point.value, point.score, point.curvature + flat.T @ flat)

@@ -1,0 +1,24 @@
+"""What the reader of any table or curve from a model must be told."""
+
+from glmfit.diagnostics.dispersion import dispersion
+from glmfit.diagnostics.intercept import sampling_shift
+from glmfit.inference.model import Model
+
+
+def cautions(model: Model, on_new_rows: bool = False) -> tuple[str, ...]:
+    """Those of the fit, and overdispersion. That costs one pass over counts, which is remembered and saved."""
+    # A correction for sampling adds the last caution, which warns against the fit's own rows.
+    own = model.cautions[:-1] if on_new_rows and sampling_shift(model) else model.cautions
+    return (*own, *overdispersion(model))
+
+
+def overdispersion(model: Model) -> list[str]:
+    """A caution for counts that surely vary more than their family allows, and by enough to matter."""
+    found = dispersion(model)
+    if found is None or model.family is None or not found.is_excessive:
+        return []
+    other = "'quasipoisson' or 'negative_binomial'" if model.family.name == "Poisson" else "'quasibinomial'"
+    size = f"the Pearson chi2 is {found.pearson:.2f} times its degrees of freedom"
+    if found.inflation > found.pearson + 0.1:
+        size += f", and the larger counts vary {found.inflation:.1f} times as much as they should"
+    return [f"Overdispersion: {size}, so these standard errors are too small. Use family={other}, or vcov='HC1'."]

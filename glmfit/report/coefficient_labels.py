@@ -1,0 +1,102 @@
+"""What a coefficient compares, where the coding of its term makes that other than it seems."""
+
+from collections.abc import Sequence
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from glmfit.arrays import Array
+from glmfit.errors import listing
+from glmfit.formula.contrasts import Contrast
+from glmfit.formula.spec import Spec
+from glmfit.formula.terms import Term, cells, column_labels
+from glmfit.inference.model import Model
+from glmfit.report.labels import DisplayNames
+
+#: For one column of a term: each factor, its contrast, and which of that factor's columns.
+Cell = Sequence[tuple[int, Contrast | None, int]]
+
+
+def level_weights(contrast: Contrast, k: int) -> Array:
+    """The coefficient of a factor's column k, as a weighted sum of its levels' linear predictors."""
+    if contrast.matrix is None:
+        weights = np.zeros(len(contrast.suffixes) + (contrast.reference is not None))
+        weights[contrast.levels_of_columns[k]] = 1
+        if contrast.reference is not None:
+            weights[contrast.reference] = -1
+        return weights
+    levels, width = contrast.matrix.shape
+    return np.linalg.pinv(np.column_stack([contrast.matrix, np.ones((levels, int(width < levels)))]))[k]
+
+
+def baselines(spec: Spec) -> dict[int, Term]:
+    """The columns that do a missing intercept's work, with their terms. They compare nothing, so give no ratio."""
+    return {
+        column: term
+        for term in (() if spec.has_intercept else spec.terms)
+        for column, cell in zip(term.columns, cells(term, spec.factors))
+        if all(contrast is not None and abs(level_weights(contrast, k).sum()) > 1e-8 for _, contrast, k in cell)
+    }
+
+
+def baseline_name(model: Model) -> str:
+    """What the exponential of an intercept is: odds, risk, rate or mean."""
+    return (model.ratio or "").removesuffix(" ratio")
+
+
+def baseline_notes(model: Model, terms: Sequence[Term]) -> list[str]:
+    if not terms or model.ratio is None:
+        return []
+    name, which = baseline_name(model), listing(dict.fromkeys(map(model.spec.term_label, terms)), 4, False)
+    where = " where all other terms are 0" * (len(model.spec.terms) > 1)
+    return [
+        f"Without an intercept, each row of {which} marked ({name}) is that group's own {name}{where}, not a ratio, "
+        f"and its p-value tests {name} = 1. Keep the intercept for {model.ratio}s."
+    ]
+
+
+def simple_effect(spec: Spec, term: Term, cell: Cell, labels: DisplayNames) -> str | None:
+    """Words such as "b vs a, at sex = f" for a column of an interaction that lacks some of its main effects."""
+    coded = {i: (contrast, k) for i, contrast, k in cell}
+    compared, held = [], []
+    for i in term.factors:
+        factor, (contrast, k) = spec.factors[i], coded.get(i, (None, 0))
+        name, levels = labels.factor(factor), factor.levels or ()
+        if i not in coded:
+            # Later columns of the term measure from this factor's reference.
+            usual = next(c for part in term.parts for j, c in part if j == i and c)
+            at = f"{name} = {labels.level(factor.label, levels[usual.reference or 0])}"
+            held.append(at if usual.matrix is None else f"the average over {name}")
+        elif contrast is None:
+            compared.append(name + f" [{k + 1}]" * (factor.width > 1))
+        elif contrast.matrix is not None:
+            compared.append(f"{name} {contrast.suffixes[k]}")
+        else:
+            level = labels.level(factor.label, levels[k + (contrast.reference is not None and k >= contrast.reference)])
+            if contrast.reference is None:
+                held.append(f"{name} = {level}")
+            else:
+                compared.append(f"{name}: {level} vs {labels.level(factor.label, levels[contrast.reference])}")
+    has_base = any(c and (c.reference is not None or c.matrix is not None) for c, _ in coded.values())
+    return f"{' × '.join(compared)}, at {' and '.join(held)}" if held and has_base else None
+
+
+def coefficient_labels(model: Model, labels: DisplayNames) -> list[str]:
+    """The name of each coefficient for a reader."""
+    spec = model.spec
+    renamed: list[Any] = [
+        SimpleNamespace(
+            label=labels.factor(f),
+            width=f.width,
+            levels=f.levels and [labels.given.get((f.label, str(level)), level) for level in f.levels],
+        )
+        for f in spec.factors
+    ]
+    texts = []
+    for term in spec.terms:
+        usual = column_labels(term, renamed)
+        if len(term.factors) > 1:
+            usual = [simple_effect(spec, term, c, labels) or text for c, text in zip(cells(term, spec.factors), usual)]
+        texts += usual
+    return [name if column < 0 else texts[column] for name, column in zip(model.naming.names, model.naming.columns)]

@@ -1,0 +1,1 @@
+"""What refits a model many times."""

@@ -1,0 +1,111 @@
+"""A saved Spec: the formula, and all that turns new rows into columns."""
+
+import math
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from glmfit.formula.contrasts import Contrast
+from glmfit.formula.factor import Factor
+from glmfit.formula.outcome import Outcome
+from glmfit.formula.spec import Spec
+from glmfit.formula.terms import Term, widths
+from glmfit.saving.code import read_expression, require_few, require_formula_agrees, write_expression
+from glmfit.saving.probe import needs_categories
+
+
+def write_design(spec: Spec, rows: int) -> dict[str, Any]:
+    write = partial(write_expression, kinds=spec.kinds, rows=rows)
+    contrasts = list(dict.fromkeys(c for term in spec.terms for part in term.parts for _, c in part if c))
+    places = {None: None} | {contrast: place for place, contrast in enumerate(contrasts)}
+    fields = {
+        "formula": spec.formula,
+        "columns": dict(spec.kinds),
+        "categories": _needed_categories(spec, rows),
+        "roles": dict(spec.roles),
+        "sampling_scale": spec.sampling_scale,
+        "outcome": {
+            "kind": spec.outcome.kind,
+            "classes": list(spec.outcome.classes),
+            "expressions": list(map(write, spec.outcome.expressions)),
+        },
+        "factors": [
+            {
+                "expression": write(f.expression),
+                "levels": f.levels and list(f.levels),
+                "width": f.width,
+                "left_out": i in spec.left_out,
+            }
+            for i, f in enumerate(spec.factors)
+        ],
+        "offsets": [write(offset.expression) for offset in spec.offsets],
+        "contrasts": [
+            {
+                "suffixes": list(contrast.suffixes),
+                "reference": contrast.reference,
+                "matrix": None if contrast.matrix is None else contrast.matrix.tolist(),
+            }
+            for contrast in contrasts
+        ],
+        "terms": [
+            {
+                "name": term.name,
+                "factors": list(term.factors),
+                "parts": [[[i, places[contrast]] for i, contrast in part] for part in term.parts],
+            }
+            for term in spec.terms
+        ],
+        "written": list(map(list, spec.written)),
+    }
+    require_formula_agrees(spec, is_saving=True)
+    return fields
+
+
+def _needed_categories(spec: Spec, rows: int) -> dict[str, list[Any]]:
+    """The categories that the file names as levels anyway, or whose order some code needs. Others could be names."""
+    needed = {}
+    for name, categories in spec.categories.items():
+        own = [f for f in spec.factors if f.levels and f.label == name]
+        if any(set(categories) <= set(f.levels or ()) for f in own):
+            needed[name] = categories
+            continue
+        for e in spec.expressions:
+            is_code = name in e.columns and e.rowwise and not (e.is_bare or e.marks_column)
+            if is_code and needs_categories(e, spec.kinds, spec.categories, name):
+                require_few(e.code, f"the order of {name!r}", categories, rows // 10)
+                needed[name] = categories
+    return needed
+
+
+def read_design(fields: Mapping[str, Any], functions: Mapping[str, Any]) -> Spec:
+    read = partial(read_expression, kinds=fields["columns"], functions=functions)
+    factors = tuple(
+        Factor(read(f["expression"]), f["levels"] and tuple(f["levels"]), f["width"]) for f in fields["factors"]
+    )
+    contrasts = [
+        Contrast(tuple(c["suffixes"]), c["reference"], c["matrix"] and np.array(c["matrix"], dtype=float))
+        for c in fields["contrasts"]
+    ]
+    terms: list[Term] = []
+    for term in fields["terms"]:
+        parts = tuple(tuple((i, None if c is None else contrasts[c]) for i, c in part) for part in term["parts"])
+        start, width = terms[-1].stop if terms else 0, sum(math.prod(widths(part, factors)) for part in parts)
+        terms.append(Term(term["name"], tuple(term["factors"]), parts, start, start + width))
+    outcome = fields["outcome"]
+    spec = Spec(
+        formula=fields["formula"],
+        outcome=Outcome(tuple(map(read, outcome["expressions"])), outcome["kind"], tuple(outcome["classes"])),
+        factors=factors,
+        terms=tuple(terms),
+        written=tuple(map(tuple, fields["written"])),
+        offsets=tuple(Factor(read(offset)) for offset in fields["offsets"]),
+        kinds=fields["columns"],
+        categories=fields["categories"],
+        roles=fields["roles"],
+        sampling_scale=fields["sampling_scale"],
+        left_out={i: None for i, f in enumerate(fields["factors"]) if f.get("left_out")},
+    )
+    require_formula_agrees(spec, is_saving=False)
+    return spec

@@ -1,0 +1,1 @@
+"""Methods that maximise an objective. None sees a row."""

@@ -1,0 +1,266 @@
+"""Solvers that step by the score alone: L-BFGS, BFGS, conjugate gradients, gradient descent and SGD.
+
+They work in rounds. Between rounds the curvature is formed, to centre and scale the columns and to test for the
+maximum. It never turns a step, so correlated columns are as hard for these methods as the textbooks say.
+"""
+
+import math
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from glmfit.arrays import Array
+from glmfit.design.block import Block
+from glmfit.design.cholesky import Cholesky
+from glmfit.design.source import MemorySource, only
+from glmfit.models.conditional_logit.likelihood import Batch
+from glmfit.objectives.firth import Firth, Plain
+from glmfit.objectives.likelihood import Likelihood, Objective, Point
+from glmfit.progress import progress
+from glmfit.solvers.newton import TOLERANCE, Iteration, Solution
+
+#: One iteration of SGD is an epoch.
+MAX_ITER = 10_000
+# A maximum on the edge of the mean's range is approached through a barrier, which these methods seldom get past.
+_MAX_ITER_AT_BARRIER = 300
+_FIRST_ROUND, _LONGEST_ROUND = 50, 800
+_MOMENTUM = 0.9
+_SEED = 0
+
+
+class _Climb:
+    """One run of a solver: where it stands, its record, and the coordinates z of this round, with Δb = axes @ z."""
+
+    def __init__(self, objective: Objective, start: Array, tol: float) -> None:
+        assert isinstance(objective, Plain | Likelihood)
+        self.objective = objective if isinstance(objective, Plain) else Plain(objective)
+        self.threshold = tol * objective.scale
+        self.intercepts = _intercepts(self.objective.likelihood)
+        self.history: list[Iteration] = []
+        self.evaluations = self.stop_at = 0
+        self.point = self.evaluate(start, True)
+
+    def evaluate(self, coef: Array, curvature: bool = False) -> Point:
+        self.evaluations += 1
+        return self.objective(coef, curvature)
+
+    def survey(self) -> None:
+        """Form the curvature here, and with it the true decrement and new axes."""
+        if self.point.curvature is None:
+            self.point = self.evaluate(self.point.coef, True)
+        assert self.point.curvature is not None
+        self.factor = Cholesky(self.point.curvature)
+        self.axes = _standardising(self.point.curvature, self.intercepts)
+        self.arrive(self.point, self.history.pop().step_size if self.history else 0.0)
+
+    def arrive(self, point: Point, step_size: float) -> None:
+        decrement = float(np.square(self.factor.whiten(point.score)).sum())
+        self.history.append(Iteration(point.value, decrement, step_size, self.evaluations, point.curvature is not None))
+        self.point = point
+
+    @property
+    def is_level(self) -> bool:
+        return self.history[-1].decrement <= self.threshold
+
+    @property
+    def goes_on(self) -> bool:
+        return len(self.history) <= self.stop_at and not self.is_level
+
+    def gain(self, before: Point, after: Point) -> float:
+        """The rise in value. Near the maximum that is lost in rounding, but the trapezium rule still has it."""
+        measured = after.value - before.value
+        integrated = float((after.coef - before.coef) @ (after.score + before.score)) / 2
+        return (
+            integrated if abs(measured - integrated) <= 1e-14 * (abs(before.value) + self.objective.scale) else measured
+        )
+
+
+def first_order(
+    name: str,
+    objective: Objective,
+    start: Array,
+    *,
+    tol: float = TOLERANCE,
+    max_iter: int | None = None,
+    patient: bool = True,
+) -> Solution:
+    """Maximise until the Newton decrement, with the curvature at that very point, is at most `tol` times the scale.
+
+    Unless `patient`, it stops after one round that falls short, so that the caller can look for separation.
+    """
+    climb = _Climb(objective, start, tol)
+    if climb.point.value == -math.inf:
+        return Solution(climb.point, Cholesky(np.eye(len(start))), start, -math.inf, False, ())
+    climb.survey()
+    run: Callable[[_Climb], None] = (
+        _Stochastic.of(climb) if name == "sgd" else _gradient_descent if name == "gd" else partial(_scipy, name)
+    )
+    limit = max_iter or (_MAX_ITER_AT_BARRIER if getattr(climb.objective.likelihood, "barrier", 0) else MAX_ITER)
+    length, crawling = _FIRST_ROUND, False
+    for _ in progress(iter(lambda: climb.is_level or len(climb.history) > limit, True), "Fitting"):
+        done = len(climb.history)
+        climb.stop_at, length = min(done - 1 + length, limit), min(2 * length, _LONGEST_ROUND)
+        run(climb)
+        if len(climb.history) == done:
+            break
+        climb.survey()
+        # A limit set by the user is for the whole run, which a second call would not know.
+        if crawling := not (patient or max_iter or climb.is_level):
+            break
+    point, factor, history = climb.point, climb.factor, (*climb.history,)
+    if not climb.is_level or factor.damped:
+        return Solution(point, factor, point.coef, point.value, False, history, crawling)
+    coef = point.coef + factor.solve(point.score)
+    return Solution(point, factor, coef, point.value + history[-1].decrement / 2, True, history)
+
+
+def _intercepts(likelihood: Likelihood) -> Array:
+    """The places in b of the intercept, each class's intercept, or the cut points."""
+
+    def survey(block: Block) -> tuple[int, bool]:
+        first = np.eye(1, block.design.width)
+        return block.design.width, bool(first.any() and (block.design.dot(first) == 1).all())
+
+    widths, constant = zip(*likelihood.blocks.collect(survey))
+    return np.flatnonzero(likelihood.embed(np.eye(int(all(constant)), widths[0])).any(axis=0))
+
+
+def _standardising(curvature: Array, intercepts: Array) -> Array:
+    """Axes along which the columns have mean 0 and variance 1, under the weights of this curvature."""
+    axes = np.eye(len(curvature))
+    slopes = np.setdiff1d(np.arange(len(curvature)), intercepts)
+    crossed = curvature[np.ix_(intercepts, slopes)]
+    means = Cholesky(curvature[np.ix_(intercepts, intercepts)]).solve(crossed)
+    axes[np.ix_(intercepts, slopes)] = -means
+    squares = np.abs(curvature.diagonal())
+    squares[slopes] = np.maximum(squares[slopes] - (crossed * means).sum(axis=0), 1e-14 * squares[slopes])
+    return axes / np.sqrt(np.where(squares > 0, squares, 1.0))
+
+
+def _gradient_descent(climb: _Climb) -> None:
+    """Steps along the gradient. Each first tries a Barzilai–Borwein length, and halves it until the value rises."""
+    size = 1.0
+    short: deque[float] = deque(maxlen=5)
+    while climb.goes_on:
+        before = climb.point
+        gradient = before.score @ climb.axes
+        for _ in range(200):
+            after = climb.evaluate(before.coef + climb.axes @ (size * gradient))
+            if climb.gain(before, after) >= 1e-4 * size * (gradient @ gradient):
+                break
+            size /= 2
+        else:
+            return
+        climb.arrive(after, size)
+        moved, fell = size * gradient, gradient - after.score @ climb.axes
+        if (curvature := moved @ fell) <= 0:
+            size *= 2
+            continue
+        # Short steps damp the steep directions, until a long one can cross the flat ones.
+        short.append(curvature / (fell @ fell))
+        long = moved @ moved / curvature
+        size = min(short) if short[-1] < 0.8 * long else long
+
+
+def _scipy(name: str, climb: _Climb) -> None:
+    from scipy.optimize import minimize
+
+    origin, done = climb.point, len(climb.history)
+    # SciPy's first step has length 1, so make that the length of the gradient.
+    unit = float(np.linalg.norm(origin.score @ climb.axes))
+    axes = climb.axes * unit
+    latest, position = origin, np.zeros(len(axes))
+
+    def visit(z: Array) -> Point:
+        nonlocal latest
+        coef = origin.coef + axes @ z
+        if not np.array_equal(coef, latest.coef):
+            latest = climb.evaluate(coef)
+        return latest
+
+    def loss(z: Array) -> tuple[float, Array]:
+        point = visit(z)
+        value = -climb.gain(origin, point) / unit**2
+        # SciPy's line searches back away from a wall, but give up at infinity.
+        return (value, -point.score @ axes / unit**2) if value < 1e3 else (1e3, np.zeros_like(z))
+
+    def record(z: Array) -> None:
+        nonlocal position
+        if not climb.gain(climb.point, point := visit(z)) > 0:
+            raise StopIteration
+        climb.arrive(point, unit * float(np.linalg.norm(z - position)))
+        position = z.copy()
+        if not climb.goes_on:
+            raise StopIteration
+
+    method = {"lbfgs": "L-BFGS-B", "bfgs": "BFGS", "cg": "CG"}[name]
+    limits = {"gtol": 0, "maxiter": _LONGEST_ROUND} | ({"ftol": 0} if name == "lbfgs" else {})
+    minimize(loss, position, jac=True, method=method, callback=record, options=limits)
+    if len(climb.history) == done:
+        # No step met Wolfe's conditions, as happens beside a boundary. A plain one only has to rise.
+        climb.stop_at = done
+        _gradient_descent(climb)
+
+
+@dataclass(eq=False)
+class _Stochastic:
+    """Mini-batch SGD with momentum and variance reduction (SVRG).
+
+    A batch's score is used less its own score at the start of the epoch, plus that of all the rows there. The noise
+    then dies away near the maximum, so the rate need not. An epoch that loses value is undone, and the rate halved.
+    """
+
+    batches: list[Plain]
+    rng: np.random.Generator
+    rate: float = 0.1
+
+    @classmethod
+    def of(cls, climb: _Climb) -> "_Stochastic":
+        likelihood, rng = climb.objective.likelihood, np.random.default_rng(_SEED)
+        if not likelihood.blocks.in_memory:
+            only(likelihood.blocks, "solver='sgd' (unlike 'lbfgs')")
+        blocks = [block for block in likelihood.blocks.collect(lambda block: block) if len(block)]
+        rows = sum(map(len, blocks))
+        size = min(4 * math.sqrt(rows), rows / 4)
+        # Firth's penalty is no sum over rows, so it enters through the score of all the rows alone.
+        wrapper = Plain(likelihood) if isinstance(climb.objective, Firth) else climb.objective
+        batches = [
+            replace(wrapper, likelihood=likelihood.on(MemorySource([batch])))
+            for block in blocks
+            for batch in _mini_batches(block, math.ceil(len(block) / size), rng)
+        ]
+        return cls(batches, rng)
+
+    def __call__(self, climb: _Climb) -> None:
+        velocity, failures = np.zeros(len(climb.axes)), 0
+        while climb.goes_on and failures < 60:
+            before = climb.point
+            after = climb.evaluate(self._epoch(climb, velocity))
+            if climb.gain(before, after) > 0:
+                climb.arrive(after, self.rate)
+                self.rate, failures = self.rate * 1.1, 0
+                continue
+            # The momentum may have overshot, so the rate is to blame only if the epoch fails without it.
+            self.rate *= 0.5 if failures else 0.8
+            velocity[:], failures = 0, failures + 1
+
+    def _epoch(self, climb: _Climb, velocity: Array) -> Array:
+        anchor, count = climb.point, len(self.batches)
+        coef = anchor.coef
+        climb.evaluations += 2
+        for i in self.rng.permutation(count):
+            change = self.batches[i](coef, False).score - self.batches[i](anchor.coef, False).score
+            velocity *= _MOMENTUM
+            velocity += self.rate * (anchor.score + count * change) @ climb.axes
+            coef = coef + climb.axes @ velocity
+        return coef
+
+
+def _mini_batches(block: Block, count: int, rng: np.random.Generator) -> list[Block]:
+    """The block's rows dealt at random into batches. A matched set stays whole."""
+    if not isinstance(block, Batch):
+        return [block.take(np.sort(rows)) for rows in np.array_split(rng.permutation(len(block)), count)]
+    return list(map(block.of_strata, np.array_split(rng.permutation(block.strata), min(count, block.strata))))
