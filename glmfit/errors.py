@@ -5,7 +5,7 @@ import importlib
 import os
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextvars import ContextVar
 from types import FrameType, ModuleType
 from typing import Any
@@ -91,3 +91,9 @@ def optional(module: str, extra: str) -> ModuleType:
             f"This needs {module.partition('.')[0]}, from glmfit's {extra!r} extra. "
             f'In a clone of glmfit, run: pip install ".[{extra}]"'
         ) from error
+
+
+def as_mapping(value: Any, option: str, example: str) -> Mapping[Any, Any]:
+    if not isinstance(value, Mapping):
+        raise ValueError(f"{option}= takes a dict, as in {option}={example}, but got {value!r}.")
+    return value

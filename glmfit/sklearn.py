@@ -12,7 +12,7 @@ from scipy import special
 
 from glmfit.api.classes import multinomial
 from glmfit.api.elastic_net import elastic_net
-from glmfit.api.glm import fractional_counts, glm
+from glmfit.api.glm import glm
 from glmfit.arrays import Array
 from glmfit.design.threads import numerical
 from glmfit.errors import (
@@ -32,6 +32,7 @@ from glmfit.formula.frames import as_frame
 from glmfit.formula.parse import parse
 from glmfit.formula.quoting import bare_name, hide_names, quote, without_strings
 from glmfit.models.glm.negative_binomial import best_theta
+from glmfit.models.glm.problem import fractional_counts
 
 if not TYPE_CHECKING:
     optional("sklearn", "sklearn")
@@ -112,8 +113,11 @@ class _Estimator(BaseEstimator):
         self.result_ = result
         model = result._model
         # In a fold, a rare indicator may be 0 throughout. The fit has warned of it, and its effect is taken as 0.
-        self._scorer = type(result)(replace(model.without_rows(), aliases=model.aliases[:0]))
-        linear = model.predictor.linear(np.where(np.isinf(model.params), model.params, model.values))
+        unaliased = replace(model.coefficients, aliases=model.coefficients.aliases[:0])
+        self._scorer = type(result)(replace(model.without_rows(), coefficients=unaliased))
+        linear = model.predictor.linear(
+            np.where(np.isinf(model.coefficients.params), model.coefficients.params, model.coefficients.values)
+        )
         has_intercept = int(model.spec.has_intercept)
         self.coef_, self.intercept_ = linear[:, has_intercept:], linear[:, :has_intercept].sum(axis=1)
         return self
@@ -130,7 +134,7 @@ class _Estimator(BaseEstimator):
         theta = 1.0
         for _ in range(_THETA_ROUNDS):
             result = fit(NegativeBinomial(theta, family.link), **options)
-            rows, values = result._model.rows_for("θ").blocks, result._model.values
+            rows, values = result._model.rows_for("θ"), result._model.coefficients.values
             better = best_theta(rows, family.with_theta(theta), values)
             if better is None or abs(better / theta - 1) < _THETA_TOLERANCE:
                 return result

@@ -9,20 +9,34 @@ import glmfit
 from glmfit.errors import optional
 
 PACKAGE = Path(glmfit.__file__).parent
+# From the bottom up: a layer imports only from itself and those before it.
 LAYERS = [
     "arrays",
     "deferred",
     "errors",
     "progress",
+    "shapes",
     "datasets",
     "families",
     "design",
     "formula",
-    "engine",
+    "objectives",
+    "solvers",
+    "models",
+    "separation",
+    "fitting",
+    "covariance",
     "inference",
+    "hypotheses",
+    "estimands",
+    "diagnostics",
+    "resampling",
+    "saving",
     "report",
+    "api",
+    "sklearn",
+    "__init__",
 ]
-LAYERS += ["results", "models", "sklearn", "__init__"]
 PEERS = {"statsmodels", "glum", "pyfixest", "rustystats", "firthmodels", "marginaleffects", "dask_glm"}
 
 
@@ -47,7 +61,7 @@ def test_a_first_fit_imports_nothing_slow_or_optional():
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "glmfit" in loaded
     assert not {
-        "glmfit.report",
+        "glmfit.report.table",
         "scipy.special",
         "scipy.stats",
         "scipy.optimize",

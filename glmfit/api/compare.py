@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from glmfit.api.base import Result
+from glmfit.api.base import BaseFit
 from glmfit.api.fit import Fit
 from glmfit.report.side_by_side import comparison
 from glmfit.report.table import Table
@@ -31,7 +31,7 @@ def compare(
         named = {str(name): fit for name, fit in fits.items()}
     else:
         named = {f"Model {k}": fit for k, fit in enumerate(fits, 1)} if isinstance(fits, Iterable) else {}
-    if penalised := [name for name, fit in named.items() if isinstance(fit, Result) and not isinstance(fit, Fit)]:
+    if penalised := [name for name, fit in named.items() if isinstance(fit, BaseFit) and not isinstance(fit, Fit)]:
         raise TypeError(
             f"compare() shows intervals and AIC, which a penalised fit ({penalised[0]}) does not have. Compare "
             "predictions with each fit's roc(new) or calibration(new), or join the frames of their coefficients()."

@@ -1,23 +1,22 @@
 """Crude ratios beside adjusted ones. Each crude model is cut from the full one, so it has the same rows and knots."""
 
 from collections.abc import Mapping
-from dataclasses import replace
-from functools import partial
 from typing import Any, Unpack
 
-from glmfit.api.glm import glm_frame, glm_problem
+from glmfit.api.frames import glm_frame
 from glmfit.api.options import Keywords, Options
-from glmfit.design.block import Block
+from glmfit.api.pipeline import fit_model
 from glmfit.design.threads import numerical
-from glmfit.errors import FormulaError, warn
+from glmfit.errors import FormulaError
 from glmfit.estimands.increments import Increments
 from glmfit.families import Family, Link, resolve_family
+from glmfit.fitting.refit import refit
 from glmfit.formula.functions import caller_scope
-from glmfit.formula.model_frame import ModelFrame
-from glmfit.formula.spec import Spec
 from glmfit.formula.terms import Term
 from glmfit.inference.estimation import estimate
+from glmfit.models.glm.problem import glm_problem
 from glmfit.progress import progress
+from glmfit.report.fit_cautions import described
 from glmfit.report.labels import DisplayNames
 from glmfit.report.numbers import check_digits
 from glmfit.report.ratio_tables import require_ratio
@@ -58,9 +57,7 @@ def crude_and_adjusted(
     spec = model_frame.spec
     if not spec.has_intercept:
         raise FormulaError("Crude ratios need an intercept to compare with. Remove the '- 1' or '0 +'.")
-    adjusted, cautions = estimate(glm_problem(model_frame, chosen), settings)
-    for message, category in cautions:
-        warn(f"In the adjusted model: {message}", category)
+    adjusted = fit_model(glm_problem(model_frame, chosen), settings, "In the adjusted model: ")
     require_ratio(adjusted)
     steps, words = Increments.read(adjusted, [], per, between), DisplayNames.read(labels, [spec])
     groups: dict[tuple[str, ...], list[Term]] = {}
@@ -69,20 +66,6 @@ def crude_and_adjusted(
             groups.setdefault(tuple(spec.columns_of([term])), []).append(term)
     crude = []
     for names, terms in progress(groups.items(), "Crude models"):
-        model, cautions = estimate(glm_problem(_narrowed(model_frame, terms), chosen), replace(settings, start=None))
-        for message, category in cautions:
-            warn(f"In the crude model of {', '.join(names)}: {message}", category)
-        crude.append(model)
+        maximum = refit(adjusted.maximum_for("A crude model"), terms=[spec.terms[0], *terms])
+        crude.append(described(estimate(maximum, settings.vcov), f"In the crude model of {', '.join(names)}: "))
     return crude_table(adjusted, crude, steps, level, ci, words, digits)
-
-
-def _narrowed(model_frame: ModelFrame, terms: list[Term]) -> ModelFrame:
-    kept = [model_frame.spec.terms[0]]
-    for term in terms:
-        kept.append(replace(term, start=kept[-1].stop, stop=kept[-1].stop + len(term.columns)))
-    spec = replace(model_frame.spec, terms=tuple(kept), written=tuple(term.factors for term in kept), _builders={})
-    return replace(model_frame, spec=spec, chunks=model_frame.chunks.kept(partial(_redesigned, spec)))
-
-
-def _redesigned(spec: Spec, block: Block) -> Block:
-    return replace(block, design=spec.design(block.rows.having(spec.variables, {})))

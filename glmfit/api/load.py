@@ -7,7 +7,8 @@ from typing import Any
 
 from glmfit.api.fit import Fit
 from glmfit.api.penalised import PenalisedFit
-from glmfit.inference.model import as_mapping
+from glmfit.errors import as_mapping
+from glmfit.models.kind import Ability
 from glmfit.saving.file import read_file
 
 
@@ -26,4 +27,4 @@ def load(path: str | os.PathLike[str], functions: Mapping[str, Any] | None = Non
         FormulaError: A function is missing from `functions`, or the file holds code that is not allowed.
     """
     model = read_file(Path(path), {} if functions is None else as_mapping(functions, "functions", "{'dose': dose}"))
-    return PenalisedFit(model) if model.kind == "elastic_net" else Fit(model)
+    return PenalisedFit(model) if model.can(Ability.PENALTY_PATH) else Fit(model)

@@ -7,8 +7,9 @@ from typing import Any, Literal, TypedDict
 
 import numpy as np
 
-from glmfit.covariance.sandwich import KINDS
+from glmfit.covariance.choice import KINDS
 from glmfit.errors import choose, listing, plain, suggestion
+from glmfit.formula.sampling import CLUSTER_ROLES
 
 SOLVERS = ("irls", "lbfgs", "bfgs", "cg", "gd", "sgd")
 
@@ -87,7 +88,7 @@ class Options:
     def per_row(self) -> dict[str, Any]:
         """The options that give a value for each row, by role."""
         roles = ("trials", "freq_weights", "var_weights", "prob_weights", "offset", "exposure")
-        return {role: getattr(self, role) for role in roles} | dict(zip(("cluster", "cluster2"), self._clusters()))
+        return {role: getattr(self, role) for role in roles} | dict(zip(CLUSTER_ROLES, self._clusters()))
 
     def _clusters(self) -> list[Any]:
         cluster = self.cluster

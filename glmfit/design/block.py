@@ -45,6 +45,11 @@ class Block:
         )
         return replace(self, weights=weights, frequencies=frequencies, averaging_weights=averaging_weights)
 
+    def repeated(self, factors: Array) -> "Block":
+        """`reweighted`, without the rows whose factor is 0."""
+        rows = np.flatnonzero(factors)
+        return self.take(rows) if (factors[rows] == 1).all() else self.take(rows).reweighted(factors[rows])
+
     def predictor(self, coefficients: Array) -> Array:
         """The linear predictor, offset included."""
         eta = self.design.dot(coefficients)
@@ -58,6 +63,10 @@ class Block:
         if self.weights is None:
             return 1.0
         return self.weights if self.frequencies is None else self.weights / self.frequencies
+
+    def dealt(self, count: int, rng: np.random.Generator) -> list["Block"]:
+        """The rows dealt at random into so many blocks."""
+        return [self.take(np.sort(rows)) for rows in np.array_split(rng.permutation(len(self)), count)]
 
     def pieces(self) -> list["Block"]:
         """The block in equal pieces that suit the cache."""

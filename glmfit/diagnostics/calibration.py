@@ -11,8 +11,9 @@ from glmfit.design.matrix import Design
 from glmfit.design.source import MemorySource
 from glmfit.diagnostics.linearity import spline_columns
 from glmfit.diagnostics.scored import Scored, grouped
-from glmfit.estimands.estimates import Estimates, critical_value, two_sided
+from glmfit.estimands.estimates import wald_frame
 from glmfit.families import Binomial
+from glmfit.hypotheses.distributions import critical_value
 from glmfit.models.glm.likelihood import GlmLikelihood
 from glmfit.separation.cone import proves_overlap
 from glmfit.solvers.newton import Solution, newton
@@ -66,7 +67,7 @@ def intercept_and_slope(scored: Scored, with_errors: bool = True) -> tuple[Array
             values[k] = found.coef[k] + k
             if with_errors:
                 spread = scored.covariance(likelihood, found.coef, found.information)
-                errors[k], df = np.linalg.norm(spread.root[:, k]), spread.errors.df
+                errors[k], df = np.linalg.norm(spread.root[:, k]), spread.df
     return values, errors, df
 
 
@@ -82,9 +83,7 @@ class Agreement:
 
 def agreement(scored: Scored, groups: int, level: float, is_new: bool) -> Agreement:
     values, errors, df = intercept_and_slope(scored)
-    line = Estimates({"term": ["intercept", "slope"]}, values, errors, df).frame(level)
-    statistic = (values - [0, 1]) / errors
-    line = line.assign(statistic=statistic, p_value=two_sided(statistic, df))
+    line = wald_frame({"term": ["intercept", "slope"]}, values, errors, df, level, null=np.array([0, 1]))
     codes = grouped(scored.risk.round(13), scored.block.weights, groups, "groups")
     weights = scored.events + scored.others
     size, events, expected = (np.bincount(codes, part) for part in (weights, scored.events, weights * scored.risk))
@@ -92,14 +91,14 @@ def agreement(scored: Scored, groups: int, level: float, is_new: bool) -> Agreem
     degrees = len(size) - (0 if is_new else 2)
     gaps = (events - expected) ** 2
     chi2 = np.where(gaps > 0, gaps / (expected * (1 - expected / size)), 0).sum()
-    chi2 = chi2 if scored.is_simple and degrees > 0 else np.nan
+    chi2 = chi2 if scored.sampling.is_simple and degrees > 0 else np.nan
     others = [
         {"term": "brier", "estimate": brier(scored)},
         {"term": "log_loss", "estimate": log_loss(scored)},
         {"term": "hosmer_lemeshow", "statistic": chi2, "df": max(degrees, 0), "p_value": special.chdtrc(degrees, chi2)},
     ]
     rates, effective = events / size, size.astype(float)
-    if "prob_weights" in scored.spec.roles:
+    if scored.sampling.is_weighted:
         effective = size**2 / np.bincount(codes, weighted(scored.block.precision * np.ones(len(codes)), weights))
     binned = {"n": size, "predicted": expected / size, "observed": rates} | _wilson(rates, effective, level)
     measures = pd.DataFrame([*line.to_dict("records"), *others])
@@ -125,5 +124,5 @@ def _smooth(scored: Scored, centres: Array, level: float) -> pd.DataFrame:
     design = np.array([np.ones(len(risks)), log_odds(risks), *spline_columns(log_odds(risks), knots)])
     spread = scored.covariance(likelihood, found.coef, found.information)
     eta = design[1] + found.coef @ design
-    reach = critical_value(level, spread.errors.df) * np.linalg.norm(spread.root @ design, axis=0)
+    reach = critical_value(level, spread.df) * np.linalg.norm(spread.root @ design, axis=0)
     return pd.DataFrame(dict(zip(columns, [risks, *special.expit([eta, eta - reach, eta + reach])])))

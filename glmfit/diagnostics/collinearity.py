@@ -12,16 +12,18 @@ from glmfit.inference.model import Model
 
 def _root(model: Model) -> tuple[Array, Array]:
     """A root of the covariance under the model, and the design's column behind each of its columns."""
-    if model.naming.outcomes is not None:
+    if model.coefficients.index.outcomes is not None:
         # The classes share one design, and their coefficients are correlated for other reasons too.
-        training = model.rows_for("vif()")
-        gram = training.basis.over(training.blocks).sum(lambda block: block.design.gram(block.weights))
-        return training.basis.expand(Cholesky(gram).root)[:, training.basis.kept], training.basis.kept
-    root = model.root
-    if model.errors.kind != "fisher" or not np.isfinite(root).all():
-        training = model.rows_for("vif()")
-        root = training.expand(training.solution.information.root)
-    return root[:, np.isfinite(model.params)], model.naming.columns[np.isfinite(model.params)]
+        maximum = model.maximum_for("vif()")
+        gram = maximum.basis.over(maximum.problem.working.blocks).sum(lambda block: block.design.gram(block.weights))
+        return maximum.basis.expand(Cholesky(gram).root)[:, maximum.basis.kept], maximum.basis.kept
+    root = model.covariance.root
+    if model.covariance.kind != "fisher" or not np.isfinite(root).all():
+        maximum = model.maximum_for("vif()")
+        root = maximum.problem.expand(maximum.solution.information.root)
+    return root[:, np.isfinite(model.coefficients.params)], model.coefficients.index.columns[
+        np.isfinite(model.coefficients.params)
+    ]
 
 
 def _log_det(columns: Array) -> float:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from glmfit.arrays import Array
 from glmfit.diagnostics.scored import Scored
-from glmfit.estimands.estimates import Estimates, two_sided
+from glmfit.estimands.estimates import wald_frame
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +57,7 @@ def area_frame(scored: Scored, ranking: Ranking, keys: dict[str, Any], level: fl
     area, df = ranking.area, np.inf
     gaps = [placement - area for placement in ranking.placements()]
     sizes = ranking.events.sum(), ranking.others.sum()
-    if scored.is_simple:
+    if scored.sampling.is_simple:
         parts = zip(gaps, (ranking.events, ranking.others), sizes)
         error = np.sqrt(
             sum(gap**2 @ weights / (size * (size - 1)) if size > 1 else np.nan for gap, weights, size in parts)
@@ -68,7 +68,5 @@ def area_frame(scored: Scored, ranking: Ranking, keys: dict[str, Any], level: fl
         error, df = scored.error_of_sum(np.sum([gap[ranking.places] * w / size for gap, w, size in rows], axis=0))
     # A perfect ranking has no spread of placements, which is no proof of a perfect model.
     error = error if error > 1e-14 else np.nan
-    frame = Estimates(keys, np.array([area]), np.array([error]), df).frame(level)
-    statistic = np.array([(area - 0.5) / error])
-    limits = {name: frame[name].clip(0, 1) for name in ("conf_low", "conf_high")}
-    return frame.assign(statistic=statistic, p_value=two_sided(statistic, df), **limits)
+    frame = wald_frame(keys, np.array([area]), np.array([error]), df, level, null=0.5)
+    return frame.assign(**{name: frame[name].clip(0, 1) for name in ("conf_low", "conf_high")})

@@ -9,10 +9,11 @@ from glmfit.arrays import Array, total
 from glmfit.design.block import Block
 from glmfit.design.gram import QuadraticForm
 from glmfit.design.threads import numerical
-from glmfit.diagnostics import statistics
 from glmfit.families import Binomial
+from glmfit.inference import statistics
 from glmfit.inference.model import Model
 from glmfit.models.glm.likelihood import GlmLikelihood
+from glmfit.models.kind import Ability
 
 # A variance this many times the model's makes a 5% test reject 6% of the time.
 _HARMFUL = 1.1
@@ -37,27 +38,28 @@ class Dispersion(NamedTuple):
 def dispersion(model: Model) -> Dispersion | None:
     """None unless the errors rest on a dispersion of 1. It costs a pass over the rows, and is remembered and saved."""
     family, df = model.family, statistics.df_resid(model)
-    if family is None or model.errors.is_robust or df < 1 or not model.converged or model.kind == "elastic_net":
+    if family is None or not model.can(Ability.LIKELIHOOD) or model.covariance.is_robust:
         return None
-    if not (family.name == "Poisson" or (family.name == "binomial" and model.spec.outcome.kind != "event")):
+    is_count = family.name == "Poisson" or (family.name == "binomial" and model.spec.outcome.kind != "event")
+    if not is_count or df < 1 or not model.estimation.converged:
         return None
-    if model.training is None and "pearson_chi2" not in model.memo:
+    known = model.results.statistics
+    if "dispersion_p" not in known and model.maximum is not None:
+        known["weighted_dispersion"], known["dispersion_p"] = _score_test(model)
+    if "dispersion_p" not in known:
         return None
     pearson = statistics.statistic(model, "pearson_chi2") / df
-    if model.training is None and "overdispersion" not in model.memo:
-        # A file without the test has only Pearson's χ², whose spread is doubled here to allow for sparse counts.
-        return Dispersion(pearson, pearson, float(special.ndtr((1 - pearson) / np.sqrt(8 / df))))
-    weighted_ratio, p_value = model.remembered("overdispersion", lambda: _score_test(model))
+    weighted_ratio, p_value = known["weighted_dispersion"], known["dispersion_p"]
     return Dispersion(pearson, max(pearson, weighted_ratio), p_value)
 
 
 @numerical
 def _score_test(model: Model) -> list[float]:
     """The weighted ratio, and the p-value of Dean's (1992) score test, from a χ² with the score's three moments."""
-    training = model.rows_for("The test of dispersion")
-    likelihood, coef = training.at_maximum()
+    maximum = model.maximum_for("The test of dispersion")
+    likelihood, coef = maximum.fitted_point()
     assert isinstance(likelihood, GlmLikelihood)
-    family, covariance = likelihood.family, QuadraticForm(training.solution.information.inverse())
+    family, covariance = likelihood.family, QuadraticForm(maximum.solution.information.inverse())
 
     def sums(block: Block) -> Array:
         mu, size = family.link.inverse(block.predictor(coef)), block.precision

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from glmfit.arrays import Array
-from glmfit.covariance.sandwich import KINDS, covariance
+from glmfit.covariance.choice import covariance_at
 from glmfit.design.block import Block
 from glmfit.design.cholesky import Cholesky
 from glmfit.design.matrix import Design
@@ -21,7 +21,9 @@ from glmfit.errors import DataError
 from glmfit.estimands.increments import factor_samples, factor_values, is_flag, is_straight
 from glmfit.formula.factor import Factor
 from glmfit.formula.quantiles import quantiles
-from glmfit.hypotheses.anova import test_frame
+from glmfit.hypotheses.distributions import Test, test_frame
+from glmfit.hypotheses.wald import wald_of
+from glmfit.inference.estimation import covariance_point
 from glmfit.inference.model import Model
 from glmfit.progress import progress
 
@@ -57,36 +59,39 @@ def linearity(model: Model) -> pd.DataFrame:
     model.spec.require_rowwise()
     factors = straight_factors(model)
     found = [_test(model, factor) for factor in progress(factors, "Testing linearity")]
-    return test_frame(model, {"term": [f.name for f in factors]}, [chi2 for chi2, _ in found], [df for _, df in found])
+    return test_frame({"term": [f.name for f in factors]}, found)
 
 
-def _test(model: Model, factor: Factor) -> tuple[float, int]:
-    training = model.rows_for("linearity()")
-    found = quantiles(factor_samples(training.chunks, factor, "frequencies"), np.array([*KNOTS, 0, 1]))
+def _test(model: Model, factor: Factor) -> Test:
+    maximum = model.maximum_for("linearity()")
+    found = quantiles(
+        factor_samples(maximum.problem.model_frame.chunks, factor, "frequencies"), np.array([*KNOTS, 0, 1])
+    )
     knots = np.unique(found[:4] if len(np.unique(found[:4])) >= 3 else found)
     # Few distinct values may not support every column, so try again with one.
     for tried in [knots] * (len(knots) > 3) + [knots[[0, len(knots) // 2, -1]]] * (len(knots) > 2):
-        wide = training.likelihood.on(training.likelihood.blocks.map(partial(_widened, factor, tried)))
-        rank = training.basis.rank
-        embedded = training.likelihood.embed(np.eye(rank, rank + len(tried) - 2))
-        coef, added = training.solution.coef @ embedded, ~embedded.any(axis=0)
+        wide = maximum.likelihood.on(maximum.likelihood.blocks.map(partial(_widened, factor, tried)))
+        rank = maximum.basis.rank
+        embedded = maximum.likelihood.embed(np.eye(rank, rank + len(tried) - 2))
+        coef, added = maximum.solution.coef @ embedded, ~embedded.any(axis=0)
         point = wide(coef, True)
         assert point.curvature is not None
         information = Cholesky(point.curvature)
         if information.least_pivot < 1e-11:
             continue
-        kind = model.errors.kind if model.errors.kind in KINDS[2:] else "fisher"
-        context = model.spec, model.sample.nobs, model.dispersion, model.errors.df
         step = information.solve(point.score)
         # Scores taken before the step would count the curvature itself as noise, and few clusters could never show it.
-        centred = (
-            coef + step if model.errors.kind == "cluster" and wide(coef + step, False).value > point.value else coef
+        is_centred = model.spec.sampling.clusters and wide(coef + step, False).value > point.value
+        at = replace(
+            covariance_point(maximum),
+            likelihood=wide,
+            coef=coef + step if is_centred else coef,
+            information=information,
+            chunks=None,
         )
         try:
-            root = covariance(kind, wide, wide.blocks, centred, information, *context).root[:, added]
+            covariance = covariance_at(at, model.covariance.kind if model.covariance.is_robust else "fisher")
         except DataError:
             continue
-        step, spread = step[added], Cholesky(root.T @ root)
-        is_sound = not spread.damped and added.sum() <= model.errors.df
-        return float(step @ spread.solve(step)) if is_sound else np.nan, int(added.sum())
-    return np.nan, 0
+        return wald_of(covariance, np.eye(len(coef))[added], step[added])
+    return Test(np.nan, 0, model.covariance.df)

@@ -1,8 +1,7 @@
-"""Residuals and influence. With frequency weights, a row's values are those of any one of its repeats."""
+"""Residuals. With frequency weights, a row's is that of any one of its repeats."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,16 +10,13 @@ from scipy import special
 
 from glmfit.arrays import Array, weighted
 from glmfit.design.block import Block
-from glmfit.design.gram import QuadraticForm
 from glmfit.design.source import MemorySource, only
 from glmfit.design.threads import numerical
-from glmfit.diagnostics.intercept import sampling_shift
 from glmfit.diagnostics.scored import grouped, has_risks
 from glmfit.errors import choose
 from glmfit.estimands.prediction import linear_predictors, predict
 from glmfit.families import Family, NegativeBinomial
 from glmfit.inference.model import Model
-from glmfit.models.glm.likelihood import GlmLikelihood
 
 KINDS = ("response", "pearson", "deviance", "quantile")
 
@@ -28,26 +24,26 @@ KINDS = ("response", "pearson", "deviance", "quantile")
 def require_glm(model: Model, task: str, alternative: str) -> Family:
     if model.family is None:
         raise ValueError(
-            f"{task} is defined for logit() and glm() fits, not for this one ({model.title}). {alternative}"
+            f"{task} is defined for logit() and glm() fits, not for this one ({model.wording.title}). {alternative}"
         )
     return model.family
 
 
 def own_predictor(model: Model, block: Block) -> Array:
     """The η that fits the training rows: without any correction for their sampling."""
-    return linear_predictors(model, block.design, block.offset)[0] - sampling_shift(model)
+    return linear_predictors(model, block.design, block.offset)[0] - model.estimation.sampling_shift
 
 
 @numerical
 def residuals(model: Model, kind: str | None, seed: Any) -> Any:
     kind = ("response" if model.family is None else "deviance") if kind is None else kind
     choose("kind", kind, KINDS)
-    chunk = only(model.rows_for("residuals()").chunks, "residuals()")
+    chunk = only(model.rows_for("residuals()"), "residuals()")
     uniform = np.random.default_rng(seed).random(len(chunk)) if kind == "quantile" else np.zeros(0)
     if model.family is None and kind == "response":
         predicted = predict(model, None, "response", {})
         return (chunk.y if predicted.ndim == 1 else np.eye(predicted.shape[1])[chunk.y]) - predicted
-    if model.kind == "ordinal" and kind == "quantile":
+    if model.predictor.is_ordered and kind == "quantile":
         chances = predict(model, None, "response", {}).to_numpy()
         side = np.sign(np.arange(chances.shape[1]) - chunk.y[:, None])
         tails = np.array([(chances * part).sum(axis=1) for part in (side < 0, side <= 0, side > 0, side >= 0)])
@@ -89,7 +85,7 @@ def _tails(model: Model, family: Family, block: Block) -> Array:
             raise ValueError("Quantile residuals are not available for trials with sampling weights. Use 'pearson'.")
         size = np.asarray(block.weights) / np.asarray(block.averaging_weights)
     if family.name in ("Gaussian", "gamma", "inverse Gaussian"):
-        return np.repeat(_continuous_tails(family.name, y, mu, model.dispersion / size), 2, axis=0)
+        return np.repeat(_continuous_tails(family.name, y, mu, model.covariance.dispersion / size), 2, axis=0)
     counts = np.rint(y * size if family.name == "binomial" else y)
     before, through = (_count_tails(model, family, k, mu, np.rint(size)) for k in (counts - 1, counts))
     return np.array([np.where(counts > 0, before[0], 0), through[0], through[1], np.where(counts > 0, before[1], 1)])
@@ -125,67 +121,25 @@ def _count_tails(model: Model, family: Family, k: Array, mu: Array, trials: Any)
     )
 
 
-@dataclass(frozen=True, eq=False)
-class Influence:
-    """Pregibon's one-step measures, for blocks of the likelihood."""
-
-    model: Model
-    likelihood: GlmLikelihood
-    coef: Array
-    form: QuadraticForm
-
-    @classmethod
-    def of(cls, model: Model, task: str) -> "Influence":
-        require_glm(model, task, "Refit without a row to see its influence.")
-        model.require_finite(task)
-        model.require_inference(task)
-        training = model.rows_for(task)
-        assert isinstance(training.likelihood, GlmLikelihood)
-        return cls(
-            model, training.likelihood, training.solution.coef, QuadraticForm(training.solution.information.inverse())
-        )
-
-    @cached_property
-    def _per_error(self) -> Array:
-        """Coefficients × working columns: each one's change, in standard errors, for a unit of score."""
-        return self.model.rows_for("influence()").expand(self.form.matrix).T / self.model.bse[:, None]
-
-    def measures(self, block: Block, dfbetas: bool = False) -> Array:
-        """Rows: leverage, Cook's distance, and on request the scaled change in each coefficient."""
-        score, weight = self.likelihood.working(self.coef, block)
-        frequencies = 1.0 if block.frequencies is None else block.frequencies
-        spread = block.design.quadratic(self.form)
-        leverage = np.minimum(weight / frequencies * spread, 1)
-        # A row with leverage 1 alone determines a coefficient, so there is no fit without it to compare with.
-        residual = np.where(leverage < 1 - 1e-9, score / frequencies / (1 - leverage), np.nan)
-        found = np.array([leverage, residual * residual * spread / (self.model.rank * self.model.dispersion)])
-        return np.vstack([found, block.design.dot(self._per_error) * residual]) if dfbetas else found
-
-
-@numerical
-def influence(model: Model, dfbetas: bool) -> pd.DataFrame:
-    found = Influence.of(model, "influence()")
-    index = only(model.rows_for("influence()").chunks, "influence()").rows.index
-    names = ["leverage", "cooks_distance", *(f"dfbetas_{name}" for name in model.naming.names if dfbetas)]
-    values = np.hstack(found.likelihood.blocks.collect(partial(found.measures, dfbetas=dfbetas)))
-    return pd.DataFrame(values.T, index=index, columns=names, copy=False)
-
-
 @numerical
 def binned_residuals(model: Model, values: Callable[[Block], Array] | None, bins: int | None) -> pd.DataFrame:
     """Mean response residuals in bins of `values` (or of the fitted means), and the reach of two standard errors."""
     remedy = "Use calibration()." if has_risks(model) else "Use residuals() or linearity()."
     family = require_glm(model, "A plot of binned residuals", remedy)
-    block = only(model.rows_for("Binned residuals").chunks, "Binned residuals")
+    block = only(model.rows_for("Binned residuals"), "Binned residuals")
     mu = family.link.inverse(own_predictor(model, block))
     x, weights = mu if values is None else values(block), weighted(np.ones(len(mu)), block.weights)
     codes = grouped(
         x, block.averaging_weights, int(np.clip(np.sqrt(model.sample.nobs), 5, 50)) if bins is None else bins, "bins"
     )
-    variances = weights * family.variance(mu) * (block.precision if "prob_weights" in model.spec.roles else 1)
+    variances = weights * family.variance(mu) * (block.precision if model.spec.sampling.is_weighted else 1)
     size, middle, gap, variance = (
         np.bincount(codes, v) for v in (weights, weights * x, weights * (block.y - mu), variances)
     )
     return pd.DataFrame(
-        {"x": middle / size, "residual": gap / size, "reach": 2 * np.sqrt(model.dispersion * variance) / size}
+        {
+            "x": middle / size,
+            "residual": gap / size,
+            "reach": 2 * np.sqrt(model.covariance.dispersion * variance) / size,
+        }
     )

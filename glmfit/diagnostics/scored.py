@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from glmfit.arrays import Array, weight_of, weighted
-from glmfit.covariance.sandwich import Covariance, covariance
+from glmfit.covariance.choice import covariance_at, kind_for
+from glmfit.covariance.covariance import Covariance, FittedPoint
 from glmfit.design.block import Block
 from glmfit.design.cholesky import Cholesky
 from glmfit.design.matrix import Design
@@ -20,10 +21,11 @@ from glmfit.formula.columns import match_levels
 from glmfit.formula.frames import as_frame
 from glmfit.formula.new_data import read_new, require_roles
 from glmfit.formula.quantiles import Sample, quantiles
+from glmfit.formula.sampling import CLUSTER_ROLES, SamplingDesign
 from glmfit.formula.spec import WEIGHTS, Spec
 from glmfit.inference.model import Model
 from glmfit.models.glm.likelihood import GlmLikelihood
-from glmfit.report.cautions import cautions
+from glmfit.models.kind import Ability
 
 
 def has_risks(model: Model) -> bool:
@@ -31,10 +33,12 @@ def has_risks(model: Model) -> bool:
 
 
 def require_risks(model: Model, task: str) -> None:
+    model.require(Ability.MEANS, task)
     if not has_risks(model):
-        remedy = "It estimates no absolute risks." if model.family is None else "Use plot_residuals() or validate()."
-        remedy = "Use cross_validation() or predict()." if model.kind == "elastic_net" else remedy
-        raise ValueError(f"{task} needs predicted probabilities, which this model ({model.title}) lacks. {remedy}")
+        other = "plot_residuals() or validate()" if model.can(Ability.VALIDATION) else "cross_validation() or predict()"
+        raise ValueError(
+            f"{task} needs predicted probabilities, which this model ({model.wording.title}) lacks. Use {other}."
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,10 +47,9 @@ class Judged:
 
     model: Model
     chunks: Source[Block]
-    #: With only the roles that these rows have.
-    spec: Spec
+    #: As far as these rows have its columns.
+    sampling: SamplingDesign
     is_new: bool
-    cautions: tuple[str, ...]
     #: New rows left out for missing values.
     dropped: int = 0
 
@@ -55,19 +58,17 @@ class Judged:
         require_risks(model, task)
         spec = model.spec
         if new is None:
-            return cls(model.without_rows(), model.rows_for(task).chunks, spec, False, cautions(model))
+            return cls(model.without_rows(), model.rows_for(task), spec.sampling, False)
         frame = as_frame(new)
-        require_roles(spec, frame, ("cluster", "cluster2") if with_errors else ())
+        require_roles(spec, frame, CLUSTER_ROLES if with_errors else ())
         roles = {role: name for role, name in spec.roles.items() if name in frame}
-        clusters = [name for role, name in roles.items() if role.startswith("cluster")]
+        clusters = SamplingDesign.of(roles).clusters
         pairs = read_new(spec, new, True, clusters, weighted=WEIGHTS).rows
         given, complete = pairs.sum(lambda pair: (pair[0].size, pair[1].size))
         chunks = pairs.kept(partial(_counting_block, spec))
         if not chunks.sum(len):
             raise DataError("The new data have no complete row with any weight. Check their missing values.")
-        return cls(
-            model.without_rows(), chunks, replace(spec, roles=roles), True, cautions(model, True), given - complete
-        )
+        return cls(model.without_rows(), chunks, SamplingDesign.of(roles), True, given - complete)
 
     def means(self, block: Block) -> Array:
         """(J, n)."""
@@ -86,12 +87,14 @@ class Judged:
         if classes is None:
             if outcome is not None:
                 raise ValueError("outcome= chooses among several classes, and this model has one event. Leave it out.")
-            found = {None: Scored(means[0], block, self.spec)}
+            found = {None: Scored(means[0], block, self.sampling)}
         else:
             chosen = range(len(classes)) if outcome is None else match_levels([outcome], classes)
             if -1 in chosen:
                 raise ValueError(f"outcome={outcome!r} is none of the classes {listing(classes, 12)}.")
-            found = {classes[j]: Scored(means[j], replace(block, y=(block.y == j) * 1.0), self.spec) for j in chosen}
+            found = {
+                classes[j]: Scored(means[j], replace(block, y=(block.y == j) * 1.0), self.sampling) for j in chosen
+            }
         for name, scored in found.items():
             if not (scored.events.any() and scored.others.any()):
                 what = "the event" if name is None else repr(name)
@@ -114,7 +117,7 @@ class Scored:
 
     risk: Array
     block: Block
-    spec: Spec
+    sampling: SamplingDesign
 
     @cached_property
     def events(self) -> Array:
@@ -124,22 +127,17 @@ class Scored:
     def others(self) -> Array:
         return weighted(1 - self.block.y, self.block.weights)
 
-    @property
-    def is_simple(self) -> bool:
-        """Whether the weights count independent observations."""
-        return not {"cluster", "cluster2", "prob_weights"} & set(self.spec.roles)
-
     def covariance(self, likelihood: GlmLikelihood, coef: Array, information: Cholesky) -> Covariance:
         """Of a small model of these rows, honouring their clusters and sampling weights."""
         nobs = round(weight_of(len(self.block), self.block.frequencies))
-        return covariance("fisher", likelihood, likelihood.blocks, coef, information, self.spec, nobs, 1.0, np.inf)
+        return covariance_at(FittedPoint(likelihood, coef, information, self.sampling, nobs), kind_for(self.sampling))
 
     def error_of_sum(self, parts: Array) -> tuple[float, float]:
         """The sandwich error, and its degrees of freedom, of a sum to which each row adds its centred part."""
         block = replace(self.block, design=Design.of(np.ones((1, len(parts)))), y=parts, weights=None, offset=None)
         likelihood = GlmLikelihood(MemorySource([block]), 1.0, 0.0, resolve_family("gaussian", None), 0.0)
         found = self.covariance(likelihood, np.zeros(1), Cholesky(np.eye(1)))
-        return float(np.linalg.norm(found.root)), found.errors.df
+        return float(np.linalg.norm(found.root)), found.df
 
 
 def grouped(values: Array, weights: Array | None, count: Any, option: str) -> Array:

@@ -35,7 +35,7 @@ def _settled(model: Model, design: Design, eta: Array) -> tuple[Array, Array | f
 def _sloping(model: Model, block: Block) -> tuple[Array, Array | float]:
     """The same for slopes at a block's rows. An infinite mean has none."""
     predictor = model.predictor
-    eta = predictor.with_offset(block.design.dot(predictor.linear(model.values)), block.offset)
+    eta = predictor.with_offset(block.design.dot(predictor.linear(model.coefficients.values)), block.offset)
     eta, unknown = _settled(model, block.design, eta)
     return eta, np.nan if model.is_limit and np.isinf(predictor.mean(eta)).any() else unknown
 
@@ -66,7 +66,7 @@ class Scenarios:
         shifts = spec.design(self.settings, terms, fixed) if alike else None
         moves_offset = any(changed.intersection(offset.expression.columns) for offset in spec.offsets)
         predictor = self.model.predictor
-        linear = predictor.linear(self.model.values)
+        linear = predictor.linear(self.model.coefficients.values)
         constants = None if shifts is None else shifts.dot(linear)
 
         def part(constants: Array | None, block: Block) -> tuple[Array, Array, Array]:
@@ -135,7 +135,7 @@ def plain_column(model: Model, name: str) -> int | None:
 def plain_slopes(model: Model, blocks: Source[Block], columns: Sequence[int]) -> Sums:
     """The slopes of any number of plain variables, from one pass."""
     predictor = model.predictor
-    linear = predictor.linear(model.values)
+    linear = predictor.linear(model.coefficients.values)
     # With one linear predictor, each slope is its coefficient times the same sums.
     is_shared = len(linear) == 1
     changes = np.ones((1, 1)) if is_shared else linear[:, columns].T
@@ -184,7 +184,7 @@ def part_slope(model: Model, blocks: Source[Block], i: int) -> Sums:
 def _slope_sums(model: Model, block: Block, rows: Rows, derivatives: Mapping[int, Array], shift: Any) -> Sums:
     """From the derivatives of some factors, and that of the offset."""
     spec, predictor = model.spec, model.predictor
-    linear = predictor.linear(model.values)
+    linear = predictor.linear(model.coefficients.values)
     # The product rule: one design for each factor, with that factor's derivative in its place.
     designs = [spec.design(rows, spec.terms_with([i]), {i: values}) for i, values in derivatives.items()]
     change = sum((design.dot(linear) for design in designs), np.zeros((len(linear), len(block))))

@@ -1,93 +1,87 @@
-"""Each coefficient's interval and test, by Wald's method or from the profile likelihood."""
+"""Estimates of coefficients and of their linear combinations, by Wald's method or from the profile likelihood."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from glmfit.arrays import Array
-from glmfit.errors import choose
-from glmfit.estimands.estimates import Estimates, two_sided
-from glmfit.hypotheses.profile import profile_limits, profile_statistic, require_likelihood
+from glmfit.covariance.jacobian import Jacobian
+from glmfit.design.threads import numerical
+from glmfit.estimands.estimates import Estimates, Profile
+from glmfit.estimands.interval_method import IntervalMethod, choose_method
+from glmfit.hypotheses.distributions import critical_value, two_sided
+from glmfit.hypotheses.profile import profile_limits, profile_statistic
+from glmfit.inference.coefficients import combination, touches
 from glmfit.inference.model import Model
 from glmfit.progress import progress
 
-#: A Firth fit profiles all its coefficients by default up to this many rows × coefficients², ...
-PROFILE_ALL_UP_TO = 5e7
-#: ... and its separated ones up to this many rows × coefficients × separated coefficients, while the same product
-#: for the separated rows, which make a profile slow to find, stays within the first limit.
-PROFILE_SEPARATED_UP_TO = 2e10
 
-
-@dataclass(frozen=True, eq=False)
-class Method:
-    """Which coefficients are profiled."""
-
-    profiled: Array
-    description: str
-
-
-def choose_method(model: Model, ci: str | None) -> Method:
-    choose("ci", ci, (None, "wald", "profile"))
-    finite, infinite = np.isfinite(model.params), np.isinf(model.params)
-    profile = "Profile penalised-likelihood" if model.method == "firth" else "Profile-likelihood"
-    degrees = "" if model.errors.df == np.inf else f", from t on {model.errors.df:,.0f} degrees of freedom"
-    wald = Method(np.zeros_like(finite), f"Wald intervals and tests{degrees}")
-    # A file of version 1 has no limits for infinite estimates.
-    infinite &= model.training is not None or "observations" in model.memo
-    infinite &= model.dispersion > 0
-    if ci == "profile":
-        require_likelihood(model, "A profile interval", "ci='wald'")
-        caveat = ", which do not use the robust errors" if model.errors.is_robust else ""
-        return Method(finite | infinite, f"{profile} intervals and tests{caveat}")
-    if ci == "wald" or model.errors.is_robust or model.no_inference or not (model.method == "firth" or infinite.any()):
-        return wald
-
-    # Sizes count single trials, so that the method is the same whether or not rows are grouped.
-    total, in_separation = model.observations
-    # Factoring the information costs as much as p² further rows.
-    rows = total + model.rank**2
-    if model.method == "firth" and rows * model.rank**2 <= PROFILE_ALL_UP_TO:
-        return Method(finite, f"{profile} intervals and tests")
-    separated = model.undetermined.any(axis=0) & finite if model.method == "firth" else infinite
-    work = model.rank * separated.sum()
-    if not work or rows * work > PROFILE_SEPARATED_UP_TO or in_separation * work > PROFILE_ALL_UP_TO:
-        return Method(wald.profiled, f"{wald.description}, as the model is large (ci='profile' profiles them)")
-    if model.method != "firth":
-        return Method(separated, f"{wald.description}; an infinite estimate has its profile-likelihood limit")
-    return Method(
-        separated,
-        f"{profile} intervals and tests for the separated terms; Wald for the others, as the model is large "
-        "(ci='profile' profiles all)",
-    )
+def coefficient_estimates(model: Model, level: float, method: IntervalMethod, tests: bool = True) -> Estimates:
+    """`tests=False` spares the fits that a profile's p-value needs."""
+    every = range(len(model.coefficients))
+    return combinations(model, model.coefficients.index.keys(every), [{j: 1.0} for j in every], level, method, tests)
 
 
 def p_values(model: Model) -> Array:
+    params = model.coefficients.params
     with np.errstate(all="ignore"):
-        statistics = model.params / model.bse
-    for j in progress(
-        np.flatnonzero(choose_method(model, None).profiled & np.isfinite(model.params)).tolist(), "Profiling"
-    ):
-        statistics[j] = np.sqrt(profile_statistic(model, j))
-    return two_sided(statistics, model.errors.df)
+        statistics = params / model.bse
+    for j in progress(np.flatnonzero(choose_method(model, None).profiled & np.isfinite(params)).tolist(), "Profiling"):
+        statistics[j] = np.sqrt(profile_statistic(model, combination({j: 1})))
+    units = _jacobian([{j: 1.0} for j in range(len(params))], len(params))
+    return two_sided(statistics, model.covariance.df_of(units))
 
 
-def coefficient_frame(
-    model: Model, chosen: Sequence[int], level: float, method: Method, tests: bool = True
-) -> pd.DataFrame:
-    """The table of some coefficients. A profiled one's statistic is the signed root of its likelihood ratio."""
-    picked = np.asarray(chosen, dtype=int)
-    frame = Estimates(model.naming.keys(picked), model.params[picked], model.bse[picked], model.errors.df).frame(level)
-    if not method.profiled[picked].any():
-        return frame
-    numbers = frame[["statistic", "conf_low", "conf_high"]].to_numpy(copy=True)
-    for row in progress(np.flatnonzero(method.profiled[picked]), "Profiling"):
-        j = int(picked[row])
-        numbers[row, 1:] = profile_limits(model, j, level)
-        if tests and np.isfinite(model.params[j]):
-            numbers[row, 0] = np.copysign(np.sqrt(profile_statistic(model, j)), model.params[j])
-    statistic, low, high = numbers.T
-    return frame.assign(
-        statistic=statistic, p_value=two_sided(statistic, model.errors.df), conf_low=low, conf_high=high
-    )
+@numerical
+def combinations(
+    model: Model,
+    keys: Mapping[str, Sequence[Any]],
+    sums: Sequence[Mapping[int, float]],
+    level: float,
+    method: IntervalMethod,
+    tests: bool = True,
+) -> Estimates:
+    """Each of the `sums` has a weight for some coefficients, by position."""
+    critical_value(level)
+    values, errors = np.array([_wald(model, weights) for weights in sums]).reshape(-1, 2).T.copy()
+    due = [k for k, weights in enumerate(sums) if method.profiled[list(weights)].any() and not np.isnan(values[k])]
+    profiles = {k: _profile(model, sums[k], values[k], level, tests) for k in progress(due, "Profiling")}
+    jacobian = _jacobian(sums, len(model.coefficients))
+    return Estimates(keys, values, errors, jacobian, model.covariance, level, profiles=profiles)
+
+
+def _jacobian(sums: Sequence[Mapping[int, float]], width: int) -> Jacobian:
+    return Jacobian(len(sums), partial(_dense_rows, sums, width))
+
+
+def _dense_rows(sums: Sequence[Mapping[int, float]], width: int, chosen: Array) -> Array:
+    rows = np.zeros((len(chosen), width))
+    for row, k in zip(rows, chosen):
+        row[list(sums[k])] = list(sums[k].values())
+    return rows
+
+
+def _wald(model: Model, weights: Mapping[int, float]) -> tuple[float, float]:
+    """The value and its error."""
+    coefficients = model.coefficients
+    if len(weights) == 1:
+        ((j, weight),) = weights.items()
+        return weight * coefficients.params[j], abs(weight) * model.bse[j]
+    row = coefficients.dense(tuple(weights.items()))
+    if touches(row, coefficients.aliases):
+        return np.nan, np.nan
+    if model.is_limit and touches(row, model.separation.undetermined):
+        # Infinite terms that pull both ways leave NaN.
+        return row[row != 0] @ coefficients.params[row != 0], np.nan
+    return float(row @ coefficients.values), float(model.covariance.errors(row))
+
+
+def _profile(model: Model, weights: Mapping[int, float], value: float, level: float, tests: bool) -> Profile:
+    # A multiple of one coefficient has that coefficient's profile.
+    factor = next(iter(weights.values())) if len(weights) == 1 else 1.0
+    profiled = combination({j: weight / factor for j, weight in weights.items()})
+    low, high = (factor * limit for limit in profile_limits(model, profiled, level)[:: int(np.sign(factor))])
+    chi2 = profile_statistic(model, profiled) if tests and np.isfinite(value) else np.nan
+    return Profile(np.copysign(np.sqrt(chi2), value), low, high)

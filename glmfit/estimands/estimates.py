@@ -1,64 +1,95 @@
-"""Estimates: labelled values with delta-method errors. Coefficients, ratios, predictions and effects all become one."""
+"""Estimates: labelled values with their Jacobian. Coefficients, ratios, predictions and effects all become one."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from numbers import Real
-from typing import Any
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from glmfit.arrays import Array
+from glmfit.covariance.covariance import Covariance
+from glmfit.covariance.jacobian import Jacobian
 from glmfit.families import Link
-from glmfit.inference.model import Model
+from glmfit.hypotheses.distributions import critical_value, two_sided
 
 STATISTICS = ("estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high")
 
 
-def critical_value(level: float, df: float = np.inf) -> float:
-    if not (isinstance(level, Real) and 0 < level < 1):
-        raise ValueError(f"level={level!r} must lie between 0 and 1, such as 0.95.")
-    return float(-special.ndtri((1 - level) / 2) if df == np.inf else -special.stdtrit(df, (1 - level) / 2))
+class Profile(NamedTuple):
+    """What replaces a row's Wald test and interval."""
 
-
-def two_sided(statistic: Array, df: float = np.inf) -> Array:
-    return 2 * (special.ndtr(-np.abs(statistic)) if df == np.inf else special.stdtr(df, -np.abs(statistic)))
-
-
-def delta_errors(model: Model, jacobian: Array) -> Array:
-    """The standard errors of quantities with this Jacobian in the coefficients."""
-    return np.linalg.norm(jacobian @ model.root.T, axis=-1)
+    #: The signed root of the likelihood ratio.
+    statistic: float
+    low: float
+    high: float
 
 
 @dataclass(frozen=True, eq=False)
 class Estimates:
     keys: Mapping[str, Sequence[Any]]
+    #: On the scale where intervals are symmetric, as are the errors and the Jacobian.
     values: Array
+    #: NaN where the delta method says nothing.
     errors: Array
-    df: float = np.inf
+    jacobian: Jacobian
+    #: That of the coefficients.
+    covariance: Covariance
+    level: float
+    #: Its inverse gives the values as they are reported: ratios from their logarithms, or risks from log odds.
+    scale: Link | None = None
+    #: Whether a test against 0 means anything.
+    has_null: bool = True
+    #: By row.
+    profiles: Mapping[int, Profile] = field(default_factory=dict)
 
-    def frame(self, level: float = 0.95) -> pd.DataFrame:
-        """With Wald tests against 0, and Wald intervals."""
-        reach = critical_value(level, self.df) * self.errors
-        with np.errstate(all="ignore"):
-            statistic = self.values / self.errors
-        numbers = (self.values, self.errors, statistic, two_sided(statistic, self.df))
-        return labelled_frame(self.keys, (*numbers, self.values - reach, self.values + reach), copy=True)
+    @cached_property
+    def df(self) -> Array:
+        """Each row's degrees of freedom; inf for z."""
+        return self.covariance.df_of(self.jacobian)
 
+    def cov(self) -> Array:
+        """The covariance of `values`."""
+        spread = self.jacobian.matrix() @ self.covariance.root.T
+        spread[np.isnan(self.errors)] = np.nan
+        return spread @ spread.T
 
-def labelled_frame(keys: Mapping[str, Any], numbers: Sequence[Array], copy: bool) -> pd.DataFrame:
-    """The key columns, and then the STATISTICS. A variable may itself be called "estimate"."""
-    named = {f"{name}_" if name in STATISTICS else name: values for name, values in keys.items()}
-    return pd.DataFrame(named | dict(zip(STATISTICS, numbers)), copy=copy)
-
-
-def transformed(frame: pd.DataFrame, link: Link) -> pd.DataFrame:
-    """Estimates on a link's scale, as means: odds ratios from log odds. The tests stay as they were."""
-    with np.errstate(all="ignore"):
-        values = frame["estimate"].to_numpy()
-        limits = link.inverse(frame[["conf_low", "conf_high"]].to_numpy())
-        errors = np.abs(link.slope(values)) * frame["std_error"].to_numpy()
-        return frame.assign(
-            estimate=link.inverse(values), std_error=errors, conf_low=limits[:, 0], conf_high=limits[:, 1]
+    @cached_property
+    def frame(self) -> pd.DataFrame:
+        return wald_frame(
+            self.keys,
+            self.values,
+            self.errors,
+            self.df,
+            self.level,
+            0 if self.has_null else None,
+            self.scale,
+            self.profiles,
         )
+
+
+def wald_frame(
+    keys: Mapping[str, Any],
+    values: Array,
+    errors: Array,
+    df: Array | float,
+    level: float,
+    null: Any = 0,
+    scale: Link | None = None,
+    profiles: Mapping[int, Profile] | None = None,
+) -> pd.DataFrame:
+    """The key columns, and then the STATISTICS. It copies little, as it may have a row for every class of every row."""
+    with np.errstate(all="ignore"):
+        reach = critical_value(level, df) * errors
+        low, high = values - reach, values + reach
+        statistic = np.full(len(values), np.nan) if null is None else (values - null) / errors
+        for row, profile in (profiles or {}).items():
+            statistic[row], low[row], high[row] = profile
+        p_value = statistic.copy() if null is None else two_sided(statistic, df)
+        if scale is not None:
+            errors = np.abs(scale.slope(values)) * errors
+            values, low, high = scale.inverse(values), scale.inverse(low), scale.inverse(high)
+    # A variable may itself be called "estimate".
+    named = {f"{name}_" if name in STATISTICS else name: column for name, column in keys.items()}
+    return pd.DataFrame(named | dict(zip(STATISTICS, (values, errors, statistic, p_value, low, high))), copy=False)

@@ -5,29 +5,36 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from glmfit.arrays import Array, total, weight_of
+from glmfit.arrays import Array
 from glmfit.design.block import Block
 from glmfit.design.source import Source
-from glmfit.errors import DataError, choose
+from glmfit.errors import DataError, as_mapping, choose
 from glmfit.estimands import variables as describe
 from glmfit.formula.factor import Factor
-from glmfit.formula.quantiles import Sample, quantiles
+from glmfit.formula.quantiles import Sample, mean_and_sd, quantiles
 from glmfit.formula.spec import Spec
-from glmfit.inference.model import Model, as_mapping
+from glmfit.inference.model import Model
+from glmfit.inference.row_results import remembered
 
 _SPREADS = {"sd": "SD", "iqr": "IQR"}
 _FEW_VALUES = 6
 
 
+class Unit(NamedTuple):
+    size: float = 1.0
+    #: "sd" or "iqr", if that is what the size is.
+    spread: str | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Increments:
-    #: By factor: the number of units, and that in words.
-    units: Mapping[int, tuple[float, str]]
+    #: By factor.
+    units: Mapping[int, Unit]
     #: By variable: from which value to which.
     spans: Mapping[str, tuple[float, float]]
 
@@ -57,17 +64,10 @@ class Increments:
             raise DataError(f"{name!r} is {five[0]:g} in every row. Give two values: between={{{name!r}: (a, b)}}.")
         return usual_span(five)
 
-    def span_notes(self, model: Model, name: str, label: str) -> list[str]:
-        return [] if name in self.spans else [span_note(five_numbers(model, name), label)]
-
 
 def usual_span(five: Sequence[float]) -> tuple[float, float]:
     least, low, _, high, most = five
     return (low, high) if low < high else (least, most)
-
-
-def span_note(five: Sequence[float], label: str) -> str:
-    return f"{label} is compared at its {'quartiles' if five[1] < five[3] else 'extremes, as its quartiles coincide'}."
 
 
 def read_spans(spec: Spec, names: Sequence[str], between: Any) -> dict[str, tuple[float, float]]:
@@ -103,7 +103,7 @@ def is_flag(model: Model, i: int) -> bool:
     if factor.levels is not None or not factor.expression.is_bare:
         return False
     name = factor.expression.columns[0]
-    return model.remembered(f"binary {name}", lambda: describe.is_binary(model.rows_for("per=").chunks, name))
+    return remembered(model.results.is_binary, name, lambda: describe.is_binary(model.rows_for("per="), name))
 
 
 def _scaled_factor(spec: Spec, name: Any) -> int:
@@ -121,25 +121,24 @@ def _scaled_factor(spec: Spec, name: Any) -> int:
     )
 
 
-def _units(model: Model, i: int, units: Any) -> tuple[float, str]:
+def _units(model: Model, i: int, units: Any) -> Unit:
     factor = model.spec.factors[i]
     if not isinstance(units, str):
         if not _is_finite(units) or units == 0:
             raise ValueError(f"per= needs a number of units other than 0 for {factor.label!r}, but got {units!r}.")
-        return float(units), f"per {float(units):g}" if units != 1 else ""
+        return Unit(float(units))
     choose("per", units, _SPREADS)
 
     def compute() -> float:
-        samples = factor_samples(model.rows_for(f"per={units!r}").chunks, factor, "averaging_weights")
+        samples = factor_samples(model.rows_for(f"per={units!r}"), factor, "averaging_weights")
         if units == "iqr":
             return float(np.ptp(quantiles(samples, np.array([0.25, 0.75]))))
-        size, summed = samples.sum(lambda s: (weight_of(len(s.x), s.frequencies), total(s.x, s.frequencies)))
-        return float(np.sqrt(samples.sum(lambda s: total((s.x - summed / size) ** 2, s.frequencies)) / (size - 1)))
+        return mean_and_sd(samples)[1]
 
-    spread = model.remembered(f"{units} {factor.name}", compute)
+    spread = remembered(model.results.spreads, (factor.name, units), compute)
     if not spread > 0:
         raise DataError(f"The {_SPREADS[units]} of {factor.label!r} is 0. Give per= as a dict, with its own units.")
-    return spread, f"per {_SPREADS[units]}, {float(f'{spread:.3g}'):g}"
+    return Unit(spread, units)
 
 
 def factor_values(factor: Factor, block: Block) -> Array:
@@ -155,13 +154,8 @@ def factor_samples(chunks: Source[Block], factor: Factor, weights: str) -> Sourc
     return chunks.kept(partial(_factor_sample, factor, weights))
 
 
-def _samples(model: Model, name: str, task: str) -> Source[Sample]:
-    chunks = model.rows_for(task).chunks.map(partial(describe.with_value, name))
-    return chunks.map(lambda block: Sample((block.rows.floats(name),), block.averaging_weights))
-
-
 def quantiles_of(model: Model, name: str, shares: Array, task: str) -> Array:
-    return quantiles(_samples(model, name, task), shares)
+    return quantiles(describe.samples_of(model.rows_for(task), name), shares)
 
 
 def rounded_quartiles(samples: Source[Sample]) -> list[float]:
@@ -173,7 +167,9 @@ def rounded_quartiles(samples: Source[Sample]) -> list[float]:
 
 def five_numbers(model: Model, name: str) -> list[float]:
     task = f"The quartiles of {name!r}"
-    return model.remembered(f"five numbers {name}", lambda: rounded_quartiles(_samples(model, name, task)))
+    return remembered(
+        model.results.quartiles, name, lambda: rounded_quartiles(describe.samples_of(model.rows_for(task), name))
+    )
 
 
 def strata_of(model: Model, by: Any) -> dict[str, list[Any]]:
@@ -187,7 +183,7 @@ def strata_of(model: Model, by: Any) -> dict[str, list[Any]]:
         for factor in (spec.factors[i] for i in spec.factors_with([name])):
             if factor.levels and factor.label == name:
                 return list(factor.levels)
-        chunks = model.rows_for(f"by={name!r} without values (give them as by={{{name!r}: [...]}})").chunks
+        chunks = model.rows_for(f"by={name!r} without values (give them as by={{{name!r}: [...]}})")
         if describe.is_numeric(spec, name):
             chunks = chunks.map(partial(describe.with_value, name))
             found = chunks.collect(lambda block: pd.unique(block.rows.floats(name))[: _FEW_VALUES + 1])

@@ -14,7 +14,7 @@ from glmfit.separation.faces import ROUNDING, impersonal_faces, probes
 def at_limit(model: Model, design: Design, eta: Array, is_new: bool = True) -> tuple[Array, Array]:
     """η (K, n) far along one separating direction, and the means (J, n) on which the directions disagree."""
     predictor = model.predictor
-    direction = predictor.linear(model.direction)
+    direction = predictor.linear(model.separation.direction)
     gains, sizes = design.dot(direction), abs(design).dot(np.abs(direction))
     gains[np.abs(gains) <= ROUNDING * sizes] = 0
     eta = predictor.at_infinity(eta, gains)
@@ -26,20 +26,19 @@ def at_limit(model: Model, design: Design, eta: Array, is_new: bool = True) -> t
 
 def open_predictors(model: Model, design: Design) -> Array:
     """The linear predictors (K, n) that have no limit."""
-    return each_open(len(model.predictor.linear(model.values)), _signs_of(model, design))
+    return each_open(len(model.predictor.linear(model.coefficients.values)), _signs_of(model, design))
 
 
-def remember_faces(model: Model) -> None:
-    """Keep those faces for a saved file that hold nothing of any one row."""
-    if model.is_limit:
-        spec, faces = model.spec, model.faces
-        by_column = [spec.columns_of([term]) for term in spec.terms for _ in term.columns]
-        variables = [by_column[column] if column >= 0 else [] for column in model.naming.columns]
-        model.memo["faces"] = impersonal_faces(faces.rows, faces.undetermined, faces.direction, variables).tolist()
+def saveable_faces(model: Model) -> Array:
+    """Those of a limit's faces that hold nothing of any one row."""
+    spec, faces = model.spec, model.faces
+    by_column = [spec.columns_of([term]) for term in spec.terms for _ in term.columns]
+    variables = [by_column[column] if column >= 0 else [] for column in model.coefficients.index.columns]
+    return impersonal_faces(faces.rows, faces.undetermined, faces.direction, variables)
 
 
 def _signs_of(model: Model, design: Design) -> Signs:
-    first, second, bound = model.predictor.linear(probes(model.undetermined))
+    first, second, bound = model.predictor.linear(probes(model.separation.undetermined))
     marks = np.array([design.dot(first), design.dot(second), abs(design).dot(np.abs(bound))])
     return partial(_signs, model, design, marks)
 

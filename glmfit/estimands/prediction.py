@@ -14,7 +14,6 @@ from glmfit.design.matrix import Design
 from glmfit.design.source import MemorySource, only
 from glmfit.design.threads import numerical
 from glmfit.errors import DataWarning, choose, counted, warn
-from glmfit.estimands.estimates import critical_value, labelled_frame
 from glmfit.estimands.limits import at_limit, open_predictors
 from glmfit.formula.columns import as_labels
 from glmfit.formula.frames import as_frame
@@ -25,14 +24,14 @@ from glmfit.inference.model import Model
 from glmfit.models.conditional_logit.likelihood import batches, case_chances
 
 # With several classes, rows are taken in pieces of about this many numbers, so that memory does not grow with them.
-_PIECE = 2**14
+PIECE = 2**14
 
 
 def pieces(model: Model, block: Block) -> list[Block]:
     classes = model.predictor.outcomes
     if classes is None:
         return block.pieces()
-    size = min(max(_PIECE // len(classes), 256), block.design.layout.block_rows)
+    size = min(max(PIECE // len(classes), 256), block.design.layout.block_rows)
     return [block.take(slice(start, start + size)) for start in range(0, len(block), size)] or [block]
 
 
@@ -42,36 +41,33 @@ def _moved_by(model: Model, design: Design, directions: Array) -> Array:
     return np.abs(design.dot(probe)) > 1e-7 * abs(design).dot(np.abs(probe))
 
 
-def _linear(model: Model, design: Design, offset: Array | None, is_new: bool) -> tuple[Array, Array | None]:
+def linear_and_unsettled(
+    model: Model, design: Design, offset: Array | None, is_new: bool
+) -> tuple[Array, Array | None]:
     """η (K, n), which is ±inf along a separating direction; and which means (J, n) have no limit, if any."""
     predictor, unsettled = model.predictor, None
-    eta = predictor.with_offset(design.dot(predictor.linear(model.values)), offset)
+    eta = predictor.with_offset(design.dot(predictor.linear(model.coefficients.values)), offset)
     if model.is_limit:
         eta, unsettled = at_limit(model, design, eta, is_new)
-    if is_new and len(model.aliases):
-        eta[:, _moved_by(model, design, model.aliases).any(axis=0)] = np.nan
+    if is_new and len(model.coefficients.aliases):
+        eta[:, _moved_by(model, design, model.coefficients.aliases).any(axis=0)] = np.nan
     return eta, unsettled
 
 
-def _blanked(values: Array, unsettled: Array | None) -> Array:
+def blanked(values: Array, unsettled: Array | None) -> Array:
     return values if unsettled is None else np.where(unsettled, np.nan, values)
 
 
 def linear_predictors(model: Model, design: Design, offset: Array | None, is_new: bool = False) -> Array:
     """η (K, n). It is ±inf in the limit of a separated row, and NaN where the fit does not determine it."""
-    eta = _linear(model, design, offset, is_new)[0]
-    return _blanked(eta, open_predictors(model, design)) if model.is_limit and is_new else eta
+    eta = linear_and_unsettled(model, design, offset, is_new)[0]
+    return blanked(eta, open_predictors(model, design)) if model.is_limit and is_new else eta
 
 
 def predicted_means(model: Model, design: Design, offset: Array | None, is_new: bool = False) -> Array:
     """The means (J, n), with NaN where the fit does not determine them."""
-    eta, unsettled = _linear(model, design, offset, is_new)
-    return _blanked(model.predictor.mean(eta), unsettled)
-
-
-def fitted_means(model: Model, block: Block) -> Array:
-    """The means (J, n) of rows that the model was fitted to."""
-    return predicted_means(model, block.design, block.offset)
+    eta, unsettled = linear_and_unsettled(model, design, offset, is_new)
+    return blanked(model.predictor.mean(eta), unsettled)
 
 
 def _predicted(model: Model, scale: str, is_new: bool, block: Block) -> Array:
@@ -106,11 +102,11 @@ def warn_undetermined(values: Array) -> None:
         )
 
 
-def _new_block(model: Model, rows: Rows) -> Block:
+def new_block(model: Model, rows: Rows) -> Block:
     return Block(model.spec.design(rows, warns=True), None, rows, model.spec.offset(rows))
 
 
-def _filled(values: Array, everything: Rows, complete: Rows) -> Array:
+def with_gaps(values: Array, everything: Rows, complete: Rows) -> Array:
     """NaN for the rows that lack an input."""
     if complete.size == everything.size:
         return values
@@ -120,25 +116,25 @@ def _filled(values: Array, everything: Rows, complete: Rows) -> Array:
 
 
 def _predict_chunk(model: Model, scale: str, pair: tuple[Rows, Rows]) -> Any:
-    block = _new_block(model, pair[1])
+    block = new_block(model, pair[1])
     parts = pieces(model, block) if model.is_limit or model.predictor.outcomes else [block]
     found = [_predicted(model, scale, True, part) for part in parts]
     values = found[0] if len(found) == 1 else np.hstack(found)
     warn_undetermined(values)
-    return _labelled(model, scale, _filled(values, *pair), pair[0].index)
+    return _labelled(model, scale, with_gaps(values, *pair), pair[0].index)
 
 
 @numerical
 def predict(model: Model, new: Any, scale: str, per_row: Mapping[str, Any]) -> Any:
     choose("scale", scale, ("response", "link"))
-    if scale == "link" and model.kind == "multinomial":
+    if scale == "link" and model.predictor.has_reference:
         model.require_finite("predict(scale='link')")
-    if scale == "response" and model.kind == "conditional_logit":
+    if scale == "response" and model.spec.strata:
         return _within_strata(model, new, per_row)
     if new is None:
         if any(value is not None for value in per_row.values()):
             raise ValueError("offset= and exposure= go with new data. Pass the rows to predict as well.")
-        chunk = only(model.rows_for("predict()").chunks, "predict() without data (pass the frame for a lazy result)")
+        chunk = only(model.rows_for("predict()"), "predict() without data (pass the frame for a lazy result)")
         values = MemorySource(chunk.pieces()).collect(partial(_predicted, model, scale, False))
         return _labelled(model, scale, np.hstack(values), chunk.rows.index)
     data = read_new(model.spec, new, per_row=per_row)
@@ -151,7 +147,7 @@ def _within_strata(model: Model, new: Any, per_row: Mapping[str, Any]) -> pd.Ser
     spec, task = model.spec, "predict() within strata"
     model.require_finite(task)
     if new is None:
-        block = only(model.rows_for(task).chunks, task)
+        block = only(model.rows_for(task), task)
         everything = complete = block.rows
     else:
         has_outcome = all(name in as_frame(new) for name in spec.outcome.expressions[0].columns)
@@ -170,7 +166,7 @@ def _within_strata(model: Model, new: Any, per_row: Mapping[str, Any]) -> pd.Ser
     eta, chances = linear_predictors(model, block.design, block.offset)[0], cases.copy()
     for grid in (rows[grid] for grid in batches(strata[rows], cases[rows])):
         chances[grid] = case_chances(eta[grid], cases[grid].sum(axis=0))[1]
-    return pd.Series(_filled(chances, everything, complete), index=everything.index)
+    return pd.Series(with_gaps(chances, everything, complete), index=everything.index)
 
 
 def _outputs(model: Model, scale: str) -> int:
@@ -178,56 +174,8 @@ def _outputs(model: Model, scale: str) -> int:
     return 1 if outcomes is None else len(outcomes if scale == "response" else model.predictor.linear_names)
 
 
-def _with_errors(model: Model, roots: Array, is_new: bool, block: Block) -> Array:
-    """Each mean and its standard error on the scale of its interval: (2, J, n). `roots` is (R, K, p)."""
-    predictor, link = model.predictor, model.predictor.interval_link
-    eta, unsettled = _linear(model, block.design, block.offset, is_new)
-    is_own = model.family is not None and link is model.family.link
-    means, gradient = (eta, None) if is_own else predictor.response(eta)
-    values = _blanked(means if is_own else link.apply(means), unsettled)
-    variances, step = np.zeros_like(values), max(1, 8 * _PIECE // max(eta.size, 1))
-    for start in range(0, len(roots), step):
-        some = roots[start : start + step]
-        spread = block.design.dot(some.reshape(-1, some.shape[-1])).reshape(len(some), *eta.shape)
-        spread = spread if gradient is None else gradient.applied(spread)
-        variances += np.einsum("rjn,rjn->jn", spread, spread)
-    errors = np.sqrt(variances) if is_own else np.sqrt(variances) / np.abs(link.slope(values))
-    return np.stack([values, np.where(np.isfinite(values), errors, np.nan)])
-
-
-def mean_frame(model: Model, keys: Mapping[str, Any], values: Array, errors: Array, level: float) -> pd.DataFrame:
-    """The table of means that are given on the scale of their intervals. A test against 0 would mean nothing."""
-    link, reach = model.predictor.interval_link, critical_value(level, model.errors.df) * errors
-    # Built without copies, as it may have a row for every class of every row.
-    with np.errstate(all="ignore"):
-        low, high = link.inverse(values - reach), link.inverse(values + reach)
-        errors = np.abs(link.slope(values)) * errors
-        numbers = link.inverse(values), errors, np.full(len(values), np.nan), np.full(len(values), np.nan), low, high
-    return labelled_frame(keys, numbers, copy=False)
-
-
-@numerical
-def row_predictions(model: Model, new: Any, level: float) -> pd.DataFrame:
-    task = "predictions() for each row (predict() is lazy; at= and by= average)"
-    if new is None:
-        block = only(model.rows_for("predictions()").chunks, task)
-        everything = complete = block.rows
-    else:
-        everything, complete = only(read_new(model.spec, new).rows, task)
-        block = _new_block(model, complete)
-    work = partial(_with_errors, model, model.predictor.linear(model.root), new is not None)
-    found = np.concatenate(MemorySource(pieces(model, block)).collect(work), axis=-1)
-    warn_undetermined(found[0])
-    found = _filled(found, everything, complete).transpose(0, 2, 1).reshape(2, -1)
-    outcomes = model.predictor.outcomes
-    keys: dict[str, Any] = {"row": everything.index.to_flat_index().repeat(len(outcomes or [0]))}
-    if outcomes is not None:
-        keys["outcome"] = pd.Index(list(outcomes)).take(np.tile(np.arange(len(outcomes)), everything.size))
-    return mean_frame(model, keys, found[0], found[1], level)
-
-
 def design_matrix(model: Model) -> pd.DataFrame:
-    block, spec = only(model.rows_for("design_matrix()").chunks, "design_matrix()"), model.spec
+    block, spec = only(model.rows_for("design_matrix()"), "design_matrix()"), model.spec
     order = patsy_order(spec.written, spec.terms, spec.factors)
     names = [spec.names[j] for j in order]
     return pd.DataFrame(

@@ -1,4 +1,4 @@
-"""Where the other variables of an interaction are held while one changes, as rows of the design and in words."""
+"""The reference grid: where the other variables of an interaction are held while one changes, as rows of the design."""
 
 from collections.abc import Collection, Mapping, Sequence
 from functools import reduce
@@ -11,9 +11,8 @@ from glmfit.estimands import variables as describe
 from glmfit.estimands.increments import five_numbers
 from glmfit.formula.contrasts import Contrast
 from glmfit.formula.spec import Spec
-from glmfit.formula.terms import Term
+from glmfit.formula.terms import Term, cells
 from glmfit.inference.model import Model
-from glmfit.report.labels import DisplayNames
 
 #: For some factors: a weight for each level, or a value for each numeric column.
 States = dict[int, Array]
@@ -69,51 +68,23 @@ def medians(model: Model, names: Sequence[str]) -> dict[str, float]:
     return {name: five_numbers(model, name)[2] for name in names}
 
 
-def held_at(
-    spec: Spec,
-    terms: Sequence[Term],
-    free: Collection[int],
-    labels: DisplayNames,
-    every: bool,
-    middle: Mapping[str, float],
-) -> str:
-    """The values at which the terms' other factors are held. Only with `every` do fully coded factors count."""
-    values: dict[int | str, str] = {}
-    for i, contrast in (pair for term in terms for part in term.parts for pair in part if pair[0] not in free):
-        factor, name = spec.factors[i], labels.factor(spec.factors[i])
-        settled = [n for n in factor.expression.columns if n in middle]
-        if settled and (factor.width > 1 or len(settled) == len(factor.expression.columns)):
-            values |= {n: f"{labels.setting({n: middle[n]})} (its median)" for n in settled}
-        elif factor.levels is None or contrast is None:
-            values.setdefault(i, f"{name} = 0")
-        elif contrast.matrix is not None:
-            values.setdefault(i, f"the average over {name}")
-        elif contrast.reference is not None or every:
-            values.setdefault(i, f"{name} = {labels.level(factor.label, factor.levels[contrast.reference or 0])}")
-    return " and ".join(values.values())
+def level_weights(contrast: Contrast, k: int) -> Array:
+    """The coefficient of a factor's column k, as a weighted sum of its levels' linear predictors."""
+    if contrast.matrix is None:
+        weights = np.zeros(len(contrast.suffixes) + (contrast.reference is not None))
+        weights[contrast.levels_of_columns[k]] = 1
+        if contrast.reference is not None:
+            weights[contrast.reference] = -1
+        return weights
+    levels, width = contrast.matrix.shape
+    return np.linalg.pinv(np.column_stack([contrast.matrix, np.ones((levels, int(width < levels)))]))[k]
 
 
-def condition(spec: Spec, term: Term, labels: DisplayNames, middle: Mapping[str, float]) -> list[str]:
-    """For a term that is part of an interaction, the values of the other variables at which its ratio holds."""
-    values = held_at(spec, terms_above(spec, term), term.factors, labels, False, middle)
-    name = " × ".join(labels.factor(spec.factors[i]) for i in term.factors)
-    return [f"The ratio for {name} holds at {values}."] if values else []
-
-
-def coefficient_conditions(model: Model, terms: Sequence[Term]) -> list[str]:
-    """The same for the coefficients as they are, which hold no curve at a real value."""
-    spec, notes = model.spec, []
-    call = "odds_ratios" if model.ratio == "odds ratio" else "ratios"
-    for term in terms:
-        own = spec.columns_of([term])
-        if any(spec.factors[i].width > 1 for i in term.factors):
-            continue
-        if curved := curved_variables(spec, terms_above(spec, term), own):
-            by = [*own[1:], *curved]
-            notes.append(
-                f"The coefficient of {spec.term_label(term)} does not give its ratio at a typical value of "
-                f"{' and '.join(curved)}. Call {call}({own[0]!r}, by={by if by[1:] else by[0]!r})."
-            )
-        else:
-            notes += condition(spec, term, DisplayNames(), {})
-    return notes
+def baselines(spec: Spec) -> dict[int, Term]:
+    """The columns that do a missing intercept's work, with their terms. They compare nothing, so give no ratio."""
+    return {
+        column: term
+        for term in (() if spec.has_intercept else spec.terms)
+        for column, cell in zip(term.columns, cells(term, spec.factors))
+        if all(contrast is not None and abs(level_weights(contrast, k).sum()) > 1e-8 for _, contrast, k in cell)
+    }

@@ -1,6 +1,6 @@
 """Ratios of average predicted risks: every row is given one value of a variable, and then another."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,64 +11,70 @@ from glmfit.design.threads import numerical
 from glmfit.errors import DataError
 from glmfit.estimands import variables as describe
 from glmfit.estimands.averages import Scenarios, Sums
+from glmfit.estimands.collected import Awkward, Collected, without_repeats
 from glmfit.estimands.comparisons import Comparison, Part, at_values, comparisons
-from glmfit.estimands.effects import Awkward, Collected, Population, no_interaction, without_repeats
-from glmfit.estimands.estimates import Estimates, transformed
-from glmfit.estimands.increments import Increments, factor_samples, read_spans, rounded_quartiles, span_note, usual_span
-from glmfit.estimands.ratios import Line, Ratios
+from glmfit.estimands.estimates import Estimates
+from glmfit.estimands.increments import (
+    Increments,
+    factor_samples,
+    five_numbers,
+    read_spans,
+    rounded_quartiles,
+    usual_span,
+)
+from glmfit.estimands.population import Population
 from glmfit.families import LINKS
 from glmfit.inference.model import Model
-from glmfit.report.labels import DisplayNames
+
+
+@dataclass(frozen=True, eq=False)
+class RiskRatios:
+    #: Of the log ratios.
+    estimates: Estimates
+    #: In the order of the estimates: each stratum with a comparison, or with the name of a variable that has none.
+    parts: list[tuple[dict[str, Any], Comparison | str]]
+    #: The extremes and quartiles of each number whose two values were not given.
+    quartiles: dict[str, list[float]]
+    #: Why a variable has no ratio.
+    causes: dict[str, DataError]
 
 
 @numerical
-def risk_ratios(
-    model: Model, variable: Any, between: Any, by: Any, new: Any, level: float, labels: DisplayNames
-) -> Ratios:
+def risk_ratios(model: Model, variable: Any, between: Any, by: Any, new: Any, level: float) -> RiskRatios:
     spec = model.spec
     names = describe.names_of(spec, variable, "variable", spec.variables) or spec.variables
     if not names:
         raise ValueError("There is no variable to find the ratio for. Add a predictor to the formula.")
     steps = Increments({}, read_spans(spec, names, between))
     population = Population.of(model, "risk_ratios()", new, None, by)
-    light, chunks = population.model, population.chunks if model.training is None else model.training.chunks
     awkward, compared = Awkward(variable is not None), {}
-    notes: list[str] = []
+    quartiles: dict[str, list[float]] = {}
     for name in names:
         with awkward.tolerated(name):
-            compared[name] = _compared(model, light, chunks, name, steps, labels, notes)
+            compared[name] = _compared(model, population, name, steps, quartiles)
     compared = without_repeats(compared)
-    collected, lines = Collected(light), []
+    collected = Collected(population.model)
+    parts: list[tuple[dict[str, Any], Comparison | str]] = []
     for strata, blocks in population.strata(set_here=False):
-        stratum = labels.setting(strata)
         for name in [name for name in names if name in compared or name in awkward.errors]:
             found = []
             with awkward.tolerated(name):
                 found = [(comparison, _log_ratios(comparison, blocks)) for comparison in compared.get(name, ())]
             for comparison, sums in found:
                 collected.add(comparison.keys("/"), sums, 1, strata)
-                lines += _lines(comparison, stratum, labels)
+                parts.append((strata, comparison))
             if not found:
                 collected.add_blank({"term": name, "contrast": ""}, strata)
-                lines.append(Line(_heading(name, stratum, labels), weights={}))
-    notes += [*awkward.notes(collected), *no_interaction(model, names, population.by)]
-    frame = Estimates(*collected.result(), model.errors.df).frame(level)
-    outcomes: Sequence[Any] = model.predictor.outcomes or [None]
-    places = {o: {k: k * len(outcomes) + j for k in range(len(lines))} for j, o in enumerate(outcomes)}
-    return Ratios(transformed(frame, LINKS["log"]), lines, places, notes)
+                parts.append((strata, name))
+    causes = awkward.causes(collected)
+    return RiskRatios(replace(collected.estimates(level), scale=LINKS["log"]), parts, quartiles, causes)
 
 
 def _compared(
-    model: Model,
-    light: Model,
-    chunks: Source[Block],
-    name: str,
-    steps: Increments,
-    labels: DisplayNames,
-    notes: list[str],
+    model: Model, population: Population, name: str, steps: Increments, quartiles: dict[str, list[float]]
 ) -> list[Comparison]:
-    """A variable's levels, or two values of a number, of which it adds a note."""
-    spec, found = model.spec, []
+    """A variable's levels, or two values of a number. Adds to the `quartiles`, where it takes those."""
+    spec, light, chunks, found = model.spec, population.model, model.rows or population.chunks, []
     if name not in steps.spans:
         try:
             found = comparisons(light, chunks, name)
@@ -80,20 +86,18 @@ def _compared(
         ends = steps.span(model, name)
         settings = describe.settings(spec, [{name: value} for value in ends])
         describe.warn_of_extrapolation(spec, settings)
-        notes += steps.span_notes(model, name, labels.variable(name))
+        if name not in steps.spans:
+            quartiles[name] = five_numbers(model, name)
         return [Comparison(name, [f"{value:.10g}" for value in ends], 0, Scenarios(light, settings))]
-    return [_at_quartiles(light, chunks, one, labels, notes) if isinstance(one, Part) else one for one in found]
 
+    def at_quartiles(part: Part) -> Comparison:
+        five = rounded_quartiles(factor_samples(chunks, spec.factors[part.factor], "averaging_weights"))
+        if five[0] == five[-1]:
+            raise DataError(f"{part.term} is {five[0]:g} in every row. Pass rows in which it varies as new=.")
+        quartiles[part.term] = five
+        return at_values(light, part, list(usual_span(five)))
 
-def _at_quartiles(
-    model: Model, chunks: Source[Block], part: Part, labels: DisplayNames, notes: list[str]
-) -> Comparison:
-    five = rounded_quartiles(factor_samples(chunks, model.spec.factors[part.factor], "averaging_weights"))
-    if five[0] == five[-1]:
-        raise DataError(f"{part.term} is {five[0]:g} in every row. Pass rows in which it varies as new=.")
-    if (note := span_note(five, labels.variable(part.term))) not in notes:
-        notes.append(note)
-    return at_values(model, part, list(usual_span(five)))
+    return [at_quartiles(one) if isinstance(one, Part) else one for one in found]
 
 
 def _log_ratios(comparison: Comparison, blocks: Source[Block]) -> Sums:
@@ -103,13 +107,3 @@ def _log_ratios(comparison: Comparison, blocks: Source[Block]) -> Sums:
     logs, slopes = np.log(means), jacobians / means[..., None]
     others, base = comparison.others, comparison.reference
     return logs[others] - logs[base], slopes[others] - slopes[base]
-
-
-def _heading(term: str, stratum: str, labels: DisplayNames) -> str:
-    return f"{labels.variable(term)} ({stratum})" if stratum else labels.variable(term)
-
-
-def _lines(comparison: Comparison, stratum: str, labels: DisplayNames) -> list[Line]:
-    words = [labels.level(comparison.term, level) for level in comparison.levels]
-    heading = _heading(comparison.term, stratum, labels)
-    return [Line(heading, f"{words[i]} vs {words[comparison.reference]}", weights={}) for i in comparison.others]

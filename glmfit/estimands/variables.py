@@ -1,7 +1,7 @@
 """What the rows say of single variables: their levels, spread and typical values, and the groups that they make."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmfit.arrays import Array, total, weight_of
+from glmfit.arrays import Array
 from glmfit.design.block import Block
 from glmfit.design.source import Source
 from glmfit.errors import DataError, FormulaError, listing, suggestion
 from glmfit.formula.columns import Column, Numbers, as_labels, match_levels, merge_levels, read_column, survey_levels
 from glmfit.formula.factor import Factor, numeric
 from glmfit.formula.gaps import stand_ins
+from glmfit.formula.quantiles import Sample, mean_and_sd
 from glmfit.formula.rows import Rows, constant
 from glmfit.formula.spec import Spec
 
@@ -26,7 +27,7 @@ def names_of(
     spec: Spec, names: str | Sequence[str] | None, option: str, known: Sequence[str] | None = None
 ) -> list[str]:
     """One name or several, each a variable of the model."""
-    chosen = [] if names is None else [names] if isinstance(names, str) else list(names)
+    chosen = listed(names)
     allowed = dict.fromkeys(spec.kinds if known is None else known)
     for name in chosen:
         if not isinstance(name, str) or name not in allowed:
@@ -57,14 +58,9 @@ def with_value(name: str, block: Block) -> Block:
     return block if missing is None else block.where(~missing)
 
 
-def moments(blocks: Source[Block], name: str) -> tuple[float, float]:
-    """The weighted mean and standard deviation."""
-    blocks = blocks.map(partial(with_value, name))
-    size, summed = blocks.sum(
-        lambda b: (weight_of(len(b), b.averaging_weights), total(b.rows.floats(name), b.averaging_weights))
-    )
-    squares = blocks.sum(lambda b: total((b.rows.floats(name) - summed / size) ** 2, b.averaging_weights))
-    return float(summed / size), float(np.sqrt(squares / max(size - 1, 1)))
+def samples_of(blocks: Source[Block], name: str) -> Source[Sample]:
+    """A numeric variable's values, with the weights of an average."""
+    return blocks.map(partial(with_value, name)).map(lambda b: Sample((b.rows.floats(name),), b.averaging_weights))
 
 
 def levels_of(blocks: Source[Block], name: str) -> list[Any]:
@@ -88,7 +84,7 @@ def _codes(name: str, levels: list[Any], block: Block) -> Array:
 def typical(spec: Spec, blocks: Source[Block], name: str, binary: bool) -> Any:
     """The mean of a number; the most common value of a factor or a 0/1 column."""
     if is_numeric(spec, name) and not binary:
-        return moments(blocks, name)[0]
+        return mean_and_sd(samples_of(blocks, name))[0]
     levels, blocks = levels_of(blocks, name), blocks.map(partial(with_value, name))
     return levels[
         int(blocks.sum(lambda b: np.bincount(_codes(name, levels, b), b.averaging_weights, len(levels))).argmax())
@@ -192,3 +188,7 @@ def steps_of(chunks: Source[Block], factor: Factor) -> list[float]:
             "predictions(at=), or compute it as a column before the fit."
         )
     return [int(step) if step.is_integer() else step for step in steps]
+
+
+def listed(names: str | Iterable[str] | None) -> list[str]:
+    return [] if names is None else [names] if isinstance(names, str) else list(names)

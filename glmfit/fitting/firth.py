@@ -9,8 +9,9 @@ from glmfit.arrays import Array
 from glmfit.design.block import Block
 from glmfit.fitting.solving import Solver, settle
 from glmfit.models.problem import Problem
-from glmfit.objectives.firth import Firth, Plain
-from glmfit.objectives.likelihood import Likelihood
+from glmfit.objectives.abilities import Separable, WithJeffreys
+from glmfit.objectives.firth import Firth
+from glmfit.objectives.wrappers import Plain
 from glmfit.solvers.maxima import MOST_RESTARTS, highest_maximum, is_higher, jittered
 from glmfit.solvers.newton import Solution, newton
 
@@ -24,10 +25,13 @@ _FEW = 0.1
 _ROUGH_TOLERANCE, _ROUGH_ITERATIONS = 1e-7, 60
 
 
-def firth_maximum(problem: Problem, firth: Firth, first: Solution, solve: Solver) -> tuple[Plain, Solution]:
+def firth_maximum(problem: Problem, strength: Array | float, first: Solution, solve: Solver) -> tuple[Plain, Solution]:
     """`first` is the likelihood's maximum, or a point on its way to infinity."""
+    likelihood = problem.likelihood
+    assert isinstance(likelihood, WithJeffreys) and isinstance(likelihood, Separable)
+    firth = Firth(likelihood, strength)
     rows, size = problem.model_frame.sample.used, len(first.coef)
-    loose = problem.likelihood.blocks.kept(partial(_loose_rows, problem.likelihood, first))
+    loose = likelihood.blocks.kept(partial(_loose_rows, likelihood, first))
     count = loose.sum(len)
     if not count:
         # The penalty is then nearly linear wherever the likelihood is high, so there is one maximum.
@@ -48,7 +52,7 @@ def firth_maximum(problem: Problem, firth: Firth, first: Solution, solve: Solver
     return again if is_higher(again[1], found[1]) else found
 
 
-def _loose_rows(likelihood: Likelihood, first: Solution, block: Block) -> Block:
+def _loose_rows(likelihood: Separable, first: Solution, block: Block) -> Block:
     """The rows whose linear predictor the likelihood leaves uncertain: the separated and the outlying ones."""
     constraints = likelihood.constraints(first.coef, block)
     # A few random directions give the variance's order of magnitude, which is enough.

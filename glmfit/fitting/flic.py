@@ -9,10 +9,10 @@ import numpy as np
 from glmfit.arrays import Array
 from glmfit.design.block import Block
 from glmfit.design.cholesky import Cholesky
-from glmfit.inference.model import Training
+from glmfit.models.problem import Problem
+from glmfit.objectives.abilities import WithMeans
+from glmfit.objectives.likelihood import Likelihood
 
-#: In the memo of a corrected model: what was added to the intercept to undo the sampling; 0 after FLIC.
-SHIFT = "sampling shift"
 # Newton's method converges quadratically, so the error after a step this small is rounding.
 _LAST_STEP = 1e-7
 
@@ -32,11 +32,10 @@ class Flic:
     after: Array
 
     @classmethod
-    def of(cls, training: Training, has_intercept: bool) -> "Flic | None":
+    def of(cls, problem: Problem, likelihood: Likelihood, coef: Array) -> "Flic | None":
         """None if the model cannot move all its linear predictors alike."""
-        if (constant := _constant(training, has_intercept)) is None:
+        if not isinstance(likelihood, WithMeans) or (constant := _constant(problem)) is None:
             return None
-        likelihood, coef = training.likelihood, training.solution.coef
         intercepts, shift, gradients = likelihood.embed(constant[None]), np.zeros(len(coef)), []
         for _ in range(100):
             gaps, gradient = likelihood.blocks.sum(partial(likelihood.residual_totals, coef + shift))
@@ -55,15 +54,15 @@ class Flic:
         )
 
 
-def _constant(training: Training, has_intercept: bool) -> Array | None:
+def _constant(problem: Problem) -> Array | None:
     """The combination of the working columns that is 1 in every row, as that of all a factor's levels is."""
-    if has_intercept:
-        return np.eye(1, training.basis.rank)[0]
+    if problem.model_frame.spec.has_intercept:
+        return np.eye(1, problem.working.basis.rank)[0]
 
     def sums(block: Block) -> tuple[Any, Array]:
         return block.design.gram(None), block.design.tdot(np.ones(len(block)))
 
-    blocks = training.likelihood.blocks
+    blocks = problem.likelihood.blocks
     gram, totals = blocks.sum(sums)
     constant = Cholesky(gram).solve(totals)
     return constant if blocks.every(lambda block: np.allclose(block.design.dot(constant), 1, 0, 1e-8)) else None

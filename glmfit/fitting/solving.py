@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from glmfit.api.options import Options
 from glmfit.arrays import Array
-from glmfit.objectives.firth import Plain
-from glmfit.objectives.likelihood import Objective
+from glmfit.fitting.settings import FitSettings
+from glmfit.objectives.abilities import WithNuisance
+from glmfit.objectives.objective import Objective
+from glmfit.objectives.wrappers import Plain
 from glmfit.solvers.newton import Solution, newton
 
 _MOST_NUISANCE_UPDATES = 50
@@ -18,14 +19,14 @@ _MOST_NUISANCE_UPDATES = 50
 Solver = Callable[..., Solution]
 
 
-def solver(options: Options) -> Solver:
-    limits: dict[str, Any] = {name: value for name in ("tol", "max_iter") if (value := getattr(options, name))}
-    if options.solver == "irls":
+def solver(settings: FitSettings) -> Solver:
+    limits: dict[str, Any] = {name: value for name in ("tol", "max_iter") if (value := getattr(settings, name))}
+    if settings.solver == "irls":
         return partial(newton, **limits)
     from glmfit.solvers.first_order import first_order
 
     def solve(objective: Objective, start: Array, patience: int | None = None, **_: Any) -> Solution:
-        return first_order(options.solver, objective, start, patient=patience is None, **limits)
+        return first_order(settings.solver, objective, start, patient=patience is None, **limits)
 
     return solve
 
@@ -35,7 +36,9 @@ def settle(objective: Plain, start: Array | Solution, interior: Array, solve: So
     solution = start if isinstance(start, Solution) else solve(objective, start)
     for _ in range(_MOST_NUISANCE_UPDATES):
         earlier = objective.likelihood
-        updated = earlier.with_nuisance_updated(solution.coef, solution.crawling) if solution.value > -np.inf else None
+        if not isinstance(earlier, WithNuisance) or solution.value == -np.inf:
+            return objective, solution
+        updated = earlier.with_nuisance_updated(solution.coef, solution.crawling)
         if updated is None:
             return objective, solution
         objective, coef = replace(objective, likelihood=updated), solution.coef

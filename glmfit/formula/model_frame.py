@@ -2,15 +2,15 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from glmfit.arrays import product, weight_of
+from glmfit.arrays import Array, product, weight_of
 from glmfit.design.block import Block
-from glmfit.design.source import Source, only
+from glmfit.design.source import MemorySource, Source, only
 from glmfit.errors import DataError, FormulaError, choose, counted, listing
 from glmfit.families.power import is_count
 from glmfit.formula.columns import Labels, Numbers, as_labels, declared_order, match_levels, merge_levels
@@ -24,7 +24,7 @@ from glmfit.formula.parse import expand, parse
 from glmfit.formula.quoting import quote
 from glmfit.formula.rows import Rows
 from glmfit.formula.spec import WEIGHTS, Spec, kind_of
-from glmfit.formula.terms import learn_terms
+from glmfit.formula.terms import Term, learn_terms
 from glmfit.formula.watch import start_watch
 
 MOST_COLUMNS = 5_000
@@ -49,6 +49,20 @@ class ModelFrame:
     #: One block for each chunk of the frame.
     chunks: Source[Block]
     sample: SampleCounts
+
+    def with_terms(self, terms: Sequence[Term]) -> "ModelFrame":
+        spec = self.spec.with_terms(terms)
+        return replace(self, spec=spec, chunks=self.chunks.kept(partial(_redesigned, spec)))
+
+    def reweighted(self, factors: Array) -> "ModelFrame":
+        """With each row repeated so many times its own frequency. A row with 0 is left out."""
+        block = only(self.chunks, "Resampling").repeated(factors)
+        counts = replace(self.sample, used=len(block), nobs=round(weight_of(len(block), block.frequencies)))
+        return ModelFrame(self.spec, MemorySource([block]), counts)
+
+
+def _redesigned(spec: Spec, block: Block) -> Block:
+    return replace(block, design=spec.design(block.rows.having(spec.variables, {})))
 
 
 def build_model_frame(

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from glmfit.arrays import Array, weight_of
+from glmfit.arrays import Array, total, weight_of
 from glmfit.design.source import MemorySource, Source, only
 
 #: The most distinct values that are gathered from partitions.
@@ -94,3 +94,10 @@ def distinct_values(samples: Source[Sample], lower: float, upper: float) -> Sour
         need = f"Placing knots among more than {MOST_DISTINCT:,} distinct values (bs(), or knots=, does not)"
         values = np.unique(only(samples, need).x)
     return MemorySource([Sample((values[(values >= lower) & (values <= upper)],))])
+
+
+def mean_and_sd(samples: Source[Sample]) -> tuple[float, float]:
+    """Of the rows repeated by their weights, with the divisor n − 1."""
+    size, summed = samples.sum(lambda s: (weight_of(len(s.x), s.frequencies), total(s.x, s.frequencies)))
+    squares = samples.sum(lambda s: total((s.x - summed / size) ** 2, s.frequencies))
+    return float(summed / size), float(np.sqrt(squares / max(size - 1, 1)))

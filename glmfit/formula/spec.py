@@ -18,6 +18,7 @@ from glmfit.formula.expression import Expression
 from glmfit.formula.factor import Factor, unseen_levels
 from glmfit.formula.outcome import Outcome
 from glmfit.formula.rows import Rows
+from glmfit.formula.sampling import CLUSTER_ROLES, SamplingDesign
 from glmfit.formula.terms import Term, column_labels, column_names
 
 WEIGHTS = ("freq_weights", "var_weights", "prob_weights", "trials")
@@ -51,6 +52,23 @@ class Spec:
     @property
     def has_intercept(self) -> bool:
         return bool(self.terms) and not self.terms[0].factors
+
+    @cached_property
+    def sampling(self) -> SamplingDesign:
+        return SamplingDesign.of(self.roles)
+
+    @property
+    def strata(self) -> str | None:
+        """The column of matched sets."""
+        return self.roles.get("strata")
+
+    def with_terms(self, terms: Iterable[Term]) -> "Spec":
+        """The Spec of a smaller model, with all the same levels and knots."""
+        kept: list[Term] = []
+        for term in terms:
+            start = kept[-1].stop if kept else 0
+            kept.append(replace(term, start=start, stop=start + len(term.columns)))
+        return replace(self, terms=tuple(kept), written=tuple(term.factors for term in kept), _builders={})
 
     @cached_property
     def names(self) -> list[str]:
@@ -117,7 +135,7 @@ class Spec:
         )
         trials = given if trials is None else trials
         averaging_weights = product(frequencies, None if sampling is None else sampling * self.sampling_scale, trials)
-        grouping = [self.roles[role] for role in ("cluster", "cluster2", "strata", "folds") if role in self.roles]
+        grouping = [self.roles[role] for role in (*CLUSTER_ROLES, "strata", "folds") if role in self.roles]
         names = [*self.kinds, *keep, *(name for name in grouping if name in rows.columns)]
         rows.memo.clear()
         rows = rows.detached(names, self._held(design, rows))

@@ -12,13 +12,14 @@ from glmfit.design.cholesky import Cholesky
 from glmfit.design.matrix import Design
 from glmfit.design.source import MemorySource, only
 from glmfit.design.threads import numerical
-from glmfit.diagnostics.statistics import statistic
 from glmfit.families import NegativeBinomial
 from glmfit.formula.columns import as_labels
-from glmfit.hypotheses.anova import TESTS, score_statistic, test_frame
-from glmfit.hypotheses.profile import likelihood_ratio, require_likelihood, restricted
+from glmfit.hypotheses.distributions import TESTS, Test, test_frame
+from glmfit.hypotheses.restricted import likelihood_ratio, require_likelihood, restricted, score_statistic
 from glmfit.inference.model import Model
+from glmfit.inference.statistics import statistic
 from glmfit.models.glm.negative_binomial import POISSON_LIMIT
+from glmfit.models.kind import Ability
 
 _NOT_NESTED = "The models are not nested: {}. Give the smaller model first, or compare their AIC."
 
@@ -27,48 +28,49 @@ _NOT_NESTED = "The models are not nested: {}. Give the smaller model first, or c
 def nested_test(small: Model, big: Model, test: str) -> pd.DataFrame:
     task = f"A {TESTS[test]} test"
     for model in (small, big):
+        model.require(Ability.NESTED_TESTS, task)
         require_likelihood(model, task, "wald_test() on the bigger model")
     big.require_finite(task)
-    if big.kind == "one_vs_rest":
-        raise ValueError("The classes of one_vs_rest have no joint likelihood. Use anova(), or glmfit.multinomial.")
     frees_theta = is_on_boundary(small, big)
-    if frees_theta and (test != "lr" or "firth" in (small.method, big.method)):
+    if frees_theta and (test != "lr" or "firth" in (small.estimation.method, big.estimation.method)):
         raise ValueError(
             "Poisson and negative binomial fits are compared by lr_test(), and by maximum likelihood. "
             "If either is Firth's, merge or remove the separated terms."
         )
     if _described(small) != _described(big) and not frees_theta:
         raise ValueError(_NOT_NESTED.format(f"one is a {_described(small)} and the other a {_described(big)}"))
-    first, second = (
-        only(model.rows_for(task).chunks, "Comparing two models (anova() does not)") for model in (small, big)
-    )
+    first, second = (only(model.rows_for(task), "Comparing two models (anova() does not)") for model in (small, big))
     classes = [list(model.spec.outcome.classes) for model in (small, big)]
-    if big.kind == "multinomial" and set(classes[0]) == set(classes[1]):
+    if big.predictor.has_reference and set(classes[0]) == set(classes[1]):
         # The reference class changes the codes, but not the model.
         first = replace(first, y=np.array([classes[1].index(label) for label in classes[0]])[first.y])
     first = _same_rows(first, second)
-    if small.rank >= big.rank + frees_theta:
-        raise ValueError(_NOT_NESTED.format(f"the first has {small.rank} coefficients and the second {big.rank}"))
+    if small.coefficients.rank >= big.coefficients.rank + frees_theta:
+        raise ValueError(
+            _NOT_NESTED.format(
+                f"the first has {small.coefficients.rank} coefficients and the second {big.coefficients.rank}"
+            )
+        )
     held = _restriction(small, big, first, second)
     family = big.family
     if (
         test == "lr"
-        and big.method == small.method == "ml"
+        and big.estimation.method == small.estimation.method == "ml"
         and isinstance(family, NegativeBinomial)
         and family.estimates_theta
     ):
         chi2 = max(2 * (statistic(big, "llf") - statistic(small, "llf")), 0)
     elif test == "lr":
-        chi2 = likelihood_ratio(big, restricted(big, held), big.rows_for(task).solution)
+        chi2 = likelihood_ratio(big, restricted(big, held), big.maximum_for(task).solution)
     else:
         chi2 = score_statistic(big, restricted(big, held, curvature=True), held[:0])
     added = [term.name for term in big.spec.terms if term.name not in {other.name for other in small.spec.terms}]
     if not frees_theta:
-        return test_frame(big, {"term": [" + ".join(added)]}, [chi2], [len(held)])
+        return test_frame({"term": [" + ".join(added)]}, [Test(chi2, len(held), big.covariance.df)])
     assert isinstance(family, NegativeBinomial)
     if family.theta == POISSON_LIMIT and not len(held):
         chi2 = 0.0
-    frame = test_frame(big, {"term": [" + ".join([*added, "theta"])]}, [chi2], [len(held) + 1])
+    frame = test_frame({"term": [" + ".join([*added, "theta"])]}, [Test(chi2, len(held) + 1)])
     # Under the null, half of all samples put θ at infinity, where it adds nothing (Self and Liang 1987).
     without_theta = special.chdtrc(len(held), chi2) if len(held) else float(chi2 == 0)
     return frame.assign(p_value=(frame["p_value"] + without_theta) / 2)
@@ -85,7 +87,9 @@ def is_on_boundary(small: Model, big: Model) -> bool:
 def _described(model: Model) -> str:
     family = model.family
     fixed = isinstance(family, NegativeBinomial) and not family.estimates_theta
-    return model.title + (f" with θ = {family.theta:g}" if fixed and isinstance(family, NegativeBinomial) else "")
+    return model.wording.title + (
+        f" with θ = {family.theta:g}" if fixed and isinstance(family, NegativeBinomial) else ""
+    )
 
 
 def _same_rows(first: Block, second: Block) -> Block:
@@ -111,9 +115,9 @@ def _same_rows(first: Block, second: Block) -> Block:
 
 def _restriction(small: Model, big: Model, first: Block, second: Block) -> Array:
     """The rows A for which the big model with A b = 0 is the small one."""
-    inner, outer = small.rows_for("A test"), big.rows_for("A test")
+    inner, outer = small.maximum_for("A test"), big.maximum_for("A test")
     designs = [first.design, second.design]
-    if big.kind == "conditional_logit":
+    if big.spec.strata:
         designs = _within_strata(small, big, first, second)
     designs = [inner.basis.apply(designs[0]), outer.basis.apply(designs[1])]
     joint = replace(second, design=Design.side_by_side(designs))

@@ -9,8 +9,8 @@ from glmfit.arrays import Array, weighted
 from glmfit.design.block import Block
 from glmfit.design.cholesky import Cholesky
 from glmfit.design.threads import numerical
-from glmfit.hypotheses.anova import test_frame
-from glmfit.hypotheses.profile import require_likelihood
+from glmfit.hypotheses.distributions import Test, test_frame
+from glmfit.hypotheses.restricted import require_likelihood
 from glmfit.inference.model import Model
 from glmfit.models.ordinal.likelihood import OrdinalLikelihood
 
@@ -19,13 +19,13 @@ from glmfit.models.ordinal.likelihood import OrdinalLikelihood
 def proportional_odds_test(model: Model) -> pd.DataFrame:
     """For all terms together, then for each term with the others kept proportional."""
     task = "The test of proportional odds"
-    training = model.rows_for(task)
-    likelihood, basis = training.likelihood, training.basis
+    maximum = model.maximum_for(task)
+    likelihood, basis = maximum.likelihood, maximum.basis
     if not isinstance(likelihood, OrdinalLikelihood) or likelihood.cuts < 2 or basis.rank < 2:
         raise ValueError(f"{task} needs a fit from glmfit.ordinal with three or more classes and a predictor.")
     require_likelihood(model, task, "separate logits at each cut, with the same options")
     model.require_finite(task)
-    score, information = _freed(model, likelihood, training.solution.coef)
+    score, information = _freed(model, likelihood, maximum.solution.coef)
     cuts, unit = likelihood.cuts, np.eye(basis.rank)
     fitted = np.vstack([np.kron(np.eye(cuts), unit[:1]), np.kron(np.ones(cuts), unit[1:])])
     # Row j: the design's own column, in the working columns.
@@ -38,7 +38,7 @@ def proportional_odds_test(model: Model) -> pd.DataFrame:
         white = Cholesky(directions @ information @ directions.T).whiten(directions @ score)
         chi2.append(float(white @ white))
         df.append(len(freed))
-    return test_frame(model, {"term": list(tested)}, chi2, df)
+    return test_frame({"term": list(tested)}, list(map(Test, chi2, df)))
 
 
 def _freed(model: Model, likelihood: OrdinalLikelihood, coef: Array) -> tuple[Array, Array]:

@@ -1,238 +1,158 @@
-"""The one pipeline behind the models: a Problem is maximised, and all that follows is gathered in a Model."""
+"""From a Maximum to a Model: the coefficients as reported, their covariance, and the verdict on separation."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from glmfit.api.options import Options
-from glmfit.arrays import Array, weight_of
-from glmfit.covariance.sandwich import Covariance, covariance, guarded, spanned
+from glmfit.arrays import weight_of
+from glmfit.covariance.choice import covariance_at, kind_for
+from glmfit.covariance.covariance import Covariance, FittedPoint
+from glmfit.covariance.null_space import guarded, spanned
+from glmfit.covariance.sandwich import correction
 from glmfit.design.block import Block
 from glmfit.design.gram import QuadraticForm
-from glmfit.errors import ConvergenceWarning, DataWarning, SeparationWarning, counted, listing, warn
-from glmfit.families import NegativeBinomial
-from glmfit.fitting.flic import SHIFT, Flic
-from glmfit.fitting.maximise import Maximum, maximise
-from glmfit.inference.model import Model, Training
-from glmfit.inference.separation import Separation, verdict
-from glmfit.models.glm.likelihood import GlmLikelihood
-from glmfit.models.glm.negative_binomial import POISSON_LIMIT
-from glmfit.models.predictor import GlmPredictor
-from glmfit.models.problem import Problem
-from glmfit.objectives.firth import Firth, Limit
+from glmfit.errors import counted
+from glmfit.fitting.maximum import Maximum
+from glmfit.inference.coefficients import Coefficients
+from glmfit.inference.model import Estimation, Model
+from glmfit.inference.separation import Separation
+from glmfit.objectives.abilities import WithLeverages, WithNuisance, WithRowScores
+from glmfit.objectives.firth import Firth
+from glmfit.objectives.wrappers import Limit
 
-#: A message for the reader, and the warning that it is raised as.
-Caution = tuple[str, type[Warning]]
+# A coefficient with less than this share of its variance in a sandwich's null space is not affected by it.
+_AFFECTED = 1e-6
 
 
-def fit_model(problem: Problem, options: Options) -> Model:
-    model, cautions = estimate(problem, options)
-    for message, category in cautions:
-        warn(message, category)
-    return model
-
-
-def estimate(problem: Problem, options: Options) -> tuple[Model, list[Caution]]:
-    if options.vcov in ("HC2", "HC3") and problem.kind != "glm":
-        raise ValueError(f"vcov={options.vcov!r} needs a leverage for each row, which only a GLM has. Use vcov='HC1'.")
-    maximum = maximise(problem, options)
-    problem, objective, solution, cone = maximum.problem, maximum.objective, maximum.solution, maximum.cone
-    model_frame, working = problem.model_frame, problem.working
-    likelihood = objective.likelihood
-    if isinstance(objective, Limit):
-        likelihood = likelihood.on(problem.likelihood.blocks)
-    training = Training(
-        model_frame.chunks,
-        working.blocks,
-        working.basis,
-        likelihood,
-        objective,
-        solution,
-        problem.expand,
-        problem.start,
-    )
-    found, dispersion = _covariance(problem, options, training)
-    memo: dict[str, Any] = {}
-    is_fallback = isinstance(objective, Firth) and options.firth == "auto" and problem.kind != "conditional_logit"
-    flic = Flic.of(training, model_frame.spec.has_intercept) if is_fallback and solution.converged else None
-    if flic is not None:
-        training, memo[SHIFT] = replace(training, mean_shift=flic.shift), 0.0
-    values = problem.expand(solution.coef + training.shift)
-    params = values.copy()
-    cautions: list[Caution] = []
-    if len(problem.aliases):
-        params[problem.aliased] = np.nan
-        cautions.append((_aliasing(problem), DataWarning))
-    separation, undetermined, direction = Separation(), np.zeros((0, len(values))), np.zeros(0)
-    if cone is not None:
-        undetermined, direction = cone.free, cone.direction
-        opens = np.flatnonzero(undetermined.any(axis=0))
-        separation = _separation(problem, maximum, opens)
-        cautions.append((f"{separation} {_fallback(problem, maximum, training)}", SeparationWarning))
-        if isinstance(objective, Limit):
-            params[opens] = [np.inf * cone.sign(j) for j in opens.tolist()]
-    memo["observations"] = _observations(problem, maximum)
-
-    no_inference = _no_inference(maximum)
+def estimate(maximum: Maximum, vcov: str | None) -> Model:
+    """`vcov` is the kind of errors that the user named, if any. The Model has no cautions yet."""
+    problem, solution = maximum.problem, maximum.solution
+    model_frame, separation, no_inference = problem.model_frame, _separation(maximum), _no_inference(maximum)
+    covariance = _covariance(maximum, kind_for(model_frame.spec.sampling, vcov, problem.vcov), not no_inference)
     if no_inference:
-        cautions.append((no_inference[0].upper() + no_inference[1:], ConvergenceWarning))
-    family = likelihood.family if isinstance(likelihood, GlmLikelihood) else None
-    if isinstance(family, NegativeBinomial) and family.theta == POISSON_LIMIT:
-        message = "The counts vary no more than Poisson counts, so θ is infinite and this is the Poisson fit."
-        cautions.append((f"{message} Use family='poisson'.", ConvergenceWarning))
-    if found.errors.is_robust and not no_inference:
-        found = _guarded(problem, training, found, dispersion, undetermined, cautions)
-    # In a fixed memory order, so that a loaded model sums its errors in the same way.
-    root = np.ascontiguousarray(problem.expand(found.root if flic is None else flic.adjusted(found.root)))
-    model = Model(
+        covariance = replace(covariance, root=covariance.root * np.nan)
+    estimation = Estimation(
+        method="firth" if isinstance(maximum.objective, Firth) else "ml",
+        converged=solution.converged,
+        history=solution.history,
+        no_inference=no_inference,
+        observations=_observations(maximum),
+        is_recentred=maximum.flic is not None,
+    )
+    return Model(
         kind=problem.kind,
-        title=problem.title,
-        subject=problem.subject,
-        ratio=problem.ratio,
+        wording=problem.wording,
         spec=model_frame.spec,
         sample=model_frame.sample,
-        predictor=GlmPredictor(family) if family else problem.predictor,
-        naming=problem.naming,
-        params=params,
-        values=values,
-        root=root * np.nan if no_inference else root,
-        errors=found.errors,
-        aliases=problem.aliases,
-        undetermined=undetermined,
-        direction=direction,
-        method="firth" if isinstance(objective, Firth) else "ml",
-        converged=solution.converged,
+        predictor=problem.predictor.fitted(maximum.objective.likelihood),
+        coefficients=_coefficients(maximum),
+        covariance=covariance,
+        estimation=estimation,
         separation=separation,
-        rank=len(solution.coef),
-        dispersion=dispersion,
-        history=solution.history,
-        cautions=tuple(message for message, _ in cautions),
-        no_inference=no_inference,
-        training=training,
-        memo=memo,
+        rows=model_frame.chunks,
+        maximum=maximum.trimmed(),
     )
-    return model, cautions
 
 
-def _covariance(problem: Problem, options: Options, training: Training) -> tuple[Covariance, float]:
-    likelihood, coef = training.at_maximum()
-    model_frame, dispersion, df = problem.model_frame, 1.0, np.inf
-    if isinstance(likelihood, GlmLikelihood) and likelihood.family.estimates_dispersion:
-        df = model_frame.sample.nobs - len(coef)
-        dispersion = likelihood.pearson(coef) / df if df > 0 else np.nan
-    whole = (
-        likelihood.blocks
-        if isinstance(training.objective, Limit)
-        else likelihood.whole(training.basis.over(model_frame.chunks))
+def _coefficients(maximum: Maximum) -> Coefficients:
+    problem, values = maximum.problem, maximum.values
+    params = values.copy()
+    if len(problem.aliases):
+        params[problem.aliased] = np.nan
+    if maximum.cone is not None and isinstance(maximum.objective, Limit):
+        opens = np.flatnonzero(maximum.cone.free.any(axis=0)).tolist()
+        params[opens] = [np.inf * maximum.cone.sign(j) for j in opens]
+    return Coefficients(problem.index, params, values, problem.aliases, len(maximum.solution.coef))
+
+
+def _separation(maximum: Maximum) -> Separation:
+    index, cone, marked = maximum.problem.index, maximum.cone, maximum.marked
+    if cone is None or marked is None:
+        return Separation.none(len(index.names))
+    opens = np.flatnonzero(cone.free.any(axis=0))
+    count, incomplete = marked.sum(lambda m: (np.count_nonzero(m.rows), 1 - m.is_complete))
+    return Separation(
+        kind="quasi-complete" if incomplete else "complete",
+        terms=tuple(index.for_pandas[opens]),
+        count=int(count),
+        labels=tuple(dict.fromkeys(index.names[j] for j in opens)),
+        marked=marked,
+        undetermined=cone.free,
+        direction=cone.direction,
     )
-    information = training.solution.information
-    kind = options.vcov or ("fisher" if "prob_weights" in model_frame.spec.roles else problem.vcov)
-    context = whole, coef, information, model_frame.spec, model_frame.sample.nobs, dispersion, df
-    found = covariance(kind, likelihood, *context)
-    if found.errors.is_robust and isinstance(training.objective, Firth) and isinstance(likelihood, GlmLikelihood):
-        # Only with the penalty's share do the scores of a cluster with its own dummy sum to zero.
-        adjusted = replace(likelihood, penalty_form=QuadraticForm(information.inverse()))
-        found = replace(found, null_space=covariance(kind, adjusted, *context).null_space)
-    return found, dispersion
 
 
-def _guarded(
-    problem: Problem, training: Training, found: Covariance, dispersion: float, opens: Array, cautions: list[Caution]
-) -> Covariance:
-    """A sandwich is blind to separated rows, and to a term that one cluster or row has to itself."""
-    is_limit, information = isinstance(training.objective, Limit), training.solution.information
-    free = problem.reduce(opens) if len(opens) else np.zeros((0, len(training.solution.coef)))
-    # The scores of one logit for each class cancel among themselves, which hides nothing.
-    null_space = free[:0] if found.null_space is None or training.likelihood.separate_fits > 1 else found.null_space
-    both = np.vstack([free, null_space])
-    if len(null_space) and len(spanned(information, both)) > len(free):
-        share = (problem.expand(null_space) ** 2).sum(axis=0) / (problem.expand(information.root) ** 2).sum(axis=0)
-        names = [name for name, part in zip(problem.naming.names, share) if part > 1e-6]
-        unit = "cluster" if found.errors.kind == "cluster" else "row"
-        message = (
-            f"A single {unit} determines part of {listing(dict.fromkeys(names), 4, False)}, so a sandwich sees no "
-            "variation there. Their errors use the model's own variance, and may be too small; the others hold."
-        )
-        cautions.append((message, DataWarning))
-    elif is_limit or not len(free):
-        return found
-    separated = training.functionals[opens.any(axis=0) & (not is_limit)]
-    return guarded(found, information, both, separated, dispersion)
-
-
-def _observations(problem: Problem, maximum: Maximum) -> list[float]:
-    """How many single trials there are, and how many are separated: the same whether or not rows are grouped."""
+def _observations(maximum: Maximum) -> tuple[float, float]:
+    model_frame, marked = maximum.problem.model_frame, maximum.marked
     if not isinstance(maximum.objective, Firth | Limit):
-        return [problem.model_frame.sample.nobs, 0]
+        # Only the profiles of those fits depend on it, so other fits are spared the pass.
+        return model_frame.sample.nobs, 0
+    sampling = model_frame.spec.sampling
 
     def count(block: Block) -> float:
-        return weight_of(
-            len(block),
-            block.frequencies if "prob_weights" in problem.model_frame.spec.roles else block.averaging_weights,
-        )
+        return weight_of(len(block), sampling.observations(block))
 
-    marked = maximum.marked
-    return [problem.model_frame.chunks.sum(count), marked.sum(lambda m: count(m.block.where(m.rows))) if marked else 0]
+    return model_frame.chunks.sum(count), marked.sum(lambda m: count(m.block.where(m.rows))) if marked else 0
 
 
-def _aliasing(problem: Problem) -> str:
-    spec, names = problem.model_frame.spec, np.array(problem.naming.names)
-    causes: dict[str, None] = {}
-    for row, j in zip(problem.aliases, problem.aliased):
-        others = [name for name in names[np.flatnonzero(row)] if name != names[j]]
-        if not others:
-            cause = problem.nothing_to_fit
-        elif others == ["Intercept"]:
-            cause = "is constant"
-        elif len(others) > 4:
-            used = set(problem.naming.columns[row != 0].tolist()) - {problem.naming.columns[j]}
-            terms = [spec.term_label(term) for term in spec.terms if term.factors and used.intersection(term.columns)]
-            cause = f"is determined by {listing(terms, 4, False)}"
-        else:
-            cause = f"is a combination of {listing(others, 4, False)}"
-        causes[f"{names[j]} {cause}"] = None
-    return (
-        f"Aliased, so left out with no estimate: {'; '.join(list(causes)[:5])}"
-        f"{f'; and {len(causes) - 5:,} more' if len(causes) > 5 else ''}. Remove redundant terms, or merge levels."
-    )
+def covariance_point(maximum: Maximum) -> FittedPoint:
+    problem, likelihood, coef = maximum.problem, maximum.objective.likelihood, maximum.solution.coef
+    model_frame, chunks = problem.model_frame, None
+    if isinstance(maximum.objective, Limit):
+        coef = coef + maximum.objective.shift
+    elif isinstance(likelihood, WithRowScores):
+        chunks = likelihood.whole(maximum.basis.over(model_frame.chunks))
+    nobs, dispersion, df = model_frame.sample.nobs, 1.0, np.inf
+    if isinstance(likelihood, WithLeverages) and likelihood.estimates_dispersion:
+        df = nobs - len(coef)
+        dispersion = correction(likelihood.pearson(coef), df)
+    information, sampling = maximum.solution.information, model_frame.spec.sampling
+    return FittedPoint(likelihood, coef, information, sampling, nobs, chunks, dispersion, df, problem.separate_fits)
 
 
-def _separation(problem: Problem, maximum: Maximum, opens: Array) -> Separation:
-    assert maximum.marked is not None
-    naming, spec = problem.naming, problem.model_frame.spec
-    found = verdict(maximum.marked, spec, naming.columns[opens].tolist(), problem.say)
-    labels = tuple(dict.fromkeys(naming.names[j] for j in opens))
-    return replace(found, terms=tuple(naming.index[opens]), labels=labels)
+def _covariance(maximum: Maximum, kind: str, has_inference: bool) -> Covariance:
+    """Of the reported coefficients. Its null space is kept only where the user must be told of it."""
+    problem, point = maximum.problem, covariance_point(maximum)
+    found = covariance_at(point, kind)
+    if found.is_robust and has_inference:
+        found = _guarded(maximum, point, found)
+    root = found.root if maximum.flic is None else maximum.flic.adjusted(found.root)
+    null_space = problem.expand(found.null_space) if has_inference and found.null_space is not None else None
+    # In a fixed memory order, so that a loaded model sums its errors in the same way.
+    return replace(found, root=np.ascontiguousarray(problem.expand(root)), null_space=null_space)
 
 
-def _fallback(problem: Problem, maximum: Maximum, training: Training) -> str:
-    if not isinstance(maximum.objective, Firth):
-        remedy = "Leave out firth=False for finite estimates."
-        if not problem.has_firth:
-            remedy = "Merge levels, or remove those terms."
-        return f"Such a term has no standard error or p-value, and the others are their finite limits. {remedy}"
-    text = "The model is fitted by Firth's penalised likelihood."
-    if np.ndim(maximum.objective.strength):
-        text = "The separated classes are fitted by Firth's penalised likelihood, and any others by maximum likelihood."
-    if not np.ndim(training.mean_shift):
-        return text
-    own = problem.expand(maximum.solution.coef)[problem.naming.columns == 0]
-    if not problem.model_frame.spec.has_intercept:
-        return f"{text} All levels then move alike (FLIC), so that predictions average to the observed mean."
-    return (
-        f"{text} The intercept is then re-estimated (FLIC), so that predictions average to the observed mean; "
-        f"Firth's own is {listing((f'{value:.4g}' for value in own), 100, quote=False)}."
-    )
+def _guarded(maximum: Maximum, point: FittedPoint, found: Covariance) -> Covariance:
+    """A sandwich sees no variation among separated rows, or in a term that one cluster or row has to itself."""
+    problem, information, is_limit = maximum.problem, point.information, isinstance(maximum.objective, Limit)
+    null_space, likelihood = found.null_space, point.likelihood
+    if isinstance(maximum.objective, Firth) and isinstance(likelihood, WithLeverages):
+        # Only with the penalty's share do the scores of a cluster with its own dummy sum to zero.
+        penalised = likelihood.with_penalty_in_scores(QuadraticForm(information.inverse()))
+        null_space = covariance_at(replace(point, likelihood=penalised), found.kind).null_space
+    opens = np.zeros((0, len(problem.index.names))) if maximum.cone is None else maximum.cone.free
+    free = problem.reduce(opens) if len(opens) else np.zeros((0, len(point.coef)))
+    # The scores of one logit for each class cancel among themselves, which hides nothing.
+    unseen = free if null_space is None or problem.separate_fits > 1 else np.vstack([free, null_space])
+    is_new = len(unseen) > len(free) and len(spanned(information, unseen)) > len(free)
+    found = replace(found, null_space=null_space if is_new else None)
+    if not is_new and (is_limit or not len(free)):
+        return found
+    return guarded(found, information, unseen, maximum.functionals[opens.any(axis=0) & (not is_limit)])
+
+
+def in_null_space(model: Model) -> list[str]:
+    """The coefficients of which a single cluster or row determines a part."""
+    if (null_space := model.covariance.null_space) is None or (maximum := model.maximum) is None:
+        return []
+    own = maximum.problem.expand(maximum.solution.information.root)
+    shares = (null_space**2).sum(axis=0) / (own**2).sum(axis=0)
+    return list(dict.fromkeys(name for name, share in zip(model.coefficients.index.names, shares) if share > _AFFECTED))
 
 
 def _no_inference(maximum: Maximum) -> str:
     likelihood, solution = maximum.objective.likelihood, maximum.solution
-    if (
-        isinstance(likelihood, GlmLikelihood)
-        and likelihood.barrier
-        and (rows := likelihood.boundary_rows(solution.coef))
-    ):
+    if isinstance(likelihood, WithNuisance) and (rows := likelihood.rows_on_boundary(solution.coef)):
         return (
             f"the maximum is on the boundary: {counted(rows, 'row')} would have a fitted mean at the very edge of its "
             "range, so the usual standard errors do not hold and none are given. Use the family's default link with "

@@ -2,14 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from glmfit.arrays import Array
 from glmfit.families import LINKS, Family, Link
-from glmfit.models.gradient import Gradient, level_at_infinity
+from glmfit.formula.spec import Spec
+from glmfit.models.gradient import Gradient
+from glmfit.models.index import CoefficientIndex
+from glmfit.objectives.likelihood import Likelihood
 
 #: Weights (K, n) for each row's linear predictors → the limit of their sum: 0 if finite, ±1 if ±∞, or NaN for none.
 Signs = Callable[[Array], Array]
@@ -25,6 +27,20 @@ class Predictor(ABC):
 
     #: The classes that the means belong to, or None for a single mean.
     outcomes: tuple[Any, ...] | None = None
+    #: Whether the other classes are set against the first, and whether the classes have an order.
+    has_reference = is_ordered = False
+    #: The distribution of a single mean.
+    family: Family | None = None
+    #: In a saved file, which holds the predictor's fields beside it.
+    name: ClassVar[str]
+
+    def index(self, spec: Spec) -> CoefficientIndex:
+        """What each coefficient is."""
+        return CoefficientIndex(spec.names, np.arange(spec.width))
+
+    def fitted(self, likelihood: Likelihood) -> "Predictor":
+        """The predictor with any nuisance parameters that the likelihood has estimated."""
+        return self
 
     @abstractmethod
     def linear(self, params: Array) -> Array:
@@ -34,13 +50,13 @@ class Predictor(ABC):
     def pull_back(self, gradient: Array) -> Array:
         """The transpose of `linear`: (..., K, p) → (..., P)."""
 
-    @abstractmethod
     def response(self, eta: Array) -> tuple[Array, Gradient]:
-        """η (K, n) → the means (J, n) and their gradient."""
+        """η (K, n) → the means (J, n) and their gradient. For a model with `Ability.MEANS`."""
+        raise NotImplementedError
 
-    @abstractmethod
     def second_derivative(self, eta: Array, change: Array) -> Gradient:
         """The derivative of that gradient along a change of η."""
+        raise NotImplementedError
 
     def mean(self, eta: Array) -> Array:
         return self.response(eta)[0]
@@ -65,36 +81,3 @@ class Predictor(ABC):
     def interval_link(self) -> Link:
         """The scale on which an interval for a mean is symmetric. It keeps the interval in range."""
         return LINKS["logit"]
-
-
-@dataclass(frozen=True, eq=False)
-class GlmPredictor(Predictor):
-    family: Family
-
-    def linear(self, params: Array) -> Array:
-        return params[..., None, :]
-
-    def pull_back(self, gradient: Array) -> Array:
-        return gradient[..., 0, :]
-
-    def mean(self, eta: Array) -> Array:
-        return self.family.link.inverse(eta)
-
-    def response(self, eta: Array) -> tuple[Array, Gradient]:
-        mu, slope = self.family.link.curve(eta)
-        if np.isinf(eta).any():
-            mu, slope = self.mean(eta), level_at_infinity(eta, slope)
-        return mu, Gradient(np.eye(1), slope)
-
-    def second_derivative(self, eta: Array, change: Array) -> Gradient:
-        link = self.family.link
-        return Gradient(np.eye(1), level_at_infinity(eta, link.slope(eta) * link.relative_curvature(eta)) * change)
-
-    @property
-    def interval_link(self) -> Link:
-        low, high = self.family.mean_range
-        if low == -np.inf:
-            return self.family.link if self.family.link.name == "log" else LINKS["identity"]
-        if self.family.link.limits == (low, high):
-            return self.family.link
-        return LINKS["logit" if high == 1 else "log"]

@@ -1,4 +1,4 @@
-"""Objectives that wrap a likelihood."""
+"""Firth's penalised likelihood."""
 
 from dataclasses import dataclass, replace
 
@@ -8,42 +8,23 @@ from glmfit.arrays import Array
 from glmfit.design.block import Block
 from glmfit.design.cholesky import ILL_CONDITIONED, Cholesky
 from glmfit.design.source import Source
-from glmfit.objectives.likelihood import Likelihood, Point
-
-
-@dataclass(frozen=True, eq=False)
-class Plain:
-    """The likelihood as it is."""
-
-    likelihood: Likelihood
-
-    @property
-    def scale(self) -> float:
-        return self.likelihood.scale
-
-    @property
-    def curvature_cost(self) -> float:
-        return self.likelihood.curvature_cost
-
-    @property
-    def is_exact(self) -> bool:
-        return self.likelihood.is_exact
-
-    def __call__(self, coef: Array, curvature: bool) -> Point:
-        return self.likelihood(coef, curvature)
+from glmfit.objectives.abilities import WithJeffreys
+from glmfit.objectives.objective import Point
+from glmfit.objectives.wrappers import Plain
 
 
 @dataclass(frozen=True, eq=False)
 class Firth(Plain):
     """The likelihood plus the Jeffreys penalty, ½ log det I."""
 
+    likelihood: WithJeffreys
     #: What multiplies the penalty. Where b holds separate fits, it may be 0 for the coefficients of some.
     strength: Array | float = 1.0
     #: Further rows, known only by their likelihood's quadratic model at a point.
     rest: Point | None = None
 
     def focused(self, blocks: Source[Block], point: Point) -> "Firth":
-        """A cheap likeness near a point of the likelihood: exact in these rows, and quadratic in all the others."""
+        """The objective with all other rows replaced by their second-order Taylor expansion at a point."""
         few = replace(self.likelihood, blocks=blocks, curvature_cost=0)
         own = few(point.coef, True)
         assert point.curvature is not None and own.curvature is not None
@@ -82,21 +63,3 @@ class Firth(Plain):
         value = point.value + penalty if np.isfinite(gradient).all() else -np.inf
         matrix = None if extra is None else point.curvature + self.strength * extra
         return Point(coef, value, point.score + self.strength * gradient, matrix, factor)
-
-
-@dataclass(frozen=True, eq=False)
-class Limit(Plain):
-    """The likelihood infinitely far along a separating direction, where it is flat in the `free` directions."""
-
-    shift: Array
-    free: Array
-
-    def __call__(self, coef: Array, curvature: bool) -> Point:
-        point = self.likelihood(coef + self.shift, curvature)
-        if point.curvature is None:
-            return replace(point, coef=coef)
-        # Curvature along the flat directions holds them still, and changes nothing that the rows determine.
-        diagonal = point.curvature.diagonal()
-        sizes = np.sqrt(np.where(diagonal > 1e-18 * self.scale * (np.abs(self.free).sum(axis=0) > 0), diagonal, 1.0))
-        flat = np.linalg.qr((self.free * sizes).T)[0].T * sizes
-        return Point(coef, point.value, point.score, point.curvature + flat.T @ flat)

@@ -1,14 +1,13 @@
 """What the reader of any table or curve from a model must be told."""
 
 from glmfit.diagnostics.dispersion import dispersion
-from glmfit.diagnostics.intercept import sampling_shift
 from glmfit.inference.model import Model
 
 
 def cautions(model: Model, on_new_rows: bool = False) -> tuple[str, ...]:
     """Those of the fit, and overdispersion. That costs one pass over counts, which is remembered and saved."""
     # A correction for sampling adds the last caution, which warns against the fit's own rows.
-    own = model.cautions[:-1] if on_new_rows and sampling_shift(model) else model.cautions
+    own = model.wording.cautions[:-1] if on_new_rows and model.estimation.sampling_shift else model.wording.cautions
     return (*own, *overdispersion(model))
 
 

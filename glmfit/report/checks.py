@@ -39,7 +39,7 @@ def vif(model: Model) -> Table:
 def linearity_table(model: Model) -> Table:
     frame, spec = linearity.linearity(model), model.spec
     notes = ["Score tests against a restricted cubic spline with up to four knots. A small p suggests a curve."]
-    notes += [f"{model.errors.description}."] * model.errors.is_robust
+    notes += [f"{model.covariance.description}."] * model.covariance.is_robust
     bent = [f for i, f in enumerate(spec.factors) if f.levels is None and not linearity.is_straight(spec, i)]
     if names := dict.fromkeys(name for factor in bent for name in factor.expression.columns):
         notes.append(f"Not tested, as they are not one straight line in the model: {listing(names, 8, False)}.")

@@ -4,9 +4,6 @@ from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any
 
-import numpy as np
-
-from glmfit.arrays import Array
 from glmfit.errors import listing
 from glmfit.formula.contrasts import Contrast
 from glmfit.formula.spec import Spec
@@ -18,41 +15,19 @@ from glmfit.report.labels import DisplayNames
 Cell = Sequence[tuple[int, Contrast | None, int]]
 
 
-def level_weights(contrast: Contrast, k: int) -> Array:
-    """The coefficient of a factor's column k, as a weighted sum of its levels' linear predictors."""
-    if contrast.matrix is None:
-        weights = np.zeros(len(contrast.suffixes) + (contrast.reference is not None))
-        weights[contrast.levels_of_columns[k]] = 1
-        if contrast.reference is not None:
-            weights[contrast.reference] = -1
-        return weights
-    levels, width = contrast.matrix.shape
-    return np.linalg.pinv(np.column_stack([contrast.matrix, np.ones((levels, int(width < levels)))]))[k]
-
-
-def baselines(spec: Spec) -> dict[int, Term]:
-    """The columns that do a missing intercept's work, with their terms. They compare nothing, so give no ratio."""
-    return {
-        column: term
-        for term in (() if spec.has_intercept else spec.terms)
-        for column, cell in zip(term.columns, cells(term, spec.factors))
-        if all(contrast is not None and abs(level_weights(contrast, k).sum()) > 1e-8 for _, contrast, k in cell)
-    }
-
-
 def baseline_name(model: Model) -> str:
     """What the exponential of an intercept is: odds, risk, rate or mean."""
-    return (model.ratio or "").removesuffix(" ratio")
+    return (model.wording.ratio or "").removesuffix(" ratio")
 
 
 def baseline_notes(model: Model, terms: Sequence[Term]) -> list[str]:
-    if not terms or model.ratio is None:
+    if not terms or model.wording.ratio is None:
         return []
     name, which = baseline_name(model), listing(dict.fromkeys(map(model.spec.term_label, terms)), 4, False)
     where = " where all other terms are 0" * (len(model.spec.terms) > 1)
     return [
         f"Without an intercept, each row of {which} marked ({name}) is that group's own {name}{where}, not a ratio, "
-        f"and its p-value tests {name} = 1. Keep the intercept for {model.ratio}s."
+        f"and its p-value tests {name} = 1. Keep the intercept for {model.wording.ratio}s."
     ]
 
 
@@ -99,4 +74,7 @@ def coefficient_labels(model: Model, labels: DisplayNames) -> list[str]:
         if len(term.factors) > 1:
             usual = [simple_effect(spec, term, c, labels) or text for c, text in zip(cells(term, spec.factors), usual)]
         texts += usual
-    return [name if column < 0 else texts[column] for name, column in zip(model.naming.names, model.naming.columns)]
+    return [
+        name if column < 0 else texts[column]
+        for name, column in zip(model.coefficients.index.names, model.coefficients.index.columns)
+    ]

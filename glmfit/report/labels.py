@@ -4,10 +4,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from glmfit.errors import listing, plain, suggestion
+from glmfit.errors import as_mapping, listing, plain, suggestion
 from glmfit.formula.factor import Factor
 from glmfit.formula.spec import Spec
-from glmfit.inference.model import as_mapping
 
 
 @dataclass(frozen=True)

@@ -6,31 +6,38 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmfit.arrays import Array
-from glmfit.errors import counted
-from glmfit.estimands import effects
-from glmfit.estimands.coefficients import choose_method, coefficient_frame
+from glmfit.errors import ConvergenceWarning, DataWarning, counted, listing, warn
+from glmfit.estimands.coefficients import coefficient_estimates
+from glmfit.estimands.estimates import Estimates
 from glmfit.estimands.increments import Increments, strata_of
+from glmfit.estimands.interval_method import choose_method
 from glmfit.estimands.ratios import ratios
 from glmfit.estimands.variables import names_of
-from glmfit.inference.model import CoefficientIndex, Model
-from glmfit.models.elastic_net import result as path
+from glmfit.hypotheses.distributions import DEFAULT_LEVEL
+from glmfit.inference import penalised as path
+from glmfit.inference.coefficients import Coefficients
+from glmfit.inference.model import Model
+from glmfit.inference.statistics import statistic
+from glmfit.models.elastic_net.fitting import FittedPath
+from glmfit.models.elastic_net.result import CrossValidation
+from glmfit.models.index import CoefficientIndex
 from glmfit.report import numbers
 from glmfit.report.coefficient_labels import coefficient_labels
+from glmfit.report.fit_cautions import Caution
+from glmfit.report.grouped import Grouped
 from glmfit.report.labels import DisplayNames
-from glmfit.report.plots.canvas import GUIDE, axes, colour, legend
-from glmfit.report.ratio_tables import Grouped, about, require_ratio
+from glmfit.report.plots.path import RULE_NAMES, plot_cv
+from glmfit.report.ratio_lines import ratio_lines
+from glmfit.report.ratio_tables import about, require_ratio
 from glmfit.report.sheet import Sheet
 from glmfit.report.table import Table
-from glmfit.report.tables import estimates
+from glmfit.report.tables import effects_with_notes, estimate_sheet
 
 _SHRUNK = "Penalised estimates are shrunk towards no effect, and have no standard errors or p-values."
-_RULES = {"min": "least deviance", "1se": "one-standard-error rule"}
 # Past this many coefficients or variables, tables leave out those with no effect.
 _MOST_ROWS = 60
-_MOST_NAMED = 7
-# The shared tables ask for a level, though there is no interval to give it to.
-_LEVEL = 0.95
+# A last step that gains this share of a standard error shows that the curve has not levelled off.
+_STILL_FALLING = 0.01
 
 
 def _only(sheet: Sheet, columns: dict[int, str], axis: str, model: Model) -> Sheet:
@@ -44,36 +51,46 @@ def _only(sheet: Sheet, columns: dict[int, str], axis: str, model: Model) -> She
         chart=replace(sheet.chart, axis=axis, null=float(sheet.chart.is_ratio)),
     )
     net = path.net_of(model)
-    chosen = f" ({_RULES[net['rule']]})" if net["rule"] else ""
-    penalty = f"Penalty: alpha = {numbers.number(net['alphas'][net['place']])}{chosen}, l1_ratio = {net['l1_ratio']:g}"
+    chosen = f" ({RULE_NAMES[net.rule]})" if net.rule else ""
+    penalty = f"Penalty: alpha = {numbers.number(net.alphas[net.place])}{chosen}, l1_ratio = {net.l1_ratio:g}"
     sheet = about(sheet, model, _SHRUNK)
     return replace(sheet, lead=(*sheet.lead, penalty))
 
 
 def _sheet(
-    model: Model, frame: pd.DataFrame, title: str, name: str, notes: list[str], terms: list[str] | None = None
+    model: Model, frame: pd.DataFrame, title: str, name: str, notes: list[str], terms: list[str], digits: int | None
 ) -> Sheet:
-    sheet = estimates(frame, title, name, _LEVEL, notes, terms)
+    sheet = estimate_sheet(frame, title, name, DEFAULT_LEVEL, notes, terms, digits)
     return _only(sheet, {sheet.labels: name}, name.capitalize(), model)
 
 
-def _coefficient_frame(model: Model) -> pd.DataFrame:
-    return coefficient_frame(model, range(len(model.params)), _LEVEL, choose_method(model, None))
+def _check_options(model: Model, level: float, ci: str | None, digits: int | None) -> None:
+    numbers.check_digits(digits)
+    if level != DEFAULT_LEVEL or ci is not None:
+        model.require_inference("An interval")
 
 
-def coefficients(model: Model, labels: Any) -> Table:
-    frame, words = _coefficient_frame(model), DisplayNames.read(labels, [model.spec])
-    return Table(frame, lambda: _sheet(model, frame, "Coefficients", "coef", [], coefficient_labels(model, words)))
+def _coefficients(model: Model) -> Estimates:
+    return coefficient_estimates(model, DEFAULT_LEVEL, choose_method(model, None))
+
+
+def coefficients(model: Model, level: float, ci: str | None, labels: Any, digits: int | None) -> Table:
+    _check_options(model, level, ci, digits)
+    found, terms = _coefficients(model), coefficient_labels(model, DisplayNames.read(labels, [model.spec]))
+    return Table(found, lambda: _sheet(model, found.frame, "Coefficients", "coef", [], terms, digits))
 
 
 def _against_first_class(model: Model) -> Model:
     """Odds are always against some class, and these coefficients have none."""
-    naming, width = model.naming, model.spec.width
-    if naming.outcomes is None:
+    index, width = model.coefficients.index, model.spec.width
+    if index.outcomes is None:
         return model
-    params = (model.params.reshape(-1, width)[1:] - model.params[:width]).ravel()
-    naming = CoefficientIndex(naming.names[width:], naming.columns[width:], naming.outcomes[width:])
-    return replace(model, params=params, values=params, root=model.root[:, width:], naming=naming)
+    params = (model.coefficients.params.reshape(-1, width)[1:] - model.coefficients.params[:width]).ravel()
+    index = CoefficientIndex(index.names[width:], index.columns[width:], index.outcomes[width:])
+    coefficients = Coefficients(index, params, params, np.zeros((0, len(params))), model.coefficients.rank)
+    return replace(
+        model, coefficients=coefficients, covariance=replace(model.covariance, root=model.covariance.root[:, width:])
+    )
 
 
 def _asked(model: Model, variables: Any) -> tuple[Any, list[str]]:
@@ -85,36 +102,85 @@ def _asked(model: Model, variables: Any) -> tuple[Any, list[str]]:
     return (selected, [f"Not shown: {counted(left, 'variable')} with no effect."]) if selected and left else (None, [])
 
 
-def ratio_table(model: Model, variable: Any, per: Any, by: Any, between: Any, labels: Any) -> Table:
+def ratio_table(
+    model: Model,
+    variable: Any,
+    per: Any,
+    by: Any,
+    level: float,
+    ci: str | None,
+    between: Any,
+    labels: Any,
+    digits: int | None,
+) -> Table:
+    _check_options(model, level, ci, digits)
     name, spec, classes = require_ratio(model), model.spec, model.predictor.outcomes
     variable, notes = _asked(model, variable)
     names, words = names_of(spec, variable, "variable", spec.variables), DisplayNames.read(labels, [spec])
     compared, steps = _against_first_class(model), Increments.read(model, names, per, between)
-    found = ratios(compared, names, steps, strata_of(model, by), _LEVEL, choose_method(compared, None), words)
+    found = ratio_lines(
+        compared,
+        ratios(compared, names, steps, strata_of(model, by), level, choose_method(compared, None)),
+        steps,
+        words,
+    )
 
     def layout() -> Sheet:
         grouped = Grouped(words)
         grouped.add("", compared, found, None)
-        sheet = grouped.sheet(f"{name.capitalize()}s", name, _LEVEL, None)
+        sheet = grouped.sheet(f"{name.capitalize()}s", name, level, digits)
         base = "" if classes is None else words.level(spec.outcome.name, classes[0])
         columns = {first: f"{outcome} vs {base}" for outcome, first, _ in sheet.spanners} or {1: name}
         return _only(replace(sheet, notes=(*sheet.notes, *notes)), columns, name.capitalize(), model)
 
-    return Table(found.frame, layout)
+    return Table(found.estimates, layout)
 
 
-def marginal_effects(model: Model, variables: Any, at: Any, by: Any, new: Any) -> Table:
-    shown, notes = _asked(model, variables)
-    found, remarks = effects.marginal_effects(model, shown, at, by, new, variables is not None)
-    frame = found.frame()
-    where = "At one typical row." if isinstance(at, str) else "Averaged over the rows."
-    return Table(frame, lambda: _sheet(model, frame, "Marginal effects", "effect", [*remarks, where, *notes]))
+def marginal_effects(
+    model: Model, variables: Any, at: Any, by: Any, new: Any, level: float, labels: Any, digits: int | None
+) -> Table:
+    _check_options(model, level, None, digits)
+    (shown, notes), words = _asked(model, variables), DisplayNames.read(labels, [model.spec])
+    found, remarks = effects_with_notes(model, shown, at, by, new, level, variables is not None)
+    notes = [*remarks, "At one typical row." if isinstance(at, str) else "Averaged over the rows.", *notes]
+    terms = list(map(words.variable, found.keys["term"]))
+    return Table(found, lambda: _sheet(model, found.frame, "Marginal effects", "effect", notes, terms, digits))
+
+
+def path_cautions(fitted: FittedPath, max_iter: int) -> list[str]:
+    """Each is raised as a warning too."""
+    found: list[Caution] = []
+    if fitted.constants:
+        names = listing(fitted.constants, quote=False)
+        found.append((f"Constant, so held at 0: {names}. Remove those terms, or merge levels.", DataWarning))
+    if fitted.failed:
+        message = (
+            f"The fit did not converge in {counted(max_iter, 'iteration')} at some penalties, of which the largest is "
+            f"{max(fitted.failed):.3g}, so the results there are not final. Raise max_iter=, or use a larger alpha."
+        )
+        found.append((message, ConvergenceWarning))
+    for caution in found:
+        warn(*caution)
+    return [message for message, _ in found]
+
+
+def with_place_caution(model: Model) -> Model:
+    """The model with its path's cautions, and one more if a rule chose the path's end."""
+    net = path.net_of(model)
+    found, validation, last = list(net.cautions), net.validation, len(net.alphas) - 1
+    is_at_end = net.rule is not None and net.place == last > 0
+    if is_at_end and validation and -np.diff(validation.means)[-1] >= _STILL_FALLING * validation.errors[last]:
+        found.append(
+            f"The cross-validated deviance is still falling at the last of {counted(last + 1, 'penalty value')}, so a "
+            "smaller one may predict better. Pass alpha= a list that goes lower."
+        )
+    return replace(model, wording=replace(model.wording, cautions=tuple(found)))
 
 
 def validation_table(model: Model) -> Table:
     frame = path.curve_frame(model, "cross_validation()")
-    validation = path.validation_of(model, "cross_validation()")
-    rules = [" and ".join(rule for rule, at in validation["choices"].items() if at == i) for i in frame.index]
+    validation = path.net_of(model).validation_for("cross_validation()")
+    rules = [" and ".join(rule for rule, at in validation.choices.items() if at == i) for i in frame.index]
 
     def layout() -> Sheet:
         rows = [
@@ -128,103 +194,56 @@ def validation_table(model: Model) -> Table:
     return Table(frame.assign(rule=rules), layout, draw=lambda ax: plot_cv(model, ax))
 
 
-def _folds(validation: path.CrossValidation) -> str:
-    seed = validation["seed"]
-    return f"{validation['folds']:,} folds" + (" as given" if seed is None else f", seed {seed}")
+def _folds(validation: CrossValidation) -> str:
+    seed = validation.seed
+    return f"{validation.folds:,} folds" + (" as given" if seed is None else f", seed {seed}")
 
 
-def summary(model: Model) -> Table:
-    frame = _coefficient_frame(model)
+def summary(model: Model, level: float, ci: str | None, digits: int | None) -> Table:
+    _check_options(model, level, ci, digits)
+    found = _coefficients(model)
 
     def layout() -> Sheet:
         labels, shown = coefficient_labels(model, DisplayNames()), _shown(model)
-        title, terms = f"{model.title}: {model.spec.formula}", [labels[j] for j in shown]
-        sheet = _sheet(model, frame.iloc[shown], title, "coef", _notes(model, shown), terms)
-        if model.ratio and model.naming.outcomes is None:
+        title, terms = f"{model.wording.title}: {model.spec.formula}", [labels[j] for j in shown]
+        sheet = _sheet(model, found.frame.iloc[shown], title, "coef", _notes(model, shown), terms, digits)
+        if model.wording.ratio and model.coefficients.index.outcomes is None:
             with np.errstate(over="ignore"):
-                values = np.where(path.penalised(model), np.exp(model.params), np.nan)[shown]
-            rows = [[*row, numbers.ratio(value)] for row, value in zip(sheet.rows, values)]
-            sheet = replace(sheet, header=[*sheet.header, model.ratio], rows=rows)
-        size, width = path.sizes(model)[path.net_of(model)["place"]], model.spec.width - model.spec.has_intercept
+                values = np.where(path.penalised(model), np.exp(model.coefficients.params), np.nan)[shown]
+            rows = [[*row, numbers.ratio(value, digits)] for row, value in zip(sheet.rows, values)]
+            sheet = replace(sheet, header=[*sheet.header, model.wording.ratio], rows=rows)
+        size, width = path.sizes(model)[path.net_of(model).place], model.spec.width - model.spec.has_intercept
         return replace(sheet, lead=(*sheet.lead, f"Selected: {size:,} of {counted(width, 'column')}"))
 
-    return Table(frame, layout)
-
-
-def _effect_sizes(model: Model) -> tuple[Array, Array]:
-    """The penalised coefficients that are ever in the model, and their paths for one standard deviation."""
-    net = path.net_of(model)
-    keep = path.penalised(model)[net["used"]]
-    return np.array(net["used"], dtype=int)[keep], (np.array(net["values"]) * net["spreads"])[:, keep]
+    return Table(found, layout)
 
 
 def _shown(model: Model) -> list[int]:
-    if len(model.params) <= _MOST_ROWS:
-        return list(range(len(model.params)))
-    used, paths = _effect_sizes(model)
-    sizes = np.abs(paths[path.net_of(model)["place"]])
+    if len(model.coefficients) <= _MOST_ROWS:
+        return list(range(len(model.coefficients)))
+    used, paths = path.effect_sizes(model)
+    sizes = np.abs(paths[path.net_of(model).place])
     largest = np.argsort(-sizes, kind="stable")[: min(_MOST_ROWS, int(np.count_nonzero(sizes)))]
     return sorted([*np.flatnonzero(~path.penalised(model)).tolist(), *used[largest].tolist()])
 
 
 def _notes(model: Model, shown: list[int]) -> list[str]:
     net, notes = path.net_of(model), []
-    if len(hidden := np.delete(model.params, shown)):
+    if len(hidden := np.delete(model.coefficients.params, shown)):
         zeros, small = int(np.sum(hidden == 0)), int(np.sum(hidden != 0))
         parts = [f"{zeros:,} that are 0"] * bool(zeros) + [f"{small:,} with the smallest effects"] * bool(small)
         notes.append(f"Coefficients not shown: {' and '.join(parts)}. See params.")
-    if model.naming.outcomes is not None:
+    if model.coefficients.index.outcomes is not None:
         notes.append("Every class has its own coefficients; odds_ratios() sets them against the first class.")
-    if (validation := net["validation"]) is not None:
+    if (validation := net.validation) is not None:
         sizes = path.sizes(model)
         choices = [
-            f"{_RULES[rule]} at alpha = {numbers.number(net['alphas'][i])} (deviance "
-            f"{numbers.number(validation['means'][i], 4)}, SE {numbers.number(validation['errors'][i], 2)}; "
+            f"{RULE_NAMES[rule]} at alpha = {numbers.number(net.alphas[i])} (deviance "
+            f"{numbers.number(validation.means[i], 4)}, SE {numbers.number(validation.errors[i], 2)}; "
             f"{counted(sizes[i], 'column')})"
-            for rule, i in validation["choices"].items()
+            for rule, i in validation.choices.items()
         ]
         notes.append(f"Cross-validation ({_folds(validation)}): {'; '.join(choices)}.")
-    deviance, null = model.memo["deviance"], model.memo["null_deviance"]
+    deviance, null = statistic(model, "deviance"), statistic(model, "null_deviance")
     notes.append(f"Deviance {numbers.number(deviance, 5)}, null deviance {numbers.number(null, 5)}.")
     return notes
-
-
-def _penalty_axes(model: Model, ax: Any, label: str) -> Any:
-    """Axes on which the penalty falls to the right, with a line at each choice."""
-    ax, net = axes(ax, "alpha", label, (6.8, 3.8)), path.net_of(model)
-    ax.set_xscale("log")
-    ax.xaxis.set_inverted(True)
-    choices = net["validation"]["choices"] if net["validation"] else {}
-    for (rule, place), style in zip(choices.items(), ("--", ":")):
-        legend(
-            ax,
-            [(ax.axvline(net["alphas"][place], **GUIDE | {"linestyle": style}), _RULES[rule])],
-            loc="lower center",
-            bbox_to_anchor=(0.5, 1),
-            ncols=2,
-        )
-    return ax
-
-
-def plot_path(model: Model, ax: Any, standardised: bool) -> Any:
-    net, labels, outcomes = path.net_of(model), model.naming.labels(model.spec), model.naming.outcomes
-    ax = _penalty_axes(model, ax, "Coefficient for one standard deviation" if standardised else "Coefficient")
-    used, effect = _effect_sizes(model)
-    values = effect if standardised else path.path_frame(model).to_numpy()[:, used]
-    # Those that matter along most of the path get a colour and a name.
-    order = np.argsort(-np.abs(effect).sum(axis=0), kind="stable")
-    ax.axhline(0, color="0.55", linewidth=0.5)
-    if len(order) > _MOST_NAMED:
-        ax.plot(net["alphas"], values[:, order[_MOST_NAMED:]], color="0.8", linewidth=0.7)
-    for k, i in enumerate(order[:_MOST_NAMED]):
-        (line,) = ax.plot(net["alphas"], values[:, i], color=colour(k), marker="." if len(values) < 5 else "")
-        name = labels[used[i]] if outcomes is None else f"{outcomes[used[i]]}: {labels[used[i]]}"
-        legend(ax, [(line, name)], loc="upper left", bbox_to_anchor=(1, 1))
-    return ax
-
-
-def plot_cv(model: Model, ax: Any) -> Any:
-    frame = path.curve_frame(model, "plot_cv()")
-    ax = _penalty_axes(model, ax, "Cross-validated deviance")
-    ax.errorbar(frame["alpha"], frame["cv_deviance"], frame["std_error"], fmt=".", color=colour(0), ecolor="0.8")
-    return ax

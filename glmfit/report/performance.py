@@ -15,6 +15,7 @@ from glmfit.diagnostics.discrimination import Ranking, area_frame
 from glmfit.diagnostics.scored import Judged
 from glmfit.errors import counted
 from glmfit.inference.model import Model
+from glmfit.models.kind import Ability
 from glmfit.report import numbers
 from glmfit.report.cautions import cautions
 from glmfit.report.plots import performance as plots
@@ -46,9 +47,9 @@ def _framed(judged: Judged, title: str, header: list[str], rows: list[list[str]]
     if judged.is_new:
         lead = f"On {size} of new data" + f"; {judged.dropped:,} more dropped for missing values" * bool(judged.dropped)
     else:
-        other = "cross_validation()" if judged.model.kind == "elastic_net" else "validate()"
+        other = "validate()" if judged.model.can(Ability.VALIDATION) else "cross_validation()"
         lead = f"On the {size} of the fit, which flatters the model. Pass new data, or see {other}"
-    return Sheet(title, header, rows, lead=(lead,), cautions=judged.cautions, **parts)
+    return Sheet(title, header, rows, lead=(lead,), cautions=cautions(judged.model, judged.is_new), **parts)
 
 
 def _by_outcome(frames: Mapping[Any, pd.DataFrame]) -> pd.DataFrame:
@@ -87,7 +88,7 @@ def roc(model: Model, new: Any, level: float, outcome: Any) -> Roc:
         value, interval = numbers.with_limits(area, low, high, False, 3)
         rows.append(["AUC" if name is None else f"AUC, {name} vs the rest", value, numbers.estimate(error), interval])
         points[k] = area, low, high
-    adjusted = "" if scored.is_simple else ", allowing for the clusters or sampling weights"
+    adjusted = "" if scored.sampling.is_simple else ", allowing for the clusters or sampling weights"
     sheet = _framed(
         judged,
         "Area under the ROC curve",
@@ -148,7 +149,7 @@ def calibration(model: Model, new: Any, groups: int, level: float, outcome: Any)
         notes.append("There is no intercept or slope where risks of exactly 0 or 1 are wrong, or leave nothing to fit.")
     elif any(np.isnan(one.measures["estimate"][1]) for one in found.values()):
         notes.append("There is no slope where the risks are all alike, or separate the outcomes perfectly.")
-    if not next(iter(scored.values())).is_simple:
+    if not next(iter(scored.values())).sampling.is_simple:
         notes.append("Intervals allow for the clusters or sampling weights, under which Hosmer-Lemeshow does not hold.")
     header = ["", "estimate", numbers.interval_name(level), "p"]
     sheet = _framed(judged, "Calibration", header, rows, notes=tuple(notes), styles=tuple(styles))
@@ -219,7 +220,7 @@ def validate(model: Model, method: str, repeats: Any, folds: Any, seed: Any) -> 
     values[np.abs(values[:, 0]) < 1e-6 * np.abs(values[:, 1]), 0] = 0
     names = [_NAMES[term] for term in found.frame["term"]]
     rows = [[name, *(numbers.estimate(x, 3) or "n/a" for x in row)] for name, row in zip(names, values)]
-    units = "clusters" if "cluster" in model.spec.roles else "rows"
+    units = "clusters" if model.spec.sampling.clusters else "rows"
     if method == "bootstrap":
         title, how = "Bootstrap validation", f"Harrell's optimism over {found.refits:,} resamples of the {units}"
     else:
@@ -240,5 +241,5 @@ def validate(model: Model, method: str, repeats: Any, folds: Any, seed: Any) -> 
     }
     chart = Chart("Performance", series, decimals=3)
     header = ["", "apparent", "optimism", "validated"]
-    sheet = Sheet(title, header, rows, 1, (model.subject,), cautions(model), tuple(notes), chart=chart)
+    sheet = Sheet(title, header, rows, 1, (model.wording.subject,), cautions(model), tuple(notes), chart=chart)
     return Table(found.frame, partial(_ready, sheet))

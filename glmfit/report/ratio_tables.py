@@ -1,184 +1,45 @@
 """A paper's tables: ratios grouped by variable, for one model or several side by side."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from glmfit.errors import listing
-from glmfit.estimands import level_counts as tallies
-from glmfit.estimands.coefficients import Method, choose_method
 from glmfit.estimands.increments import Increments, strata_of
-from glmfit.estimands.ratios import Line, Ratios, ratios
+from glmfit.estimands.interval_method import choose_method
+from glmfit.estimands.level_counts import counts_events
+from glmfit.estimands.ratios import ratios
 from glmfit.estimands.risk_ratios import risk_ratios
 from glmfit.estimands.variables import names_of
 from glmfit.inference.model import Model
 from glmfit.report import numbers
 from glmfit.report.cautions import cautions
+from glmfit.report.grouped import Grouped
 from glmfit.report.labels import DisplayNames
-from glmfit.report.sheet import Chart, PointEstimate, Sheet, Style
+from glmfit.report.notes import awkward_notes, interval_words, limit_notes, method_notes, no_interaction, rows_left_out
+from glmfit.report.ratio_lines import ratio_lines, risk_ratio_lines
+from glmfit.report.sheet import Sheet
 from glmfit.report.table import Table
-from glmfit.report.tables import limit_notes, method_notes, rows_left_out
-
-#: A heading, and one of its levels or None.
-Key = tuple[str, str | None]
-
-
-@dataclass
-class Series:
-    """One model's numbers, or one outcome's, by line."""
-
-    name: str
-    #: None for a reference level.
-    points: dict[Key, PointEstimate | None] = field(default_factory=dict)
-    p_values: dict[Key, float] = field(default_factory=dict)
-    #: The headings whose numbers carry a dagger.
-    marked: set[str] = field(default_factory=set)
-
-
-@dataclass
-class Grouped:
-    """Lines under their headings, gathered from any number of models."""
-
-    labels: DisplayNames
-    levels: dict[str, dict[str | None, None]] = field(default_factory=dict)
-    series: dict[str, Series] = field(default_factory=dict)
-    counts: dict[Key, str] = field(default_factory=dict)
-    notes: dict[str, None] = field(default_factory=dict)
-
-    def add(self, name: str, model: Model, found: Ratios, method: Method | None, mark: bool = False) -> None:
-        """`method` decides the kind of joint test, and None leaves them out."""
-        values = found.frame[["estimate", "conf_low", "conf_high", "p_value"]].to_numpy().tolist()
-        self.notes |= dict.fromkeys(found.notes)
-        for position, (outcome, places) in enumerate(found.places.items()):
-            title = ": ".join(filter(None, [name, "" if outcome is None else self._outcome(model, outcome, method)]))
-            series = self.series.setdefault(title, Series(title))
-            for k, given in enumerate(found.lines):
-                for line in self._with_flag_levels(model, given):
-                    key = line.heading, line.level
-                    self.levels.setdefault(line.heading, {})[line.level] = None
-                    self._count(model, line)
-                    if line.weights is not None and k in places:
-                        estimate, low, high, series.p_values[key] = values[places[k]]
-                        series.points[key] = estimate, low, high
-                    elif line.weights is None and line.level is not None:
-                        series.points[key] = None
-                    series.marked |= {line.heading} if mark else set()
-                if method is not None and (not position or model.kind == "one_vs_rest"):
-                    self._test(model, given, method, series, position)
-
-    def _outcome(self, model: Model, outcome: Any, method: Method | None) -> str:
-        name, classes = model.spec.outcome.name, model.spec.outcome.classes
-        base = self.labels.level(name, classes[0]) if model.kind == "multinomial" else "the rest"
-        return self.labels.level(name, outcome) + f" vs {base}" * (method is not None)
-
-    def _with_flag_levels(self, model: Model, line: Line) -> list[Line]:
-        """A 0/1 column is shown as a factor, so that both groups have their counts."""
-        if line.counted is None or line.level is not None or not tallies.level_counts(model, i := line.counted[0]):
-            return [line]
-        absent, present = (self.labels.level(model.spec.factors[i].label, value) for value in (0, 1))
-        return [Line(line.heading, absent, counted=(i, 0)), replace(line, level=present, counted=(i, 1))]
-
-    def _count(self, model: Model, line: Line) -> None:
-        i, code = line.counted or (0, None)
-        if code is not None and (counts := tallies.level_counts(model, i)):
-            shown = counts[code] if tallies.counts_events(model) else counts[code][1:]
-            self.counts[line.heading, line.level] = "/".join(map(numbers.count, shown))
-
-    def _test(self, model: Model, line: Line, method: Method, series: Series, position: int) -> None:
-        term, key = line.tested, (line.heading, None)
-        if (term is None and not line.differences) or key in series.p_values:
-            return
-        # The test of one coefficient is on its own line already.
-        if term is not None and len(term.columns) == 1 and (line.level is not None or line.weights is not None):
-            return
-        # The test that agrees with the intervals.
-        test = "lr" if method.profiled[np.isfinite(model.params)].all() and not model.is_limit else "wald"
-        if term is None:
-            p_value = tallies.joint_p_value(model, line.differences, test, position)
-        else:
-            p_value = found[position] if (found := tallies.term_p_values(model, test).get(term.name)) else np.nan
-        if np.isnan(p_value):
-            return
-        series.p_values[key] = p_value
-        kind = (
-            "Wald"
-            if test == "wald"
-            else "penalised likelihood-ratio"
-            if model.method == "firth"
-            else "likelihood-ratio"
-        )
-        what = "the whole term" if term else "the interaction: that the variable's ratios are equal in these strata"
-        what += ", for all outcomes" * (model.kind == "multinomial")
-        self.notes[f"A p-value beside a heading tests {what} ({'type II ' * bool(term)}{kind} test)."] = None
-
-    def sheet(
-        self,
-        title: str,
-        name: str,
-        level: float,
-        digits: int | None,
-        counts: str | None = None,
-        footer: Sequence[tuple[str, Mapping[str, str]]] = (),
-    ) -> Sheet:
-        """`name` is what the estimates are, `counts` heads the counts, and `footer` has rows of text by series."""
-        is_ratio, interval = name.endswith("ratio"), numbers.interval_name(level)
-        series, compact = list(self.series.values()), len(self.series) > 1
-        short = "OR" if name == "odds ratio" else name
-        columns = [f"{short} ({interval})", "p"] if compact else [name, interval, "p"]
-        leading = ["", counts] if counts and self.counts else [""]
-        keys = [(heading, at) for heading, levels in self.levels.items() for at in dict.fromkeys([None, *levels])]
-        rows = []
-        for key in keys:
-            row = [key[0] if key[1] is None else key[1], self.counts.get(key, "")][: len(leading)]
-            for one in series:
-                cells = ["", ""]
-                if (point := one.points.get(key)) is not None:
-                    cells = list(numbers.with_limits(*point, is_ratio, digits))
-                    cells[0] += "†" * (key[0] in one.marked)
-                elif key in one.points:
-                    cells = ["1" if is_ratio else "0", "reference"]
-                row += [cells[0] + f" ({cells[1]})" * bool(cells[1])] if compact else cells
-                row.append(numbers.p_value(one.p_values.get(key, np.nan)))
-            rows.append(row)
-        for label, texts in footer:
-            blanks = [""] * (len(columns) - 1)
-            rows.append([label, ""][: len(leading)] + [c for one in series for c in (texts.get(one.name, ""), *blanks)])
-        styles: list[Style] = ["heading" if at is None else "level" for _, at in keys]
-        styles += ["footer"] * len(footer)
-        starts = range(len(leading), len(leading) + len(columns) * len(series), len(columns))
-        points = {one.name: {i: one.points[key] for i, key in enumerate(keys) if key in one.points} for one in series}
-        return Sheet(
-            title,
-            leading + columns * len(series),
-            rows,
-            notes=tuple(self.notes),
-            styles=tuple(styles),
-            spanners=tuple((one.name, at, at + len(columns)) for one, at in zip(series, starts) if one.name),
-            chart=Chart(f"{name.capitalize()} ({interval})", points, is_ratio, float(is_ratio), digits),
-        )
 
 
 def counts_header(model: Model) -> str:
-    return "events/N" if tallies.counts_events(model) else "N"
+    return "events/N" if counts_events(model) else "N"
 
 
 def about(sheet: Sheet, model: Model, *notes: str, on_new_rows: bool = False) -> Sheet:
     """The sheet with what a reader must know of the model behind it."""
-    if "prob_weights" in model.spec.roles and counts_header(model) in sheet.header:
+    if model.spec.sampling.is_weighted and counts_header(model) in sheet.header:
         notes = ("Counts are unweighted.", *notes)
-    lead = (model.subject, *rows_left_out(model))
+    lead = (model.wording.subject, *rows_left_out(model))
     return replace(sheet, lead=lead, cautions=cautions(model, on_new_rows), notes=(*sheet.notes, *notes))
 
 
 def require_ratio(model: Model) -> str:
-    if model.ratio is None:
+    if model.wording.ratio is None:
         raise ValueError(
-            f"The coefficients of this model ({model.title}) are not logarithms of ratios. "
+            f"The coefficients of this model ({model.wording.title}) are not logarithms of ratios. "
             "Call marginal_effects(), risk_ratios() or coefficients()."
         )
-    return model.ratio
+    return model.wording.ratio
 
 
 def ratio_table(
@@ -198,20 +59,19 @@ def ratio_table(
         names_of(model.spec, variable, "variable", model.spec.variables),
         DisplayNames.read(labels, [model.spec]),
     )
-    found = ratios(
-        model, names, Increments.read(model, names, per, between), strata_of(model, by), level, method, words
-    )
+    steps, strata = Increments.read(model, names, per, between), strata_of(model, by)
+    found = ratio_lines(model, ratios(model, names, steps, strata, level, method), steps, words)
 
     def layout() -> Sheet:
         grouped = Grouped(words)
         grouped.add("", model, found, method)
         sheet = grouped.sheet(f"{name.capitalize()}s", name, level, digits, counts_header(model))
-        shown = {*names, *found.strata}
+        shown = {*names, *strata}
         others = [words.variable(other) for other in model.spec.variables if other not in shown]
         adjusted = [f"Adjusted for {listing(others, 20, quote=False)}."] if names and others else []
-        return about(sheet, model, *adjusted, *method_notes(model, method.description, named=True))
+        return about(sheet, model, *adjusted, *method_notes(model, interval_words(model, method), named=True))
 
-    return Table(found.frame, layout)
+    return Table(found.estimates, layout)
 
 
 def risk_ratio_table(
@@ -219,7 +79,9 @@ def risk_ratio_table(
 ) -> Table:
     numbers.check_digits(digits)
     words = DisplayNames.read(labels, [model.spec])
-    found = risk_ratios(model, variable, between, by, new, level, words)
+    averaged = risk_ratios(model, variable, between, by, new, level)
+    found = risk_ratio_lines(averaged, model.predictor.outcomes or [None], words)
+    found.notes.extend([*awkward_notes(averaged.causes), *no_interaction(model, variable or model.spec.variables, by)])
     what = "risk" if model.family is None or model.family.mean_range == (0, 1) else "mean"
 
     def layout() -> Sheet:
@@ -234,4 +96,4 @@ def risk_ratio_table(
             on_new_rows=new is not None,
         )
 
-    return Table(found.frame, layout)
+    return Table(found.estimates, layout)

@@ -1,22 +1,21 @@
 """The findings behind `check()`: a verdict and a sentence on each thing that commonly goes wrong."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from glmfit.arrays import Array, total, weight_of
-from glmfit.design.block import Block
 from glmfit.design.threads import numerical
 from glmfit.diagnostics.collinearity import vif
 from glmfit.diagnostics.dispersion import dispersion
+from glmfit.diagnostics.influence import influential_rows
 from glmfit.diagnostics.linearity import linearity
-from glmfit.diagnostics.residuals import Influence
+from glmfit.diagnostics.sample_size import limiting_sample
 from glmfit.errors import counted, listing
-from glmfit.families import Binomial
 from glmfit.hypotheses.parallel_lines import proportional_odds_test
-from glmfit.hypotheses.profile import likelihood_obstacle
+from glmfit.hypotheses.restricted import likelihood_obstacle
 from glmfit.inference.model import Model
+from glmfit.models.kind import Ability
 from glmfit.progress import progress
 from glmfit.report.cautions import overdispersion
 
@@ -45,12 +44,12 @@ def review(model: Model) -> list[Finding]:
         "linearity": _linearity,
         "influence": _influence,
     }
-    if model.kind == "ordinal":
+    if model.can(Ability.PROPORTIONAL_ODDS):
         checks["proportional odds"] = _proportional_odds
     need_errors = (_collinearity, _linearity, _influence, _proportional_odds)
     findings = []
     for name, check in progress(checks.items(), "Checking"):
-        if check in need_errors and (model.is_limit or model.no_inference):
+        if check in need_errors and (model.is_limit or model.estimation.no_inference):
             verdict: Verdict = SKIPPED, "It needs finite estimates with standard errors."
         else:
             verdict = check(model)
@@ -59,50 +58,28 @@ def review(model: Model) -> list[Finding]:
 
 
 def _convergence(model: Model) -> Verdict:
-    if model.no_inference:
-        return ATTENTION, model.no_inference[0].upper() + model.no_inference[1:]
+    if model.estimation.no_inference:
+        return ATTENTION, model.estimation.no_inference[0].upper() + model.estimation.no_inference[1:]
     if model.is_limit:
         return SKIPPED, "The likelihood has no maximum: it rises without end as the separated terms grow."
-    return OK, f"Converged in {counted(len(model.history) - 1, 'iteration')}."
+    return OK, f"Converged in {counted(len(model.estimation.history) - 1, 'iteration')}."
 
 
 def _separation(model: Model) -> Verdict:
     if model.separation:
-        return ATTENTION, f"{model.separation}" + " Firth's method was used." * (model.method == "firth")
+        return ATTENTION, f"{model.separation}" + " Firth's method was used." * (model.is_firth)
     return None if model.family is not None and model.family.link.limits is None else (OK, "None.")
 
 
 def _sample_size(model: Model) -> Verdict:
-    """The observations that limit what can be estimated, for each slope."""
-    spec, chunks = model.spec, model.rows_for("check()").chunks
-    # The rank leaves out aliased columns, and keeps separated ones, whose estimates may be NaN too.
-    slopes = model.rank - int((model.naming.columns < spec.has_intercept).sum())
-    if slopes < 1:
+    if (found := limiting_sample(model)) is None:
         return None
-    sizes, what = np.array([model.sample.nobs]), "rows"
-
-    def units(block: Block) -> Array | None:
-        return block.frequencies if "prob_weights" in spec.roles else block.weights
-
-    if (classes := model.predictor.outcomes) is not None:
-        sizes = chunks.sum(lambda block: np.bincount(block.y, units(block), len(classes)) * 1.0)
-        if model.kind == "ordinal":
-            sizes, what = np.array([sizes.sum() - sizes.max()]), "rows outside the largest class"
-        else:
-            slopes, what = max(slopes // len(model.predictor.linear_names), 1), "rows in the smallest class"
-    elif isinstance(model.family, Binomial) or model.kind == "conditional_logit":
-        events, size = chunks.sum(lambda block: (total(block.y, units(block)), weight_of(len(block), units(block))))
-        sizes, what = np.array([events, size - events]), "events" if 2 * events <= size else "non-events"
-    elif model.family is not None and model.family.log_ratio == "rate ratio":
-        events = chunks.sum(lambda block: total(block.y, units(block)))
-        sizes, what = np.append(sizes, events), "events" if events < sizes[0] else what
-    each = sizes.min() / slopes
-    text = f"{sizes.min():,.0f} {what} for {counted(slopes, 'coefficient')}: {np.floor(10 * each) / 10:,.1f} each."
+    size, what, slopes = found
+    each = size / slopes
+    text = f"{size:,.0f} {what} for {counted(slopes, 'coefficient')}: {np.floor(10 * each) / 10:,.1f} each."
     if each >= FEW_EVENTS:
         return OK, text
-    firth = ", or firth=True" * (
-        model.method != "firth" and model.family is not None and bool(model.family.firth_links)
-    )
+    firth = ", or firth=True" * (not model.is_firth and model.family is not None and bool(model.family.firth_links))
     return ATTENTION, f"{text} Below {FEW_EVENTS}, effects tend to be overstated. Use fewer terms{firth}."
 
 
@@ -117,7 +94,7 @@ def _dispersion(model: Model) -> Verdict:
 def _collinearity(model: Model) -> Verdict:
     spec = model.spec
     terms = [term for term in spec.terms if term.factors]
-    if len(aliased := np.array(model.naming.names)[np.isnan(model.params)]):
+    if len(aliased := np.array(model.coefficients.index.names)[np.isnan(model.coefficients.params)]):
         return (
             ATTENTION,
             f"Aliased, with no estimate: {listing(dict.fromkeys(aliased), 4, False)}. Remove redundant terms.",
@@ -157,9 +134,9 @@ def _p(value: float) -> str:
 
 def _proportional_odds(model: Model) -> Verdict:
     cuts = len(model.predictor.linear_names)
-    if cuts < 2 or model.rank == cuts:
+    if cuts < 2 or model.coefficients.rank == cuts:
         return None
-    if obstacle := likelihood_obstacle(model):
+    if obstacle := likelihood_obstacle(model.spec.sampling):
         return SKIPPED, f"Its score test is not valid with {obstacle}. Compare separate logits at each cut."
     p_values = proportional_odds_test(model).set_index("term")["p_value"]
     overall, each = p_values.iloc[0], p_values.iloc[1:].sort_values()
@@ -172,29 +149,12 @@ def _proportional_odds(model: Model) -> Verdict:
 
 
 def _influence(model: Model) -> Verdict:
-    if model.family is None:
+    if not model.can(Ability.LEVERAGE):
         return SKIPPED, "It is defined for logit() and glm() fits."
-    influence = Influence.of(model, "check()")
-    # No coefficient moves by more than √(p × Cook's distance) of its errors under the model, so few rows need a look.
-    errors = np.linalg.norm(
-        model.rows_for("check()").expand(model.rows_for("check()").solution.information.root), axis=0
-    )
-    slack = np.nanmax(errors**2 * model.dispersion / model.bse**2)
-
-    def survey(block: Block) -> tuple[float, list[tuple[float, Any, int]]]:
-        distances = influence.measures(block)[1]
-        suspects = block.take(np.flatnonzero(~(distances * model.rank * slack <= LARGE_SHIFT**2)))
-        shifts = np.nan_to_num(np.abs(influence.measures(suspects, True)[2:]), nan=np.inf)[np.isfinite(model.bse)]
-        rows = zip(shifts.max(axis=0).tolist(), suspects.rows.index, shifts.argmax(axis=0).tolist())
-        return np.nanmax(np.append(distances, 0)), [row for row in rows if row[0] > LARGE_SHIFT]
-
-    found = influence.likelihood.blocks.collect(survey)
-    rows = sorted((row for _, part in found for row in part), key=lambda row: -row[0])
+    rows, largest = influential_rows(model, LARGE_SHIFT)
     if not rows:
-        largest = max(distance for distance, _ in found)
         return OK, f"No row moves a coefficient by a standard error (largest Cook's distance {largest:.2g})."
-    shift, label, j = rows[0]
-    name = np.array(model.naming.names)[np.isfinite(model.bse)][j]
+    shift, label, name = rows[0]
     worst = f"moves {name} by {shift:.1f} standard errors" if shift < np.inf else "alone determines a coefficient"
-    others = f" Influential too: {listing([row[1] for row in rows[1:]], 5)}." * (len(rows) > 1)
+    others = f" Influential too: {listing([row.label for row in rows[1:]], 5)}." if rows[1:] else ""
     return ATTENTION, f"Row {listing([label])} {worst}.{others} See influence()."

@@ -10,26 +10,28 @@ import pandas as pd
 
 from glmfit.arrays import Array
 from glmfit.design.source import only
-from glmfit.diagnostics import statistics
 from glmfit.errors import listing
-from glmfit.estimands.coefficients import choose_method
 from glmfit.estimands.estimates import STATISTICS
 from glmfit.estimands.increments import Increments
-from glmfit.estimands.ratios import Line, Ratios, ratios
+from glmfit.estimands.interval_method import choose_method
+from glmfit.estimands.ratios import ratios
 from glmfit.estimands.variables import names_of
 from glmfit.formula.terms import cells
+from glmfit.inference import statistics
 from glmfit.inference.model import Model
 from glmfit.report import numbers
 from glmfit.report.cautions import cautions, overdispersion
+from glmfit.report.grouped import Grouped
 from glmfit.report.labels import DisplayNames
-from glmfit.report.ratio_tables import Grouped, about, counts_header, require_ratio
+from glmfit.report.notes import interval_words, method_notes
+from glmfit.report.ratio_lines import Line, RatioLines, ratio_lines
+from glmfit.report.ratio_tables import about, counts_header, require_ratio
 from glmfit.report.sheet import Sheet
 from glmfit.report.table import Table
-from glmfit.report.tables import method_notes
 
 
-def _stacked(parts: Sequence[tuple[str, Model, Ratios]]) -> pd.DataFrame:
-    frames = [found.frame.assign(model=name, method=model.method) for name, model, found in parts]
+def _stacked(parts: Sequence[tuple[str, Model, RatioLines]]) -> pd.DataFrame:
+    frames = [found.estimates.frame.assign(model=name, method=model.estimation.method) for name, model, found in parts]
     frame = pd.concat([frame for frame in frames if len(frame)] or frames[:1], ignore_index=True)
     keys = [name for name in ("model", "method", "outcome", "term", "contrast") if name in frame]
     return frame[[*keys, *STATISTICS]].fillna({"contrast": ""})
@@ -44,8 +46,8 @@ def comparison(
 ) -> Table:
     numbers.check_digits(digits)
     words, first = DisplayNames.read(labels, [model.spec for model in models.values()]), next(iter(models.values()))
-    kinds = {model.ratio for model in models.values()}
-    name = (first.ratio if len(kinds) == 1 else None) or "coefficient"
+    kinds = {model.wording.ratio for model in models.values()}
+    name = (first.wording.ratio if len(kinds) == 1 else None) or "coefficient"
     for option, given in (("per=", per), ("between=", between)):
         if isinstance(given, Mapping):
             names_of(
@@ -58,7 +60,9 @@ def comparison(
     parts = []
     for title, model in models.items():
         steps = Increments.read(model, [], within(model, per), within(model, between))
-        found = ratios(model, [], steps, {}, level, choose_method(model, ci), words, name != "coefficient")
+        found = ratio_lines(
+            model, ratios(model, [], steps, {}, level, choose_method(model, ci)), steps, words, name != "coefficient"
+        )
         parts.append((title, model, found))
 
     def layout() -> Sheet:
@@ -73,12 +77,12 @@ def comparison(
             grouped.add(title, model, replace(found, lines=lines, notes=own), method)
             for label, text in _statistics(model).items():
                 footer.setdefault(label, {})[list(grouped.series)[known]] = text
-            described.setdefault(method_notes(model, method.description, named=True)[0], []).append(title)
+            described.setdefault(method_notes(model, interval_words(model, method), named=True)[0], []).append(title)
         filled = [(label, texts) for label, texts in footer.items() if any(texts.values())]
         sheet = grouped.sheet(f"{name.capitalize()}s", name, level, digits, footer=filled)
         methods = [f"{', '.join(titles)}: " * (len(described) > 1) + text for text, titles in described.items()]
-        subjects = dict.fromkeys(model.subject for model in models.values())
-        lead = tuple(subjects) if len(subjects) == 1 else tuple(f"{t}: {m.subject}" for t, m in models.items())
+        subjects = dict.fromkeys(model.wording.subject for model in models.values())
+        lead = tuple(subjects) if len(subjects) == 1 else tuple(f"{t}: {m.wording.subject}" for t, m in models.items())
         warned = [f"{title}: {caution}" for title, model in models.items() for caution in cautions(model)]
         warned = [*_differences(models), *_unlike_likelihoods(models), *warned]
         return replace(sheet, lead=lead, cautions=tuple(warned), notes=(*sheet.notes, *methods))
@@ -103,8 +107,8 @@ def _in_first_order(model: Model, line: Line, orders: dict[frozenset[str], list[
     if order == names:
         return line
     level = line.level
-    if level is not None:
-        cell = cells(term, spec.factors)[spec.names.index(line.keys["term"]) - term.start]
+    if level is not None and line.ratio is not None:
+        cell = cells(term, spec.factors)[spec.names.index(line.ratio.keys["term"]) - term.start]
         level = reordered(level, [i for i, contrast, _ in cell if contrast is not None or spec.factors[i].width > 1])
     return replace(line, heading=reordered(line.heading, term.factors), level=level)
 
@@ -133,9 +137,9 @@ def _differences(models: Mapping[str, Model]) -> list[str]:
 
 
 def _likelihood_kind(model: Model) -> str:
-    if model.kind == "conditional_logit":
-        return f"a probability conditional on {model.spec.roles['strata'].rstrip('=')}"
-    if model.kind == "one_vs_rest":
+    if model.spec.strata:
+        return f"a probability conditional on {model.spec.strata.rstrip('=')}"
+    if model.kind.fits_classes_apart:
         return "a product of separate fits"
     return "a density" if model.family is not None and model.family.estimates_dispersion else "a probability"
 
@@ -161,8 +165,8 @@ def _outcome_values(model: Model, y: Array) -> Array:
 
 
 def _same_counts(first: Model, second: Model) -> bool:
-    if first.subject == second.subject or not (first.predictor.outcomes and second.predictor.outcomes):
-        return first.subject == second.subject
+    if first.wording.subject == second.wording.subject or not (first.predictor.outcomes and second.predictor.outcomes):
+        return first.wording.subject == second.wording.subject
     # The null likelihood depends on the counts of the classes, and not on their order.
     nulls = [statistics.statistic(model, "llnull") for model in (first, second)]
     ours, theirs = ((model.spec.outcome.name, set(model.spec.outcome.classes)) for model in (first, second))
@@ -172,7 +176,7 @@ def _same_counts(first: Model, second: Model) -> bool:
 def _same_sample(first: Model, second: Model) -> bool:
     if first.sample.nobs != second.sample.nobs:
         return False
-    sources = [m.training.chunks for m in (first, second) if m.training and m.training.chunks.in_memory]
+    sources = [m.rows for m in (first, second) if m.rows is not None and m.rows.in_memory]
     if len(sources) < 2:
         # Without the rows, their counts are all that can be compared.
         return _same_counts(first, second)
@@ -195,19 +199,25 @@ def crude_table(
 ) -> Table:
     name = require_ratio(adjusted)
     named = [*(("crude", model) for model in crude), ("adjusted", adjusted)]
-    parts = [(title, m, ratios(m, [], steps, {}, level, choose_method(m, ci), words)) for title, m in named]
+    parts = [
+        (title, m, ratio_lines(m, ratios(m, [], steps, {}, level, choose_method(m, ci)), steps, words))
+        for title, m in named
+    ]
 
     def layout() -> Sheet:
         grouped = Grouped(words)
-        firth = [model for _, model in named if model.method == "firth"]
-        plain = [model for _, model in named if model.method != "firth"]
+        firth = [model for _, model in named if model.is_firth]
+        plain = [model for _, model in named if not model.is_firth]
         for title, model, found in parts:
             held = [f"Adjusted: {note}" if "holds at" in note else note for note in found.notes]
-            mark = bool(plain) and model.method == "firth"
+            mark = bool(plain) and model.is_firth
             grouped.add(title.capitalize(), model, replace(found, notes=held), choose_method(model, ci), mark)
         notes = ["Crude: one variable at a time, on the same rows. Adjusted: all variables together."]
         for sign, models in (("", plain), ("† " * bool(plain), firth)):
-            texts = (method_notes(model, choose_method(model, ci).description, named=not sign)[0] for model in models)
+            texts = (
+                method_notes(model, interval_words(model, choose_method(model, ci)), named=not sign)[0]
+                for model in models
+            )
             notes += [sign + text for text in dict.fromkeys(texts)]
         sheet = grouped.sheet(f"Crude and adjusted {name}s", name, level, digits, counts_header(adjusted))
         sheet = about(sheet, adjusted, *notes)
@@ -217,7 +227,7 @@ def crude_table(
 
 
 def _is_fallback(model: Model, caution: str) -> bool:
-    return model.method == "firth" and bool(model.separation) and caution.startswith(str(model.separation))
+    return model.is_firth and bool(model.separation) and caution.startswith(str(model.separation))
 
 
 def _adjusted_cautions(model: Model) -> list[str]:
@@ -230,7 +240,7 @@ def _crude_cautions(crude: Sequence[Model], words: DisplayNames) -> list[str]:
     """Each once, with the crude models that it is true of. A dagger tells of separation that Firth's method met."""
     found: dict[str, list[str]] = {}
     for model in crude:
-        own = [text for text in model.cautions if not _is_fallback(model, text)]
+        own = [text for text in model.wording.cautions if not _is_fallback(model, text)]
         own += ["Overdispersion makes the intervals too narrow."] * bool(overdispersion(model))
         for text in own:
             found.setdefault(text, []).extend(map(words.variable, model.spec.variables))

@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from glmfit.estimands.estimates import Estimates
 from glmfit.report.formats import html, latex, markdown, text, word
 from glmfit.report.plots.forest import forest
 from glmfit.report.sheet import Sheet
@@ -27,14 +28,16 @@ class Table:
 
     def __init__(
         self,
-        frame: pd.DataFrame,
+        numbers: Estimates | pd.DataFrame,
         layout: Callable[[], Sheet],
         *,
         preview: Callable[[], Sheet] | None = None,
         draw: Callable[[Any], Any] | None = None,
     ) -> None:
         # A long table has a short `preview` for the screen, and `draw` replaces the forest plot.
-        self._frame, self._layout, self._preview, self._draw = frame, layout, preview, draw
+        self._layout, self._preview, self._draw = layout, preview, draw
+        self._estimates = numbers if isinstance(numbers, Estimates) else None
+        self._frame = numbers.frame if isinstance(numbers, Estimates) else numbers
 
     @cached_property
     def _sheet(self) -> Sheet:
@@ -50,7 +53,8 @@ class Table:
 
     def with_title(self, title: str) -> "Table":
         """The same table under another title, which LaTeX takes as its caption."""
-        return Table(self._frame, partial(replace, self._sheet, title=str(title)), draw=self._draw)
+        numbers = self._frame if self._estimates is None else self._estimates
+        return Table(numbers, partial(replace, self._sheet, title=str(title)), draw=self._draw)
 
     def to_markdown(self, path: Target = None) -> str:
         """A pipe table with its title and notes, as GitHub, Pandoc and Quarto read it. Also written to any `path`."""
@@ -86,4 +90,6 @@ class Table:
 
     def __getstate__(self) -> dict[str, Any]:
         # A layout may hold the model and its rows, so its result goes in its place. A long table's holds neither.
-        return self.__dict__ if self._preview else self.__dict__ | {"_sheet": self._sheet, "_layout": None}
+        # The Jacobian of predictions holds their rows, so the estimates stay behind too.
+        state = self.__dict__ | {"_estimates": None}
+        return state if self._preview else state | {"_sheet": self._sheet, "_layout": None}

@@ -7,63 +7,31 @@ from typing import Any
 
 import pandas as pd
 
-from glmfit.errors import counted, listing
-from glmfit.estimands import effects, prediction
-from glmfit.estimands.coefficients import choose_method, coefficient_frame
-from glmfit.estimands.estimates import STATISTICS
-from glmfit.hypotheses import anova as hypotheses
-from glmfit.hypotheses import nesting, parallel_lines
+from glmfit.estimands import effects
+from glmfit.estimands import variables as describe
+from glmfit.estimands.coefficients import coefficient_estimates
+from glmfit.estimands.estimates import STATISTICS, Estimates
+from glmfit.estimands.interval_method import choose_method
+from glmfit.estimands.row_predictions import row_predictions
+from glmfit.hypotheses import nesting, parallel_lines, wald
+from glmfit.hypotheses.anova import anova as type_two
+from glmfit.hypotheses.anova import default_test
+from glmfit.hypotheses.distributions import TESTS
 from glmfit.inference.model import Model
 from glmfit.report import numbers
 from glmfit.report.cautions import cautions
 from glmfit.report.coefficient_labels import coefficient_labels
 from glmfit.report.labels import DisplayNames
+from glmfit.report.notes import awkward_notes, interval_words, limit_notes, method_notes, no_interaction, predicted_name
 from glmfit.report.plots.curves import curves
 from glmfit.report.sheet import Chart, Sheet, from_columns
 from glmfit.report.table import Table
 
 # A longer table of predictions shows only its ends on the screen.
 _MOST_SHOWN, _END = 60, 5
-NO_INTERVALS = "There are no standard errors, intervals or tests."
 
 
-def method_notes(model: Model, intervals: str, named: bool = False) -> tuple[str, ...]:
-    """The footnote on the method. `named` begins it with the kind of model."""
-    firth = "Firth's penalised likelihood" * (model.method == "firth")
-    fitted = ", ".join(filter(None, [model.title * named, firth]))
-    if model.no_inference:
-        return (f"{fitted}. " * bool(fitted) + NO_INTERVALS,)
-    usual = model.errors.kind == "fisher" and (named or intervals.startswith("Profile"))
-    return (" ".join(f"{part}." for part in (fitted, "" if usual else model.errors.description, intervals) if part),)
-
-
-def limit_notes(model: Model) -> list[str]:
-    note = "These are limits as the infinite estimates grow. The errors take the separated rows' means as known."
-    return [note] if model.is_limit else []
-
-
-def rows_left_out(model: Model) -> list[str]:
-    sample, lines = model.sample, []
-    if sample.dropped:
-        by_column = listing([f"{name.rstrip('=')} {count:,}" for name, count in sample.missing.items()], 10, False)
-        lines.append(f"Dropped for missing values: {sample.dropped:,} of {counted(sample.given, 'row')} ({by_column})")
-    if weightless := sample.given - sample.dropped - sample.used:
-        lines.append(f"Left out for weight 0: {counted(weightless, 'row')}")
-    roles = [
-        f"{role} = {name.rstrip('=')}" for role, name in model.spec.roles.items() if not role.startswith("cluster")
-    ]
-    return [*lines, f"With {', '.join(roles)}"] if roles else lines
-
-
-def predicted_name(model: Model) -> str:
-    """What a prediction is, for an axis."""
-    outcome = model.spec.outcome
-    if model.family is not None and model.family.mean_range != (0, 1):
-        return f"Predicted mean of {outcome.name}"
-    return f"Probability of {outcome.name}" + (f" = {outcome.classes[1]}" if outcome.kind == "event" else "")
-
-
-def estimates(
+def estimate_sheet(
     frame: pd.DataFrame,
     title: str,
     name: str,
@@ -99,14 +67,26 @@ def _key(value: Any) -> str:
 def coefficients(model: Model, level: float, ci: str | None, labels: Any, digits: int | None) -> Table:
     numbers.check_digits(digits)
     method = choose_method(model, ci)
-    frame = coefficient_frame(model, range(len(model.params)), level, method)
-    notes = method_notes(model, method.description)
+    found = coefficient_estimates(model, level, method)
+    frame = found.frame
+    notes = method_notes(model, interval_words(model, method))
     terms = coefficient_labels(model, DisplayNames.read(labels, [model.spec]))
-    return Table(frame, lambda: estimates(frame, "Coefficients", "coef", level, notes, terms, digits, cautions(model)))
+    return Table(
+        found, lambda: estimate_sheet(frame, "Coefficients", "coef", level, notes, terms, digits, cautions(model))
+    )
 
 
 def _where(at: Any) -> str:
     return "At the means of numbers and the most common level of the rest" if at == "mean" else "Averaged over the rows"
+
+
+def effects_with_notes(
+    model: Model, variables: Any, at: Any, by: Any, new: Any, level: float, is_named: bool
+) -> tuple[Estimates, list[str]]:
+    found, causes = effects.marginal_effects(model, variables, at, by, new, level, is_named)
+    varied = [name for name in at if len(describe.grid({name: at[name]})) > 1] if isinstance(at, Mapping) else []
+    apart = no_interaction(model, variables or model.spec.variables, [*describe.listed(by), *varied])
+    return found, [*awkward_notes(causes), *apart]
 
 
 def marginal_effects(
@@ -121,14 +101,14 @@ def marginal_effects(
 ) -> Table:
     numbers.check_digits(digits)
     words = DisplayNames.read(labels, [model.spec])
-    found, remarks = effects.marginal_effects(model, variables, at, by, new, variables is not None)
-    frame = found.frame(level)
+    found, remarks = effects_with_notes(model, variables, at, by, new, level, variables is not None)
+    frame = found.frame
     notes = (*remarks, f"{_where(at)}.", *limit_notes(model), *method_notes(model, "Delta-method intervals"))
     subject = predicted_name(model)
     title = f"Marginal effects on the {subject[0].lower()}{subject[1:]}"
     terms = list(map(words.variable, frame["term"]))
     warned = cautions(model, new is not None)
-    return Table(frame, partial(estimates, frame, title, "effect", level, notes, terms, digits, warned))
+    return Table(found, partial(estimate_sheet, frame, title, "effect", level, notes, terms, digits, warned))
 
 
 def predictions(model: Model, new: Any, at: Any, by: Any, level: float) -> Table:
@@ -136,19 +116,21 @@ def predictions(model: Model, new: Any, at: Any, by: Any, level: float) -> Table
     notes = (*limit_notes(model), *method_notes(model, intervals))
     title, draw, warned = predicted_name(model), None, cautions(model, new is not None)
     if at is None and by is None:
-        frame = prediction.row_predictions(model, new, level)
+        found = row_predictions(model, new, level)
+        frame = found.frame
     else:
-        frame, notes = effects.average_predictions(model, new, at, by, level), (f"{_where(at)}.", *notes)
+        found, notes = effects.average_predictions(model, new, at, by, level), (f"{_where(at)}.", *notes)
+        frame = found.frame
         varied = [name for name in at if name in frame and frame[name].nunique() > 1] if isinstance(at, Mapping) else []
-        groups = [] if by is None else [by] if isinstance(by, str) else list(by)
-        notes = (*effects.no_interaction(model, varied, groups), *notes)
+        groups = describe.listed(by)
+        notes = (*no_interaction(model, varied, groups), *notes)
         if keys := [column for column in frame if column not in (*STATISTICS, "outcome")]:
             x = max(keys, key=lambda key: frame[key].nunique())
             groups = [key for key in frame if key not in (*STATISTICS, x) and frame[key].nunique() > 1]
             draw = partial(curves, frame, x, groups, title, warned)
-    layout = partial(estimates, title=title, name="prediction", level=level, notes=notes, cautions=warned)
+    layout = partial(estimate_sheet, title=title, name="prediction", level=level, notes=notes, cautions=warned)
     preview = partial(_ends, frame, layout) if len(frame) > _MOST_SHOWN else None
-    return Table(frame, partial(layout, frame), preview=preview, draw=draw)
+    return Table(found, partial(layout, frame), preview=preview, draw=draw)
 
 
 def _ends(frame: pd.DataFrame, layout: Any) -> Sheet:
@@ -174,22 +156,20 @@ def tests(model: Model, frame: pd.DataFrame, title: str, notes: Sequence[str] = 
 
 
 def _test_name(model: Model, test: str) -> str:
-    return ("penalised " if model.method == "firth" and test != "wald" else "") + hypotheses.TESTS[test]
+    return ("penalised " if model.is_firth and test != "wald" else "") + TESTS[test]
 
 
 def wald_test(model: Model, hypothesis: Any) -> Table:
-    return tests(model, hypotheses.wald_test(model, hypothesis), "Wald test", [f"{model.errors.description}."])
+    return tests(model, wald.wald_test(model, hypothesis), "Wald test", [f"{model.covariance.description}."])
 
 
 def _unrobust(model: Model, test: str) -> list[str]:
-    return ["This does not use the robust errors; a Wald test does."] * (model.errors.is_robust and test != "wald")
+    return ["This does not use the robust errors; a Wald test does."] * (model.covariance.is_robust and test != "wald")
 
 
 def anova(model: Model, test: str | None) -> Table:
-    test = hypotheses.default_test(model) if test is None else test
-    return tests(
-        model, hypotheses.anova(model, test), f"Type II {_test_name(model, test)} tests", _unrobust(model, test)
-    )
+    test = default_test(model) if test is None else test
+    return tests(model, type_two(model, test), f"Type II {_test_name(model, test)} tests", _unrobust(model, test))
 
 
 def nested_test(small: Model, big: Model, test: str) -> Table:

@@ -1,7 +1,6 @@
 """Whether the parts of a loaded model agree with each other, so that it cannot fail later."""
 
 import ast
-from collections.abc import Sized
 
 import numpy as np
 
@@ -10,27 +9,10 @@ from glmfit.formula.expression import Expression
 from glmfit.formula.factor import Factor
 from glmfit.formula.rows import Rows
 from glmfit.formula.spec import Spec
-from glmfit.inference.class_predictors import (
-    CumulativePredictor,
-    MatchedPredictor,
-    OneVsRestPredictor,
-    SoftmaxPredictor,
-)
 from glmfit.inference.model import Model
-from glmfit.models.elastic_net.result import net_of
-from glmfit.models.predictor import GlmPredictor
-from glmfit.saving.shape import require
-
-#: Those that every version saves.
-_STATISTICS = {"llf", "deviance", "llnull", "null_deviance", "pearson_chi2", "tjur"}
-_PREDICTORS: dict[str, type | tuple[type, ...]] = {
-    "glm": GlmPredictor,
-    "multinomial": SoftmaxPredictor,
-    "one_vs_rest": OneVsRestPredictor,
-    "ordinal": CumulativePredictor,
-    "conditional_logit": MatchedPredictor,
-    "elastic_net": (GlmPredictor, SoftmaxPredictor),
-}
+from glmfit.inference.statistics import NAMES
+from glmfit.models.kind import Ability
+from glmfit.shapes import require
 
 
 def check_spec(spec: Spec) -> None:
@@ -89,55 +71,38 @@ def _takes_any_number(spec: Spec, expression: Expression) -> bool:
 
 
 def check_coherent(model: Model) -> None:
-    spec, naming, predictor, sample = model.spec, model.naming, model.predictor, model.sample
-    require(isinstance(predictor, _PREDICTORS[model.kind]), "the response does not match the kind of model")
+    spec, predictor, sample, estimation = model.spec, model.predictor, model.sample, model.estimation
+    coefficients, index, expected = model.coefficients, model.coefficients.index, predictor.index(spec)
     require((predictor.outcomes is None) == (spec.outcome.kind != "classes"), "the response does not match the outcome")
-    require((model.method == "penalised") == (model.kind == "elastic_net"), "the method does not match the model")
-    require(model.kind != "conditional_logit" or "strata" in spec.roles, "it names no strata")
+    require(
+        (estimation.method == "penalised") == model.can(Ability.PENALTY_PATH), "the method does not match the model"
+    )
+    require(model.can(Ability.MEANS) or spec.strata, "it names no strata")
     require(0 < sample.used <= sample.given and sample.nobs > 0, "the counts of rows are wrong")
-    require(model.rank <= len(naming.names), "the rank is more than the number of coefficients")
-    require(model.no_inference or model.errors.df >= 0, "the degrees of freedom are wrong")
-    require(len(model.root) or not model.rank, "it has no covariance")
-    require(np.isfinite(model.values).all() or not model.converged, "a coefficient has no value")
+    require(coefficients.rank <= len(coefficients), "the rank is more than the number of coefficients")
+    require(estimation.no_inference or model.covariance.df >= 0, "the degrees of freedom are wrong")
+    require(estimation.no_inference or model.can(Ability.STANDARD_ERRORS), "it claims standard errors")
+    require(len(model.covariance.root) or not coefficients.rank, "it has no covariance")
+    require(np.isfinite(coefficients.values).all() or not estimation.converged, "a coefficient has no value")
+    require(index.outcomes == expected.outcomes, "the coefficients do not match the classes")
+    require(index.columns.tolist() == expected.columns.tolist(), "the coefficients do not match the terms")
+    require(len(coefficients.aliases) <= np.isnan(coefficients.params).sum(), "the aliases do not match the estimates")
+    separation = model.separation
+    require(
+        not model.is_limit or (len(separation.direction) and len(separation.undetermined)), "the separation is wrong"
+    )
 
-    first = int(model.kind in ("ordinal", "conditional_logit"))
-    columns = list(range(first, spec.width))
-    classes = list(dict.fromkeys(naming.outcomes or []))
-    by_class = isinstance(predictor, SoftmaxPredictor | OneVsRestPredictor)
-    require(by_class == (naming.outcomes is not None), "the coefficients do not match the classes")
-    if by_class:
-        require(classes == list(spec.outcome.classes[-len(classes) :]), "the coefficients do not match the classes")
-        require(naming.outcomes == [c for c in classes for _ in columns], "the coefficients do not match the classes")
-        columns *= len(classes)
-    columns += [-1] * (len(spec.outcome.classes) - 1 if model.kind == "ordinal" else 0)
-    require(naming.columns.tolist() == columns, "the coefficients do not match the terms")
-    if model.kind == "elastic_net":
-        _check_net(model)
-    else:
-        require(len(model.aliases) <= np.isnan(model.params).sum(), "the aliases do not match the estimates")
-        require(model.memo.keys() >= _STATISTICS, "it lacks a fit statistic")
-        require(not model.is_limit or (len(model.direction) and len(model.undetermined)), "the separation is wrong")
-    require(all(len(face) == len(naming.names) for face in model.memo.get("faces", ())), "the separation is wrong")
+    results = model.results
+    needed = NAMES if model.can(Ability.LIKELIHOOD) else ("deviance", "null_deviance")
+    require(results.statistics.keys() >= set(needed), "it lacks a fit statistic")
+    require(
+        ("dispersion_p" in results.statistics) == ("weighted_dispersion" in results.statistics),
+        "it lacks a fit statistic",
+    )
+    require(all(j < len(coefficients) for key, _ in results.profile_limits for j, _ in key), "a profile is wrong")
     for factor in spec.factors:
-        counts = model.memo.get(f"counts {factor.name}")
+        counts = results.level_counts.get(factor.name)
         require(counts is None or len(counts) == len(factor.levels or (0, 1)), f"the counts of {factor.name} are wrong")
-    apart = len(classes) if model.kind == "one_vs_rest" else 1
-    for tests in (result for name, result in model.memo.items() if name.startswith("term tests ")):
+    apart = len(predictor.linear_names) if model.kind.fits_classes_apart else 1
+    for tests in results.term_tests.values():
         require(all(len(values) == apart for values in tests.values()), "the tests of terms are wrong")
-
-
-def _check_net(model: Model) -> None:
-    net, size = net_of(model), len(model.params)
-    validation, steps = net["validation"], len(net["alphas"])
-    along: list[Sized] = [
-        net["values"],
-        net["deviances"],
-        *([validation["means"], validation["errors"]] if validation else []),
-    ]
-    places = [net["place"], *(validation["choices"].values() if validation else ())]
-    require(all(len(part) == steps for part in along) and max(places) < steps, "the path does not match its penalties")
-    across = [net["spreads"], *net["values"]]
-    fits = all(len(part) == len(net["used"]) for part in across) and max(net["used"], default=0) < size
-    require(fits, "the path does not match the coefficients")
-    require(validation or not net["rule"], "the path has a rule but no cross-validation")
-    require(model.no_inference and model.memo.keys() >= {"deviance", "null_deviance"}, "it lacks a fit statistic")

@@ -11,8 +11,10 @@ from typing import Any
 from glmfit.errors import DataError, FormulaError
 from glmfit.inference.model import Model
 from glmfit.saving.code import FunctionsError
+from glmfit.saving.contents import for_saving
 from glmfit.saving.model import read_model, write_model
 from glmfit.saving.values import Unwritable, decode, encode
+from glmfit.saving.version1 import upgraded
 
 FORMAT, VERSION = "glmfit model", 2
 
@@ -28,7 +30,7 @@ def checksum(model: Any) -> str:
 
 def write_file(model: Model, path: Path) -> None:
     try:
-        fields = encode(write_model(model))
+        fields = encode(write_model(for_saving(model)))
     except Unwritable as error:
         (value,) = error.args
         raise DataError(
@@ -76,7 +78,8 @@ def read_file(path: Path, functions: Mapping[str, Any]) -> Model:
     try:
         if type(version) is not int or version < 1 or document["checksum"] != checksum(document["model"]):
             raise ValueError("its version or checksum is wrong, so it was changed after it was saved")
-        return read_model(decode(document["model"]), functions)
+        fields = decode(document["model"])
+        return read_model(upgraded(fields) if version == 1 else fields, functions)
     except FunctionsError:
         raise
     except FormulaError as error:

@@ -6,30 +6,43 @@ from typing import Any
 import numpy as np
 
 from glmfit.arrays import Array
-from glmfit.covariance.sandwich import Errors
+from glmfit.covariance.covariance import Covariance
 from glmfit.formula.model_frame import SampleCounts
-from glmfit.inference.model import CoefficientIndex, Model
+from glmfit.inference.coefficients import Coefficients
+from glmfit.inference.model import Estimation, Model
+from glmfit.inference.row_results import RowResults
 from glmfit.inference.separation import Separation
+from glmfit.models.index import CoefficientIndex
+from glmfit.models.kind import kind_named
+from glmfit.models.wording import Wording
 from glmfit.saving.coherence import check_coherent, check_spec
 from glmfit.saving.design import read_design, write_design
 from glmfit.saving.response import read_response, write_response
-from glmfit.saving.shape import check_model
+from glmfit.saving.shape import MODEL
+from glmfit.shapes import check
 from glmfit.solvers.newton import Iteration
+
+# JSON's keys are text, so these results are saved as lists of [key, value].
+_BY_NAME = ("statistics", "is_binary", "quartiles", "level_counts", "term_tests")
+_BY_KEY = ("spreads", "profile_tests", "joint_tests", "profile_limits")
 
 
 def write_model(model: Model) -> dict[str, Any]:
-    sample, naming, errors, separation = model.sample, model.naming, model.errors, model.separation
+    wording, sample, estimation, separation = model.wording, model.sample, model.estimation, model.separation
+    coefficients, index, covariance = model.coefficients, model.coefficients.index, model.covariance
+    computed: dict[str, Any] = {name: dict(sorted(getattr(model.results, name).items())) for name in _BY_NAME}
+    computed |= {name: _nested(list, sorted(getattr(model.results, name).items())) for name in _BY_KEY}
     return {
-        "kind": model.kind,
-        "title": model.title,
-        "subject": model.subject,
-        "ratio": model.ratio,
-        "method": model.method,
-        "converged": model.converged,
-        "rank": model.rank,
-        "dispersion": model.dispersion,
-        "cautions": list(model.cautions),
-        "no_inference": model.no_inference,
+        "kind": model.kind.name,
+        "title": wording.title,
+        "subject": wording.subject,
+        "ratio": wording.ratio,
+        "method": estimation.method,
+        "converged": estimation.converged,
+        "rank": coefficients.rank,
+        "dispersion": covariance.dispersion,
+        "cautions": list(wording.cautions),
+        "no_inference": estimation.no_inference,
         "rows": {
             "given": sample.given,
             "used": sample.used,
@@ -37,21 +50,23 @@ def write_model(model: Model) -> dict[str, Any]:
             "missing": dict(sample.missing),
             "nobs": sample.nobs,
         },
+        "observations": list(estimation.observations),
         "design": write_design(model.spec, sample.used),
         "response": write_response(model.predictor),
         "coefficients": {
-            "names": list(naming.names),
-            "columns": naming.columns.tolist(),
-            "outcomes": naming.outcomes,
-            "estimates": model.params.tolist(),
-            "values": model.values.tolist(),
-            "aliases": model.aliases.tolist(),
+            "names": list(index.names),
+            "columns": index.columns.tolist(),
+            "outcomes": index.outcomes,
+            "estimates": coefficients.params.tolist(),
+            "values": coefficients.values.tolist(),
+            "aliases": coefficients.aliases.tolist(),
         },
+        "intercept": {"recentred": estimation.is_recentred, "sampling_shift": estimation.sampling_shift},
         "covariance": {
-            "kind": errors.kind,
-            "description": errors.description,
-            "df": errors.df,
-            "root": model.root.tolist(),
+            "kind": covariance.kind,
+            "description": covariance.description,
+            "df": covariance.df,
+            "root": covariance.root.tolist(),
         },
         "separation": {
             "kind": separation.kind,
@@ -59,20 +74,21 @@ def write_model(model: Model) -> dict[str, Any]:
             "labels": list(separation.labels),
             "count": separation.count,
             "cause": separation.cause,
-            "undetermined": model.undetermined.tolist(),
-            "direction": model.direction.tolist(),
+            "undetermined": separation.undetermined.tolist(),
+            "direction": separation.direction.tolist(),
+            "faces": None if separation.faces is None else separation.faces.tolist(),
         },
-        "history": [[s.value, s.decrement, s.step_size, s.evaluations, s.formed_curvature] for s in model.history],
-        "computed": dict(model.memo),
+        "history": list(map(list, estimation.history)),
+        "details": model.details and model.details.saved(),
+        "computed": computed,
     }
 
 
 def read_model(fields: Mapping[str, Any], functions: Mapping[str, Any]) -> Model:
-    check_model(fields)
+    check(fields, MODEL, "model")
     rows, named, errors, verdict = (fields[part] for part in ("rows", "coefficients", "covariance", "separation"))
-    spec, size = read_design(fields["design"], functions), len(named["names"])
+    kind, spec, size = kind_named(fields["kind"]), read_design(fields["design"], functions), len(named["names"])
     check_spec(spec)
-    predictor = read_response(fields["response"], spec.outcome.classes, functions)
 
     def vector(values: Any) -> Array:
         return np.array(values, dtype=float).reshape(size)
@@ -80,36 +96,47 @@ def read_model(fields: Mapping[str, Any], functions: Mapping[str, Any]) -> Model
     def matrix(values: Any) -> Array:
         return np.array(values, dtype=float).reshape(len(values), size)
 
-    if predictor.linear(vector(named["values"])).shape[-1] != spec.width:
-        raise ValueError("the coefficients do not match the terms")
+    index = CoefficientIndex(named["names"], vector(named["columns"]).astype(int), named["outcomes"])
+    computed = {name: fields["computed"][name] for name in _BY_NAME}
+    computed |= {name: {_nested(tuple, key): value for key, value in fields["computed"][name]} for name in _BY_KEY}
     model = Model(
-        kind=fields["kind"],
-        title=fields["title"],
-        subject=fields["subject"],
-        ratio=fields["ratio"],
+        kind=kind,
+        wording=Wording(fields["title"], fields["subject"], fields["ratio"], tuple(fields["cautions"])),
         spec=spec,
         sample=SampleCounts(rows["given"], rows["used"], rows["dropped"], rows["missing"], rows["nobs"]),
-        predictor=predictor,
-        naming=CoefficientIndex(named["names"], vector(named["columns"]).astype(int), named["outcomes"]),
-        params=vector(named["estimates"]),
-        values=vector(named["values"]),
-        root=matrix(errors["root"]),
-        errors=Errors(errors["kind"], errors["description"], errors["df"]),
-        aliases=matrix(named["aliases"]),
-        undetermined=matrix(verdict["undetermined"]),
-        direction=vector(verdict["direction"]) if verdict["direction"] else np.zeros(0),
-        method=fields["method"],
-        converged=fields["converged"],
-        separation=Separation(
-            verdict["kind"], tuple(verdict["terms"]), verdict["count"], verdict["cause"], tuple(verdict["labels"])
+        predictor=read_response(fields["response"], kind, spec.outcome.classes, functions),
+        coefficients=Coefficients(
+            index, vector(named["estimates"]), vector(named["values"]), matrix(named["aliases"]), fields["rank"]
         ),
-        rank=fields["rank"],
-        dispersion=fields["dispersion"],
-        history=tuple(Iteration(*step) for step in fields["history"]),
-        cautions=tuple(fields["cautions"]),
-        no_inference=fields["no_inference"],
-        training=None,
-        memo=dict(fields["computed"]),
+        covariance=Covariance(
+            matrix(errors["root"]), errors["kind"], errors["description"], errors["df"], fields["dispersion"]
+        ),
+        estimation=Estimation(
+            method=fields["method"],
+            converged=fields["converged"],
+            history=tuple(Iteration(*step) for step in fields["history"]),
+            no_inference=fields["no_inference"],
+            observations=tuple(fields["observations"]),
+            is_recentred=fields["intercept"]["recentred"],
+            sampling_shift=fields["intercept"]["sampling_shift"],
+        ),
+        separation=Separation(
+            kind=verdict["kind"],
+            terms=tuple(verdict["terms"]),
+            count=verdict["count"],
+            cause=verdict["cause"],
+            labels=tuple(verdict["labels"]),
+            undetermined=matrix(verdict["undetermined"]),
+            direction=vector(verdict["direction"]) if verdict["direction"] else np.zeros(0),
+            faces=None if verdict["faces"] is None else matrix(verdict["faces"]),
+        ),
+        details=kind.read_details and kind.read_details(fields["details"], size),
+        results=RowResults(**computed),
     )
     check_coherent(model)
     return model
+
+
+def _nested(container: type, value: Any) -> Any:
+    """The value with its lists and tuples, at any depth, all as one of the two."""
+    return container(_nested(container, part) for part in value) if isinstance(value, list | tuple) else value

@@ -1,5 +1,6 @@
 """A saved Predictor: how linear predictors become means. Each part goes by a name from a closed list."""
 
+import dataclasses
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -7,13 +8,8 @@ import numpy as np
 
 from glmfit.arrays import Array
 from glmfit.families import FAMILIES, LINKS, Family, Link, NegativeBinomial, Tweedie
-from glmfit.inference.class_predictors import (
-    CumulativePredictor,
-    MatchedPredictor,
-    OneVsRestPredictor,
-    SoftmaxPredictor,
-)
-from glmfit.models.predictor import GlmPredictor, Predictor
+from glmfit.models.kind import ModelKind
+from glmfit.models.predictor import Predictor
 from glmfit.saving.code import FunctionsError, supplied
 
 _FAMILY_NAMES = {kind: name for name, kind in FAMILIES.items()} | {Tweedie: "tweedie"}
@@ -22,27 +18,29 @@ _PROBES = np.array([0.2, 0.7])
 
 
 def write_response(predictor: Predictor) -> dict[str, Any]:
-    if isinstance(predictor, GlmPredictor):
-        return {"type": "glm", "family": _write_family(predictor.family), "link": _write_link(predictor.family.link)}
-    if isinstance(predictor, SoftmaxPredictor):
-        return {"type": "softmax", "has_reference": predictor.has_reference}
-    if isinstance(predictor, CumulativePredictor):
-        return {"type": "cumulative", "link": _write_link(predictor.link)}
-    return {"type": {OneVsRestPredictor: "one_vs_rest", MatchedPredictor: "matched"}[type(predictor)]}
+    """Its name, and those of its fields that the outcome does not give."""
+    saved: dict[str, Any] = {"type": predictor.name}
+    parts = vars(predictor)
+    if "family" in parts:
+        saved |= {"family": _write_family(parts["family"]), "link": _write_link(parts["family"].link)}
+    if "link" in parts:
+        saved["link"] = _write_link(parts["link"])
+    if "has_reference" in parts:
+        saved["has_reference"] = parts["has_reference"]
+    return saved
 
 
-def read_response(fields: Mapping[str, Any], classes: tuple[Any, ...], functions: Mapping[str, Any]) -> Predictor:
-    def link() -> Link:
-        return _read_link(fields["link"], functions)
-
-    makers: dict[str, Callable[[], Predictor]] = {
-        "glm": lambda: GlmPredictor(_read_family(fields["family"], functions).with_link(link())),
-        "softmax": lambda: SoftmaxPredictor(classes, bool(fields["has_reference"])),
-        "cumulative": lambda: CumulativePredictor(classes, link()),
-        "one_vs_rest": lambda: OneVsRestPredictor(classes),
-        "matched": MatchedPredictor,
+def read_response(
+    saved: Mapping[str, Any], kind: ModelKind, classes: tuple[Any, ...], functions: Mapping[str, Any]
+) -> Predictor:
+    readers: dict[str, Callable[[], Any]] = {
+        "outcomes": lambda: classes,
+        "family": lambda: _read_family(saved["family"], functions).with_link(_read_link(saved["link"], functions)),
+        "link": lambda: _read_link(saved["link"], functions),
+        "has_reference": lambda: saved["has_reference"],
     }
-    return makers[fields["type"]]()
+    predictor: Any = {predictor.name: predictor for predictor in kind.predictors}[saved["type"]]
+    return predictor(**{part.name: readers[part.name]() for part in dataclasses.fields(predictor)})
 
 
 def _write_link(link: Link) -> dict[str, Any]:

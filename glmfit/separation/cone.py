@@ -16,7 +16,8 @@ from glmfit.arrays import Array
 from glmfit.design.basis import find_basis
 from glmfit.design.cholesky import Cholesky
 from glmfit.design.source import Source
-from glmfit.objectives.likelihood import Constraints, Likelihood, Margins
+from glmfit.objectives.abilities import Separable
+from glmfit.objectives.constraints import Constraints, Margins
 from glmfit.separation.hull import Directions, separate, unit
 from glmfit.solvers.newton import Solution
 
@@ -25,11 +26,12 @@ _FAINT = 1e-8
 _MOST_ROUNDS = 5
 
 
-def proves_overlap(likelihood: Likelihood, solution: Solution) -> bool:
+def proves_overlap(likelihood: Separable, solution: Solution) -> bool:
     """Whether a fit's last point shows that no separating direction exists.
 
-    The linearised score residuals after an exact Newton step solve the score equations. If they keep their signs, they are
-    Stiemke's multipliers. Asking for half their size, and a curvature far from singular, leaves room for rounding.
+    The linearised score residuals after an exact Newton step solve the score equations. If they keep their signs,
+    they are the multipliers of Stiemke's lemma. Asking for half their size, and a curvature far from singular, leaves
+    room for rounding.
     """
     point = solution.point
     if point.curvature is None or point.value == -np.inf or solution.factor.least_pivot < 1e-9:
@@ -82,7 +84,7 @@ def _margins(inside: Directions, constraints: Constraints) -> Array:
     return np.maximum(constraints.sides * inside.applied(constraints.design)[0], 0)
 
 
-def find_cone(likelihood: Likelihood, coef: Array, step: Array, aliased: Sequence[int]) -> Cone | None:
+def find_cone(likelihood: Separable, coef: Array, step: Array, aliased: Sequence[int]) -> Cone | None:
     """None if the maximum-likelihood estimate exists. Any feasible b will do, with any step to pick the first suspects.
 
     The likelihood must be on the design's own columns, where the size of a number shows how it was rounded.

@@ -12,9 +12,9 @@ import numpy as np
 
 from glmfit.arrays import Array
 from glmfit.design.source import Source
-from glmfit.inference.separation import Marked
-from glmfit.objectives.likelihood import Likelihood
+from glmfit.objectives.abilities import Separable
 from glmfit.separation.hull import Directions, unit
+from glmfit.separation.rows import Marked
 
 #: A product this small beside the sum of its terms' sizes is rounding.
 ROUNDING = 1e-11
@@ -34,7 +34,7 @@ def probes(undetermined: Array) -> Array:
 
 
 def separated_faces(
-    marked: Source[Marked], likelihood: Likelihood, values: Array, undetermined: Array, direction: Array
+    marked: Source[Marked], likelihood: Separable, values: Array, undetermined: Array, direction: Array
 ) -> Array:
     """The distinct separated constraints, as rows of weights for the coefficients that are undetermined."""
     most = None if marked.in_memory else _MOST_FROM_DASK
@@ -43,7 +43,7 @@ def separated_faces(
 
 
 def _block_faces(
-    likelihood: Likelihood, values: Array, undetermined: Array, direction: Array, most: int | None, marked: Marked
+    likelihood: Separable, values: Array, undetermined: Array, direction: Array, most: int | None, marked: Marked
 ) -> Array:
     if not marked.rows.any():
         return np.zeros((0, len(values)))

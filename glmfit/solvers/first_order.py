@@ -16,9 +16,10 @@ from glmfit.arrays import Array
 from glmfit.design.block import Block
 from glmfit.design.cholesky import Cholesky
 from glmfit.design.source import MemorySource, only
-from glmfit.models.conditional_logit.likelihood import Batch
-from glmfit.objectives.firth import Firth, Plain
-from glmfit.objectives.likelihood import Likelihood, Objective, Point
+from glmfit.objectives.firth import Firth
+from glmfit.objectives.likelihood import Likelihood
+from glmfit.objectives.objective import Objective, Point
+from glmfit.objectives.wrappers import Plain
 from glmfit.progress import progress
 from glmfit.solvers.newton import TOLERANCE, Iteration, Solution
 
@@ -230,7 +231,7 @@ class _Stochastic:
         batches = [
             replace(wrapper, likelihood=likelihood.on(MemorySource([batch])))
             for block in blocks
-            for batch in _mini_batches(block, math.ceil(len(block) / size), rng)
+            for batch in block.dealt(math.ceil(len(block) / size), rng)
         ]
         return cls(batches, rng)
 
@@ -257,10 +258,3 @@ class _Stochastic:
             velocity += self.rate * (anchor.score + count * change) @ climb.axes
             coef = coef + climb.axes @ velocity
         return coef
-
-
-def _mini_batches(block: Block, count: int, rng: np.random.Generator) -> list[Block]:
-    """The block's rows dealt at random into batches. A matched set stays whole."""
-    if not isinstance(block, Batch):
-        return [block.take(np.sort(rows)) for rows in np.array_split(rng.permutation(len(block)), count)]
-    return list(map(block.of_strata, np.array_split(rng.permutation(block.strata), min(count, block.strata))))

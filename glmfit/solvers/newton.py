@@ -14,7 +14,7 @@ import numpy as np
 
 from glmfit.arrays import Array
 from glmfit.design.cholesky import ILL_CONDITIONED, Cholesky, stiffened
-from glmfit.objectives.likelihood import Objective, Point
+from glmfit.objectives.objective import Objective, Point
 from glmfit.progress import progress
 
 TOLERANCE = 1e-16

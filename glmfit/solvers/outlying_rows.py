@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from glmfit.design.cholesky import Cholesky
-from glmfit.objectives.likelihood import Objective
+from glmfit.objectives.objective import Objective
 from glmfit.progress import progress
 from glmfit.solvers.newton import Solution
 

@@ -3,12 +3,14 @@
 import subprocess
 import sys
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
 import glmfit
+from glmfit.inference.row_results import RowResults
 from tests.benchmarks.timing import ms, peak_bytes, show, timed
 from tests.benchmarks.workloads import LOGIT
 
@@ -82,8 +84,7 @@ def afresh(call, fit, frame):
     """The call on a fit that remembers nothing of earlier calls."""
 
     def run():
-        fit._model.memo.clear()
-        return call(fit, frame)
+        return call(type(fit)(replace(fit._model, results=RowResults())), frame)
 
     return run
 

@@ -10,8 +10,8 @@ def passes(work, frame):
     """The passes over all the rows (and how many formed the curvature), and the seconds of a bare one."""
     with warnings.catch_warnings(action="ignore"):
         fit = peers.fit(work, frame)
-    history, training = fit.history, fit._model.training
-    bare = timed(lambda: training.likelihood(training.solution.coef, False), 0.3)[0]
+    history, maximum = fit.history, fit._model.maximum
+    bare = timed(lambda: maximum.likelihood(maximum.solution.coef, False), 0.3)[0]
     return f"{history.evaluations.iloc[-1]} ({history.formed_curvature.sum()})", bare
 
 

@@ -208,10 +208,10 @@ def test_large_partitions_beside_small_ones():
     assert_same_fit(glmfit.logit("y ~ x + g", dd.from_pandas(rows, 5).shuffle("site"), cluster="site"), want)
 
 
-def test_the_shelf_keeps_to_its_budget(monkeypatch):
+def test_the_partition_cache_keeps_to_its_budget(monkeypatch):
     monkeypatch.setenv("GLMFIT_CACHE_MB", "1")
     fit = glmfit.logit("y ~ x + z + u", dd.from_pandas(simulated(35_000), 10))
-    entries = fit._model.training.chunks.partitions.cache.entries.values()
+    entries = fit._model.rows.partitions.cache.entries.values()
     held = sum(block.design.panel.nbytes + block.y.nbytes for entry in entries for block in entry.chunks)
     assert 0.5e6 < held <= 1e6
 
@@ -265,7 +265,7 @@ def test_workers_in_other_processes(rows, client):
         assert got.predict(lazy).compute().tolist() == near(want.predict(rows).tolist())
         with pytest.raises(glmfit.DataError, match="infinite or undefined"):
             glmfit.logit("y ~ log(z)", lazy)
-    assert not got._model.training.chunks.partitions.cache.entries
+    assert not got._model.rows.partitions.cache.entries
 
 
 def test_a_worker_lost_in_mid_fit(rows, client, tmp_path):

@@ -1,4 +1,3 @@
-import json
 import re
 
 import numpy as np
@@ -62,15 +61,14 @@ def test_the_table_says_where_a_ratio_holds(birthwt):
     assert "smoke holds at age = 0" in text and "age holds at smoke = no" in text
 
 
-def test_the_default_table_needs_only_the_memo(birthwt):
+def test_the_default_table_needs_no_rows_once_it_is_computed(birthwt):
     fit = glmfit.logit("low ~ bs(age, df=4) + race + ht", birthwt, firth=True)
     text = str(fit.odds_ratios())
     model = fit._model.without_rows()
-    model.memo.update(json.loads(json.dumps(model.memo)))
     assert str(glmfit.Fit(model).odds_ratios()) == text
 
 
-def test_without_rows_or_memo_the_counts_are_left_out(birthwt):
+def test_without_rows_the_counts_are_left_out(birthwt):
     text = str(glmfit.Fit(glmfit.logit(FORMULA, birthwt)._model.without_rows()).odds_ratios())
     assert "reference" in text and "events/N" not in text
 

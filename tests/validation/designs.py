@@ -164,14 +164,14 @@ def check(seed):
     else:
         with mpmath.workdps(60):
             # The maximum is Firth's own, before the fallback moves its intercept.
-            training = fit._model.training
-            params = pd.Series(training.expand(training.solution.coef), fit.params.index)[names]
+            maximum = fit._model.maximum
+            params = pd.Series(maximum.problem.expand(maximum.solution.coef), fit.params.index)[names]
             eta = list(mpmath.matrix(fit.design_matrix()[names].to_numpy().tolist()) * mpmath.matrix(list(params)))
     x = np.delete(exact[rows], elimination(exact[rows])[0], axis=1)
     weights = used.w.to_numpy() if "w" in used else np.ones(len(y), int)
     distance = distance_to_maximum(case, x, eta, y[rows], weights[rows], fit.method == "firth")
     # With near-collinear columns, even the nearest doubles to the maximum are some way from it.
-    terms = np.abs(fit.design_matrix()[fit.params.index].to_numpy()) @ np.abs(fit._model.values)
+    terms = np.abs(fit.design_matrix()[fit.params.index].to_numpy()) @ np.abs(fit._model.coefficients.values)
     distance = max(distance - np.finfo(float).eps * np.sqrt(weights @ (terms**2 * np.maximum(y, 1))), 0)
     return kind, distance, [f"{distance:.1e} standard errors from the maximum"] if distance > 1e-6 else []
 

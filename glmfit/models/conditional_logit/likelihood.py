@@ -16,7 +16,9 @@ from glmfit.design.block import Block
 from glmfit.design.cholesky import Cholesky
 from glmfit.design.matrix import Design
 from glmfit.design.source import Source
-from glmfit.objectives.likelihood import Constraints, Likelihood, without_predictors
+from glmfit.objectives.abilities import Separable, WithJeffreys, WithRowScores
+from glmfit.objectives.constraints import Constraints
+from glmfit.objectives.likelihood import Likelihood, without_predictors
 
 #: The most rows × cases in one stratum.
 LARGEST_STRATUM = 10_000_000
@@ -36,6 +38,9 @@ class Batch(Block):
     def of_strata(self, strata: Array) -> "Batch":
         taken = self.take(self.grid(np.arange(len(self)))[:, strata].ravel())
         return Batch(**{part.name: getattr(taken, part.name) for part in fields(Block)}, strata=len(strata))
+
+    def dealt(self, count: int, rng: np.random.Generator) -> list[Block]:
+        return list(map(self.of_strata, np.array_split(rng.permutation(self.strata), min(count, self.strata))))
 
     def where(self, mask: Array) -> "Batch":
         """The whole strata of the chosen rows."""
@@ -125,7 +130,7 @@ def _length_moments(eta: Array, cases: Array, z: Array) -> tuple[Array, Array]:
 
 
 @dataclass(frozen=True, eq=False)
-class ConditionalLikelihood(Likelihood):
+class ConditionalLikelihood(Separable, WithJeffreys, WithRowScores):
     """Its blocks are Batches with dense designs. Weights are constant within a stratum."""
 
     def _strata(self, coef: Array, batch: Any, x: Array | None = None) -> tuple[Array, Array, Array | None]:

@@ -1,1 +1,13 @@
-"""elastic_net"""
+"""Ridge, lasso and their mix, with glmnet's objective."""
+
+from glmfit.models.elastic_net.result import PenaltyPath
+from glmfit.models.glm.predictor import GlmPredictor
+from glmfit.models.kind import Ability, ModelKind
+from glmfit.models.multinomial.predictor import SoftmaxPredictor
+
+KIND = ModelKind(
+    "elastic_net",
+    frozenset({Ability.PREDICTION, Ability.MEANS, Ability.PENALTY_PATH}),
+    (GlmPredictor, SoftmaxPredictor),
+    read_details=PenaltyPath.read,
+)

@@ -3,6 +3,7 @@
 Coefficients have the shape (K, p), with one row for each linear predictor.
 """
 
+import itertools
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import Any
@@ -16,7 +17,7 @@ from glmfit.design.matrix import Design
 from glmfit.design.source import MemorySource
 from glmfit.families import Family
 from glmfit.families.power import Gaussian
-from glmfit.models.multinomial.likelihood import softmax
+from glmfit.models.softmax import softmax, softmax_change, softmax_information
 
 # A variance below this share of the mean square is rounding.
 _CONSTANT = 1e-13
@@ -72,19 +73,11 @@ class AllClasses:
         return -2 * self.kernel(eta, y)[0]
 
     def hessian_product(self, state: Array, change: Array) -> Array:
-        return state * (change - (state * change).sum(axis=0))
+        return softmax_change(state, change)
 
     def information(self, design: Design, state: Array, weights: Array | None) -> Array:
-        count, width = self.predictors, design.width
-        matrix = np.zeros((count, width, count, width))
-        for a in range(count):
-            for b in range(a):
-                # The shares sum to 1, so the blocks on the diagonal follow from the others.
-                part = design.gram(weighted(state[a] * state[b], weights)).matrix()
-                matrix[a, :, b] = matrix[b, :, a] = -part
-                matrix[a, :, a] += part
-                matrix[b, :, b] += part
-        return matrix.reshape(count * width, count * width)
+        pairs = itertools.combinations(state, 2)
+        return softmax_information([design.gram(weighted(a * b, weights)).matrix() for a, b in pairs])
 
 
 Response = OneMean | AllClasses

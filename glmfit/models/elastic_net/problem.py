@@ -1,26 +1,23 @@
 """The rows and the outcome of an elastic net: all that differs between its four families."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from glmfit.api.glm import glm_frame, outcome_moments, ratio_name, subject
-from glmfit.api.options import Options
 from glmfit.arrays import Array, total, weight_of
 from glmfit.design.block import Block
 from glmfit.design.source import MemorySource, only
 from glmfit.errors import DataError, FormulaError, listing
 from glmfit.families import Binomial, Family, resolve_family
-from glmfit.formula.model_frame import ModelFrame, build_model_frame
-from glmfit.formula.outcome import ResponseType
-from glmfit.inference.class_predictors import SoftmaxPredictor
-from glmfit.inference.model import CoefficientIndex
+from glmfit.formula.model_frame import ModelFrame
 from glmfit.models.elastic_net.loss import AllClasses, MeanLikelihood, OneMean, Response, centred
 from glmfit.models.elastic_net.path import Path
 from glmfit.models.glm.likelihood import GlmLikelihood
-from glmfit.models.predictor import GlmPredictor, Predictor
+from glmfit.models.glm.predictor import GlmPredictor
+from glmfit.models.glm.problem import outcome_moments, ratio_name
+from glmfit.models.multinomial.predictor import SoftmaxPredictor
+from glmfit.models.predictor import Predictor
+from glmfit.models.wording import subject
 
 #: Each family, and the name of its model.
 FAMILIES = {
@@ -29,7 +26,7 @@ FAMILIES = {
     "gaussian": "linear regression",
     "multinomial": "multinomial regression",
 }
-MOST_COLUMNS = 200_000
+MOST_PENALISED_COLUMNS = 200_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +38,6 @@ class NetProblem:
     ratio: str | None
     model_frame: ModelFrame
     predictor: Predictor
-    naming: CoefficientIndex
     response: Response
     #: All the rows, with `centres` taken from the columns and `level` from the outcome.
     block: Block
@@ -101,22 +97,12 @@ def _mean(values: Array, block: Block) -> float:
     return float(total(values, block.weights) / weight_of(len(block), block.weights))
 
 
-def net_problem(
-    formula: str, data: Any, family: str | Family, options: Options, scope: Mapping[str, Any]
-) -> NetProblem:
-    if family == "multinomial":
-        model_frame = build_model_frame(
-            formula, data, ResponseType("classes"), scope, options.per_row(), options.missing, MOST_COLUMNS
-        )
-    else:
-        model_frame = glm_frame(formula, data, resolve_family(family), options, scope, MOST_COLUMNS)
+def net_problem(model_frame: ModelFrame, family: str | Family) -> NetProblem:
     spec, block = model_frame.spec, only(model_frame.chunks, "elastic_net()")
     block, centres = centred(block) if spec.has_intercept else (block, np.zeros(spec.width))
-    return (
-        _classes(model_frame, block, centres)
-        if family == "multinomial"
-        else _one_mean(family, model_frame, block, centres)
-    )
+    if family == "multinomial":
+        return _classes(model_frame, block, centres)
+    return _one_mean(family, model_frame, block, centres)
 
 
 def _classes(model_frame: ModelFrame, block: Block, centres: Array) -> NetProblem:
@@ -129,7 +115,6 @@ def _classes(model_frame: ModelFrame, block: Block, centres: Array) -> NetProble
         subject=f"Outcome: {spec.outcome.name} ({listing(classes, 8, False)}) in {model_frame.sample.nobs:,} rows",
         ratio="odds ratio",
         predictor=SoftmaxPredictor(classes, has_reference=False),
-        naming=CoefficientIndex.by_class(spec, classes),
         response=AllClasses(len(classes)),
         level=0.0,
         intercepts=np.log(np.bincount(block.y, block.weights) / weight_of(len(block), block.weights)),
@@ -158,7 +143,6 @@ def _one_mean(chosen: str | Family, model_frame: ModelFrame, block: Block, centr
         subject=subject(model_frame),
         ratio=ratio_name(spec, family),
         predictor=GlmPredictor(family),
-        naming=CoefficientIndex(spec.names, np.arange(spec.width)),
         response=OneMean(family),
         level=level,
         intercepts=GlmLikelihood(MemorySource([block]), 1, 0, family, mean).null_model(True)[1],

@@ -1,24 +1,22 @@
-"""The path of an elastic net, kept in its Model as plain values, and the Model at any place on it."""
+"""PenaltyPath: the coefficients of an elastic net at each penalty, and their cross-validation."""
 
-from dataclasses import replace
+from collections.abc import Sized
+from dataclasses import asdict, dataclass, field, replace
 from numbers import Real
-from typing import Any, TypedDict
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from glmfit.arrays import Array
-from glmfit.errors import choose, counted
-from glmfit.inference.model import Model
+from glmfit.errors import choose
+from glmfit.shapes import COUNT, FINITE, INTEGER, NUMBER, SIZE, TEXT, Nullable, check, one_of, require
 
 RULES = ("min", "1se")
-NO_INFERENCE = (
-    "a penalty shrinks and selects the coefficients, so standard errors, intervals and p-values would not mean what "
-    "they say. For those, fit a model that was chosen beforehand with glmfit.logit, glm or multinomial."
-)
+# An alpha that is copied from a table has six digits.
+_AS_PRINTED = 1e-5
 
 
-class CrossValidation(TypedDict):
+@dataclass(frozen=True)
+class CrossValidation:
     folds: int
     #: None where the user gave the folds.
     seed: int | None
@@ -28,7 +26,8 @@ class CrossValidation(TypedDict):
     choices: dict[str, int]
 
 
-class Net(TypedDict):
+@dataclass(frozen=True, eq=False)
+class PenaltyPath:
     l1_ratio: float
     alphas: list[float]
     #: The coefficients that are anywhere other than 0; their values at each alpha; their columns' standard deviations.
@@ -37,107 +36,71 @@ class Net(TypedDict):
     spreads: list[float]
     deviances: list[float]
     validation: CrossValidation | None
-    #: Where on the path the Model is, and the rule that chose it, if one did.
-    place: int
-    rule: str | None
+    #: Where on the path the model is, and the rule that chose it, if one did.
+    place: int = 0
+    rule: str | None = None
     #: The cautions that hold at every place.
-    cautions: list[str]
+    cautions: list[str] = field(default_factory=list)
 
+    def validation_for(self, task: str) -> CrossValidation:
+        if self.validation is None:
+            raise ValueError(f"{task} needs cross-validation. Refit without alpha=, or with a list of alphas.")
+        return self.validation
 
-def net_of(model: Model) -> Net:
-    return model.memo["net"]
-
-
-def validation_of(model: Model, task: str) -> CrossValidation:
-    if (validation := net_of(model)["validation"]) is None:
-        raise ValueError(f"{task} needs cross-validation. Refit without alpha=, or with a list of alphas.")
-    return validation
-
-
-def penalised(model: Model) -> Array:
-    """Which coefficients the penalty acts on."""
-    return model.naming.columns >= model.spec.has_intercept
-
-
-def placed(model: Model, choice: Any) -> Model:
-    """The model at a rule's choice, or at one of the path's alphas."""
-    net = net_of(model)
-    rule = None
-    if isinstance(choice, Real):
-        gaps = np.abs(np.array(net["alphas"]) - float(choice))
+    def at(self, choice: Any) -> "PenaltyPath":
+        """At a rule's choice, or at one of the alphas."""
+        if not isinstance(choice, Real):
+            choose("rule", choice, RULES)
+            return replace(self, place=self.validation_for(f"The rule {choice!r}").choices[choice], rule=choice)
+        gaps = np.abs(np.array(self.alphas) - float(choice))
         place = int(gaps.argmin())
-        if not gaps[place] <= 1e-5 * net["alphas"][place]:
+        if not gaps[place] <= _AS_PRINTED * self.alphas[place]:
             raise ValueError(
-                f"alpha={choice!r} is not on the path; the nearest is {net['alphas'][place]:.6g}. "
+                f"alpha={choice!r} is not on the path; the nearest is {self.alphas[place]:.6g}. "
                 f"Take a value from fit.path.index, or refit with alpha={choice!r}."
             )
-    else:
-        choose("rule", choice, RULES)
-        place, rule = validation_of(model, f"The rule {choice!r}")["choices"][choice], choice
-    params = np.zeros(len(model.params))
-    params[net["used"]] = net["values"][place]
-    return replace(
-        model,
-        params=params,
-        values=params,
-        rank=int(np.count_nonzero(params)),
-        cautions=(*net["cautions"], *_at_the_end(net, place, rule)),
-        memo=model.memo | {"net": net | {"place": place, "rule": rule}, "deviance": net["deviances"][place]},
-    )
+        return replace(self, place=place, rule=None)
+
+    def saved(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def read(cls, saved: Any, coefficients: int) -> "PenaltyPath":
+        check(saved, _SHAPE, "the path")
+        path = cls(**saved | {"validation": saved["validation"] and CrossValidation(**saved["validation"])})
+        validation, steps = path.validation, len(path.alphas)
+        along: list[Sized] = [
+            path.values,
+            path.deviances,
+            *([validation.means, validation.errors] if validation else []),
+        ]
+        places = [path.place, *(validation.choices.values() if validation else ())]
+        require(
+            all(len(part) == steps for part in along) and max(places) < steps, "the path does not match its penalties"
+        )
+        fits = all(len(part) == len(path.used) for part in (path.spreads, *path.values))
+        require(fits and max(path.used, default=0) < coefficients, "the path does not match the coefficients")
+        require(validation or not path.rule, "the path has a rule but no cross-validation")
+        return path
 
 
-def _at_the_end(net: Net, place: int, rule: str | None) -> list[str]:
-    validation, last = net["validation"], len(net["alphas"]) - 1
-    if rule is None or validation is None or place < last or not last:
-        return []
-    fall = validation["means"][last - 1] - validation["means"][last]
-    if fall < 0.01 * validation["errors"][last]:
-        return []
-    return [
-        f"The cross-validated deviance is still falling at the last of {counted(last + 1, 'penalty value')}, so a "
-        "smaller one may predict better. Pass alpha= a list that goes lower."
-    ]
-
-
-def path_frame(model: Model) -> pd.DataFrame:
-    net = net_of(model)
-    values = np.zeros((len(net["alphas"]), len(model.params)))
-    values[:, net["used"]] = net["values"]
-    return pd.DataFrame(values, pd.Index(net["alphas"], name="alpha"), model.naming.index.view())
-
-
-def sizes(model: Model) -> Array:
-    """How many columns of the design are in the model, for any class, at each alpha."""
-    net = net_of(model)
-    columns, counts = model.naming.columns[net["used"]], penalised(model)[net["used"]]
-    return np.array([len(np.unique(columns[counts & (np.array(values) != 0)])) for values in net["values"]])
-
-
-def curve_frame(model: Model, task: str) -> pd.DataFrame:
-    net, validation, null = net_of(model), validation_of(model, task), model.memo["null_deviance"]
-    return pd.DataFrame(
+_SHAPE = {
+    "l1_ratio": SIZE,
+    "alphas": [SIZE],
+    "used": [COUNT],
+    "values": [[FINITE]],
+    "spreads": [SIZE],
+    "deviances": [NUMBER],
+    "validation": Nullable(
         {
-            "alpha": net["alphas"],
-            "nonzero": sizes(model),
-            "explained": 1 - np.array(net["deviances"]) / null,
-            "cv_deviance": validation["means"],
-            "std_error": validation["errors"],
+            "folds": COUNT,
+            "seed": Nullable(INTEGER),
+            "means": [NUMBER],
+            "errors": [NUMBER],
+            "choices": {"min": COUNT, "1se": COUNT},
         }
-    )
-
-
-def selected_variables(model: Model) -> list[str]:
-    columns = set(model.naming.columns[model.params != 0].tolist())
-    return model.spec.columns_of(term for term in model.spec.terms if columns.intersection(term.columns))
-
-
-def likeliest(model: Model, means: Any) -> pd.Series:
-    """The class with the largest of the predicted probabilities."""
-    outcome = model.spec.outcome
-    if model.ratio != "odds ratio" or not outcome.classes:
-        raise ValueError(f"The outcome {outcome.name!r} is not modelled as classes. Call predict() for its mean.")
-    if not isinstance(means, pd.Series | pd.DataFrame):
-        raise NotImplementedError("predict_class() does not take a Dask DataFrame. Use predict(), which is lazy.")
-    chances = np.asarray(means) if means.ndim == 2 else np.column_stack([1 - means, means])
-    classes = pd.Series(pd.Index(outcome.classes).take(chances.argmax(axis=1)), index=means.index, name=outcome.name)
-    return classes.mask(np.isnan(chances[:, 0]))
+    ),
+    "place": COUNT,
+    "rule": Nullable(one_of("min", "1se")),
+    "cautions": [TEXT],
+}

@@ -1,1 +1,6 @@
-"""glm"""
+"""Generalised linear models."""
+
+from glmfit.models.glm.predictor import GlmPredictor
+from glmfit.models.kind import REGRESSION, Ability, ModelKind
+
+KIND = ModelKind("glm", REGRESSION | {Ability.LEVERAGE, Ability.INTERCEPT_CORRECTION}, (GlmPredictor,))

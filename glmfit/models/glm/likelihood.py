@@ -13,13 +13,15 @@ from glmfit.design.matrix import Design
 from glmfit.design.source import Source
 from glmfit.families import Family, NegativeBinomial
 from glmfit.models.glm.negative_binomial import best_theta
-from glmfit.objectives.likelihood import Constraints, Likelihood, Margins, without_predictors
+from glmfit.objectives.abilities import Separable, WithJeffreys, WithLeverages, WithMeans, WithNuisance
+from glmfit.objectives.constraints import Constraints, Margins
+from glmfit.objectives.likelihood import Likelihood, without_predictors
 
 _FIRST_BARRIER, _LAST_BARRIER, _BARRIER_STEP = 0.1, 1e-10, 10**1.5
 
 
 @dataclass(frozen=True, eq=False)
-class GlmLikelihood(Likelihood):
+class GlmLikelihood(Separable, WithJeffreys, WithMeans, WithLeverages, WithNuisance):
     """At dispersion 1. The curvature is the Fisher information."""
 
     family: Family
@@ -45,6 +47,13 @@ class GlmLikelihood(Likelihood):
     @property
     def is_bounded(self) -> bool:
         return bool(self._edges) and not self.is_interior
+
+    @property
+    def estimates_dispersion(self) -> bool:
+        return self.family.estimates_dispersion
+
+    def with_penalty_in_scores(self, covariance: QuadraticForm) -> Self:
+        return replace(self, penalty_form=covariance)
 
     def kernel(self, coef: Array, curvature: bool, block: Block) -> tuple[float, Array, Any]:
         eta = block.predictor(coef)
@@ -86,7 +95,6 @@ class GlmLikelihood(Likelihood):
         return block.design, scores
 
     def leverages(self, coef: Array, covariance: QuadraticForm, block: Block) -> Array:
-        """The hat value of one of each row's repeats. The covariance is the inverse information."""
         values = self.working(coef, block)[1] * block.design.quadratic(covariance)
         return values if block.frequencies is None else values / block.frequencies
 
@@ -153,11 +161,11 @@ class GlmLikelihood(Likelihood):
 
     def with_nuisance_updated(self, coef: Array, is_stuck: bool) -> Self | None:
         # On large data, the gap to the boundary would reach the rounding of the mean before the last padding.
-        if self.barrier > 2 * _LAST_BARRIER and not self.boundary_rows(coef, 1e-11):
+        if self.barrier > 2 * _LAST_BARRIER and not self._rows_near_edge(coef, 1e-11):
             return replace(self, barrier=self.barrier / _BARRIER_STEP)
-        if self.barrier and not self.boundary_rows(coef):
+        if self.barrier and not self._rows_near_edge(coef):
             return replace(self, barrier=0.0, is_interior=True)
-        if self.is_bounded and not self.barrier and (is_stuck or self.boundary_rows(coef, 1e-4)):
+        if self.is_bounded and not self.barrier and (is_stuck or self._rows_near_edge(coef, 1e-4)):
             return replace(self, barrier=_FIRST_BARRIER, curvature_cost=0)
         family = self.family
         if isinstance(family, NegativeBinomial) and family.estimates_theta:
@@ -165,7 +173,10 @@ class GlmLikelihood(Likelihood):
             return None if better is None else replace(self, family=family.with_theta(better))
         return None
 
-    def boundary_rows(self, coef: Array, gap: float = 1e-7) -> int:
+    def rows_on_boundary(self, coef: Array) -> int:
+        return self._rows_near_edge(coef) if self.barrier else 0
+
+    def _rows_near_edge(self, coef: Array, gap: float = 1e-7) -> int:
         """How many rows have a fitted mean at an edge of its range that a finite η reaches."""
         edges = self._edges
 

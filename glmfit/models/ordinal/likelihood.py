@@ -14,7 +14,9 @@ from glmfit.arrays import Array, total, weighted
 from glmfit.design.block import Block
 from glmfit.design.matrix import Design, select
 from glmfit.families import Link
-from glmfit.objectives.likelihood import Constraints, Likelihood, without_predictors
+from glmfit.objectives.abilities import Separable, WithRowScores
+from glmfit.objectives.constraints import Constraints
+from glmfit.objectives.likelihood import Likelihood, without_predictors
 
 # The outer classes' missing cuts. Finite, so that no 0 × ∞ arises.
 _ENDLESS = 1e100
@@ -32,7 +34,7 @@ class _Rows(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class OrdinalLikelihood(Likelihood):
+class OrdinalLikelihood(Separable, WithRowScores):
     link: Link
     #: Each class's share of the rows.
     shares: Array

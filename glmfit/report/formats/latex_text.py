@@ -22,7 +22,7 @@ def _commands(form: str, listed: str) -> dict[str, str]:
     return {word[0]: form % word[1:] for word in listed.split()}
 
 
-_GREEK = """αalpha βbeta γgamma δdelta εepsilon ζzeta ηeta btheta ιiota κkappa λlambda μmu νnu ξxi πpi ρrho ςvarsigma
+_GREEK = """αalpha βbeta γgamma δdelta εepsilon ζzeta ηeta θtheta ιiota κkappa λlambda μmu νnu ξxi πpi ρrho ςvarsigma
 σsigma τtau υupsilon φphi χchi ψpsi ωomega ϑvartheta ϕphi ϖvarpi ϱvarrho ϵepsilon ɛvarepsilon ΓGamma ΔDelta ΘTheta
 ΛLambda ΞXi ΠPi ΣSigma ΥUpsilon ΦPhi ΨPsi ΩOmega"""
 _MATH = """×times ÷div ≥geq ≤leq ⩾geq ⩽leq ≧geq ≦leq ±pm ∓mp ∞infty ≠neq ≈approx ≃simeq ≅cong ≡equiv ∼sim ∝propto ≪ll

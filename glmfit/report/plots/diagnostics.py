@@ -10,13 +10,15 @@ from glmfit.design.source import only
 from glmfit.design.threads import numerical
 from glmfit.diagnostics import collinearity, residuals
 from glmfit.diagnostics.calibration import agreement
-from glmfit.diagnostics.intercept import sampling_shift
+from glmfit.diagnostics.influence import influence_frame
 from glmfit.diagnostics.scored import Judged, has_risks
 from glmfit.errors import listing, optional, suggestion
 from glmfit.estimands import variables as describe
-from glmfit.estimands.estimates import critical_value
 from glmfit.formula.columns import as_labels, match_levels
-from glmfit.hypotheses.profile import profile_curve, profile_limits, require_likelihood
+from glmfit.hypotheses.distributions import critical_value
+from glmfit.hypotheses.profile import profile_curve, profile_limits
+from glmfit.hypotheses.restricted import require_likelihood
+from glmfit.inference.coefficients import combination
 from glmfit.inference.model import Model
 from glmfit.report.plots import performance
 from glmfit.report.plots.canvas import GUIDE, axes, colour, figure, legend, literal, thinned
@@ -41,7 +43,7 @@ def binned_residuals(model: Model, against: str | None, bins: int | None, ax: An
 
 
 def influence(model: Model, label: int, ax: Any) -> Any:
-    frame = residuals.influence(model, dfbetas=False)
+    frame = influence_frame(model, dfbetas=False)
     leverage, distance = frame["leverage"].to_numpy(), frame["cooks_distance"].to_numpy()
     ranked = np.argsort(-np.nan_to_num(distance))
     # Of many rows, a sample shows the crowd, and the extremes are all kept.
@@ -57,7 +59,7 @@ def influence(model: Model, label: int, ax: Any) -> Any:
 
 def convergence(model: Model, ax: Any) -> Any:
     ax = axes(ax, "Iteration", "Newton decrement")
-    decrements = np.array([step.decrement for step in model.history])
+    decrements = np.array([step.decrement for step in model.estimation.history])
     ax.semilogy(
         np.where(decrements > 0, decrements, np.nan), "o-", color=colour(0), markersize=4 * (len(decrements) < 60)
     )
@@ -66,18 +68,18 @@ def convergence(model: Model, ax: Any) -> Any:
 
 
 def profile(model: Model, term: Any, level: float, ax: Any) -> Any:
-    index = list(model.naming.index)
+    index = list(model.coefficients.index.for_pandas)
     if term not in index:
         raise ValueError(f"{term!r} is no coefficient.{suggestion(term, index)} They are {listing(index, 12)}.")
     require_likelihood(model, "A profile", "coefficients()")
-    if not np.isfinite(model.params[j := index.index(term)]):
+    if not np.isfinite(model.coefficients.params[j := index.index(term)]):
         raise ValueError(f"{term!r} has no finite estimate to profile around. Refit with firth=True, or remove it.")
-    centre, error, cut = model.params[j], model.bse[j], critical_value(level, model.errors.df) ** 2
-    limits = np.array(profile_limits(model, j, level))
+    centre, error, cut = model.coefficients.params[j], model.bse[j], critical_value(level, model.covariance.df) ** 2
+    limits = np.array(profile_limits(model, combination({j: 1}), level))
     ends = centre + 1.25 * np.where(np.isfinite(limits), limits - centre, [-4 * error, 4 * error])
     values = np.append(np.linspace(ends[0], centre, 15, endpoint=False), np.linspace(centre, ends[1], 16))
-    name = "Penalised likelihood-ratio" if model.method == "firth" else "Likelihood-ratio"
-    ax = axes(ax, f"Coefficient of {model.naming.labels(model.spec)[j]}", f"{name} χ²")
+    name = "Penalised likelihood-ratio" if model.is_firth else "Likelihood-ratio"
+    ax = axes(ax, f"Coefficient of {model.coefficients.index.labels(model.spec)[j]}", f"{name} χ²")
     (own,) = ax.plot(values, profile_curve(model, j, values), color=colour(0), linewidth=2)
     near = np.linspace(
         min(ends[0], centre - 1.25 * np.sqrt(cut) * error), max(ends[1], centre + 1.25 * np.sqrt(cut) * error), 200
@@ -92,14 +94,14 @@ def profile(model: Model, term: Any, level: float, ax: Any) -> Any:
 
 @numerical
 def separation(model: Model, against: str | None, ax: Any) -> Any:
-    block = only(model.rows_for("plot_separation()").chunks, "plot_separation()")
+    block = only(model.rows_for("plot_separation()"), "plot_separation()")
     if not model.separation or model.separation.marked is None:
         raise ValueError("This fit has no separation, so there are no separated rows to show.")
     spec = model.spec
     # Matched sets are held in another order, so the rows are found by their labels.
-    marks = [] if model.kind == "conditional_logit" else model.separation.marked.collect(lambda pair: pair[1])
+    marks = [] if model.spec.strata else model.separation.marked.collect(lambda pair: pair[1])
     marked = np.concatenate(marks) if marks else block.rows.index.isin(model.separation.rows)
-    opens = set(model.naming.columns[model.undetermined.any(axis=0)].tolist())
+    opens = set(model.coefficients.index.columns[model.separation.undetermined.any(axis=0)].tolist())
     involved = spec.columns_of(term for term in spec.terms if opens.intersection(term.columns))
     name = against if against is not None else involved[0] if len(involved) == 1 else None
     rows = np.union1d(thinned(len(block)), np.flatnonzero(marked)[thinned(int(marked.sum()))])
@@ -110,7 +112,7 @@ def separation(model: Model, against: str | None, ax: Any) -> Any:
 
     ax = axes(ax, name or f"Separating combination of {listing(involved, 3, False)}", spec.outcome.name)
     if name is None:
-        x = block.design.dot(model.predictor.linear(model.direction))
+        x = block.design.dot(model.predictor.linear(model.separation.direction))
         x = x[np.abs(x).max(axis=1).argmax()]
     elif (
         describe.is_numeric(spec, describe.names_of(spec, [name], "against=")[0])
@@ -118,7 +120,7 @@ def separation(model: Model, against: str | None, ax: Any) -> Any:
     ):
         x = block.rows.floats(name)
     else:
-        levels = describe.levels_of(model.rows_for("plot_separation()").chunks, name)
+        levels = describe.levels_of(model.rows_for("plot_separation()"), name)
         column = as_labels(block.rows[name])
         x = jittered(column.recoded(match_levels(column.levels, levels)))
         ax.set_xticks(range(len(levels)), map(literal, levels))
@@ -152,12 +154,12 @@ def _collinearity(model: Model, ax: Any) -> None:
 
 def overview(model: Model, given: Any) -> Any:
     """Up to four panels, the most telling first."""
-    is_sound, is_glm = not (model.is_limit or model.no_inference), model.family is not None
+    is_sound, is_glm = not (model.is_limit or model.estimation.no_inference), model.family is not None
     has_terms = sum(bool(term.factors) for term in model.spec.terms) > 1
     panels: list[tuple[Any, str, Callable[[Any], Any]]] = [
         (model.separation, "Separation", lambda ax: separation(model, None, ax)),
         (is_glm, "Binned residuals", lambda ax: binned_residuals(model, None, None, ax)),
-        (has_risks(model) and not sampling_shift(model), "Calibration", lambda ax: _calibration(model, ax)),
+        (has_risks(model) and not model.estimation.sampling_shift, "Calibration", lambda ax: _calibration(model, ax)),
         (is_glm and is_sound, "Influence", lambda ax: influence(model, 3, ax)),
         (is_sound and has_terms, "Collinearity", lambda ax: _collinearity(model, ax)),
         (True, "Convergence", lambda ax: convergence(model, ax)),

@@ -10,6 +10,7 @@ from glmfit.design.source import only
 from glmfit.design.threads import numerical
 from glmfit.diagnostics import classes
 from glmfit.diagnostics.scored import require_risks
+from glmfit.errors import as_mapping
 from glmfit.estimands import effects
 from glmfit.estimands import variables as describe
 from glmfit.estimands.comparisons import is_coded, representatives
@@ -17,13 +18,13 @@ from glmfit.estimands.increments import quantiles_of, strata_of
 from glmfit.estimands.prediction import predicted_means
 from glmfit.formula.columns import Numbers
 from glmfit.formula.rows import Rows, constant
-from glmfit.inference.model import Model, as_mapping
+from glmfit.inference.model import Model
 from glmfit.report.cautions import cautions
 from glmfit.report.labels import DisplayNames
+from glmfit.report.notes import no_interaction, predicted_name
 from glmfit.report.plots.canvas import axes, colour, legend, literal, thinned
 from glmfit.report.plots.curves import curves
 from glmfit.report.plots.diagnostics import numeric_variable
-from glmfit.report.tables import predicted_name
 
 _CURVE_POINTS, _GRID = 41, 200
 
@@ -42,12 +43,12 @@ def effect(model: Model, variable: str, by: Any, values: Any, new: Any, level: f
     strata = {key: values_of(key)[key] for key in groups} if groups else strata_of(model, by)
     if name in strata:
         raise ValueError(f"{name!r} cannot be both the variable and in by=. Name another for one of them.")
-    chunks = model.rows_for("plot_effect()").chunks
+    chunks = model.rows_for("plot_effect()")
     if values is None and describe.is_numeric(model.spec, name) and not describe.is_binary(chunks, name):
         low, high = quantiles_of(model, name, np.array([0.0, 1.0]), "plot_effect()")
         values = np.linspace(low, high, _CURVE_POINTS)
     at = values_of(name) if values is None else {name: values}
-    found = effects.average_predictions(model, new, strata | at, None, level)
+    found = effects.average_predictions(model, new, strata | at, None, level).frame
     # The keys come first, under names that may have been changed to keep clear of the others.
     names = [model.spec.outcome.name] * (model.predictor.outcomes is not None) + [*strata, name]
     frame = pd.DataFrame(
@@ -62,13 +63,13 @@ def effect(model: Model, variable: str, by: Any, values: Any, new: Any, level: f
             frame[title] = column
         else:
             frame[title] = [words.level(key, value) for value in column]
-    notes = [*effects.no_interaction(model, [name], list(strata)), *cautions(model, new is not None)]
+    notes = [*no_interaction(model, [name], list(strata)), *cautions(model, new is not None)]
     return curves(frame, shown[-1], shown[:-1], predicted_name(model), notes, ax)
 
 
 def _coded_values(model: Model, name: str) -> tuple[str, dict[Any, Any]] | None:
     """For a variable that enters only through codes: their name, and a value for each with its place on the axis."""
-    spec, chunks = model.spec, model.rows_for("plot_effect()").chunks
+    spec, chunks = model.spec, model.rows_for("plot_effect()")
     factors = [spec.factors[i] for i in spec.factors_with([name])]
     if not is_coded(spec, chunks, name) or any(f.width > 1 or f.expression.columns != (name,) for f in factors):
         return None
@@ -84,7 +85,7 @@ def boundary(model: Model, x: Any, y: Any, at: Any, threshold: Any, ax: Any) -> 
     task, spec = "plot_boundary()", model.spec
     require_risks(model, task)
     spec.require_rowwise()
-    cut, chunks = classes.read_threshold(model, threshold, None), model.rows_for(task).chunks
+    cut, chunks = classes.read_threshold(model, threshold, None), model.rows_for(task)
     block = only(chunks, task)
     if x is None and y is None and len(numeric := [n for n in spec.variables if describe.is_numeric(spec, n)]) == 2:
         x, y = numeric

@@ -1,0 +1,60 @@
+"""From the arguments of a call to its model frame."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from glmfit.api.options import Options
+from glmfit.families import Binomial, Family
+from glmfit.families.power import QuasiPoisson
+from glmfit.formula.model_frame import MOST_COLUMNS, ModelFrame, build_model_frame
+from glmfit.formula.outcome import ResponseType
+
+
+def read_frame(
+    formula: str,
+    data: Any,
+    response: ResponseType,
+    options: Options,
+    scope: Mapping[str, Any],
+    intercept: bool | None = None,
+) -> ModelFrame:
+    return build_model_frame(formula, data, response, scope, options.per_row(), options.missing, intercept=intercept)
+
+
+def glm_frame(
+    formula: str,
+    data: Any,
+    family: Family,
+    options: Options,
+    scope: Mapping[str, Any],
+    most_columns: int = MOST_COLUMNS,
+) -> ModelFrame:
+    if options.exposure is not None and family.link.name not in ("log", "cloglog"):
+        raise ValueError(
+            f"exposure= adds its logarithm to the linear predictor, which suits the log and cloglog links but not "
+            f"the {family.link.name} link. Use offset=, or trials= for a binomial denominator."
+        )
+    if isinstance(family, Binomial):
+        fractional = family.estimates_dispersion or options.var_weights is not None
+        wanted = ResponseType("proportion" if fractional else "event", options.event, takes_trials=True)
+    else:
+        wanted = ResponseType("number", options.event)
+    model_frame = build_model_frame(formula, data, wanted, scope, options.per_row(), options.missing, most_columns)
+    spec = model_frame.spec
+    if (
+        isinstance(family, QuasiPoisson)
+        and not spec.offsets
+        and spec.outcome.kind == "number"
+        and _is_binary(model_frame)
+    ):
+        return replace(model_frame, spec=replace(spec, outcome=replace(spec.outcome, kind="event", classes=(0, 1))))
+    return model_frame
+
+
+def _is_binary(model_frame: ModelFrame) -> bool:
+    chunks = model_frame.chunks
+    is_flag = chunks.every(lambda block: bool(block.y.max(initial=0) <= 1 and np.isin(block.y, (0, 1)).all()))
+    return is_flag and chunks.sum(lambda block: np.count_nonzero(block.y == 0)) > 0

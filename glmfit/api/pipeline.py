@@ -1,0 +1,18 @@
+"""The one way from a Problem to a Model, which every model with a likelihood takes."""
+
+from glmfit.api.options import Options
+from glmfit.fitting.maximise import maximise
+from glmfit.fitting.settings import FitSettings
+from glmfit.inference.estimation import estimate
+from glmfit.inference.model import Model
+from glmfit.models.kind import Ability
+from glmfit.models.problem import Problem
+from glmfit.report.fit_cautions import described
+
+
+def fit_model(problem: Problem, options: Options, prefix: str = "") -> Model:
+    """`prefix` begins each warning."""
+    if options.vcov in ("HC2", "HC3"):
+        problem.kind.require(Ability.LEVERAGE, f"vcov={options.vcov!r} (unlike 'HC1')", problem.wording.title)
+    settings = FitSettings(options.firth, options.solver, options.start, options.max_iter, options.tol)
+    return described(estimate(maximise(problem, settings), options.vcov), prefix)

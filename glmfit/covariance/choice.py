@@ -1,0 +1,32 @@
+"""Which estimator gives a fit its errors."""
+
+from collections.abc import Callable
+
+from glmfit.covariance.cluster import clustered
+from glmfit.covariance.covariance import Covariance, FittedPoint
+from glmfit.covariance.fisher import from_information
+from glmfit.covariance.robust import robust
+from glmfit.covariance.weighted import for_sampling_weights
+from glmfit.formula.sampling import SamplingDesign
+
+#: By the kind that a Covariance records.
+ESTIMATORS: dict[str, Callable[[FittedPoint, str], Covariance]] = {
+    "fisher": from_information,
+    "observed": from_information,
+    **dict.fromkeys(("HC0", "HC1", "HC2", "HC3"), robust),
+    "sampling": for_sampling_weights,
+    "cluster": clustered,
+}
+#: The kinds that `vcov=` can name.
+KINDS = ("fisher", "observed", "HC0", "HC1", "HC2", "HC3")
+
+
+def kind_for(sampling: SamplingDesign, asked: str | None = None, usual: str = "fisher") -> str:
+    """`usual` is the model's own choice for independent, unweighted rows."""
+    if sampling.clusters:
+        return "cluster"
+    return asked or ("sampling" if sampling.is_weighted else usual)
+
+
+def covariance_at(point: FittedPoint, kind: str) -> Covariance:
+    return ESTIMATORS[kind](point, kind)

@@ -1,0 +1,77 @@
+"""Population: the rows that an average is over."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from glmfit.design.block import Block
+from glmfit.design.source import MemorySource, Source
+from glmfit.errors import DataError, as_mapping
+from glmfit.estimands import variables as describe
+from glmfit.estimands.prediction import pieces
+from glmfit.formula.new_data import new_blocks
+from glmfit.inference.model import Model
+from glmfit.models.kind import Ability
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    """The rows to average over, and the values (`at`) and groups (`by`) to do it for."""
+
+    model: Model
+    chunks: Source[Block]
+    at: Mapping[str, Any] | str | None
+    by: list[str]
+
+    @classmethod
+    def of(cls, model: Model, task: str, new: Any, at: Any, by: Any) -> "Population":
+        spec = model.spec
+        model.require(Ability.MEANS, task)
+        spec.require_rowwise()
+        if at is not None and not (isinstance(at, str) and at == "mean"):
+            describe.names_of(spec, list(as_mapping(at, "at", "{'age': [20, 30]}, or 'mean'")), "at=")
+        is_set = isinstance(at, Mapping) and at.keys() >= spec.kinds.keys()
+        if new is None and model.rows is None and is_set:
+            # Every variable is set, so any one row stands for all.
+            new = {name: [value] for name, value in describe.grid(at)[0].items()}
+        if new is None:
+            chunks = model.rows_for(task)
+            names = describe.names_of(spec, by, "by= (pass new=data to group by another column)")
+        else:
+            names = describe.listed(by)
+            chunks = new_blocks(spec, new, names, can_be_unweighted=lambda: is_set or _has_equal_shares(model))
+            if not chunks.sum(len):
+                raise DataError("The new data have no complete row to average over. Check their missing values.")
+        return cls(model.without_rows(), chunks, at, names)
+
+    def strata(self, set_here: bool) -> Iterator[tuple[dict[str, Any], Source[Block]]]:
+        """The keys and blocks of each group and, if `set_here`, each point of `at`."""
+        spec = self.model.spec
+        points = describe.grid(self.at) if set_here and isinstance(self.at, Mapping) and self.at else [{}]
+        binary = {
+            n: self.at == "mean" and describe.is_numeric(spec, n) and describe.is_binary(self.chunks, n)
+            for n in spec.kinds
+        }
+        if points[0]:
+            describe.warn_of_extrapolation(spec, describe.settings(spec, points))
+        for keys, chunks in describe.groups(self.chunks, self.by):
+            blocks = chunks.split(partial(pieces, self.model))
+            if self.at == "mean":
+                point = {name: describe.typical(spec, blocks, name, binary[name]) for name in spec.kinds}
+                blocks = MemorySource([spec.block(describe.settings(spec, [point]), with_outcome=False)])
+            for point in points:
+                setting = describe.settings(spec, [point])
+                yield keys | point, blocks.kept(partial(describe.with_values, spec, setting)) if point else blocks
+
+
+def _has_equal_shares(model: Model) -> bool:
+    """Whether the fit is known to count its rows alike, as with trials=10."""
+    if model.rows is None:
+        return False
+    ends = model.rows.collect(
+        lambda b: (
+            [] if b.averaging_weights is None or not len(b) else [b.averaging_weights.min(), b.averaging_weights.max()]
+        )
+    )
+    return len({end for pair in ends for end in pair}) <= 1

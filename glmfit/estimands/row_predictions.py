@@ -1,0 +1,84 @@
+"""Predictions with intervals, for single rows."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glmfit.arrays import Array
+from glmfit.covariance.jacobian import Jacobian
+from glmfit.design.block import Block
+from glmfit.design.source import MemorySource, only
+from glmfit.design.threads import numerical
+from glmfit.estimands.estimates import Estimates
+from glmfit.estimands.prediction import (
+    PIECE,
+    blanked,
+    linear_and_unsettled,
+    new_block,
+    pieces,
+    warn_undetermined,
+    with_gaps,
+)
+from glmfit.formula.new_data import read_new
+from glmfit.inference.model import Model
+from glmfit.models.kind import Ability
+
+
+def _with_errors(model: Model, roots: Array, is_new: bool, block: Block) -> Array:
+    """Each mean and its standard error on the scale of its interval: (2, J, n). `roots` is (R, K, p)."""
+    predictor, link = model.predictor, model.predictor.interval_link
+    eta, unsettled = linear_and_unsettled(model, block.design, block.offset, is_new)
+    is_own = model.family is not None and link is model.family.link
+    means, gradient = (eta, None) if is_own else predictor.response(eta)
+    values = blanked(means if is_own else link.apply(means), unsettled)
+    variances, step = np.zeros_like(values), max(1, 8 * PIECE // max(eta.size, 1))
+    for start in range(0, len(roots), step):
+        some = roots[start : start + step]
+        spread = block.design.dot(some.reshape(-1, some.shape[-1])).reshape(len(some), *eta.shape)
+        spread = spread if gradient is None else gradient.applied(spread)
+        variances += np.einsum("rjn,rjn->jn", spread, spread)
+    errors = np.sqrt(variances) if is_own else np.sqrt(variances) / np.abs(link.slope(values))
+    return np.stack([values, np.where(np.isfinite(values), errors, np.nan)])
+
+
+@numerical
+def row_predictions(model: Model, new: Any, level: float) -> Estimates:
+    model.require(Ability.MEANS, "predictions()")
+    task = "predictions() for each row (predict() is lazy; at= and by= average)"
+    if new is None:
+        block = only(model.rows_for("predictions()"), task)
+        everything = complete = block.rows
+    else:
+        everything, complete = only(read_new(model.spec, new).rows, task)
+        block = new_block(model, complete)
+    work = partial(_with_errors, model, model.predictor.linear(model.covariance.root), new is not None)
+    found = np.concatenate(MemorySource(pieces(model, block)).collect(work), axis=-1)
+    warn_undetermined(found[0])
+    found = with_gaps(found, everything, complete).transpose(0, 2, 1).reshape(2, -1)
+    outcomes = model.predictor.outcomes
+    keys: dict[str, Any] = {"row": everything.index.to_flat_index().repeat(len(outcomes or [0]))}
+    if outcomes is not None:
+        keys["outcome"] = pd.Index(list(outcomes)).take(np.tile(np.arange(len(outcomes)), everything.size))
+    places = np.full(everything.size, -1)
+    places[complete.positions if complete.size < everything.size else slice(None)] = np.arange(len(block))
+    jacobian = Jacobian(found.shape[1], partial(_jacobian_rows, model.without_rows(), block, places))
+    return Estimates(keys, found[0], found[1], jacobian, model.covariance, level, model.predictor.interval_link, False)
+
+
+@numerical
+def _jacobian_rows(model: Model, block: Block, places: Array, chosen: Array) -> Array:
+    """`places` has each row's position in the block, or −1 for one that lacks an input."""
+    predictor, link = model.predictor, model.predictor.interval_link
+    rows, classes = np.divmod(chosen, len(predictor.outcomes or [0]))
+    result, is_there = np.full((len(chosen), len(model.coefficients)), np.nan), places[rows] >= 0
+    block, own = block.take(places[rows[is_there]]), (classes[is_there], np.arange(is_there.sum()))
+    eta = linear_and_unsettled(model, block.design, block.offset, False)[0]
+    if model.family is not None and link is model.family.link:
+        slopes = np.ones_like(eta)
+    else:
+        means, gradient = predictor.response(eta)
+        slopes = gradient.applied(np.eye(len(eta))[..., None])[:, *own] / link.slope(link.apply(means[own]))
+    result[is_there] = predictor.pull_back(slopes.T[..., None] * block.design.toarray()[:, None])
+    return result

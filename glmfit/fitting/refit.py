@@ -1,0 +1,25 @@
+"""The one way to fit a model again: with other weights, or with some of its terms."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from glmfit.arrays import Array
+from glmfit.fitting.maximise import maximise
+from glmfit.fitting.maximum import Maximum
+from glmfit.formula.terms import Term
+
+
+def refit(maximum: Maximum, *, weights: Array | None = None, terms: Sequence[Term] | None = None) -> Maximum:
+    """By the same method and fallback, with the same levels and knots.
+
+    `weights` say how many times each row is to count, as a multiple of its own frequency.
+    """
+    problem, start = maximum.problem, None
+    model_frame = problem.model_frame
+    if weights is not None:
+        model_frame = model_frame.reweighted(weights)
+    if terms is not None:
+        model_frame = model_frame.with_terms(terms)
+    elif maximum.marked is None and maximum.solution.converged:
+        start = problem.expand(maximum.solution.coef)
+    return maximise(problem.rebuild(model_frame), replace(maximum.settings, start=start))

@@ -1,0 +1,15 @@
+"""FitSettings: how a maximum is to be found."""
+
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True, eq=False)
+class FitSettings:
+    #: "auto" for Firth's method under separation only.
+    firth: bool | str = "auto"
+    solver: str = "irls"
+    #: Coefficients in order or by name, or an earlier fit.
+    start: Any = None
+    max_iter: int | None = None
+    tol: float | None = None

@@ -1,0 +1,162 @@
+"""Fits with some combinations of coefficients held fixed, and the likelihood-ratio and score statistics from them.
+
+For a Firth fit the objective is the penalised likelihood, with the whole model's penalty throughout.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from glmfit.arrays import Array
+from glmfit.design.cholesky import Cholesky
+from glmfit.design.threads import numerical
+from glmfit.errors import ConvergenceWarning, warn
+from glmfit.fitting.maximum import Maximum
+from glmfit.formula.sampling import SamplingDesign
+from glmfit.inference.model import Model
+from glmfit.models.kind import Ability
+from glmfit.objectives.firth import Firth
+from glmfit.solvers.maxima import highest_maximum, is_higher
+from glmfit.solvers.newton import Solution, newton, orthonormal
+
+# A fit that ends within a decrement of δ has its value corrected by δ/2. What error is left shrinks as the data grow
+# and the objective becomes quadratic, so δ may grow with them. Limits are right to about 1e-5 standard errors.
+_ACCURACY_AT_1000_ROWS, _LOOSEST = 1e-7, 5e-4
+_RESTARTS = 3
+# Beyond this Wald statistic, the null hypothesis is too far away for the quadratic start alone.
+_FAR_WALD = 15
+_SHORTEST_STRIDE = 0.01
+
+
+def likelihood_obstacle(sampling: SamplingDesign) -> str:
+    """Why likelihood-based tests and intervals are invalid for these rows, or ""."""
+    if sampling.is_weighted:
+        return "sampling weights"
+    return "clustered rows" if sampling.clusters else ""
+
+
+def require_likelihood(model: Model, task: str, alternative: str) -> None:
+    model.require(Ability.LIKELIHOOD, task)
+    model.require_inference(task)
+    if not model.covariance.dispersion > 0:
+        raise ValueError(f"{task} needs some residual variation, but the model fits every row exactly.")
+    if obstacle := likelihood_obstacle(model.spec.sampling):
+        raise ValueError(f"{task} rests on the likelihood, which is not valid with {obstacle}. Use {alternative}.")
+
+
+def accuracy_for(model: Model) -> float:
+    """In units of the log-likelihood."""
+    return min(_ACCURACY_AT_1000_ROWS * max((model.sample.nobs / 1000) ** 2, 0.1), _LOOSEST)
+
+
+def quadratic_start(solution: Solution, held: Array, targets: Array) -> Array:
+    """The best b with `held @ b = targets`, were the objective quadratic."""
+    axes, triangle = np.linalg.qr(solution.factor.whiten(held.T))
+    return solution.coef + solution.factor.unwhiten(axes @ np.linalg.solve(triangle.T, targets - held @ solution.coef))
+
+
+def held_fit(model: Model, maximum: Maximum, start: Array, held: Array, accuracy: float, curvature: bool) -> Solution:
+    objective = maximum.objective
+    unit = model.covariance.dispersion / objective.scale
+    return newton(
+        objective,
+        start,
+        tol=accuracy * unit,
+        floor=_LOOSEST * unit,
+        guess=maximum.solution.factor,
+        held=held,
+        final_curvature=curvature,
+    )
+
+
+def _may_branch(model: Model, maximum: Maximum) -> bool:
+    """Firth's objective can have several maxima where single rows have much leverage."""
+    total, separated = model.estimation.observations
+    is_small = (
+        model.coefficients.rank <= 30
+        and not maximum.objective.curvature_cost
+        and total - separated <= 15 * model.coefficients.rank
+    )
+    return isinstance(maximum.objective, Firth) and is_small
+
+
+def highest_branch(model: Model, maximum: Maximum, found: Solution, held: Array, targets: Array) -> Solution:
+    """`found`, or a higher maximum with the same `held @ b`."""
+
+    def climb(start: Array) -> Solution:
+        return held_fit(model, maximum, quadratic_start(replace(found, coef=start), held, targets), held, 1e-7, False)
+
+    return highest_maximum(climb, found, maximum.problem.start, _RESTARTS if _may_branch(model, maximum) else 0)
+
+
+@numerical
+def restricted(model: Model, held: Array, curvature: bool = False) -> Solution:
+    """The maximum at which `held` times the reported b is 0."""
+    maximum = model.maximum_for("A likelihood-based test")
+    if not len(held):
+        return maximum.solution
+    best, targets = maximum.solution, -held @ maximum.shift
+    start = quadratic_start(best, held, targets)
+    # A large statistic needs fewer decimals.
+    wald = float(np.sum(((start - best.coef) @ best.factor.lower) ** 2)) / model.covariance.dispersion
+    accuracy = (
+        1e-14 * model.sample.nobs if curvature else max(accuracy_for(model), min(1e-7 * wald * (wald > 100), 1e-3))
+    )
+    found = held_fit(model, maximum, start, held, accuracy, curvature)
+    if not found.converged or isinstance(maximum.objective, Firth):
+        found = _from_other_starts(model, maximum, found, held, targets, accuracy, wald > _FAR_WALD)
+    return (
+        held_fit(model, maximum, found.coef, held, accuracy, True)
+        if curvature and found.point.curvature is None
+        else found
+    )
+
+
+def _from_other_starts(
+    model: Model, maximum: Maximum, found: Solution, held: Array, targets: Array, accuracy: float, is_far: bool
+) -> Solution:
+    """The quadratic start may be out of range, or lead to a lower maximum."""
+    if not found.converged or is_far or _may_branch(model, maximum):
+        null = maximum.problem.start
+        plain = null + np.linalg.lstsq(held, targets - held @ null, rcond=None)[0]
+        other = held_fit(model, maximum, plain, held, accuracy, False)
+        found = other if is_higher(other, found) or (not found.converged and other.value > found.value) else found
+    if not found.converged:
+        # Walk there from the maximum, in strides that are halved when a refit fails.
+        nearest, done, stride, origin = maximum.solution, 0.0, 0.25, held @ maximum.solution.coef
+        while done < 1 and stride > _SHORTEST_STRIDE:
+            share = min(done + stride, 1)
+            trial = held_fit(
+                model,
+                maximum,
+                quadratic_start(nearest, held, origin + share * (targets - origin)),
+                held,
+                accuracy,
+                False,
+            )
+            nearest, done, stride = (trial, share, 2 * stride) if trial.converged else (nearest, done, stride / 2)
+        found = nearest if done == 1 else found
+    return highest_branch(model, maximum, found, held, targets) if found.converged else found
+
+
+def likelihood_ratio(model: Model, small: Solution, big: Solution) -> float:
+    if not (small.converged and big.converged):
+        warn(
+            "A fit under a null hypothesis did not converge, so its test is missing. Use a Wald test.",
+            ConvergenceWarning,
+        )
+        return np.nan
+    return max(2 * (big.value - small.value), 0) / model.covariance.dispersion
+
+
+def score_statistic(model: Model, small: Solution, held_in_big: Array) -> float:
+    """U' I⁻¹ U at the smaller fit, within the directions that the bigger model frees."""
+    likelihood = model.maximum_for("A score test").objective
+    point = small.point if small.point.curvature is not None else likelihood(small.coef, True)
+    assert point.curvature is not None
+    information = point.information or Cholesky(point.curvature)
+    white = information.whiten(point.score)
+    if len(held_in_big):
+        fixed = orthonormal(information.whiten(held_in_big.T))
+        white = white - fixed @ (white @ fixed)
+    return float(np.divide(white @ white, model.covariance.dispersion)) if small.converged else np.nan

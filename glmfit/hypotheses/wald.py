@@ -1,0 +1,101 @@
+"""Wald tests of linear hypotheses."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from patsy import PatsyError
+from patsy.constraint import linear_constraint
+
+from glmfit.arrays import Array
+from glmfit.covariance.covariance import Covariance
+from glmfit.design.threads import numerical
+from glmfit.errors import FormulaError, listing, suggestion
+from glmfit.hypotheses.distributions import Test, test_frame
+from glmfit.inference.coefficients import RANK_TOLERANCE, touches
+from glmfit.inference.model import Model
+from glmfit.models.index import CoefficientIndex
+
+# A row's variance, given the earlier rows, is rounding below this share of its own error.
+_DEPENDENT = 1e-12
+
+
+def wald(model: Model, rows: Array, constants: Array | float = 0.0, leading: int = 0) -> Test:
+    """That `rows @ params = constants`, given that it holds for the first `leading` of them."""
+    if model.is_limit and touches(rows, model.separation.undetermined).any():
+        return Test(np.nan, len(rows) - leading, model.covariance.df)
+    return wald_of(model.covariance, rows, rows @ model.coefficients.values - constants, leading)
+
+
+def wald_of(covariance: Covariance, rows: Array, gaps: Array, leading: int = 0) -> Test:
+    """gaps' V⁻¹ gaps for V the covariance of the rows' quantities, less that of the leading rows alone."""
+    spread, none = covariance.root @ rows.T, Test(np.nan, len(rows) - leading, covariance.df)
+    if len(rows) > min(covariance.most_constraints, len(spread)) or not np.isfinite(spread).all():
+        return none
+    triangle = np.asarray(np.linalg.qr(spread, mode="r"))
+    if not (abs(triangle.diagonal()) > _DEPENDENT * np.linalg.norm(spread, axis=0)).all():
+        return none
+    return none._replace(chi2=float(np.sum(np.linalg.solve(triangle.T, gaps)[leading:] ** 2)))
+
+
+def read_hypothesis(index: CoefficientIndex, hypothesis: Any) -> tuple[Array, Array]:
+    """L and c of L β = c, from text such as "a = 0, b = c", a dict, a matrix, or a pair (L, c)."""
+    names = index.names if index.outcomes is None else [f"{o}:{n}" for o, n in zip(index.outcomes, index.names)]
+    if isinstance(hypothesis, str):
+        # Names are matched whatever their spacing: I(x**2) is I(x ** 2).
+        hypothesis = hypothesis.replace("`", "")
+        for name in sorted((name for name in names if " " in name and "(" in name), key=len, reverse=True):
+            hypothesis = re.sub(
+                r"\s*".join(map(re.escape, name.replace(" ", ""))), name.replace("\\", r"\\"), hypothesis
+            )
+        # patsy takes the first name that matches, so a longer name must come before its own beginning.
+        order = sorted((j for j, name in enumerate(names) if name in hypothesis), key=lambda j: -len(names[j]))
+    else:
+        order = list(range(len(names)))
+    try:
+        constraint = linear_constraint(hypothesis, [names[j] for j in order] or names[:1])
+    except (PatsyError, ValueError, TypeError) as error:
+        words = [word for word in re.split(r"[\s,=+*]+", str(hypothesis)) if word[:1].isalpha() and word not in names]
+        raise FormulaError(
+            f"Cannot read the hypothesis {hypothesis!r}.{suggestion(words[0], names) if words else ''} Write linear "
+            f"equations such as 'a = 0, b = c' in the coefficients {listing(names, 12)}."
+        ) from error
+    rows = np.zeros((len(constraint.coefs), len(names)))
+    rows[:, order] = constraint.coefs
+    return rows, constraint.constants.ravel()
+
+
+@numerical
+def wald_test(model: Model, hypothesis: Any) -> pd.DataFrame:
+    model.require_inference("A Wald test")
+    rows, constants = read_hypothesis(model.coefficients.index, hypothesis)
+    aliased = np.isnan(model.coefficients.params) & ~model.separation.undetermined.any(axis=0) & rows.any(axis=0)
+    if aliased.any():
+        raise ValueError(
+            f"{listing(np.array(model.coefficients.index.names)[aliased])} is aliased and has no estimate to test."
+        )
+    if model.is_limit and touches(rows, model.separation.undetermined).any():
+        model.require_finite("A Wald test of separated terms")
+    independent = independent_rows(rows)
+    if len(independent_rows(np.column_stack([rows, constants]))) > len(independent):
+        raise ValueError(f"The equations of the hypothesis {hypothesis!r} contradict each other. Remove one.")
+    rows, constants = rows[independent], constants[independent]
+    test = wald(model, rows, constants)
+    return test_frame({"term": [hypothesis if isinstance(hypothesis, str) else "L β = c"]}, [test])
+
+
+def independent_rows(rows: Array) -> list[int]:
+    """The rows that are no combination of earlier ones."""
+    used = rows[:, rows.any(axis=0)]
+    if np.count_nonzero(used) == len(used) == used.shape[1] and used.any(axis=1).all():
+        return list(range(len(rows)))
+    used = used / np.abs(used).max(axis=0, initial=0)
+    kept: list[int] = []
+    axes = np.zeros_like(used)
+    for i, row in enumerate(used):
+        rest = row - (axes[: len(kept)] @ row) @ axes[: len(kept)]
+        if (length := np.linalg.norm(rest)) > RANK_TOLERANCE * np.linalg.norm(row):
+            axes[len(kept)] = rest / length
+            kept.append(i)
+    return kept

@@ -1,0 +1,85 @@
+"""The Problem of a conditional logit: its informative strata, in batches of one size."""
+
+import numpy as np
+
+from glmfit.arrays import Array
+from glmfit.design.block import Block
+from glmfit.design.matrix import Design, select
+from glmfit.design.source import MemorySource, only
+from glmfit.errors import DataError, counted
+from glmfit.formula.columns import as_labels
+from glmfit.formula.model_frame import ModelFrame
+from glmfit.formula.sampling import CLUSTER_ROLES
+from glmfit.models.aliasing import model_basis
+from glmfit.models.conditional_logit import KIND
+from glmfit.models.conditional_logit.likelihood import LARGEST_STRATUM, Batch, ConditionalLikelihood, batches
+from glmfit.models.conditional_logit.predictor import MatchedPredictor
+from glmfit.models.outliers import refuse_huge_values
+from glmfit.models.problem import LARGEST_SCALE, Problem
+from glmfit.models.wording import Wording, subject
+from glmfit.models.working_columns import WorkingColumns
+
+# The information is a difference of squares, so a value this many times the usual size leaves it four digits.
+_LARGEST_RATIO = 1e6
+
+
+def conditional_problem(model_frame: ModelFrame) -> Problem:
+    refuse_huge_values(model_frame, model_frame.spec.terms, _LARGEST_RATIO)
+    found, sets = _batches(model_frame)
+    blocks = MemorySource[Block](found)
+    basis, gram = model_basis(model_frame, blocks, lambda _: None)
+    working = WorkingColumns(blocks, basis, gram, None, 0.0 if model_frame.sample.used < 5000 else 1.5)
+    informative = sum(batch.strata for batch in found)
+    strata = f"{sets:,} strata ({sets - informative:,} uninformative, with one outcome only)"
+    return Problem(
+        kind=KIND,
+        wording=Wording("Conditional logistic regression", f"{subject(model_frame)}, in {strata}", "odds ratio"),
+        model_frame=model_frame,
+        working=working,
+        likelihood=ConditionalLikelihood(working.rebased, min(informative, LARGEST_SCALE), working.curvature_cost),
+        start=np.zeros(basis.rank),
+        rebuild=conditional_problem,
+        predictor=MatchedPredictor(),
+        aliases=basis.null,
+        has_firth=True,
+    )
+
+
+def _batches(model_frame: ModelFrame) -> tuple[list[Batch], int]:
+    """The informative strata, and how many strata there are in all."""
+    block, roles = only(model_frame.chunks, "conditional_logit()"), model_frame.spec.roles
+    weights = block.weights if "prob_weights" in roles else None
+    strata = as_labels(block.rows[roles["strata"]]).codes
+    sizes, cases = (
+        np.bincount(strata, block.frequencies),
+        np.bincount(strata, block.y * (1 if block.frequencies is None else block.frequencies)),
+    )
+    if (sizes * cases)[cases < sizes].max(initial=0) > LARGEST_STRATUM:
+        raise DataError(
+            f"A stratum has {sizes[(sizes * cases).argmax()]:,.0f} rows, and rows × cases may be at most "
+            f"{LARGEST_STRATUM:,}. With strata this large, glmfit.logit with C(stratum) gives the same answer."
+        )
+    rows = np.arange(len(block))
+    if block.frequencies is not None:
+        weights = None if weights is None else weights / block.frequencies
+        rows = rows.repeat(np.rint(block.frequencies).astype(np.intp))
+    grids = [rows[grid] for grid in batches(strata[rows], block.y[rows])]
+    count = int(np.count_nonzero(sizes))
+    if not grids:
+        raise DataError(
+            f"No stratum of {roles['strata']!r} has both a case and a control ({counted(count, 'set')} in all), "
+            "so there is nothing to compare. Check strata=."
+        )
+    per_stratum = {role: as_labels(block.rows[roles[role]]).codes for role in CLUSTER_ROLES if role in roles}
+    for role, values in (per_stratum | ({} if weights is None else {"prob_weights": weights})).items():
+        if not all(np.allclose(values[grid], values[grid[0]], rtol=1e-12, atol=0) for grid in grids):
+            raise DataError(f"{role.rstrip('2')}= differs within a stratum. Give all rows of a matched set one value.")
+    return [_batch(block, weights, grid) for grid in grids], count
+
+
+def _batch(block: Block, weights: Array | None, grid: Array) -> Batch:
+    part = block.take(grid.ravel())
+    # Differences from the stratum's first row are exactly 0 for whatever is constant within it.
+    x = part.design.toarray().T[1:].reshape(-1, *grid.shape)
+    design = Design.of((x - x[:, :1]).reshape(len(x), -1))
+    return Batch(design, part.y, part.rows, part.offset, select(weights, grid.ravel()), strata=grid.shape[1])

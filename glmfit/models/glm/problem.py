@@ -1,0 +1,125 @@
+"""The model frame of a GLM, and its Problem."""
+
+from contextvars import ContextVar
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from glmfit.arrays import Array, total, weight_of
+from glmfit.design.block import Block
+from glmfit.design.cholesky import Cholesky
+from glmfit.errors import DataError, listing
+from glmfit.families import Binomial, Family
+from glmfit.families.power import QuasiPoisson, is_count
+from glmfit.formula.model_frame import ModelFrame
+from glmfit.formula.spec import Spec
+from glmfit.models.glm import KIND
+from glmfit.models.glm.likelihood import GlmLikelihood, feasible_start
+from glmfit.models.glm.predictor import GlmPredictor
+from glmfit.models.problem import LARGEST_SCALE, Problem
+from glmfit.models.wording import Wording, subject
+from glmfit.models.working_columns import WorkingColumns, pilot_of
+
+#: Set by the scikit-learn estimators, whose outcomes may be rates or proportions under any weights.
+fractional_counts = ContextVar("fractional_counts", default=False)
+
+
+def models_risks(spec: Spec, family: Family) -> bool:
+    """Whether this is Zou's (2004) Poisson regression of an event, whose means are risks and not rates."""
+    return isinstance(family, QuasiPoisson) and spec.outcome.kind == "event" and not spec.offsets
+
+
+def ratio_name(spec: Spec, family: Family) -> str | None:
+    return "risk ratio" if models_risks(spec, family) and family.link.name == "log" else family.ratio
+
+
+def glm_problem(model_frame: ModelFrame, family: Family) -> Problem:
+    spec = model_frame.spec
+    (weight, mean, square), described, pilot = model_frame.chunks.together(
+        [
+            lambda chunks: outcome_moments(replace(model_frame, chunks=chunks), family),
+            lambda chunks: subject(replace(model_frame, chunks=chunks)),
+            lambda chunks: pilot_of(replace(model_frame, chunks=chunks)),
+        ]
+    )
+    working = WorkingColumns.of(model_frame, pilot=pilot)
+    if isinstance(family, Binomial):
+        scale = weight * max(4 * mean * (1 - mean), 1 / weight)
+    else:
+        scale = float(np.nan_to_num(weight * square / family.variance(np.array(mean)), nan=weight, posinf=weight))
+    scale = scale if family.estimates_dispersion else min(scale, LARGEST_SCALE)
+    is_binary = type(family) is Binomial and spec.outcome.kind == "event"
+    likelihood = GlmLikelihood(working.rebased, scale, working.curvature_cost, family, mean, is_binary)
+    if spec.has_intercept:
+        constant = np.zeros(working.basis.rank)
+        constant[0] = 1
+    else:
+        sums = working.rebased.sum(
+            lambda block: block.design.tdot(np.ones(len(block)) if block.weights is None else block.weights)
+        )
+        constant = Cholesky(working.gram).solve(sums)
+    start = feasible_start(likelihood, constant, has_offset=bool(spec.offsets) or not spec.has_intercept)
+    typical = family.kernel(family.link.apply(np.array([mean])), np.array([mean]))[2][0]
+    return Problem(
+        kind=KIND,
+        wording=Wording(_title(family), described, ratio_name(spec, family)),
+        model_frame=model_frame,
+        working=working,
+        likelihood=likelihood,
+        start=start,
+        rebuild=partial(glm_problem, family=family),
+        curvature=working.gram * typical if working.curvature_cost and 0 < typical < np.inf else None,
+        predictor=GlmPredictor(family),
+        aliases=working.basis.null,
+        has_firth=family.link.name in family.firth_links,
+        # An event varies less than a Poisson count does.
+        vcov="HC0" if models_risks(spec, family) and not family.estimates_dispersion else "fisher",
+    )
+
+
+def outcome_moments(model_frame: ModelFrame, family: Family) -> tuple[float, float, float]:
+    """The total weight, and the weighted means of y and y². Refuses outcomes that the family cannot have."""
+    outcome, takes_fractions = model_frame.spec.outcome, fractional_counts.get()
+
+    def sums(block: Block) -> Array:
+        y = block.y
+        if outcome.kind == "number" or not isinstance(family, Binomial):
+            _check_range(outcome.name, family, block, takes_fractions)
+        return np.array(
+            [
+                weight_of(len(y), block.weights),
+                total(y, block.weights),
+                total(y * y, block.weights) if outcome.kind != "event" else 0,
+            ]
+        )
+
+    weight, summed, squares = model_frame.chunks.sum(sums)
+    mean = summed / weight
+    if mean in family.mean_range:
+        raise DataError(
+            f"The outcome {outcome.name!r} is at the edge of its range ({mean:g}) in every row used, so there is "
+            "nothing to model. Check its coding, and any filter or missing values."
+        )
+    return weight, mean, mean if outcome.kind == "event" else squares / weight
+
+
+def _check_range(name: str, family: Family, block: Block, takes_fractions: bool) -> None:
+    y = block.y
+    valid, support = family.accepts(y), family.support
+    if takes_fractions:
+        valid = valid | ((y > 0) & family.accepts(np.ceil(y)))
+    elif type(family) is Binomial and valid.all():
+        valid = (y == 0) | (y == 1) | is_count((y * block.precision).round(3))
+        support = "0, 1 or a whole number of events over its var_weights (otherwise use family='quasibinomial')"
+    if not valid.all():
+        raise DataError(
+            f"The outcome {name!r} has {listing(np.unique(y[~valid]))}, but for the {family.name} family it must be "
+            f"{support}. Correct those values, or choose another family."
+        )
+
+
+def _title(family: Family) -> str:
+    if type(family) is Binomial and family.link.name in ("logit", "probit"):
+        return "Logistic regression" if family.link.name == "logit" else "Probit regression"
+    return f"{family.name[0].upper()}{family.name[1:]} regression, {family.link.name} link"

@@ -1,0 +1,92 @@
+"""ModelKind: what a kind of model declares of itself. Whatever it does not declare is refused."""
+
+import importlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from pathlib import Path
+from typing import Any, Protocol
+
+from glmfit.models.predictor import Predictor
+
+
+class Ability(Enum):
+    """Every model has coefficients, ratios, a summary and `save`. Each other call needs one of these."""
+
+    #: Standard errors, intervals and Wald tests.
+    STANDARD_ERRORS = auto()
+    #: A likelihood to report, to profile and to test terms by.
+    LIKELIHOOD = auto()
+    #: Tests of one fit against another.
+    NESTED_TESTS = auto()
+    #: A linear predictor for each row.
+    PREDICTION = auto()
+    #: A mean for each row: effects, risk ratios, predictions with intervals, ROC and calibration.
+    MEANS = auto()
+    RESIDUALS = auto()
+    #: A hat value for each row: influence, and HC2 and HC3 errors.
+    LEVERAGE = auto()
+    #: check(), vif(), linearity(), and the plots of how the fit went.
+    CHECKS = auto()
+    VALIDATION = auto()
+    INTERCEPT_CORRECTION = auto()
+    PROPORTIONAL_ODDS = auto()
+    PENALTY_PATH = auto()
+
+
+#: What an ordinary likelihood with a mean for each row can do.
+REGRESSION = frozenset(
+    {
+        Ability.STANDARD_ERRORS,
+        Ability.LIKELIHOOD,
+        Ability.NESTED_TESTS,
+        Ability.PREDICTION,
+        Ability.MEANS,
+        Ability.RESIDUALS,
+        Ability.CHECKS,
+        Ability.VALIDATION,
+    }
+)
+# For a model that has no remedy of its own.
+_REMEDIES = {
+    Ability.LEVERAGE: "The call needs a leverage for each row, which logit() and glm() fits have.",
+    Ability.INTERCEPT_CORRECTION: "The call needs a logit() or glm() fit with an intercept.",
+    Ability.PROPORTIONAL_ODDS: "The call needs a fit from glmfit.ordinal.",
+}
+
+
+class Details(Protocol):
+    """What only one kind of model finds, such as an elastic net's path."""
+
+    def saved(self) -> dict[str, Any]:
+        """As plain values, for `ModelKind.read_details`."""
+
+
+@dataclass(frozen=True, eq=False)
+class ModelKind:
+    #: The name of its folder, whose `KIND` this is. A saved file holds it.
+    name: str
+    abilities: frozenset[Ability]
+    #: The predictors that it can have.
+    predictors: tuple[type[Predictor], ...]
+    #: For an ability that it lacks: why, and what to do instead.
+    remedies: Mapping[Ability, str] = field(default_factory=dict)
+    #: Whether each class has a likelihood of its own, on the same rows.
+    fits_classes_apart: bool = False
+    #: Saved values, and the number of coefficients → its Details. Raises ValueError if they are damaged.
+    read_details: Callable[[Any, int], Details] | None = None
+
+    def require(self, ability: Ability, task: str, title: str) -> None:
+        if ability not in self.abilities:
+            remedy = self.remedies.get(ability) or _REMEDIES.get(ability, "Fit it with logit() or glm().")
+            raise ValueError(f"{task} is not available for this model ({title}). {remedy}")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return kind_named, (self.name,)
+
+
+def kind_named(name: str) -> ModelKind:
+    """Only the folders beside this file can be named, so a saved file cannot import anything else."""
+    if name not in {folder.name for folder in Path(__file__).parent.iterdir() if (folder / "__init__.py").is_file()}:
+        raise ValueError(f"there is no model of the kind {name!r}")
+    return importlib.import_module(f"{__package__}.{name}").KIND

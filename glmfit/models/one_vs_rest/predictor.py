@@ -1,0 +1,40 @@
+"""Class probabilities from one logit for each class."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from glmfit.arrays import Array
+from glmfit.families import LINKS
+from glmfit.models.by_class import ByClass
+from glmfit.models.gradient import Gradient
+from glmfit.models.predictor import Signs
+from glmfit.models.softmax import softmax, softmax_change, uncertain
+
+
+@dataclass(frozen=True, eq=False)
+class OneVsRestPredictor(ByClass):
+    """Each class's logistic probability over their sum, which is the softmax of their logarithms."""
+
+    name = "one_vs_rest"
+
+    def mean(self, eta: Array) -> Array:
+        return softmax(LINKS["logit"].logs(eta)[0])[0]
+
+    def response(self, eta: Array) -> tuple[Array, Gradient]:
+        means = self.mean(eta)
+        p = uncertain(means)
+        own = p * LINKS["logit"].inverse(-eta)
+        return means, Gradient(np.eye(len(p)), own, ((p, own),))
+
+    def second_derivative(self, eta: Array, change: Array) -> Gradient:
+        p, rest = uncertain(self.mean(eta)), LINKS["logit"].inverse(-eta)
+        moved = softmax_change(p, rest * change)
+        own = (moved - p * LINKS["logit"].inverse(eta) * change) * rest
+        return Gradient(np.eye(len(p)), own, ((moved, p * rest), (p, own)))
+
+    def unsettled(self, eta: Array, direction: Array, signs: Signs) -> Array:
+        """One open logit unsettles the sum. A class that vanishes is still 0, if another is sure not to."""
+        is_open = super().unsettled(eta, direction, signs)
+        vanishes, stays = ~is_open & (eta == -np.inf), ~is_open & (eta > -np.inf)
+        return (is_open.any(axis=0) & ~vanishes) | ~stays.any(axis=0)

@@ -1,0 +1,63 @@
+"""Class probabilities from cumulative ones."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from glmfit.arrays import Array
+from glmfit.families import Link
+from glmfit.formula.spec import Spec
+from glmfit.models.gradient import Gradient, level_at_infinity
+from glmfit.models.index import CoefficientIndex
+from glmfit.models.predictor import Predictor, Signs
+
+
+@dataclass(frozen=True, eq=False)
+class CumulativePredictor(Predictor):
+    """P(Y ≤ k) = F(cut_k − xβ − offset). The coefficients are β, then the cut points."""
+
+    outcomes: tuple[Any, ...] = field()
+    link: Link
+
+    name = "cumulative"
+    is_ordered = True
+
+    def index(self, spec: Spec) -> CoefficientIndex:
+        cuts = self.linear_names
+        return CoefficientIndex([*spec.names[1:], *cuts], np.append(np.arange(1, spec.width), np.full(len(cuts), -1)))
+
+    @property
+    def linear_names(self) -> tuple[Any, ...]:
+        return tuple(f"{low}|{high}" for low, high in zip(self.outcomes, self.outcomes[1:]))
+
+    def linear(self, params: Array) -> Array:
+        count = len(self.outcomes) - 1
+        slopes = np.repeat(-params[..., None, :-count], count, axis=-2)
+        return np.concatenate([params[..., -count:, None], slopes], axis=-1)
+
+    def pull_back(self, gradient: Array) -> Array:
+        return np.concatenate([-gradient[..., 1:].sum(axis=-2), gradient[..., 0]], axis=-1)
+
+    def with_offset(self, eta: Array, offset: Array | None) -> Array:
+        return eta if offset is None else eta - offset
+
+    def mean(self, eta: Array) -> Array:
+        logs = self.link.logs(np.clip(eta, -1e100, 1e100))[0]
+        upper, lower = np.vstack([logs, np.zeros_like(logs[:1])]), np.vstack([np.full_like(logs[:1], -np.inf), logs])
+        return np.exp(upper) * np.abs(np.expm1(lower - upper))
+
+    def _differenced(self, eta: Array, values: Array) -> Gradient:
+        """Cut k's value enters class k, and with the other sign class k + 1."""
+        count = len(values)
+        return Gradient(np.eye(count + 1, count) - np.eye(count + 1, count, -1), level_at_infinity(eta, values))
+
+    def response(self, eta: Array) -> tuple[Array, Gradient]:
+        return self.mean(eta), self._differenced(eta, self.link.slope(eta))
+
+    def second_derivative(self, eta: Array, change: Array) -> Gradient:
+        return self._differenced(eta, self.link.slope(eta) * self.link.relative_curvature(eta) * change)
+
+    def unsettled(self, eta: Array, direction: Array, signs: Signs) -> Array:
+        cuts = np.pad(super().unsettled(eta, direction, signs), ((1, 1), (0, 0)))
+        return cuts[:-1] | cuts[1:]

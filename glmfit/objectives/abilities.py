@@ -1,0 +1,113 @@
+"""What a likelihood may offer beyond its value, score and curvature. Each ability is a class to inherit from.
+
+A fit uses those that are there: without `Separable` no separation is decided, and without `WithRowScores` there are no
+sandwich errors.
+"""
+
+from abc import abstractmethod
+from typing import Self
+
+import numpy as np
+
+from glmfit.arrays import Array
+from glmfit.design.block import Block
+from glmfit.design.cholesky import Cholesky
+from glmfit.design.gram import QuadraticForm
+from glmfit.design.matrix import Design
+from glmfit.design.source import Source
+from glmfit.objectives.constraints import Constraints, Margins
+from glmfit.objectives.likelihood import Likelihood
+
+# A linear predictor this far out has a logistic tail below rounding.
+FAR = 60.0
+
+
+class Separable(Likelihood):
+    """Its score is a sum of rows times residuals whose signs the outcomes fix, so separation can be decided."""
+
+    @abstractmethod
+    def constraints(self, coef: Array, block: Block) -> Constraints: ...
+
+    @abstractmethod
+    def keeps_signs(self, coef: Array, step: Array, block: Block) -> bool:
+        """Whether every score residual, linearised along the Newton step, keeps at least half its size."""
+
+    @abstractmethod
+    def row_information(self, coef: Array, block: Block) -> Array:
+        """How much each row weighs in the information: a GLM's working weights, or their like."""
+
+    def limit(self, coef: Array, direction: Array, margins: Margins, overlapping: Source[Block]) -> tuple[Self, Array]:
+        """A likelihood and a shift of b under which the separated rows are fitted perfectly.
+
+        `overlapping` has the rows without any separated constraint.
+        """
+
+        def least(block: Block) -> float:
+            found = margins(self.constraints(coef, block))
+            return float(found[found > 0].min(initial=np.inf))
+
+        return self, direction * FAR / min(self.blocks.collect(least))
+
+
+class WithJeffreys(Likelihood):
+    """Firth's penalty can be added to it."""
+
+    @abstractmethod
+    def jeffreys(self, coef: Array, covariance: Array, curvature: bool) -> tuple[Array, Array | None]:
+        """The gradient of ½ log det I, and a stand-in for minus its second derivative."""
+
+    def recoded_information(self, coef: Array) -> tuple[Cholesky, Array] | None:
+        """The information, better conditioned but with the same determinant, and a covariance for `jeffreys`."""
+        return None
+
+
+class WithMeans(Likelihood):
+    """It fits a mean to each row, which an intercept can move."""
+
+    @abstractmethod
+    def residual_totals(self, coef: Array, block: Block) -> tuple[Array, Array]:
+        """For each linear predictor, the outcomes' total less the fitted means', and minus its gradient in b."""
+
+
+class WithRowScores(Likelihood):
+    """Its score is a sum over independent rows, as a sandwich needs."""
+
+    @abstractmethod
+    def row_scores(self, coef: Array, block: Block) -> tuple[Design, Array]:
+        """A design S and numbers r such that row i adds r[i] × S[i] to the score."""
+
+    def whole(self, chunks: Source[Block]) -> Source[Block]:
+        """The rows in as few blocks as this likelihood can take, given the frame's chunks."""
+        return chunks
+
+
+class WithLeverages(WithRowScores):
+    """Each row has one linear predictor and one variance, as in a GLM."""
+
+    @property
+    @abstractmethod
+    def estimates_dispersion(self) -> bool: ...
+
+    @abstractmethod
+    def pearson(self, coef: Array) -> float:
+        """Pearson's χ²."""
+
+    @abstractmethod
+    def leverages(self, coef: Array, covariance: QuadraticForm, block: Block) -> Array:
+        """The hat value of one of each row's repeats. The covariance is the inverse information."""
+
+    @abstractmethod
+    def with_penalty_in_scores(self, covariance: QuadraticForm) -> Self:
+        """The likelihood whose row scores include each row's share of Firth's penalty."""
+
+
+class WithNuisance(Likelihood):
+    """It has parameters of its own, which are fitted in turn with the coefficients."""
+
+    @abstractmethod
+    def with_nuisance_updated(self, coef: Array, is_stuck: bool) -> Self | None:
+        """The likelihood with those parameters fitted anew at b, or None when they have settled."""
+
+    def rows_on_boundary(self, coef: Array) -> int:
+        """How many rows the maximum puts at the edge of their mean's range."""
+        return 0

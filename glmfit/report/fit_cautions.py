@@ -1,0 +1,106 @@
+"""What the user is told at the end of a fit, and every table of it repeats."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from glmfit.errors import ConvergenceWarning, DataWarning, SeparationWarning, listing, warn
+from glmfit.families import NegativeBinomial
+from glmfit.fitting.maximum import Maximum
+from glmfit.inference.estimation import in_null_space
+from glmfit.inference.model import Model
+from glmfit.models.glm.negative_binomial import POISSON_LIMIT
+from glmfit.models.problem import Problem
+from glmfit.objectives.firth import Firth
+from glmfit.report.separation_cause import separation_cause
+
+#: A message for the reader, and the warning that it is raised as.
+Caution = tuple[str, type[Warning]]
+
+
+def described(model: Model, prefix: str = "") -> Model:
+    """The model with its cautions, and the cause of any separation. Each caution is raised as a warning too."""
+    maximum, separation = model.maximum_for("A fit"), model.separation
+    cautions: list[Caution] = []
+    if len(maximum.problem.aliases):
+        cautions.append((_aliasing(maximum.problem), DataWarning))
+    if separation.marked is not None:
+        columns = model.coefficients.index.columns[separation.undetermined.any(axis=0)].tolist()
+        separation = replace(separation, cause=separation_cause(separation.marked, model.spec, columns))
+        cautions.append((f"{separation} {_fallback(maximum)}", SeparationWarning))
+    if reason := model.estimation.no_inference:
+        cautions.append((reason[0].upper() + reason[1:], ConvergenceWarning))
+    if isinstance(model.family, NegativeBinomial) and model.family.theta == POISSON_LIMIT:
+        message = "The counts vary no more than Poisson counts, so θ is infinite and this is the Poisson fit."
+        cautions.append((f"{message} Use family='poisson'.", ConvergenceWarning))
+    if names := in_null_space(model):
+        message = (
+            f"A single {'cluster' if model.spec.sampling.clusters else 'row'} determines part of "
+            f"{listing(names, 4, False)}, so a sandwich sees no variation there. Their errors use the model's own "
+            "variance, and may be too small; the others hold."
+        )
+        cautions.append((message, DataWarning))
+    if not cautions:
+        return model
+    for message, category in cautions:
+        warn(prefix + message, category)
+    wording = replace(model.wording, cautions=tuple(message for message, _ in cautions))
+    return replace(model, wording=wording, separation=separation)
+
+
+def _aliasing(problem: Problem) -> str:
+    spec, names = problem.model_frame.spec, np.array(problem.index.names)
+    causes: dict[str, None] = {}
+    for row, j in zip(problem.aliases, problem.aliased):
+        others = [name for name in names[np.flatnonzero(row)] if name != names[j]]
+        if not others:
+            cause = "is constant within every stratum" if spec.strata else "is 0 in every row"
+        elif others == ["Intercept"]:
+            cause = "is constant"
+        elif len(others) > 4:
+            used = set(problem.index.columns[row != 0].tolist()) - {problem.index.columns[j]}
+            terms = [spec.term_label(term) for term in spec.terms if term.factors and used.intersection(term.columns)]
+            cause = f"is determined by {listing(terms, 4, False)}"
+        else:
+            cause = f"is a combination of {listing(others, 4, False)}"
+        causes[f"{names[j]} {cause}"] = None
+    return (
+        f"Aliased, so left out with no estimate: {'; '.join(list(causes)[:5])}"
+        f"{f'; and {len(causes) - 5:,} more' if len(causes) > 5 else ''}. Remove redundant terms, or merge levels."
+    )
+
+
+def _fallback(maximum: Maximum) -> str:
+    problem = maximum.problem
+    if not isinstance(maximum.objective, Firth):
+        remedy = "Leave out firth=False for finite estimates."
+        if not problem.has_firth:
+            remedy = "Merge levels, or remove those terms."
+        return f"Such a term has no standard error or p-value, and the others are their finite limits. {remedy}"
+    text = "The model is fitted by Firth's penalised likelihood."
+    if np.ndim(maximum.objective.strength):
+        text = "The separated classes are fitted by Firth's penalised likelihood, and any others by maximum likelihood."
+    if maximum.flic is None:
+        return text
+    if not problem.model_frame.spec.has_intercept:
+        return f"{text} All levels then move alike (FLIC), so that predictions average to the observed mean."
+    own = problem.expand(maximum.solution.coef)[problem.index.columns == 0]
+    return (
+        f"{text} The intercept is then re-estimated (FLIC), so that predictions average to the observed mean; "
+        f"Firth's own is {listing((f'{value:.4g}' for value in own), 100, quote=False)}."
+    )
+
+
+def with_correction(model: Model, negatives_kept: Any, prevalence: Any) -> Model:
+    """A model whose intercept has just been corrected, with the caution that says how."""
+    caution = "The intercept is re-estimated with the slopes held (FLIC)."
+    if negatives_kept is not None or prevalence is not None:
+        percent = f"{100 * float(prevalence or negatives_kept):g}%"
+        reason = f"to a prevalence of {percent}" if prevalence else f"for keeping {percent} of the non-events"
+        caution = (
+            f"The intercept is corrected by {model.estimation.sampling_shift:+.3g} {reason}, so predictions are for "
+            "the population. The rows of the fit are not a sample of it: pass population rows as new= to average "
+            "effects or to judge predictions."
+        )
+    return replace(model, wording=replace(model.wording, cautions=(*model.wording.cautions, caution)))

@@ -1,0 +1,94 @@
+"""The lines above and below a table that say how its numbers were found."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from glmfit.errors import DataError, DataWarning, counted, listing, warn
+from glmfit.estimands import variables as describe
+from glmfit.estimands.interval_method import IntervalMethod
+from glmfit.inference.model import Model
+
+NO_INTERVALS = "There are no standard errors, intervals or tests."
+
+
+def interval_words(model: Model, method: IntervalMethod) -> str:
+    profile = "Profile penalised-likelihood" if model.is_firth else "Profile-likelihood"
+    wald = "Wald intervals and tests"
+    if model.covariance.df < np.inf:
+        wald += f", from t on {model.covariance.df:,.0f} degrees of freedom"
+    caveat = ", which do not use the robust errors" if model.covariance.is_robust else ""
+    return {
+        "all": f"{profile} intervals and tests{caveat}",
+        "separated": f"{profile} intervals and tests for the separated terms; Wald for the others, as the model is "
+        "large (ci='profile' profiles all)",
+        "infinite": f"{wald}; an infinite estimate has its profile-likelihood limit",
+        "none": wald,
+        "too large": f"{wald}, as the model is large (ci='profile' profiles them)",
+    }[method.scope]
+
+
+def method_notes(model: Model, intervals: str, named: bool = False) -> tuple[str, ...]:
+    """The footnote on the method. `named` begins it with the kind of model."""
+    fitted = [model.wording.title] if named else []
+    if model.is_firth:
+        fitted.append("Firth's penalised likelihood")
+    sentences = [", ".join(fitted)] if fitted else []
+    if model.estimation.no_inference:
+        sentences.append(NO_INTERVALS.removesuffix("."))
+    elif model.covariance.kind == "fisher" and (named or intervals.startswith("Profile")):
+        sentences.append(intervals)
+    else:
+        sentences += [model.covariance.description, intervals]
+    return (" ".join(f"{sentence}." for sentence in sentences),)
+
+
+def awkward_notes(causes: Mapping[str, DataError]) -> list[str]:
+    """A note, and a warning, for each variable that has no estimate."""
+    notes = [f"No estimate for {name}: {error}" for name, error in causes.items()]
+    for note in notes:
+        warn(note, DataWarning)
+    return notes
+
+
+def limit_notes(model: Model) -> list[str]:
+    note = "These are limits as the infinite estimates grow. The errors take the separated rows' means as known."
+    return [note] if model.is_limit else []
+
+
+def rows_left_out(model: Model) -> list[str]:
+    sample, lines = model.sample, []
+    if sample.dropped:
+        by_column = listing([f"{name.rstrip('=')} {count:,}" for name, count in sample.missing.items()], 10, False)
+        lines.append(f"Dropped for missing values: {sample.dropped:,} of {counted(sample.given, 'row')} ({by_column})")
+    if weightless := sample.given - sample.dropped - sample.used:
+        lines.append(f"Left out for weight 0: {counted(weightless, 'row')}")
+    roles = [
+        f"{role} = {name.rstrip('=')}" for role, name in model.spec.roles.items() if not role.startswith("cluster")
+    ]
+    return [*lines, f"With {', '.join(roles)}"] if roles else lines
+
+
+def predicted_name(model: Model) -> str:
+    """What a prediction is, for an axis."""
+    outcome = model.spec.outcome
+    if model.family is not None and model.family.mean_range != (0, 1):
+        return f"Predicted mean of {outcome.name}"
+    return f"Probability of {outcome.name}" + (f" = {outcome.classes[1]}" if outcome.kind == "event" else "")
+
+
+def no_interaction(model: Model, names: Any, groups: Any) -> list[str]:
+    """A note for each grouping that the model does not cross with the variables."""
+    spec, notes = model.spec, []
+    baseline = "risks" if model.family is None or model.family.mean_range == (0, 1) else "means"
+    names = describe.listed(names)
+    for group in describe.listed(groups):
+        crossed = spec.columns_of(spec.terms_with(spec.factors_with([group])))
+        if apart := [name for name in names if name != group and name not in crossed]:
+            notes.append(
+                f"The model has no interaction of {listing(apart, 6, False)} with {group}, so differences between "
+                f"the groups of {group} come only from their baseline {baseline}. "
+                f"This is no subgroup analysis: for that, add '{apart[0]} * {group}' to the formula."
+            )
+    return notes

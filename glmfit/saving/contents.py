@@ -1,0 +1,54 @@
+"""What a saved model takes from its rows before it lets them go."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from glmfit.diagnostics.dispersion import dispersion
+from glmfit.estimands.coefficients import coefficient_estimates
+from glmfit.estimands.increments import Increments
+from glmfit.estimands.interval_method import choose_method
+from glmfit.estimands.level_counts import level_counts
+from glmfit.estimands.limits import saveable_faces
+from glmfit.estimands.ratios import ratios
+from glmfit.hypotheses.anova import term_p_values
+from glmfit.hypotheses.distributions import DEFAULT_LEVEL
+from glmfit.inference import statistics
+from glmfit.inference.model import Model
+from glmfit.models.kind import Ability
+from glmfit.separation.faces import evident_faces
+
+
+def for_saving(model: Model) -> Model:
+    """The model without its rows, and with all that its summary and its default table of ratios need of them.
+
+    What else it has shown is left out, but for what the manual promises to keep: further profiles, and spreads.
+    """
+    asked = model.results
+    # A loaded model makes Wald tests itself.
+    term_tests = {test: found for test, found in asked.term_tests.items() if test != "wald"}
+    if model.rows is None:
+        return replace(model, results=replace(asked, term_tests=term_tests))
+    model = replace(
+        model, results=replace(asked, is_binary={}, level_counts={}, term_tests={}, statistics=dict(asked.statistics))
+    )
+    for name in statistics.NAMES:
+        statistics.statistic(model, name)
+    dispersion(model)
+    method = choose_method(model, None)
+    coefficient_estimates(model, DEFAULT_LEVEL, method)
+    with suppress(ValueError):  # The table may need values that only the user can choose.
+        ratios(model, [], Increments({}, {}), {}, DEFAULT_LEVEL, method)
+    for term in model.spec.terms:
+        if len(term.factors) == 1:
+            level_counts(model, term.factors[0])
+    if model.can(Ability.LIKELIHOOD) and not model.estimation.no_inference:
+        tests = {method.joint_test(model), *term_tests} - {"wald"}
+        for test in sorted(tests) if any(len(term.columns) > 1 for term in model.spec.terms) else ():
+            term_p_values(model, test)
+    light = model.without_rows()
+    if not model.is_limit:
+        return light
+    evident = evident_faces(model.coefficients.params, model.separation.undetermined, model.separation.direction)
+    return replace(light, separation=replace(light.separation, faces=np.vstack([evident, saveable_faces(model)])))
