@@ -6,9 +6,6 @@ import scipy
 from glmfit.arrays import Array
 from glmfit.families.family import Family
 
-# Each is at most 2, so their product is far from overflow.
-_FACTORS = 64
-
 
 class Binomial(Family):
     name = "binomial"
@@ -38,20 +35,10 @@ class Binomial(Family):
 
     def kernel(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
         if self.link.name == "logit":
-            miss, odds, sizes = _logit_parts(eta, y)
-            return miss * eta - np.log1p(odds), *_logit_slopes(eta, miss, odds, sizes)
+            return _logit_kernel(eta, y)
         logs, others = self.link.logs(eta), 1 - y
         rise, fall = self.link.rates(eta, logs)
         return y * logs[0] + others * logs[1], y * rise - others * fall, rise * fall
-
-    def summed_kernel(self, eta: Array, y: Array, weights: Array | None) -> tuple[float, Array, Array]:
-        if self.link.name != "logit" or weights is not None or len(eta) < 2000:
-            return super().summed_kernel(eta, y, weights)
-        miss, odds, sizes = _logit_parts(eta, y)
-        # One logarithm serves a product of many rows.
-        even = len(eta) - len(eta) % _FACTORS
-        logs = np.log(sizes[:even].reshape(_FACTORS, -1).prod(axis=0)).sum() + np.log(sizes[even:].prod())
-        return miss @ eta - logs, *_logit_slopes(eta, miss, odds, sizes)
 
     def weight_curvature(self, eta: Array, weight: Array) -> Array:
         return -2 * weight if self.link.name == "logit" else super().weight_curvature(eta, weight)
@@ -76,19 +63,20 @@ def log_orderings(y: Array, trials: Array | float) -> Array:
     return gammaln(trials + 1) - gammaln(events + 1) - gammaln(trials - events + 1)
 
 
-def _logit_parts(eta: Array, y: Array) -> tuple[Array, Array, Array]:
-    """The hot loop of every logistic fit, in terms of the smaller of μ and 1 − μ.
+def _logit_kernel(eta: Array, y: Array) -> tuple[Array, Array, Array]:
+    """`kernel` for the logit link. This is the hot loop of every logistic fit, so it reuses its arrays.
 
-    Gives y less the nearer of 0 and 1, which is exact; that smaller tail's odds; and 1 plus those odds.
+    It works with the smaller of μ and 1 − μ, which keeps its digits where the larger would round to 1.
     """
     odds = np.copysign(eta, -1.0)
     np.exp(odds, out=odds)
-    return np.asarray(y - ~np.signbit(eta), dtype=float), odds, odds + 1
-
-
-def _logit_slopes(eta: Array, miss: Array, odds: Array, sizes: Array) -> tuple[Array, Array]:
-    """The score and the weight, in the memory of the parts."""
-    odds /= sizes
-    np.divide(odds, sizes, out=sizes)
-    miss += np.copysign(odds, eta, out=odds)
-    return miss, sizes
+    # y less μ rounded to 0 or 1, which is exact.
+    score = np.asarray(y - ~np.signbit(eta), dtype=float)
+    value = score * eta
+    value -= np.log1p(odds)
+    one_plus_odds = odds + 1
+    smaller = np.divide(odds, one_plus_odds, out=odds)
+    weight = np.divide(smaller, one_plus_odds, out=one_plus_odds)
+    # Undoing the rounding gives y − μ.
+    score += np.copysign(smaller, eta, out=smaller)
+    return value, score, weight

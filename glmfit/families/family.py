@@ -6,9 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from glmfit.arrays import Array, total
+from glmfit.arrays import Array
 from glmfit.errors import choose
 from glmfit.families.links import LINKS, Link, derivative
+
+# Under the log link a separated row's mean underflows, and would give 0/0. The cube of this is still above 0.
+_SMALLEST_MEAN = 1e-100
 
 
 class Family(ABC):
@@ -61,11 +64,6 @@ class Family(ABC):
         gain = slope / self.variance(mu)
         return -0.5 * self.unit_deviance(y, mu), (y - mu) * gain, slope * gain
 
-    def summed_kernel(self, eta: Array, y: Array, weights: Array | None) -> tuple[float, Array, Array]:
-        """`kernel` with the weighted sum of the values, which is all that a fit needs of them."""
-        value, score, weight = self.kernel(eta, y)
-        return total(value, weights), score, weight
-
     def deviance(self, eta: Array, y: Array) -> Array:
         """Each row's deviance."""
         return self.unit_deviance(y, self.link.inverse(eta))
@@ -74,7 +72,7 @@ class Family(ABC):
         """The derivative in η of the log of the Fisher weight."""
         mu, slope = self.link.curve(eta)
         if self.link.name == "log":
-            mu = slope = np.maximum(mu, 1e-100)
+            mu = slope = np.maximum(mu, _SMALLEST_MEAN)
         return 2 * self.link.relative_curvature(eta) - slope * self.variance_slope(mu) / self.variance(mu)
 
     def weight_curvature(self, eta: Array, weight: Array) -> Array:

@@ -9,14 +9,19 @@ import scipy
 from glmfit.arrays import Array
 
 # exp() overflows just above this.
-_LARGEST_EXPONENT = 700.0
-# Here a difference of normal log-probabilities and its asymptote are both right to 8 digits.
+LARGEST_EXPONENT = 700.0
+# Beyond this |η|, the normal density over its tail area is taken as |η|. At this point that approximation and the
+# direct formula are both right to 8 digits; further out, the direct one loses more.
 _NORMAL_TAIL = 1e4
+# A central difference is most exact at a relative step near the cube root of the machine epsilon.
+_RELATIVE_STEP = 1e-5
+# Arguments nearer to 0 take the step of this one, as a step in proportion to them would vanish.
+_SMALLEST_SCALE = 1e-2
 
 
 def derivative(function: Callable[[Array], Array], at: Array) -> Array:
     """A central difference, for what a custom link or family leaves out."""
-    step = 1e-5 * np.maximum(np.abs(at), 1e-2)
+    step = _RELATIVE_STEP * np.maximum(np.abs(at), _SMALLEST_SCALE)
     return (function(at + step) - function(at - step)) / (2 * step)
 
 
@@ -78,7 +83,7 @@ class Logit(Link):
         return np.tanh(-0.5 * eta)
 
     def curve(self, eta: Array) -> tuple[Array, Array]:
-        odds_against = np.exp(np.minimum(-eta, _LARGEST_EXPONENT))
+        odds_against = np.exp(np.minimum(-eta, LARGEST_EXPONENT))
         mu = 1 / (1 + odds_against)
         return mu, odds_against * mu * mu
 
@@ -134,18 +139,19 @@ class Cloglog(Link):
 
     def logs(self, eta: Array) -> tuple[Array, Array, Array]:
         hazard = self._hazard(eta)
-        # Each form is exact on its own side, and is given only arguments from that side.
+        # log μ has one accurate formula for η < 0 and one for η ≥ 0. Both are computed for all rows, so the hazard is
+        # clipped at 1 (η = 0) to keep the unused one finite.
         small = eta + np.log(scipy.special.exprel(-np.minimum(hazard, 1)))
         large = np.log1p(-np.exp(-np.maximum(hazard, 1)))
         return np.where(eta < 0, small, large), -hazard, eta - hazard
 
     def rates(self, eta: Array, logs: tuple[Array, Array, Array]) -> tuple[Array, Array]:
-        # The general form would subtract the hazard from itself.
+        # The second rate is the hazard itself, which a difference of two large logarithms would lose in rounding.
         return np.exp(logs[2] - logs[0]), -logs[1]
 
     @staticmethod
     def _hazard(eta: Array) -> Array:
-        return np.exp(np.minimum(eta, _LARGEST_EXPONENT))
+        return np.exp(np.minimum(eta, LARGEST_EXPONENT))
 
 
 class Cauchit(Link):

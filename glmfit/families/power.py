@@ -7,7 +7,10 @@ import scipy
 
 from glmfit.arrays import Array
 from glmfit.families.family import Family
-from glmfit.families.links import Link
+from glmfit.families.links import LARGEST_EXPONENT, Link
+
+# A count computed as rate × time, or read from text, misses a whole number by less than this.
+_COUNT_ROUNDING = 1e-7
 
 
 class PowerVariance(Family):
@@ -43,7 +46,7 @@ class PowerVariance(Family):
         weight = np.exp(two * eta)
         if self.power == 1:
             return y * eta - weight, y - weight, weight
-        observed = y * np.exp(np.minimum(one * eta, 700))
+        observed = y * np.exp(np.minimum(one * eta, LARGEST_EXPONENT))
         return observed / one - weight / two, observed - weight, weight
 
 
@@ -110,5 +113,5 @@ class Tweedie(PowerVariance):
 
 
 def is_count(values: Array) -> Array:
-    """Whole and not negative, up to the rounding of a product such as rate × time."""
-    return (values >= 0) & (np.abs(values - np.rint(values)) <= 1e-7)
+    """Whole and not negative, up to rounding."""
+    return (values >= 0) & (np.abs(values - np.rint(values)) <= _COUNT_ROUNDING)

@@ -47,7 +47,7 @@ def test_an_interrupt_stops_the_fit_and_restores_the_limit(monkeypatch):
         raise KeyboardInterrupt
 
     before = blas_threads()
-    monkeypatch.setattr(Binomial, "summed_kernel", interrupt)
+    monkeypatch.setattr(Binomial, "kernel", interrupt)
     with pytest.raises(KeyboardInterrupt):
         estimates()
     assert blas_threads() == before

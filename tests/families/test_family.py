@@ -43,12 +43,6 @@ def test_logit_kernel_in_the_tails(eta, y):
     )
 
 
-def test_summed_kernel_equals_the_sum_of_rows():
-    rng = np.random.default_rng(0)
-    family, eta, y = resolve_family("binomial"), rng.normal(0, 20, 5001), rng.integers(0, 2, 5001) * 1.0
-    assert family.summed_kernel(eta, y, None)[0] == near(family.kernel(eta, y)[0].sum(), 1e-13)
-
-
 @pytest.mark.parametrize(
     ("family", "density"),
     [

@@ -58,15 +58,15 @@ class GlmLikelihood(Separable, WithJeffreys, WithMeans, WithLeverages, WithNuisa
     def kernel(self, coef: Array, curvature: bool, block: Block) -> tuple[float, Array, Any]:
         eta = block.predictor(coef)
         y = block.y + self.barrier * (self.mean_outcome - block.y) if self.barrier else block.y
-        value, score, weight = self.family.summed_kernel(eta, y, block.weights)
+        values, score, weight = self.family.kernel(eta, y)
         if self.barrier:
             weight = np.abs(self.family.observed_weight(eta, y))
         information = block.design.gram(weighted(weight, block.weights)) if curvature else None
-        return value, block.design.tdot(weighted(score, block.weights)), information
+        return total(values, block.weights), block.design.tdot(weighted(score, block.weights)), information
 
     def working(self, coef: Array, block: Block) -> tuple[Array, Array]:
         """Each row's score in η and its Fisher weight, times its own weight."""
-        _, score, weight = self.family.summed_kernel(block.predictor(coef), block.y, None)
+        _, score, weight = self.family.kernel(block.predictor(coef), block.y)
         return weighted(score, block.weights), weighted(weight, block.weights)
 
     def row_information(self, coef: Array, block: Block) -> Array:
@@ -151,7 +151,7 @@ class GlmLikelihood(Separable, WithJeffreys, WithMeans, WithLeverages, WithNuisa
 
         def part(block: Block) -> tuple[Array, Any]:
             eta = block.predictor(coef)
-            weights = self.family.summed_kernel(eta, block.y, None)[2]
+            weights = self.family.kernel(eta, block.y)[2]
             hats = weighted(weights, block.weights) * block.design.quadratic(form)
             curvatures = -0.5 * self.family.weight_curvature(eta, weights) if curvature else None
             extra = None if curvatures is None else block.design.gram(hats * np.maximum(curvatures, 0))
