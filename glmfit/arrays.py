@@ -1,4 +1,4 @@
-"""The array type, and two small array helpers that every layer uses."""
+"""The array type, and sums and products with row weights, where None stands for all ones."""
 
 from typing import Any
 
@@ -6,10 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+#: A floor that keeps a divisor or a logarithm's argument above 0, and is too small to change any other value.
+TINY = 1e-300
 
 
 def product(*factors: Array | None) -> Array | None:
-    """Multiply row weights, where None stands for all ones."""
+    """The product of several sets of row weights."""
     result = None
     for factor in factors:
         if factor is not None:

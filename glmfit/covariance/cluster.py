@@ -1,4 +1,7 @@
-"""Cluster-robust errors, in one way or two."""
+"""One-way and two-way cluster-robust errors (Cameron, Gelbach and Miller 2011).
+
+The small-sample factor is G / (G − 1) × (n − 1) / (n − p), for G clusters, n rows and p coefficients.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,10 +26,9 @@ def clustered(point: FittedPoint, kind: str) -> Covariance:
     meat, groups = _cluster_meat(point.with_scores, point.chunks or point.likelihood.blocks, point.coef, names)
     by = " and ".join(f"{name.rstrip('=')} ({count:,} clusters)" for name, count in zip(names, groups))
     meat *= correction(nobs - 1, nobs - len(point.coef))
-    # G clusters can show only G − 1 directions.
-    return sandwich(
-        point, meat, kind, f"Standard errors clustered by {by}", min(groups) - 1, most_directions=min(groups) - 1
-    )
+    # The G clusters' scores add up to 0, so they span only G − 1 directions.
+    df = min(groups) - 1
+    return sandwich(point, meat, kind, f"Standard errors clustered by {by}", df, most_directions=df)
 
 
 @dataclass(frozen=True, eq=False)

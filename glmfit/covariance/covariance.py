@@ -16,7 +16,7 @@ from glmfit.objectives.likelihood import Likelihood
 
 @dataclass(frozen=True, eq=False)
 class Covariance:
-    #: The covariance is R'R. Products with a root lose half as many digits.
+    #: The covariance is R'R. Products with R lose half as many digits as those with the matrix itself.
     root: Array
     #: A key of `ESTIMATORS`.
     kind: str
@@ -57,7 +57,7 @@ class FittedPoint:
     #: The likelihood's rows in as few blocks as there can be, if that is fewer than its own.
     chunks: Source[Block] | None = None
     dispersion: float = 1.0
-    #: Those of the dispersion, where it is estimated.
+    #: The degrees of freedom of the dispersion, where it is estimated.
     df: float = np.inf
     #: b is this many equal parts, each fitted apart.
     separate_fits: int = 1

@@ -1,4 +1,4 @@
-"""Heteroskedasticity-robust errors, HC0 to HC3."""
+"""Heteroskedasticity-robust errors, HC0 to HC3 (MacKinnon and White 1985)."""
 
 from glmfit.covariance.covariance import Covariance, FittedPoint
 from glmfit.covariance.sandwich import correction, row_meat, sandwich

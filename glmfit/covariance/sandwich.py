@@ -28,27 +28,30 @@ def correction(above: float, below: float) -> float:
 def sandwich(
     point: FittedPoint, meat: Array, kind: str, description: str, df: float, most_directions: float = np.inf
 ) -> Covariance:
-    """A meat of lower rank than `most_directions` shows that some terms belong to single rows or clusters."""
-    bread, found = (
-        point.information.root,
-        partial(Covariance, kind=kind, description=description, df=df, dispersion=point.dispersion),
-    )
+    """I⁻¹ meat I⁻¹, for the information I.
+
+    A meat of lower rank than `most_directions` shows that some terms belong to single rows or clusters.
+    """
+    bread = point.information.root
+    covariance = partial(Covariance, kind=kind, description=description, df=df, dispersion=point.dispersion)
     if not np.isfinite(meat).all():
-        return found(np.full_like(meat, np.nan))
-    sizes, axes = np.linalg.eigh(bread @ meat @ bread.T)
-    if sizes.min(initial=0) < -_NEGATIVE * sizes.max(initial=0):
+        return covariance(np.full_like(meat, np.nan))
+    eigenvalues, eigenvectors = np.linalg.eigh(bread @ meat @ bread.T)
+    if eigenvalues.min(initial=0) < -_NEGATIVE * eigenvalues.max(initial=0):
         warn(
             "The two-way clustered covariance had negative eigenvalues, which were set to 0. This happens with few "
             "clusters, or with dummies for them; consider clustering one way.",
             DataWarning,
         )
-    flat = np.abs(sizes) < _FLAT * point.dispersion
-    null_space = axes[:, flat].T @ bread if np.count_nonzero(~flat) < min(len(sizes), most_directions) else None
-    return found((axes * np.sqrt(np.maximum(sizes, 0))).T @ bread, null_space=null_space)
+    flat = np.abs(eigenvalues) < _FLAT * point.dispersion
+    null_space = (
+        eigenvectors[:, flat].T @ bread if np.count_nonzero(~flat) < min(len(eigenvalues), most_directions) else None
+    )
+    return covariance((eigenvectors * np.sqrt(np.maximum(eigenvalues, 0))).T @ bread, null_space=null_space)
 
 
 def row_meat(point: FittedPoint, power: int = 0) -> Array:
-    """Σ s s' / (1 − h)^power over the rows' repeats."""
+    """Σ s s' / (1 − h)^power, for scores s and leverages h. A row with frequency weight f counts as f rows."""
     likelihood, coef = point.with_scores, point.coef
     form = QuadraticForm(point.information.inverse()) if power else None
 
@@ -58,8 +61,8 @@ def row_meat(point: FittedPoint, power: int = 0) -> Array:
         if form is None:
             return design.gram(squares), 0
         assert isinstance(likelihood, WithLeverages)
-        room = 1 - likelihood.leverages(coef, form, block)
-        return design.gram(squares / room**power), int(np.count_nonzero(room < FULL_LEVERAGE))
+        one_less_leverage = 1 - likelihood.leverages(coef, form, block)
+        return design.gram(squares / one_less_leverage**power), int(np.count_nonzero(one_less_leverage < FULL_LEVERAGE))
 
     meat, alone = likelihood.blocks.sum(part)
     if alone:

@@ -91,7 +91,7 @@ class Scenarios:
                 if design is not None:
                     jacobian += gradient.against(design, block.averaging_weights)
                 values.append(total(mean, block.averaging_weights) + unknown)
-                jacobians.append(predictor.pull_back(jacobian))
+                jacobians.append(predictor.linear_transpose(jacobian))
                 gradients.append(gradient.summed(block.averaging_weights))
             return np.array(values), np.array(jacobians), np.array(gradients)
 
@@ -102,7 +102,7 @@ class Scenarios:
         values, jacobians, gradients = (is_smooth and _interpolated(sums_at, constants)) or sums_at(constants)
         if shifts is not None:
             for jacobian, gradient, shift in zip(jacobians, gradients, shifts.toarray()):
-                jacobian += predictor.pull_back(gradient[..., None] * shift)
+                jacobian += predictor.linear_transpose(gradient[..., None] * shift)
         return values, jacobians
 
 
@@ -146,14 +146,14 @@ def plain_slopes(model: Model, blocks: Source[Block], columns: Sequence[int]) ->
             predictor.second_derivative(eta, change[:, None]).against(block.design, block.averaging_weights)
             for change in changes
         )
-        jacobians = np.array([predictor.pull_back(second_derivative) for second_derivative in seconds])
+        jacobians = np.array([predictor.linear_transpose(second_derivative) for second_derivative in seconds])
         return predictor.response(eta)[1].summed(block.averaging_weights), jacobians, unknown
 
     gradient, jacobians, unknown = blocks.sum(part)
     if is_shared:
         jacobians = linear[0, columns, None, None] * jacobians
     for jacobian, column in zip(jacobians, columns):
-        jacobian += predictor.pull_back(gradient[..., None] * np.eye(1, model.spec.width, column)[0])
+        jacobian += predictor.linear_transpose(gradient[..., None] * np.eye(1, model.spec.width, column)[0])
     return (gradient @ linear[:, columns]).T + unknown, jacobians
 
 
@@ -193,6 +193,6 @@ def _slope_sums(model: Model, block: Block, rows: Rows, derivatives: Mapping[int
     gradient = predictor.response(eta)[1]
     jacobian = predictor.second_derivative(eta, change).against(block.design, block.averaging_weights)
     jacobian += sum(gradient.against(design, block.averaging_weights) for design in designs)
-    return (total(gradient.applied(change), block.averaging_weights) + unknown)[None], predictor.pull_back(jacobian)[
-        None
-    ]
+    return (total(gradient.applied(change), block.averaging_weights) + unknown)[None], predictor.linear_transpose(
+        jacobian
+    )[None]

@@ -7,7 +7,7 @@ import numpy as np
 from glmfit.arrays import Array
 from glmfit.design.matrix import Design
 from glmfit.inference.model import Model
-from glmfit.models.predictor import Signs, each_open
+from glmfit.models.predictor import Signs, without_limit
 from glmfit.separation.faces import ROUNDING, impersonal_faces, probes
 
 
@@ -26,7 +26,7 @@ def at_limit(model: Model, design: Design, eta: Array, is_new: bool = True) -> t
 
 def open_predictors(model: Model, design: Design) -> Array:
     """The linear predictors (K, n) that have no limit."""
-    return each_open(len(model.predictor.linear(model.coefficients.values)), _signs_of(model, design))
+    return without_limit(len(model.predictor.linear(model.coefficients.values)), _signs_of(model, design))
 
 
 def saveable_faces(model: Model) -> Array:
@@ -52,6 +52,6 @@ def _signs(model: Model, design: Design, marks: Array, weights: Array) -> Array:
         _, distinct, alike = np.unique(first[moved] + 1j * second[moved], return_index=True, return_inverse=True)
         rows = moved[distinct]
         chosen = np.broadcast_to(weights, marks.shape[1:]).T[rows]
-        combinations = model.predictor.pull_back(chosen[..., None] * design.take(rows).toarray()[:, None])
+        combinations = model.predictor.linear_transpose(chosen[..., None] * design.take(rows).toarray()[:, None])
         signs[moved] = model.faces.signs(combinations)[alike]
     return signs

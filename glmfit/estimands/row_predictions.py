@@ -80,5 +80,5 @@ def _jacobian_rows(model: Model, block: Block, places: Array, chosen: Array) -> 
     else:
         means, gradient = predictor.response(eta)
         slopes = gradient.applied(np.eye(len(eta))[..., None])[:, *own] / link.slope(link.apply(means[own]))
-    result[is_there] = predictor.pull_back(slopes.T[..., None] * block.design.toarray()[:, None])
+    result[is_there] = predictor.linear_transpose(slopes.T[..., None] * block.design.toarray()[:, None])
     return result

@@ -15,7 +15,7 @@ from glmfit.objectives.wrappers import Plain
 from glmfit.solvers.maxima import MOST_RESTARTS, highest_maximum, is_higher, jittered
 from glmfit.solvers.newton import Solution, newton
 
-# The search may spend this many (rows + coefficients) × coefficients² on the evaluations of one of its steps.
+# The budget for restarts, each of which is charged (rows + coefficients) × coefficients², the cost of one evaluation.
 _SEARCH_EFFORT = 6e6
 # Rows whose linear predictor has a larger variance than this can change their weight a lot at little cost.
 _LOOSE_VARIANCE = 0.5
@@ -23,6 +23,13 @@ _LOOSE_VARIANCE = 0.5
 _FEW = 0.1
 # Close enough to tell two maxima apart. The one that wins is then polished.
 _ROUGH_TOLERANCE, _ROUGH_ITERATIONS = 1e-7, 60
+# This many random directions give a variance's order of magnitude, which is enough.
+_DRAWS = 4
+# One further start is the maximum under this share of the penalty, which lies where the margin between the outcomes
+# is widest. Being only a start, it is found loosely.
+_WEAK_PENALTY, _WEAK_TOLERANCE, _WEAK_ITERATIONS = 0.1, 1e-4, 30
+# Another lies this share of the way to the likelihood's own point, which under separation is much too far out.
+_PART_WAY = 0.05
 
 
 def firth_maximum(problem: Problem, strength: Array | float, first: Solution, solve: Solver) -> tuple[Plain, Solution]:
@@ -39,7 +46,7 @@ def firth_maximum(problem: Problem, strength: Array | float, first: Solution, so
 
     is_large = bool(firth.curvature_cost) and loose.in_memory and first.point.curvature is not None
     if is_large and max(count, size**2) < _FEW * rows:
-        # Only the loose rows feel the way to the maximum, so it is sought on them and then polished on all the rows.
+        # Only the loose rows' weights change much on the way, so search on them and then polish on all the rows.
         near = _search(firth.focused(loose.split(_if_any), first.point), first.coef, problem.start, count)
         start = solve(firth, near.coef, guess=near.factor, final_curvature=False)
     else:
@@ -55,26 +62,26 @@ def firth_maximum(problem: Problem, strength: Array | float, first: Solution, so
 def _loose_rows(likelihood: Separable, first: Solution, block: Block) -> Block:
     """The rows whose linear predictor the likelihood leaves uncertain: the separated and the outlying ones."""
     constraints = likelihood.constraints(first.coef, block)
-    # A few random directions give the variance's order of magnitude, which is enough.
-    draws = first.factor.unwhiten(np.random.default_rng(0).normal(size=(len(first.coef), 4))).T
-    return block.where(constraints.rows_behind(~((constraints.design.dot(draws) ** 2).mean(axis=0) < _LOOSE_VARIANCE)))
+    draws = first.factor.unwhiten(np.random.default_rng(0).normal(size=(len(first.coef), _DRAWS))).T
+    variances = (constraints.design.dot(draws) ** 2).mean(axis=0)
+    return block.where(constraints.rows_behind(~(variances < _LOOSE_VARIANCE)))
 
 
 def _if_any(block: Block) -> list[Block]:
     return [block] if len(block) else []
 
 
-def _search(firth: Firth, steepest: Array, null: Array, rows: int) -> Solution:
+def _search(firth: Firth, unpenalised: Array, null: Array, rows: int) -> Solution:
     """Roughly the highest maximum, from as many starts as the size of the problem allows."""
     climb = partial(newton, firth, tol=_ROUGH_TOLERANCE / firth.scale, max_iter=_ROUGH_ITERATIONS)
     restarts = min(int(_SEARCH_EFFORT / ((rows + len(null)) * len(null) ** 2)), MOST_RESTARTS)
-    found = climb(steepest)
+    found = climb(unpenalised)
     if restarts or not found.converged:
         starts = [null]
         if restarts == MOST_RESTARTS:
-            # A weak penalty has its maximum where the margin between the outcomes is widest.
-            weak = replace(firth, strength=0.1 * firth.strength)
-            starts += [newton(weak, null, tol=1e-4, max_iter=30).coef, null + 0.05 * (steepest - null)]
+            weak = replace(firth, strength=_WEAK_PENALTY * firth.strength)
+            starts.append(newton(weak, null, tol=_WEAK_TOLERANCE, max_iter=_WEAK_ITERATIONS).coef)
+            starts.append(null + _PART_WAY * (unpenalised - null))
         for other in map(climb, starts):
             found = other if is_higher(other, found) or found.value == -np.inf else found
         found = highest_maximum(climb, found, null, restarts)

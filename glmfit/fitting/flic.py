@@ -15,6 +15,10 @@ from glmfit.objectives.likelihood import Likelihood
 
 # Newton's method converges quadratically, so the error after a step this small is rounding.
 _LAST_STEP = 1e-7
+# A step moves an intercept by at most 1, so this many reach beyond any tail that rounding can show.
+_MOST_STEPS = 100
+# Columns that span the constant reproduce it this closely, despite the rounding of the normal equations.
+_CONSTANT_ERROR = 1e-8
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +41,7 @@ class Flic:
         if not isinstance(likelihood, WithMeans) or (constant := _constant(problem)) is None:
             return None
         intercepts, shift, gradients = likelihood.embed(constant[None]), np.zeros(len(coef)), []
-        for _ in range(100):
+        for _ in range(_MOST_STEPS):
             gaps, gradient = likelihood.blocks.sum(partial(likelihood.residual_totals, coef + shift))
             gradients.append(gradient)
             step = Cholesky(gradient @ intercepts.T).solve(gaps)
@@ -49,9 +53,8 @@ class Flic:
 
     def adjusted(self, root: Array) -> Array:
         """The covariance's root after the shift. The slopes keep their errors, and so does each total of means."""
-        return (
-            root + root @ Cholesky(self.after @ self.intercepts.T).solve(self.before - self.after).T @ self.intercepts
-        )
+        shift_jacobian = Cholesky(self.after @ self.intercepts.T).solve(self.before - self.after)
+        return root + root @ shift_jacobian.T @ self.intercepts
 
 
 def _constant(problem: Problem) -> Array | None:
@@ -65,4 +68,5 @@ def _constant(problem: Problem) -> Array | None:
     blocks = problem.likelihood.blocks
     gram, totals = blocks.sum(sums)
     constant = Cholesky(gram).solve(totals)
-    return constant if blocks.every(lambda block: np.allclose(block.design.dot(constant), 1, 0, 1e-8)) else None
+    is_spanned = blocks.every(lambda block: np.allclose(block.design.dot(constant), 1, rtol=0, atol=_CONSTANT_ERROR))
+    return constant if is_spanned else None

@@ -76,7 +76,7 @@ def _separated_fits(problem: Problem, cone: Cone) -> Array | float:
     if (fits := problem.separate_fits) == 1:
         return 1.0
     separated = cone.free.any(axis=0).reshape(fits, -1).any(axis=1)
-    return separated.repeat(len(problem.start) // fits) * 1.0
+    return separated.repeat(len(problem.start) // fits).astype(float)
 
 
 def _limit(

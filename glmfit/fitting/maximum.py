@@ -31,7 +31,7 @@ class Maximum:
     marked: Source[Marked] | None = None
     #: The move of the intercept that matches the outcome's mean.
     flic: Flic | None = None
-    #: What has been added to b to undo a sampling of the outcome.
+    #: What has been added to b to undo case-control sampling.
     sampling_shift: Array | float = 0.0
 
     @cached_property

@@ -14,7 +14,10 @@ from glmfit.objectives.objective import Objective
 from glmfit.objectives.wrappers import Plain
 from glmfit.solvers.newton import Solution, newton
 
+# Lowering the barrier takes about eight updates, and θ, being nearly orthogonal to the coefficients, usually fewer.
 _MOST_NUISANCE_UPDATES = 50
+# A barrier needs a start well inside the boundary, so a point on it is moved this share of the way to the null model.
+_INWARDS = 0.1
 
 Solver = Callable[..., Solution]
 
@@ -32,7 +35,7 @@ def solver(settings: FitSettings) -> Solver:
 
 
 def settle(objective: Plain, start: Array | Solution, interior: Array, solve: Solver) -> tuple[Plain, Solution]:
-    """Maximise, again and again while the likelihood has constants of its own to fit."""
+    """Maximise over the coefficients and update any nuisance parameters, in turn, until neither changes."""
     solution = start if isinstance(start, Solution) else solve(objective, start)
     for _ in range(_MOST_NUISANCE_UPDATES):
         earlier = objective.likelihood
@@ -43,15 +46,16 @@ def settle(objective: Plain, start: Array | Solution, interior: Array, solve: So
             return objective, solution
         objective, coef = replace(objective, likelihood=updated), solution.coef
         if updated.is_bounded:
-            # A barrier starts well inside. As it is lowered, the last curvature says how far the maximum moves.
+            # As the barrier is lowered, a Newton step with the last curvature predicts where the maximum moves.
             ahead = coef + solution.factor.solve(objective(coef, False).score)
             follows = solution.converged and objective(ahead, False).value > objective(coef, False).value
-            coef = ahead if follows else coef + 0.1 * (interior - coef)
+            coef = ahead if follows else coef + _INWARDS * (interior - coef)
         solution = joined(solution, solve(objective, coef, guess=solution.factor))
     return objective, replace(solution, converged=False)
 
 
 def joined(before: Solution, after: Solution) -> Solution:
+    """The later solution, with the history of both."""
     spent = before.history[-1].evaluations
     later = (step._replace(evaluations=step.evaluations + spent) for step in after.history)
     return replace(after, history=(*before.history, *later))

@@ -34,6 +34,7 @@ def first_fit(problem: Problem, settings: FitSettings) -> tuple[Solution, bool]:
     if settings.start is not None:
         return solve(likelihood, _given_start(problem, settings.start), patience=patience), False
     rough: dict[str, Any] = {} if problem.curvature is None else {"guess": Cholesky(problem.curvature), "rough": True}
+    pilot_limit = settings.max_iter or _PILOT_ITERATIONS
     pilot = problem.working.pilot
     if pilot is None or not likelihood.curvature_cost or settings.solver != "irls":
         return solve(likelihood, problem.start, patience=patience, **rough), False
@@ -46,11 +47,9 @@ def first_fit(problem: Problem, settings: FitSettings) -> tuple[Solution, bool]:
     overlaps = near.converged and (not isinstance(small, Separable) or proves_overlap(small, near))
     if overlaps:
         patience = patience if likelihood.is_bounded else None
-        found = solve(
-            likelihood, near.coef, max_iter=settings.max_iter or _PILOT_ITERATIONS, guess=near.factor, patience=patience
-        )
+        found = solve(likelihood, near.coef, max_iter=pilot_limit, guess=near.factor, patience=patience)
     elif (start := _informed_part(problem, near)) is not None:
-        found = solve(likelihood, start, max_iter=settings.max_iter or _PILOT_ITERATIONS, patience=1, **rough)
+        found = solve(likelihood, start, max_iter=pilot_limit, patience=1, **rough)
     else:
         found = None
     # An outlier that the subsample missed can make its maximum a bad start.
@@ -75,7 +74,9 @@ def _given_start(problem: Problem, start: Any) -> Array:
     """b from coefficients in order or by name, or from an earlier fit. What that fit lacks starts at 0."""
     index = problem.index.for_pandas
     is_fit = hasattr(start, "params")
-    values = start.params if is_fit else pd.Series(start) if isinstance(start, dict) else start
+    values = start.params if is_fit else start
+    if isinstance(values, dict):
+        values = pd.Series(values)
     if isinstance(values, pd.Series):
         if not is_fit and len(unknown := values.index.difference(index)):
             raise ValueError(f"start= names {listing(unknown)}, but the coefficients are {listing(index, 12)}.")

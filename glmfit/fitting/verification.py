@@ -17,6 +17,7 @@ from glmfit.solvers.outlying_rows import past_outliers
 
 # A row that holds up Newton's method takes a step for each factor e in its weight, and so more steps than this.
 _USUAL_ITERATIONS = 12
+# Each repair gets past outliers of one size. A fit that needs more is reported as not converged.
 _MOST_REPAIRS = 8
 # Below this pivot, standard errors have under three digits.
 _SINGULAR = 1e-13
@@ -43,10 +44,10 @@ def verified(maximum: Maximum, is_suspect: bool) -> Maximum:
         maximum = replace(maximum, objective=objective, solution=solution)
     else:
         maximum = replace(maximum, solution=replace(maximum.solution, converged=False))
-    information = maximum.solution.information
-    is_pinned = is_suspect and information.diagonal.max(initial=0) > HUGE**2 * maximum.objective.scale
-    if not maximum.solution.converged or information.least_pivot < _SINGULAR or is_pinned:
-        refuse_huge_values(maximum.problem.model_frame, maximum.problem.model_frame.spec.terms)
+    information, model_frame = maximum.solution.information, maximum.problem.model_frame
+    has_huge_information = is_suspect and information.diagonal.max(initial=0) > HUGE**2 * maximum.objective.scale
+    if not maximum.solution.converged or information.least_pivot < _SINGULAR or has_huge_information:
+        refuse_huge_values(model_frame, model_frame.spec.terms)
     return maximum
 
 
@@ -66,9 +67,8 @@ def _reconditioned(maximum: Maximum) -> Maximum | None:
     def weights(block: Block) -> Array:
         return likelihood.row_information(solution.coef, old.rebase(block))
 
-    if is_well_conditioned(
-        problem.working.rebased.sum(lambda b: b.design.gram(likelihood.row_information(solution.coef, b)))
-    ):
+    weighted_gram = problem.working.rebased.sum(lambda b: b.design.gram(likelihood.row_information(solution.coef, b)))
+    if is_well_conditioned(weighted_gram):
         # The trouble lies between the linear predictors, where other columns would not help.
         return None
     basis, gram = find_basis(problem.working.blocks, weights, old.dropped.tolist())

@@ -25,12 +25,14 @@ from glmfit.objectives.likelihood import Likelihood, without_predictors
 
 
 def in_each_class(design: Design, factors: Array) -> Design:
-    """The design in b whose row i is factors[:, i] ⊗ x_i."""
+    """The design for all classes' coefficients, whose row i is factors[:, i] ⊗ x_i."""
     return Design.side_by_side([design.scaled(row) for row in factors])
 
 
 @dataclass(frozen=True, eq=False)
 class ClassLikelihood(Separable, WithJeffreys, WithMeans, WithRowScores):
+    """A likelihood with one linear predictor for each class, or for each but the reference."""
+
     #: Each class's share of the rows.
     shares: Array
 
@@ -56,8 +58,8 @@ class ClassLikelihood(Separable, WithJeffreys, WithMeans, WithRowScores):
         null = replace(self, blocks=self.blocks.map(partial(without_predictors, has_intercept)), curvature_cost=0)
         return null, self.intercepts() if has_intercept else np.zeros(0)
 
-    def embed(self, recipes: Array) -> Array:
-        return np.kron(np.eye(self.predictors), recipes)
+    def embed(self, combinations: Array) -> Array:
+        return np.kron(np.eye(self.predictors), combinations)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +72,7 @@ class ByClass(Predictor):
         count = len(self.linear_names)
         return params.reshape(*params.shape[:-1], count, params.shape[-1] // count)
 
-    def pull_back(self, gradient: Array) -> Array:
+    def linear_transpose(self, gradient: Array) -> Array:
         return gradient.reshape(*gradient.shape[:-2], -1)
 
     def index(self, spec: Spec) -> CoefficientIndex:
@@ -97,11 +99,11 @@ def by_class_problem(
             "Merge classes, or use fewer terms."
         )
     working = WorkingColumns.of(model_frame, predictors=count)
-    among = np.diag(shares * (1 - shares))
+    class_covariance = np.diag(shares * (1 - shares))
     if predictor.has_reference:
         # The information has a cross-product for each pair of classes.
         working = replace(working, curvature_cost=working.curvature_cost * len(classes) / 2)
-        among = (np.diag(shares) - np.outer(shares, shares))[1:, 1:]
+        class_covariance = (np.diag(shares) - np.outer(shares, shares))[1:, 1:]
     likelihood = likelihood_type(working.rebased, min(weight, LARGEST_SCALE), working.curvature_cost, shares)
     start, null = np.zeros((count, working.basis.rank)), working.basis.null
     if spec.has_intercept:
@@ -115,7 +117,7 @@ def by_class_problem(
         predictor=predictor,
         start=start.ravel(),
         rebuild=rebuild,
-        curvature=np.kron(among, working.gram) if working.curvature_cost else None,
+        curvature=np.kron(class_covariance, working.gram) if working.curvature_cost else None,
         expansion=partial(_expand_classes, count),
         aliases=np.kron(np.eye(count), null) if len(null) else np.zeros((0, count * spec.width)),
         has_firth=True,

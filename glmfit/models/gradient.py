@@ -7,6 +7,9 @@ import numpy as np
 from glmfit.arrays import Array, total, weighted
 from glmfit.design.matrix import Design
 
+# Looping over the columns needs a dense design, so it pays only with fewer columns than this for each class.
+_COLUMNS_PER_CLASS = 3
+
 
 @dataclass(frozen=True, eq=False)
 class Gradient:
@@ -35,8 +38,7 @@ class Gradient:
     def against(self, design: Design, averaging_weights: Array | None) -> Array:
         """The weighted sum over the rows, times each column of the design: (J, K, p)."""
         sums = self.pattern[..., None] * design.tdot(weighted(self.scales, averaging_weights))
-        # Go by columns or by classes, whichever are fewer.
-        columns = design.toarray().T if self.pairs and design.width < 3 * len(self.scales) else None
+        columns = design.toarray().T if self.pairs and design.width < _COLUMNS_PER_CLASS * len(self.scales) else None
         for left, right in self.pairs:
             left = weighted(left, averaging_weights)
             if columns is None:

@@ -12,11 +12,12 @@ from glmfit.formula.terms import Term
 
 # The square of a value this many times the usual size leaves no digits of the others' squares in a sum.
 HUGE = 1e9
+# This many values of a chunk are enough to show their usual size.
 _SAMPLE = 1000
 
 
 def refuse_huge_values(model_frame: ModelFrame, terms: Iterable[Term], ratio: float = HUGE) -> None:
-    """For when a huge value would spoil these terms, or may be why a fit has gone wrong: if there is one, say so."""
+    """Raise a DataError if a numeric variable in these terms has a value above `ratio` times its usual size."""
     spec = model_frame.spec
     factors = [spec.factors[i] for i in sorted({i for term in terms for i in term.factors})]
     factors = [

@@ -17,7 +17,7 @@ from glmfit.objectives.likelihood import Likelihood
 Signs = Callable[[Array], Array]
 
 
-def each_open(count: int, signs: Signs) -> Array:
+def without_limit(count: int, signs: Signs) -> Array:
     """Which of the linear predictors (K, n) have no limit."""
     return np.isnan([signs(weights[:, None]) for weights in np.eye(count)])
 
@@ -47,8 +47,8 @@ class Predictor(ABC):
         """Coefficients (..., P) → those of each linear predictor (..., K, p). A linear map."""
 
     @abstractmethod
-    def pull_back(self, gradient: Array) -> Array:
-        """The transpose of `linear`: (..., K, p) → (..., P)."""
+    def linear_transpose(self, gradient: Array) -> Array:
+        """The transpose of `linear`, for the chain rule: a gradient in (..., K, p) → that in (..., P)."""
 
     def response(self, eta: Array) -> tuple[Array, Gradient]:
         """η (K, n) → the means (J, n) and their gradient. For a model with `Ability.MEANS`."""
@@ -70,7 +70,7 @@ class Predictor(ABC):
 
     def unsettled(self, eta: Array, direction: Array, signs: Signs) -> Array:
         """Which means (J, n) have other limits along other directions, given η at infinity along this one."""
-        return each_open(len(eta), signs)
+        return without_limit(len(eta), signs)
 
     @property
     def linear_names(self) -> tuple[Any, ...]:

@@ -16,7 +16,7 @@ from glmfit.models.wording import Wording
 from glmfit.models.working_columns import WorkingColumns
 from glmfit.objectives.likelihood import Likelihood
 
-#: Where the dispersion is known, a fit ends within 1e-5 standard errors of its maximum however large it is.
+#: Caps the scale, so that with a known dispersion a fit of any size ends within 1e-5 standard errors of its maximum.
 LARGEST_SCALE = 1e6
 
 
@@ -63,7 +63,7 @@ class Problem:
         return replace(problem, start=problem.reduce(self.expand(self.start)))
 
     def reduce(self, params: Array) -> Array:
-        """params → the b with the same fitted values, along the last axis."""
+        """Reported coefficients → the b with the same fitted values, along the last axis."""
         if self.working.basis.is_identity:
             return params
         spanning = np.vstack([self.expand(np.eye(len(self.start))), self.aliases])

@@ -23,10 +23,11 @@ def softmax(eta: Array) -> tuple[Array, Array]:
 
 def uncertain(p: Array) -> Array:
     """The probabilities, but 0 in rows where one class is certain, whose gradient is then 0 without rounding."""
-    return p * (np.count_nonzero(p, axis=0) > 1)
+    return np.where(np.count_nonzero(p, axis=0) > 1, p, 0.0)
 
 
 def softmax_change(p: Array, change: Array) -> Array:
+    """How the probabilities move along a change of η."""
     return p * (change - (p * change).sum(axis=0))
 
 

@@ -35,11 +35,8 @@ def subject(model_frame: ModelFrame) -> str:
     events, size = model_frame.chunks.sum(count)
     if outcome.kind == "event":
         return f"Event: {say_outcome(outcome, 1)} in {events:,.0f} of {rows}"
-    return (
-        f"Event: {outcome.name}"
-        + ("" if "prob_weights" in roles else f" in {events:,.0f} of {size:,.0f} trials")
-        + f", in {rows}"
-    )
+    trials = "" if "prob_weights" in roles else f" in {events:,.0f} of {size:,.0f} trials"
+    return f"Event: {outcome.name}{trials}, in {rows}"
 
 
 def say_outcome(outcome: Outcome, y: float) -> str:

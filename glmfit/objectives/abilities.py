@@ -18,8 +18,11 @@ from glmfit.design.source import Source
 from glmfit.objectives.constraints import Constraints, Margins
 from glmfit.objectives.likelihood import Likelihood
 
-# A linear predictor this far out has a logistic tail below rounding.
+#: A linear predictor this far out has a logistic tail below rounding.
 FAR = 60.0
+#: The share of its size that a score residual may lose in `keeps_signs`. Any share below 1 keeps its sign; a half
+#: leaves room for rounding.
+LARGEST_LOSS = 0.5
 
 
 class Separable(Likelihood):
@@ -54,7 +57,7 @@ class WithJeffreys(Likelihood):
 
     @abstractmethod
     def jeffreys(self, coef: Array, covariance: Array, curvature: bool) -> tuple[Array, Array | None]:
-        """The gradient of ½ log det I, and a stand-in for minus its second derivative."""
+        """The gradient of ½ log det I and, if `curvature`, an approximation to minus its second derivative."""
 
     def recoded_information(self, coef: Array) -> tuple[Cholesky, Array] | None:
         """The information, better conditioned but with the same determinant, and a covariance for `jeffreys`."""
@@ -94,7 +97,7 @@ class WithLeverages(WithRowScores):
 
     @abstractmethod
     def leverages(self, coef: Array, covariance: QuadraticForm, block: Block) -> Array:
-        """The hat value of one of each row's repeats. The covariance is the inverse information."""
+        """Each row's hat value, for one unit of its frequency weight. The covariance is the inverse information."""
 
     @abstractmethod
     def with_penalty_in_scores(self, covariance: QuadraticForm) -> Self:

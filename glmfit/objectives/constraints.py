@@ -17,8 +17,8 @@ Margins = Callable[["Constraints"], Array]
 class Constraints:
     """What a direction d must satisfy if the likelihood is never to fall along it.
 
-    Each row x of the design needs side × x·d ≥ 0, or x·d = 0 where its side is 0. The score is Σ score residual × x,
-    and a score residual has the sign of its side.
+    Each row x of the design needs side × x·d ≥ 0, or x·d = 0 where its side is 0. The score is Σ residual × x,
+    and each of these score residuals has the sign of its side.
     """
 
     design: Design

@@ -1,4 +1,4 @@
-"""Firth's penalised likelihood."""
+"""Firth's (1993) penalised likelihood."""
 
 from dataclasses import dataclass, replace
 
@@ -11,6 +11,9 @@ from glmfit.design.source import Source
 from glmfit.objectives.abilities import WithJeffreys
 from glmfit.objectives.objective import Point
 from glmfit.objectives.wrappers import Plain
+
+# Each evaluation forms the information anyway, so the penalty's curvature adds at most about this share to its cost.
+_CURVATURE_COST = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +36,7 @@ class Firth(Plain):
 
     @property
     def curvature_cost(self) -> float:
-        # Each evaluation forms the information anyway.
-        return min(self.likelihood.curvature_cost, 0.3)
+        return min(self.likelihood.curvature_cost, _CURVATURE_COST)
 
     @property
     def is_exact(self) -> bool:

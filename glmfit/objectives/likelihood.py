@@ -18,6 +18,7 @@ class Likelihood(ABC):
     """A log-likelihood in the coefficients b of the working columns."""
 
     blocks: Source[Block]
+    #: As in `Objective`.
     scale: float
     curvature_cost: float
 
@@ -62,9 +63,9 @@ class Likelihood(ABC):
     def deviance(self, coef: Array) -> float:
         return -2 * self.log_likelihood(coef)
 
-    def embed(self, recipes: Array) -> Array:
+    def embed(self, combinations: Array) -> Array:
         """Rows that span the b of a smaller model, whose columns are these combinations of the working columns."""
-        return recipes
+        return combinations
 
     def on(self, blocks: Source[Block]) -> Self:
         return replace(self, blocks=blocks)

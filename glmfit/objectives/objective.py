@@ -13,7 +13,7 @@ class Point:
     #: To be maximised; −inf where b is not feasible.
     value: float
     score: Array
-    #: Minus the second derivative, or a positive-definite stand-in. None unless it was asked for.
+    #: Minus the second derivative, or a positive-definite approximation to it. None unless it was asked for.
     curvature: Array | None = None
     #: The factor of the Fisher information, where that is not the curvature.
     information: Cholesky | None = None

@@ -8,6 +8,9 @@ from glmfit.arrays import Array
 from glmfit.objectives.likelihood import Likelihood
 from glmfit.objectives.objective import Point
 
+# A free coefficient with less information than this, as a share of the scale, has only what vanished rows left it.
+_NO_INFORMATION = 1e-18
+
 
 @dataclass(frozen=True, eq=False)
 class Plain:
@@ -44,6 +47,7 @@ class Limit(Plain):
             return replace(point, coef=coef)
         # Curvature along the flat directions holds them still, and changes nothing that the rows determine.
         diagonal = point.curvature.diagonal()
-        sizes = np.sqrt(np.where(diagonal > 1e-18 * self.scale * (np.abs(self.free).sum(axis=0) > 0), diagonal, 1.0))
+        least = np.where(self.free.any(axis=0), _NO_INFORMATION * self.scale, 0.0)
+        sizes = np.sqrt(np.where(diagonal > least, diagonal, 1.0))
         flat = np.linalg.qr((self.free * sizes).T)[0].T * sizes
         return Point(coef, point.value, point.score, point.curvature + flat.T @ flat)

@@ -1,1 +1,1 @@
-"""Methods that maximise an objective. None sees a row."""
+"""Methods that maximise an objective. None depends on the kind of model."""

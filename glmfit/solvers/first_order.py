@@ -1,7 +1,7 @@
 """Solvers that step by the score alone: L-BFGS, BFGS, conjugate gradients, gradient descent and SGD.
 
 They work in rounds. Between rounds the curvature is formed, to centre and scale the columns and to test for the
-maximum. It never turns a step, so correlated columns are as hard for these methods as the textbooks say.
+maximum. It never decorrelates them, so correlated columns are as hard for these methods as the textbooks say.
 """
 
 import math
@@ -21,14 +21,30 @@ from glmfit.objectives.likelihood import Likelihood
 from glmfit.objectives.objective import Objective, Point
 from glmfit.objectives.wrappers import Plain
 from glmfit.progress import progress
-from glmfit.solvers.newton import TOLERANCE, Iteration, Solution
+from glmfit.solvers.newton import MOST_HALVINGS, SUFFICIENT_GAIN, TOLERANCE, Iteration, Solution
 
 #: One iteration of SGD is an epoch.
 MAX_ITER = 10_000
 # A maximum on the edge of the mean's range is approached through a barrier, which these methods seldom get past.
 _MAX_ITER_AT_BARRIER = 300
+# Iterations in a round. Rounds double in length, as the weights settle and each new round loses the method's memory.
 _FIRST_ROUND, _LONGEST_ROUND = 50, 800
-_MOMENTUM = 0.9
+# A difference below this share of its terms is rounding.
+_ROUNDING = 1e-14
+# A Barzilai–Borwein length has no bound, so it may need many more halvings than a Newton step.
+_MOST_GRADIENT_HALVINGS = 200
+# The ABBmin rule (Frassoldati, Zanni and Zanghirati 2008): where the short length is below this share of the long one,
+# take the least of the last few short ones.
+_SHORT_SHARE, _SHORT_MEMORY = 0.8, 5
+# SciPy's line searches back away from a large loss, but give up at an infinite one. An ordinary loss here is near ±1.
+_LARGEST_LOSS = 1e3
+# The customary momentum and first learning rate for standardised columns.
+_MOMENTUM, _FIRST_RATE = 0.9, 0.1
+# The "bold driver" rule: the rate grows after an epoch that gains, and is cut after a first or a repeated failure.
+_RATE_GROWTH, _FIRST_CUT, _REPEATED_CUT = 1.1, 0.8, 0.5
+# A batch has this many times √n rows, which balances its noise against the cost of a call; but an epoch needs a few.
+_BATCH_FACTOR, _FEWEST_BATCHES = 4, 4
+# Fixed, so that a fit can be repeated.
 _SEED = 0
 
 
@@ -48,7 +64,7 @@ class _Climb:
         self.evaluations += 1
         return self.objective(coef, curvature)
 
-    def survey(self) -> None:
+    def form_curvature(self) -> None:
         """Form the curvature here, and with it the true decrement and new axes."""
         if self.point.curvature is None:
             self.point = self.evaluate(self.point.coef, True)
@@ -63,20 +79,19 @@ class _Climb:
         self.point = point
 
     @property
-    def is_level(self) -> bool:
+    def has_converged(self) -> bool:
         return self.history[-1].decrement <= self.threshold
 
     @property
     def goes_on(self) -> bool:
-        return len(self.history) <= self.stop_at and not self.is_level
+        return len(self.history) <= self.stop_at and not self.has_converged
 
     def gain(self, before: Point, after: Point) -> float:
         """The rise in value. Near the maximum that is lost in rounding, but the trapezium rule still has it."""
         measured = after.value - before.value
         integrated = float((after.coef - before.coef) @ (after.score + before.score)) / 2
-        return (
-            integrated if abs(measured - integrated) <= 1e-14 * (abs(before.value) + self.objective.scale) else measured
-        )
+        rounding = _ROUNDING * (abs(before.value) + self.objective.scale)
+        return integrated if abs(measured - integrated) <= rounding else measured
 
 
 def first_order(
@@ -95,37 +110,42 @@ def first_order(
     climb = _Climb(objective, start, tol)
     if climb.point.value == -math.inf:
         return Solution(climb.point, Cholesky(np.eye(len(start))), start, -math.inf, False, ())
-    climb.survey()
-    run: Callable[[_Climb], None] = (
-        _Stochastic.of(climb) if name == "sgd" else _gradient_descent if name == "gd" else partial(_scipy, name)
-    )
+    climb.form_curvature()
+    run = _method(name, climb)
     limit = max_iter or (_MAX_ITER_AT_BARRIER if getattr(climb.objective.likelihood, "barrier", 0) else MAX_ITER)
     length, crawling = _FIRST_ROUND, False
-    for _ in progress(iter(lambda: climb.is_level or len(climb.history) > limit, True), "Fitting"):
+    for _ in progress(iter(lambda: climb.has_converged or len(climb.history) > limit, True), "Fitting"):
         done = len(climb.history)
         climb.stop_at, length = min(done - 1 + length, limit), min(2 * length, _LONGEST_ROUND)
         run(climb)
         if len(climb.history) == done:
             break
-        climb.survey()
+        climb.form_curvature()
         # A limit set by the user is for the whole run, which a second call would not know.
-        if crawling := not (patient or max_iter or climb.is_level):
+        if crawling := not (patient or max_iter or climb.has_converged):
             break
     point, factor, history = climb.point, climb.factor, (*climb.history,)
-    if not climb.is_level or factor.damped:
+    if not climb.has_converged or factor.damped:
         return Solution(point, factor, point.coef, point.value, False, history, crawling)
     coef = point.coef + factor.solve(point.score)
     return Solution(point, factor, coef, point.value + history[-1].decrement / 2, True, history)
 
 
+def _method(name: str, climb: _Climb) -> Callable[[_Climb], None]:
+    """The function that runs one round."""
+    if name == "sgd":
+        return _Stochastic.of(climb)
+    return _gradient_descent if name == "gd" else partial(_scipy, name)
+
+
 def _intercepts(likelihood: Likelihood) -> Array:
     """The places in b of the intercept, each class's intercept, or the cut points."""
 
-    def survey(block: Block) -> tuple[int, bool]:
+    def width_and_intercept(block: Block) -> tuple[int, bool]:
         first = np.eye(1, block.design.width)
         return block.design.width, bool(first.any() and (block.design.dot(first) == 1).all())
 
-    widths, constant = zip(*likelihood.blocks.collect(survey))
+    widths, constant = zip(*likelihood.blocks.collect(width_and_intercept))
     return np.flatnonzero(likelihood.embed(np.eye(int(all(constant)), widths[0])).any(axis=0))
 
 
@@ -137,20 +157,20 @@ def _standardising(curvature: Array, intercepts: Array) -> Array:
     means = Cholesky(curvature[np.ix_(intercepts, intercepts)]).solve(crossed)
     axes[np.ix_(intercepts, slopes)] = -means
     squares = np.abs(curvature.diagonal())
-    squares[slopes] = np.maximum(squares[slopes] - (crossed * means).sum(axis=0), 1e-14 * squares[slopes])
+    squares[slopes] = np.maximum(squares[slopes] - (crossed * means).sum(axis=0), _ROUNDING * squares[slopes])
     return axes / np.sqrt(np.where(squares > 0, squares, 1.0))
 
 
 def _gradient_descent(climb: _Climb) -> None:
     """Steps along the gradient. Each first tries a Barzilai–Borwein length, and halves it until the value rises."""
     size = 1.0
-    short: deque[float] = deque(maxlen=5)
+    short: deque[float] = deque(maxlen=_SHORT_MEMORY)
     while climb.goes_on:
         before = climb.point
         gradient = before.score @ climb.axes
-        for _ in range(200):
+        for _ in range(_MOST_GRADIENT_HALVINGS):
             after = climb.evaluate(before.coef + climb.axes @ (size * gradient))
-            if climb.gain(before, after) >= 1e-4 * size * (gradient @ gradient):
+            if climb.gain(before, after) >= SUFFICIENT_GAIN * size * (gradient @ gradient):
                 break
             size /= 2
         else:
@@ -163,7 +183,7 @@ def _gradient_descent(climb: _Climb) -> None:
         # Short steps damp the steep directions, until a long one can cross the flat ones.
         short.append(curvature / (fell @ fell))
         long = moved @ moved / curvature
-        size = min(short) if short[-1] < 0.8 * long else long
+        size = min(short) if short[-1] < _SHORT_SHARE * long else long
 
 
 def _scipy(name: str, climb: _Climb) -> None:
@@ -185,8 +205,7 @@ def _scipy(name: str, climb: _Climb) -> None:
     def loss(z: Array) -> tuple[float, Array]:
         point = visit(z)
         value = -climb.gain(origin, point) / unit**2
-        # SciPy's line searches back away from a wall, but give up at infinity.
-        return (value, -point.score @ axes / unit**2) if value < 1e3 else (1e3, np.zeros_like(z))
+        return (value, -point.score @ axes / unit**2) if value < _LARGEST_LOSS else (_LARGEST_LOSS, np.zeros_like(z))
 
     def record(z: Array) -> None:
         nonlocal position
@@ -208,15 +227,15 @@ def _scipy(name: str, climb: _Climb) -> None:
 
 @dataclass(eq=False)
 class _Stochastic:
-    """Mini-batch SGD with momentum and variance reduction (SVRG).
+    """Mini-batch SGD with momentum and variance reduction (SVRG; Johnson and Zhang 2013).
 
     A batch's score is used less its own score at the start of the epoch, plus that of all the rows there. The noise
-    then dies away near the maximum, so the rate need not. An epoch that loses value is undone, and the rate halved.
+    then dies away near the maximum, so the rate need not. An epoch that loses value is undone, and the rate cut.
     """
 
     batches: list[Plain]
     rng: np.random.Generator
-    rate: float = 0.1
+    rate: float = _FIRST_RATE
 
     @classmethod
     def of(cls, climb: _Climb) -> "_Stochastic":
@@ -225,7 +244,7 @@ class _Stochastic:
             only(likelihood.blocks, "solver='sgd' (unlike 'lbfgs')")
         blocks = [block for block in likelihood.blocks.collect(lambda block: block) if len(block)]
         rows = sum(map(len, blocks))
-        size = min(4 * math.sqrt(rows), rows / 4)
+        size = min(_BATCH_FACTOR * math.sqrt(rows), rows / _FEWEST_BATCHES)
         # Firth's penalty is no sum over rows, so it enters through the score of all the rows alone.
         wrapper = Plain(likelihood) if isinstance(climb.objective, Firth) else climb.objective
         batches = [
@@ -237,15 +256,15 @@ class _Stochastic:
 
     def __call__(self, climb: _Climb) -> None:
         velocity, failures = np.zeros(len(climb.axes)), 0
-        while climb.goes_on and failures < 60:
+        while climb.goes_on and failures < MOST_HALVINGS:
             before = climb.point
             after = climb.evaluate(self._epoch(climb, velocity))
             if climb.gain(before, after) > 0:
                 climb.arrive(after, self.rate)
-                self.rate, failures = self.rate * 1.1, 0
+                self.rate, failures = self.rate * _RATE_GROWTH, 0
                 continue
             # The momentum may have overshot, so the rate is to blame only if the epoch fails without it.
-            self.rate *= 0.5 if failures else 0.8
+            self.rate *= _REPEATED_CUT if failures else _FIRST_CUT
             velocity[:], failures = 0, failures + 1
 
     def _epoch(self, climb: _Climb, velocity: Array) -> Array:

@@ -16,6 +16,7 @@ from glmfit.solvers.newton import Solution
 
 # A weight falls by a factor e in a step, and must make up for a squared value of up to 1e300.
 _MOST_STEPS = 750
+# Such a row's pivot shrinks to e^−½ = 0.61 of itself in a step. One that keeps this share has no such row behind it.
 _STEADY = 0.9
 
 

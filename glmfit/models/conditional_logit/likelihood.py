@@ -3,6 +3,7 @@
 Think of going through a stratum's rows in turn, and making each a case with the probability that fits the number
 of cases still to be placed. A backward recursion gives those probabilities, and a forward one each row's chance of
 being a case and the covariance of the cases' summed x. Both run over all strata of one size at once.
+The backward recursion is that of Gail, Lubin and Rubinstein (1981), in logarithms.
 """
 
 from dataclasses import dataclass, fields, replace
@@ -11,18 +12,20 @@ from typing import Any
 
 import numpy as np
 
-from glmfit.arrays import Array
+from glmfit.arrays import TINY, Array
 from glmfit.design.block import Block
 from glmfit.design.cholesky import Cholesky
 from glmfit.design.matrix import Design
 from glmfit.design.source import Source
-from glmfit.objectives.abilities import Separable, WithJeffreys, WithRowScores
+from glmfit.objectives.abilities import LARGEST_LOSS, Separable, WithJeffreys, WithRowScores
 from glmfit.objectives.constraints import Constraints
 from glmfit.objectives.likelihood import Likelihood, without_predictors
 
-#: The most rows × cases in one stratum.
+#: The most rows × cases in one stratum, as the recursion holds a number for each.
 LARGEST_STRATUM = 10_000_000
+# A batch has at most this many rows, and this many rows × cases, to bound the recursion's memory.
 _BATCH_ROWS, _BATCH_STATES = 32_768, 2_000_000
+# Stands for log 0. It is finite, so that the difference of two is not NaN.
 _IMPOSSIBLE = -1e200
 
 
@@ -33,6 +36,7 @@ class Batch(Block):
     strata: int = 1
 
     def grid(self, values: Array) -> Array:
+        """Values for the rows, with the last axis split into size × strata."""
         return values.reshape(*values.shape[:-1], len(self) // max(self.strata, 1), self.strata)
 
     def of_strata(self, strata: Array) -> "Batch":
@@ -165,7 +169,7 @@ class ConditionalLikelihood(Separable, WithJeffreys, WithRowScores):
             z = block.grid(block.design.dot(root.lower.T))
             eta, cases = block.grid(block.predictor(coef)), block.grid(block.y).sum(axis=0)
             squares, cubes = _length_moments(eta, cases, z)
-            # As for a GLM, the stand-in is each stratum's information times its leverage.
+            # As for a GLM, the curvature is approximated by each stratum's information times its leverage.
             leveraged = replace(block, weights=np.tile(self._weights(block) * squares, len(eta)))
             return cubes @ self._weights(block), self.kernel(coef, True, leveraged)[2] if curvature else None
 
@@ -187,7 +191,7 @@ class ConditionalLikelihood(Separable, WithJeffreys, WithRowScores):
         # One for each case and each control of its stratum.
         y, chances = block.grid(block.y) > 0, self._strata(coef, block)[1]
         case, control, stratum = np.nonzero(y[:, None] & ~y)
-        misplaced = np.maximum((chances * ~y).sum(axis=0), 1e-300)
+        misplaced = np.maximum((chances * ~y).sum(axis=0), TINY)
         residuals = np.maximum(1 - chances[case, stratum], 0) * chances[control, stratum]
         residuals *= (self._weights(block) / misplaced)[stratum]
         owners = np.array([case, control]) * block.strata + stratum
@@ -199,7 +203,7 @@ class ConditionalLikelihood(Separable, WithJeffreys, WithRowScores):
     def keeps_signs(self, coef: Array, step: Array, block: Any) -> bool:
         # Each possible set of cases has the linearised probability P (1 + its summed Δη − the expected sum).
         change = block.grid(block.design.dot(step))
-        return bool((np.ptp(change, axis=0) * block.grid(block.y).sum(axis=0) <= 0.5).all())
+        return bool((np.ptp(change, axis=0) * block.grid(block.y).sum(axis=0) <= LARGEST_LOSS).all())
 
     def null_model(self, has_intercept: bool) -> tuple[Likelihood, Array]:
         return replace(self, blocks=self.blocks.map(partial(without_predictors, False))), np.zeros(0)

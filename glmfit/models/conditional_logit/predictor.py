@@ -22,5 +22,5 @@ class MatchedPredictor(Predictor):
     def linear(self, params: Array) -> Array:
         return np.concatenate([np.zeros((*params.shape[:-1], 1)), params], axis=-1)[..., None, :]
 
-    def pull_back(self, gradient: Array) -> Array:
+    def linear_transpose(self, gradient: Array) -> Array:
         return gradient[..., 0, 1:]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from glmfit.arrays import Array
+from glmfit.arrays import Array, weighted
 from glmfit.design.block import Block
 from glmfit.design.matrix import Design, select
 from glmfit.design.source import MemorySource, only
@@ -21,6 +21,10 @@ from glmfit.models.working_columns import WorkingColumns
 
 # The information is a difference of squares, so a value this many times the usual size leaves it four digits.
 _LARGEST_RATIO = 1e6
+# With fewer rows, a pass is all overhead. With more, the curvature costs about this many passes.
+_FEW_ROWS, _CURVATURE_COST = 5000, 1.5
+# Weights that differ by less than this share are equal but for the rounding of dividing out the frequencies.
+_SAME_WEIGHT = 1e-12
 
 
 def conditional_problem(model_frame: ModelFrame) -> Problem:
@@ -28,7 +32,7 @@ def conditional_problem(model_frame: ModelFrame) -> Problem:
     found, sets = _batches(model_frame)
     blocks = MemorySource[Block](found)
     basis, gram = model_basis(model_frame, blocks, lambda _: None)
-    working = WorkingColumns(blocks, basis, gram, None, 0.0 if model_frame.sample.used < 5000 else 1.5)
+    working = WorkingColumns(blocks, basis, gram, None, 0.0 if model_frame.sample.used < _FEW_ROWS else _CURVATURE_COST)
     informative = sum(batch.strata for batch in found)
     strata = f"{sets:,} strata ({sets - informative:,} uninformative, with one outcome only)"
     return Problem(
@@ -50,10 +54,8 @@ def _batches(model_frame: ModelFrame) -> tuple[list[Batch], int]:
     block, roles = only(model_frame.chunks, "conditional_logit()"), model_frame.spec.roles
     weights = block.weights if "prob_weights" in roles else None
     strata = as_labels(block.rows[roles["strata"]]).codes
-    sizes, cases = (
-        np.bincount(strata, block.frequencies),
-        np.bincount(strata, block.y * (1 if block.frequencies is None else block.frequencies)),
-    )
+    sizes = np.bincount(strata, block.frequencies)
+    cases = np.bincount(strata, weighted(block.y, block.frequencies))
     if (sizes * cases)[cases < sizes].max(initial=0) > LARGEST_STRATUM:
         raise DataError(
             f"A stratum has {sizes[(sizes * cases).argmax()]:,.0f} rows, and rows × cases may be at most "
@@ -72,7 +74,7 @@ def _batches(model_frame: ModelFrame) -> tuple[list[Batch], int]:
         )
     per_stratum = {role: as_labels(block.rows[roles[role]]).codes for role in CLUSTER_ROLES if role in roles}
     for role, values in (per_stratum | ({} if weights is None else {"prob_weights": weights})).items():
-        if not all(np.allclose(values[grid], values[grid[0]], rtol=1e-12, atol=0) for grid in grids):
+        if not all(np.allclose(values[grid], values[grid[0]], rtol=_SAME_WEIGHT, atol=0) for grid in grids):
             raise DataError(f"{role.rstrip('2')}= differs within a stratum. Give all rows of a matched set one value.")
     return [_batch(block, weights, grid) for grid in grids], count
 

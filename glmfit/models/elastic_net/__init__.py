@@ -1,4 +1,4 @@
-"""Ridge, lasso and their mix, with glmnet's objective."""
+"""Ridge, lasso and their mix, with glmnet's objective (Friedman, Hastie and Tibshirani 2010)."""
 
 from glmfit.models.elastic_net.result import PenaltyPath
 from glmfit.models.glm.predictor import GlmPredictor

@@ -17,11 +17,22 @@ from glmfit.models.elastic_net.problem import NetProblem
 from glmfit.models.elastic_net.result import CrossValidation, PenaltyPath
 from glmfit.progress import progress
 
-_PATH_LENGTH = 100
+# glmnet's defaults, so that the paths agree: the number of penalties, and the last one's share of the first, with more
+# rows than columns and with fewer.
+_PATH_LENGTH, _LAST_SHARE, _LAST_SHARE_WIDE = 100, 1e-4, 1e-2
+# No penalty sets a ridge's coefficients to 0, so, as in glmnet, its path starts where that of this l1_ratio would.
+_LEAST_L1_RATIO = 1e-3
+# glmnet's early end: after this many penalties, once only this share of the deviance is left, or once a penalty adds
+# less than this share to what is explained.
+_SHORTEST_PATH, _SATURATED, _NO_GAIN = 5, 1e-3, 1e-5
+# A largest score below this share of the outcome's spread is rounding.
+_UNCORRELATED = 1e-12
 # The last step of a fit is taken as well, so held-out deviances are right to six digits or so.
 _FOLD_TOLERANCE = 1e-10
 # Each penalty on the way down to a given one is at least this share of the one before.
 _STRIDE = 0.6
+# Those penalties only give warm starts, so they are few, are solved loosely, and for a ridge begin as at this l1_ratio.
+_MOST_STRIDES, _WARM_UP_TOLERANCE, _WARM_UP_L1_RATIO = 30, 1e-3, 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,38 +48,37 @@ class PenaltyPlan:
 
 def _follow(path: Path, plan: PenaltyPlan, problem: NetProblem, tol: float) -> tuple[list[float], list[Optimum]]:
     """The penalties of the path, and the optimum on all the rows at each."""
-    # No penalty sets a ridge's coefficients to 0, so its path starts where they are negligible.
-    top = path.largest / max(plan.l1_ratio, 1e-3)
+    top = path.largest / max(plan.l1_ratio, _LEAST_L1_RATIO)
     if plan.alphas is not None and plan.validates:
         return plan.alphas.tolist(), _descend(path, plan.alphas.tolist(), tol)
     if plan.alphas is not None:
         alphas = _approach(path, float(plan.alphas[0]))
         return alphas, [path.solve(alpha, tol) for alpha in progress(alphas, "Fitting the path")]
-    if not top > 1e-12 * np.sqrt(path.null_deviance):
+    if not top > _UNCORRELATED * np.sqrt(path.null_deviance):
         raise DataError(
             "No predictor is correlated with the outcome at all, so every penalty gives the same fit and there is "
             "nothing to choose. Check the formula, or pass alpha=."
         )
     is_wide = problem.model_frame.sample.nobs < np.count_nonzero(~path.free)
-    alphas = np.geomspace(top, top * (1e-2 if is_wide else 1e-4), _PATH_LENGTH).tolist()
+    alphas = np.geomspace(top, top * (_LAST_SHARE_WIDE if is_wide else _LAST_SHARE), _PATH_LENGTH).tolist()
     optima: list[Optimum] = []
     for alpha in progress(alphas, "Fitting the path"):
         optima.append(path.solve(alpha, tol))
-        # It ends early once nearly all the deviance is explained, or a smaller penalty explains no more.
-        if len(optima) >= 5:
+        if len(optima) >= _SHORTEST_PATH:
             left, before = (optimum.deviance / path.null_deviance for optimum in (optima[-1], optima[-2]))
-            if left < 1e-3 or before - left < 1e-5 * (1 - left):
+            if left < _SATURATED or before - left < _NO_GAIN * (1 - left):
                 break
     return alphas[: len(optima)], optima
 
 
 def _approach(path: Path, alpha: float) -> list[float]:
     """Penalties that lead down to `alpha` from where the path stands, in strides that keep each start warm."""
-    top = min(path.alpha, path.largest / max(path.l1, 0.1))
+    top = min(path.alpha, path.largest / max(path.l1, _WARM_UP_L1_RATIO))
     if not top > alpha:
         return [alpha]
-    strides = min(int(np.ceil(np.log(alpha / top) / np.log(_STRIDE))), 30)
-    return [*np.geomspace(top, alpha, strides + 1)[int(path.alpha == top) : -1].tolist(), alpha]
+    strides = min(int(np.ceil(np.log(alpha / top) / np.log(_STRIDE))), _MOST_STRIDES)
+    first = 1 if path.alpha == top else 0
+    return [*np.geomspace(top, alpha, strides + 1)[first:-1].tolist(), alpha]
 
 
 def _descend(path: Path, alphas: list[float], tol: float) -> list[Optimum]:
@@ -76,12 +86,12 @@ def _descend(path: Path, alphas: list[float], tol: float) -> list[Optimum]:
     for alpha in progress(alphas, "Fitting the path"):
         if alpha < _STRIDE * path.alpha:
             for between in _approach(path, alpha)[:-1]:
-                path.solve(between, 1e-3)
+                path.solve(between, _WARM_UP_TOLERANCE)
         optima.append(path.solve(alpha, tol))
     return optima
 
 
-def _shares(problem: NetProblem, plan: PenaltyPlan) -> Array:
+def _held_out_shares(problem: NetProblem, plan: PenaltyPlan) -> Array:
     """The share of each row that each fold holds out."""
     block, roles = problem.block, problem.model_frame.spec.roles
     if "folds" in roles:
@@ -133,7 +143,7 @@ class FittedPath:
 
 
 def fit_path(problem: NetProblem, plan: PenaltyPlan, max_iter: int, tol: float | None) -> FittedPath:
-    shares = _shares(problem, plan) if plan.validates else None
+    shares = _held_out_shares(problem, plan) if plan.validates else None
     solver = problem.path(problem.block, plan.l1_ratio, max_iter)
     constants = [problem.model_frame.spec.names[j] for j in np.flatnonzero(~solver.varies & ~solver.free)]
     if not solver.varies.any():
@@ -148,13 +158,14 @@ def fit_path(problem: NetProblem, plan: PenaltyPlan, max_iter: int, tol: float |
         validation, also = _validate(problem, plan, shares, alphas, max_iter, max(tol or 0, _FOLD_TOLERANCE))
         failed += also
     values = np.array([problem.params(optimum.coefficients, plan.l1_ratio) for optimum in optima])
+    columns = problem.predictor.index(problem.model_frame.spec).columns
     used, weight = np.flatnonzero(values.any(axis=0)), solver.likelihood.weight
     path = PenaltyPath(
         l1_ratio=plan.l1_ratio,
         alphas=alphas,
         used=used.tolist(),
         values=values[:, used].tolist(),
-        spreads=solver.spreads[problem.predictor.index(problem.model_frame.spec).columns[used]].tolist(),
+        spreads=solver.spreads[columns[used]].tolist(),
         deviances=[optimum.deviance * weight for optimum in optima],
         validation=validation,
     )

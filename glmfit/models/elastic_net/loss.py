@@ -21,7 +21,9 @@ from glmfit.models.softmax import softmax, softmax_change, softmax_information
 
 # A variance below this share of the mean square is rounding.
 _CONSTANT = 1e-13
-# How many linear predictors' values to hold at once.
+# A centred column whose range is below this share of its mean varies only in its last digit.
+_LAST_DIGIT = 1e-15
+# How many linear predictors' values to hold at once, so that they stay in the processor's cache.
 _CACHED = 32_768
 
 
@@ -190,11 +192,11 @@ def _squared(design: Design) -> Design:
 
 
 def centred(block: Block) -> tuple[Block, Array]:
-    """The block with its dense columns centred, all but the intercept in column 0; and what each column lost."""
+    """The block with its dense columns centred, all but the intercept in column 0; and the means subtracted."""
     design = block.design
     means = total(design.panel, block.weights) / weight_of(len(block), block.weights)
     means[design.layout.positions <= 0] = 0
     panel = design.panel - means[:, None]
     # Standardising would blow up a column that varies only in its last digits.
-    panel[np.ptp(panel, axis=1) < 1e-15 * np.abs(means)] = 0
+    panel[np.ptp(panel, axis=1) < _LAST_DIGIT * np.abs(means)] = 0
     return replace(block, design=replace(design, panel=panel)), design.layout.from_panel(means)

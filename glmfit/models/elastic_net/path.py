@@ -14,9 +14,18 @@ import numpy as np
 from glmfit.arrays import Array
 from glmfit.models.elastic_net.loss import Evaluation, MeanLikelihood
 from glmfit.models.elastic_net.step import MARGIN, Explicit, Implicit, lasso_step
+from glmfit.solvers.newton import MOST_HALVINGS, SUFFICIENT_GAIN, VALUE_ROUNDING
 
+#: For the Newton decrement, as a share of the deviance. It is just above the deviance's own rounding.
 TOLERANCE = 1e-14
+#: For each penalty. From a warm start, a few are enough.
 MAX_ITER = 100
+# The largest penalty is read from the null model's scores, so that model is fitted to the last digit.
+_NULL_TOLERANCE = 1e-20
+# A nearly perfect fit has almost no deviance, so tolerances are relative to at least this share of the null deviance.
+_LEAST_SCALE = 1e-4
+# A step that leaves more than this share of the decrement shows that the kept curvature is out of date.
+_SLOW_RATE = 1e-2
 # A curvature is kept while the squared distance from its point is below this share of the deviance.
 _STALE = 1e-3
 # With no more columns than this, screening costs more than it saves.
@@ -45,7 +54,7 @@ class Path:
         self.spreads[self.free] = 0
         self.varies = self.spreads > 0
         self.alpha = math.inf
-        #: The last few penalties and their optima, from which the next is foreseen.
+        #: The last few penalties and their optima, from which the next is extrapolated.
         self.trail: deque[tuple[float, Array]] = deque(maxlen=3)
         start = np.zeros((likelihood.response.predictors, likelihood.width))
         if intercepts is not None:
@@ -54,7 +63,7 @@ class Path:
         # The kernel leaves out the saturated model's log-likelihood.
         self.null_deviance = float(likelihood.deviances(start[None])[0])
         self.saturated = self.at.value + self.null_deviance / 2
-        self.null_deviance = self._maximise(0.0, 1e-20).deviance
+        self.null_deviance = self._maximise(0.0, _NULL_TOLERANCE).deviance
         self.strengths = self._strengths()
         #: The least α × l1 at which every coefficient is 0.
         self.largest = float(self.strengths.max())
@@ -71,10 +80,10 @@ class Path:
 
     def _solve_screened(self, alpha: float, tol: float) -> Optimum:
         bound = alpha * self.l1
-        # The strong rule: a score seldom moves faster than the penalty does.
-        wanted = self._screened(2 * bound - min(self.alpha * self.l1, max(self.largest, bound)))
-        if (wanted & ~self.working).any() or len(self.columns) > 2 * np.count_nonzero(wanted) + _FEW:
-            self._work_on(wanted, self._widened(self.point))
+        # The sequential strong rule (Tibshirani et al. 2012): a score seldom moves faster than the penalty does.
+        candidates = self._screened(2 * bound - min(self.alpha * self.l1, max(self.largest, bound)))
+        if (candidates & ~self.working).any() or len(self.columns) > 2 * np.count_nonzero(candidates) + _FEW:
+            self._work_on(candidates, self._widened(self.point))
         while True:
             optimum = self._maximise(alpha, tol)
             self.strengths = self._strengths()
@@ -90,11 +99,11 @@ class Path:
 
     def _screened(self, bound: float, held: Array | None = None) -> Array:
         """The columns held (by default, those in the model), and the strongest of any that pass the bound."""
-        wanted = self._widened(self.point).any(axis=0) | self.free if held is None else held.copy()
-        passing = np.flatnonzero((self.strengths >= bound) & self.varies & ~wanted)
-        room = max(_FEW // 2, np.count_nonzero(wanted) // (1 if self.l2 else 2))
-        wanted[passing[np.argsort(-self.strengths[passing], kind="stable")[:room]]] = True
-        return wanted
+        candidates = self._widened(self.point).any(axis=0) | self.free if held is None else held.copy()
+        passing = np.flatnonzero((self.strengths >= bound) & self.varies & ~candidates)
+        room = max(_FEW // 2, np.count_nonzero(candidates) // (1 if self.l2 else 2))
+        candidates[passing[np.argsort(-self.strengths[passing], kind="stable")[:room]]] = True
+        return candidates
 
     def _work_on(self, working: Array, coefficients: Array) -> None:
         self.working, self.columns = working, np.flatnonzero(working)
@@ -116,7 +125,7 @@ class Path:
         product = partial(self.narrow.curvature_times, self.at)
         return Implicit(product, ridge, np.where(self.scales > 0, self.scales**2, 1.0))
 
-    def _foreseen(self, alpha: float) -> Array | None:
+    def _extrapolated(self, alpha: float) -> Array | None:
         """The parabola through the last three optima, at the next penalty. It changes no sign."""
         if len(self.trail) < 3 or self.likelihood.response.is_quadratic:
             return None
@@ -148,7 +157,7 @@ class Path:
             return at.value - float(lasso @ np.abs(point) + ((ridge * point) @ point / 2 if self.l2 else 0))
 
         value, previous = penalised(self.point, self.at), math.inf
-        if (guess := self._foreseen(alpha)) is not None:
+        if (guess := self._extrapolated(alpha)) is not None:
             trial = self._evaluate(guess, self.saturated - value)
             if (better := penalised(guess, trial)) > value:
                 self._move(guess, trial)
@@ -158,16 +167,16 @@ class Path:
             target, reached = lasso_step(curvature, point, at.score - ridge * point, lasso)
             step = target - point
             decrement = float(step @ curvature.times(step))
-            scale = max(self.saturated - value, 1e-4 * self.null_deviance)
+            scale = max(self.saturated - value, _LEAST_SCALE * self.null_deviance)
             if reached and decrement <= tol * scale:
                 return Optimum(self._widened(target), self._deviance(at.value + at.score @ step), True)
             if iteration == self.max_iter:
                 break
-            rounding = 1e-13 * (abs(at.value) + scale)
-            for size in (0.5**halvings for halvings in range(60)):
+            rounding = VALUE_ROUNDING * (abs(at.value) + scale)
+            for size in (0.5**halvings for halvings in range(MOST_HALVINGS)):
                 moved = target if size == 1 else point + size * step
-                trial = self._evaluate(moved, scale, decrement > 1e-2 * previous)
-                if (better := penalised(moved, trial)) >= value + 1e-4 * size * decrement - rounding:
+                trial = self._evaluate(moved, scale, decrement > _SLOW_RATE * previous)
+                if (better := penalised(moved, trial)) >= value + SUFFICIENT_GAIN * size * decrement - rounding:
                     break
             else:
                 break

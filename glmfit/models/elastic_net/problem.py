@@ -26,6 +26,7 @@ FAMILIES = {
     "gaussian": "linear regression",
     "multinomial": "multinomial regression",
 }
+#: Far above the limit for other models, as no matrix of columns × columns is formed.
 MOST_PENALISED_COLUMNS = 200_000
 
 
@@ -50,7 +51,9 @@ class NetProblem:
     def strata(self) -> Array:
         """What every fold should have its share of: each class, or the zeros and the other counts."""
         y = self.block.y
-        return y if self.family == "multinomial" else (y > 0) & (self.family != "gaussian")
+        if self.family == "gaussian":
+            return np.zeros(len(y), bool)
+        return y if self.family == "multinomial" else y > 0
 
     def require_variety(self, y: Array) -> None:
         """Refuse a fold that leaves outcomes for which an intercept is infinite, or nothing to explain."""
@@ -89,7 +92,8 @@ class NetProblem:
             params -= np.median(params, axis=0)
         if has_intercept:
             params[:, 0] += self.level - params @ self.centres
-            params[:, 0] -= params[:, 0].mean() if self.family == "multinomial" else 0
+            if self.family == "multinomial":
+                params[:, 0] -= params[:, 0].mean()
         return params.ravel()
 
 
@@ -135,7 +139,7 @@ def _one_mean(chosen: str | Family, model_frame: ModelFrame, block: Block, centr
                 f"The outcome {spec.outcome.name!r}, less any offset, is {y[0]:g} in every row used, so there is "
                 "nothing to model. Check its coding, and any filter or missing values."
             )
-        level, mean = _mean(y, block) * spec.has_intercept, 0.0
+        level, mean = _mean(y, block) if spec.has_intercept else 0.0, 0.0
         block = replace(block, y=y - level, offset=None)
     return NetProblem(
         family=name,

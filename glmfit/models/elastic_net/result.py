@@ -101,6 +101,6 @@ _SHAPE = {
         }
     ),
     "place": COUNT,
-    "rule": Nullable(one_of("min", "1se")),
+    "rule": Nullable(one_of(*RULES)),
     "cautions": [TEXT],
 }

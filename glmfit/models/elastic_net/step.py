@@ -17,6 +17,12 @@ from glmfit.design.cholesky import Cholesky
 _DAMPING = 1e-10
 #: A score must pass its penalty by this factor to enter, so that rounding never selects a column.
 MARGIN = 1 + 1e-9
+# Conjugate gradients stop once the squared residual has fallen to this share. Later Newton steps correct the rest.
+_CG_TOLERANCE = 1e-5
+# A guard against cycling in rounding: the search may make this many moves, and this many more for each coefficient.
+_MOST_MOVES, _MOVES_PER_COEFFICIENT = 50, 5
+# Shares of a step to try, longest first, since a long one can bring several coefficients to 0 at once.
+_TRIAL_SHARES = (1.0, 0.5, 0.25, 0.1)
 
 
 class Explicit:
@@ -47,19 +53,19 @@ class Implicit:
 
     def solve(self, active: Array, slope: Array) -> Array:
         scales = 1 / self.variances[active]
-        step, left, spread = np.zeros(len(active)), slope.copy(), np.zeros(len(self.ridge))
-        direction = scales * left
-        size = first = left @ direction
+        step, residual, full_direction = np.zeros(len(active)), slope.copy(), np.zeros(len(self.ridge))
+        direction = scales * residual
+        size = first = residual @ direction
         for _ in range(len(active)):
-            spread[active] = direction
-            bent = self.times(spread)[active]
-            if size <= 1e-5 * first or not direction @ bent > 0:
+            full_direction[active] = direction
+            score_fall = self.times(full_direction)[active]
+            if size <= _CG_TOLERANCE * first or not direction @ score_fall > 0:
                 break
-            length = size / (direction @ bent)
+            length = size / (direction @ score_fall)
             step += length * direction
-            left -= length * bent
-            size, before = left @ (scales * left), size
-            direction = scales * left + size / before * direction
+            residual -= length * score_fall
+            size, before = residual @ (scales * residual), size
+            direction = scales * residual + size / before * direction
         return step
 
 
@@ -67,7 +73,7 @@ def lasso_step(curvature: Explicit | Implicit, start: Array, score: Array, penal
     """The b that maximises score·d − ½ d'Hd − Σ penalty |b|, for d = b − start; and whether it was reached."""
     point, free, bounds = start, penalties == 0, MARGIN * penalties
     settled = False
-    for _ in range(50 + 5 * len(start)):
+    for _ in range(_MOST_MOVES + _MOVES_PER_COEFFICIENT * len(start)):
         entering = (point == 0) & (np.abs(score) > bounds) & ~free
         if settled and not entering.any():
             return point, True
@@ -77,7 +83,7 @@ def lasso_step(curvature: Explicit | Implicit, start: Array, score: Array, penal
         while True:
             step = np.zeros(len(point))
             step[active] = curvature.solve(active, slope[active])
-            # A newcomer that sets off against its own score must wait.
+            # An entering coefficient whose step opposes its score stays at 0 for now.
             backwards = entering[active] & (step[active] * signs[active] < 0)
             if not backwards.any():
                 break
@@ -99,12 +105,12 @@ def _until_zero(
     """Follow the step, stopping each coefficient as it reaches 0. Going only as far as the first always gains."""
     reaches = -point[crossing] / step[crossing]
     first = reaches.min()
-    sure = first * (1 - first / 2) * (slope @ step)
-    for share in (*(share for share in (1.0, 0.5, 0.25, 0.1) if share > first), first):
+    sure_gain = first * (1 - first / 2) * (slope @ step)
+    for share in (*(share for share in _TRIAL_SHARES if share > first), first):
         move = share * step
         stopped = crossing[reaches <= share]
         move[stopped] = -point[stopped]
-        bent = curvature.times(move)
-        if move @ (slope - bent / 2) >= sure:
+        score_fall = curvature.times(move)
+        if move @ (slope - score_fall / 2) >= sure_gain:
             break
-    return point + move, score - bent
+    return point + move, score - score_fall

@@ -13,11 +13,20 @@ from glmfit.design.matrix import Design
 from glmfit.design.source import Source
 from glmfit.families import Family, NegativeBinomial
 from glmfit.models.glm.negative_binomial import best_theta
-from glmfit.objectives.abilities import Separable, WithJeffreys, WithLeverages, WithMeans, WithNuisance
+from glmfit.objectives.abilities import LARGEST_LOSS, Separable, WithJeffreys, WithLeverages, WithMeans, WithNuisance
 from glmfit.objectives.constraints import Constraints, Margins
 from glmfit.objectives.likelihood import Likelihood, without_predictors
 
+# An interior-point method: the barrier falls by this factor, in six steps, until its effect on the estimates is nil.
 _FIRST_BARRIER, _LAST_BARRIER, _BARRIER_STEP = 0.1, 1e-10, 10**1.5
+# Gaps between a fitted mean and the edge of its range, as shares of the mean outcome's gap. Within the first, the
+# maximum may be on the boundary, so the barrier is raised. Within the second after the last barrier, it is there.
+# Within the third, a lower barrier would lose the gap in the rounding of the mean.
+_NEAR_EDGE, _ON_EDGE, _EDGE_ROUNDING = 1e-4, 1e-7, 1e-11
+# Stands in for a mean outcome that the link cannot take. It is within the range of every family.
+_VALID_MEAN = 0.5
+# Where no shift by the offsets gives a feasible start, these multiples of its level are tried, ever further out.
+_START_MULTIPLES = tuple(2.0**k for k in (-1, 2, -3, 4, -6, 8))
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,12 +95,8 @@ class GlmLikelihood(Separable, WithJeffreys, WithMeans, WithLeverages, WithNuisa
     def row_scores(self, coef: Array, block: Block) -> tuple[Design, Array]:
         scores, weights = self.working(coef, block)
         if self.penalty_form is not None:
-            scores += (
-                0.5
-                * weights
-                * block.design.quadratic(self.penalty_form)
-                * self.family.weight_slope(block.predictor(coef))
-            )
+            hats = weights * block.design.quadratic(self.penalty_form)
+            scores += 0.5 * hats * self.family.weight_slope(block.predictor(coef))
         return block.design, scores
 
     def leverages(self, coef: Array, covariance: QuadraticForm, block: Block) -> Array:
@@ -105,11 +110,12 @@ class GlmLikelihood(Separable, WithJeffreys, WithMeans, WithLeverages, WithNuisa
 
     def keeps_signs(self, coef: Array, step: Array, block: Block) -> bool:
         change = np.abs(block.design.dot(step))
-        if self.family.link.name == self.family.canonical and change.max(initial=0) <= 0.5:
+        if self.family.link.name == self.family.canonical and change.max(initial=0) <= LARGEST_LOSS:
             # Under a canonical link, the weight of a row on the boundary is at most its score residual.
             return True
         residuals, weights = self.working(coef, block)
-        return bool(((weights * change <= 0.5 * np.abs(residuals)) | (self.family.sides(block.y) == 0)).all())
+        is_kept = weights * change <= LARGEST_LOSS * np.abs(residuals)
+        return bool((is_kept | (self.family.sides(block.y) == 0)).all())
 
     def null_model(self, has_intercept: bool) -> tuple[Likelihood, Array]:
         null = replace(self, blocks=self.blocks.map(partial(without_predictors, has_intercept)), curvature_cost=0)
@@ -153,19 +159,20 @@ class GlmLikelihood(Separable, WithJeffreys, WithMeans, WithLeverages, WithNuisa
             eta = block.predictor(coef)
             weights = self.family.kernel(eta, block.y)[2]
             hats = weighted(weights, block.weights) * block.design.quadratic(form)
-            curvatures = -0.5 * self.family.weight_curvature(eta, weights) if curvature else None
-            extra = None if curvatures is None else block.design.gram(hats * np.maximum(curvatures, 0))
+            extra = None
+            if curvature:
+                extra = block.design.gram(hats * np.maximum(-0.5 * self.family.weight_curvature(eta, weights), 0))
             return block.design.tdot(0.5 * hats * self.family.weight_slope(eta)), extra
 
         return self.blocks.sum(part)
 
     def with_nuisance_updated(self, coef: Array, is_stuck: bool) -> Self | None:
-        # On large data, the gap to the boundary would reach the rounding of the mean before the last padding.
-        if self.barrier > 2 * _LAST_BARRIER and not self._rows_near_edge(coef, 1e-11):
+        # On large data, the gap to the boundary would reach the rounding of the mean before the last barrier.
+        if self.barrier > 2 * _LAST_BARRIER and not self._rows_near_edge(coef, _EDGE_ROUNDING):
             return replace(self, barrier=self.barrier / _BARRIER_STEP)
         if self.barrier and not self._rows_near_edge(coef):
             return replace(self, barrier=0.0, is_interior=True)
-        if self.is_bounded and not self.barrier and (is_stuck or self._rows_near_edge(coef, 1e-4)):
+        if self.is_bounded and not self.barrier and (is_stuck or self._rows_near_edge(coef, _NEAR_EDGE)):
             return replace(self, barrier=_FIRST_BARRIER, curvature_cost=0)
         family = self.family
         if isinstance(family, NegativeBinomial) and family.estimates_theta:
@@ -176,7 +183,7 @@ class GlmLikelihood(Separable, WithJeffreys, WithMeans, WithLeverages, WithNuisa
     def rows_on_boundary(self, coef: Array) -> int:
         return self._rows_near_edge(coef) if self.barrier else 0
 
-    def _rows_near_edge(self, coef: Array, gap: float = 1e-7) -> int:
+    def _rows_near_edge(self, coef: Array, gap: float = _ON_EDGE) -> int:
         """How many rows have a fitted mean at an edge of its range that a finite η reaches."""
         edges = self._edges
 
@@ -198,18 +205,18 @@ def feasible_start(likelihood: GlmLikelihood, constant: Array, has_offset: bool 
     if family.link.name == "log":
         low = max(low, 0)
     with np.errstate(all="ignore"):
-        level = float(family.link.apply(np.array(mean if low < mean < high else 0.5)))
+        level = float(family.link.apply(np.array(mean if low < mean < high else _VALID_MEAN)))
     if not has_offset:
         return level * constant
 
-    def survey(block: Block) -> tuple[float, ...]:
+    def offset_summary(block: Block) -> tuple[float, ...]:
         offset = np.zeros(len(block)) if block.offset is None else block.offset
         sums = total(np.stack([np.ones(len(block)), offset, np.exp(offset)]), block.weights)
         return offset.min(initial=np.inf), offset.max(initial=-np.inf), *sums
 
-    found = np.array(likelihood.blocks.collect(survey))
+    found = np.array(likelihood.blocks.collect(offset_summary))
     weight, offsets, exposure = found[:, 2:].sum(axis=0)
     typical = np.log(exposure / weight) if family.link.name == "log" and 0 < exposure < np.inf else offsets / weight
     levels = [level - shift for shift in (typical, found[:, 1].max(), found[:, 0].min())]
-    candidates = [value * constant for value in levels + [level * 2.0**k for k in (-1, 2, -3, 4, -6, 8)]]
+    candidates = [value * constant for value in levels + [level * multiple for multiple in _START_MULTIPLES]]
     return next((coef for coef in candidates if likelihood(coef, False).value > -np.inf), candidates[0])

@@ -24,7 +24,7 @@ class GlmPredictor(Predictor):
     def linear(self, params: Array) -> Array:
         return params[..., None, :]
 
-    def pull_back(self, gradient: Array) -> Array:
+    def linear_transpose(self, gradient: Array) -> Array:
         return gradient[..., 0, :]
 
     def mean(self, eta: Array) -> Array:

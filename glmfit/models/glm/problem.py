@@ -1,4 +1,4 @@
-"""The model frame of a GLM, and its Problem."""
+"""The Problem of a GLM, and the checks of its outcome."""
 
 from contextvars import ContextVar
 from dataclasses import replace
@@ -23,6 +23,8 @@ from glmfit.models.working_columns import WorkingColumns, pilot_of
 
 #: Set by the scikit-learn estimators, whose outcomes may be rates or proportions under any weights.
 fractional_counts = ContextVar("fractional_counts", default=False)
+# A proportion times its trials is a whole number of events if it is so to this many decimals, as in R's binomial().
+_EVENT_DECIMALS = 3
 
 
 def models_risks(spec: Spec, family: Family) -> bool:
@@ -44,6 +46,7 @@ def glm_problem(model_frame: ModelFrame, family: Family) -> Problem:
         ]
     )
     working = WorkingColumns.of(model_frame, pilot=pilot)
+    # The scale is about the size of the log-likelihood: smaller for a rare event, and in the outcome's own units.
     if isinstance(family, Binomial):
         scale = weight * max(4 * mean * (1 - mean), 1 / weight)
     else:
@@ -51,6 +54,7 @@ def glm_problem(model_frame: ModelFrame, family: Family) -> Problem:
     scale = scale if family.estimates_dispersion else min(scale, LARGEST_SCALE)
     is_binary = type(family) is Binomial and spec.outcome.kind == "event"
     likelihood = GlmLikelihood(working.rebased, scale, working.curvature_cost, family, mean, is_binary)
+    # The coefficients that come nearest to η = 1 in every row.
     if spec.has_intercept:
         constant = np.zeros(working.basis.rank)
         constant[0] = 1
@@ -60,7 +64,7 @@ def glm_problem(model_frame: ModelFrame, family: Family) -> Problem:
         )
         constant = Cholesky(working.gram).solve(sums)
     start = feasible_start(likelihood, constant, has_offset=bool(spec.offsets) or not spec.has_intercept)
-    typical = family.kernel(family.link.apply(np.array([mean])), np.array([mean]))[2][0]
+    typical_weight = family.kernel(family.link.apply(np.array([mean])), np.array([mean]))[2][0]
     return Problem(
         kind=KIND,
         wording=Wording(_title(family), described, ratio_name(spec, family)),
@@ -69,7 +73,7 @@ def glm_problem(model_frame: ModelFrame, family: Family) -> Problem:
         likelihood=likelihood,
         start=start,
         rebuild=partial(glm_problem, family=family),
-        curvature=working.gram * typical if working.curvature_cost and 0 < typical < np.inf else None,
+        curvature=working.gram * typical_weight if working.curvature_cost and 0 < typical_weight < np.inf else None,
         predictor=GlmPredictor(family),
         aliases=working.basis.null,
         has_firth=family.link.name in family.firth_links,
@@ -110,7 +114,7 @@ def _check_range(name: str, family: Family, block: Block, takes_fractions: bool)
     if takes_fractions:
         valid = valid | ((y > 0) & family.accepts(np.ceil(y)))
     elif type(family) is Binomial and valid.all():
-        valid = (y == 0) | (y == 1) | is_count((y * block.precision).round(3))
+        valid = (y == 0) | (y == 1) | is_count((y * block.precision).round(_EVENT_DECIMALS))
         support = "0, 1 or a whole number of events over its var_weights (otherwise use family='quasibinomial')"
     if not valid.all():
         raise DataError(

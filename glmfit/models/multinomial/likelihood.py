@@ -13,6 +13,7 @@ from glmfit.design.gram import QuadraticForm
 from glmfit.design.matrix import select
 from glmfit.models.by_class import ClassLikelihood, in_each_class
 from glmfit.models.softmax import softmax, softmax_information, with_reference
+from glmfit.objectives.abilities import LARGEST_LOSS
 from glmfit.objectives.constraints import Constraints
 
 
@@ -96,10 +97,11 @@ class MultinomialLikelihood(ClassLikelihood):
         # One for each row and each class that it does not have.
         rivals, owners = np.nonzero(np.arange(len(self.shares))[:, None] != block.y)
         classes = np.arange(1, len(self.shares))[:, None]
-        design = in_each_class(block.design.take(owners), (classes == block.y[owners]) * 1.0 - (classes == rivals))
+        own_less_rival = (classes == block.y[owners]).astype(float) - (classes == rivals)
+        design = in_each_class(block.design.take(owners), own_less_rival)
         residuals = weighted(self._rows(coef, block)[1][rivals, owners], select(block.weights, owners))
         return Constraints(design, np.ones(len(owners), np.int8), residuals, None, block, owners)
 
     def keeps_signs(self, coef: Array, step: Array, block: Block) -> bool:
-        # A linearised probability is p_k (1 + Δη_k − Σ p Δη).
-        return bool(np.abs(self.linear(step, block)).max(initial=0) <= 0.25)
+        # A linearised probability is p_k (1 + Δη_k − Σ p Δη), so it loses at most twice the largest |Δη|.
+        return bool(np.abs(self.linear(step, block)).max(initial=0) <= LARGEST_LOSS / 2)

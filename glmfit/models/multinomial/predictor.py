@@ -11,6 +11,11 @@ from glmfit.models.gradient import Gradient
 from glmfit.models.predictor import Signs
 from glmfit.models.softmax import softmax, softmax_change, uncertain, with_reference
 
+# Classes whose gains along a direction differ by less than this share are tied, but for rounding.
+_TIED = 1e-9
+# The reference's η is fixed at 0, so its probability is made to vanish by adding this to the others: exp underflows.
+_FAR_AHEAD = 1e4
+
 
 @dataclass(frozen=True, eq=False)
 class SoftmaxPredictor(ByClass):
@@ -19,7 +24,7 @@ class SoftmaxPredictor(ByClass):
 
     @property
     def linear_names(self) -> tuple[Any, ...]:
-        return self.outcomes[self.has_reference :]
+        return self.outcomes[1:] if self.has_reference else self.outcomes
 
     def _every_class(self, eta: Array) -> Array:
         return with_reference(eta) if self.has_reference else eta
@@ -40,11 +45,11 @@ class SoftmaxPredictor(ByClass):
     def at_infinity(self, eta: Array, direction: Array) -> Array:
         """Only the classes that gain most keep any probability, in their finite proportions."""
         gains = self._every_class(direction)
-        behind = gains < gains.max(axis=0) - 1e-9 * np.abs(gains).max(axis=0)
-        return np.where(behind[1:], -np.inf, eta + 1e4 * behind[0])
+        behind = gains < gains.max(axis=0) - _TIED * np.abs(gains).max(axis=0)
+        return np.where(behind[1:], -np.inf, np.where(behind[0], eta + _FAR_AHEAD, eta))
 
     def unsettled(self, eta: Array, direction: Array, signs: Signs) -> Array:
-        """A row is settled if its leading class always leads. If not, a class that is always behind another is."""
+        """A row has limits if one class leads in every direction. If not, only classes always behind another do."""
         classes = np.eye(len(self.outcomes))[1:]
         leader = classes[:, self._every_class(direction).argmax(axis=0)]
         leads = np.array([signs(leader - rival[:, None]) for rival in classes.T])

@@ -10,6 +10,7 @@ from glmfit.design.block import Block
 from glmfit.design.gram import QuadraticForm
 from glmfit.families import Binomial
 from glmfit.models.by_class import ClassLikelihood, in_each_class
+from glmfit.objectives.abilities import LARGEST_LOSS
 from glmfit.objectives.constraints import Constraints
 
 _LOGISTIC = Binomial()
@@ -68,4 +69,4 @@ class OneVsRestLikelihood(ClassLikelihood):
         return Constraints(design, _LOGISTIC.sides(self._events(block).ravel()), residuals, None, block, owners)
 
     def keeps_signs(self, coef: Array, step: Array, block: Block) -> bool:
-        return bool(np.abs(self.linear(step, block)).max(initial=0) <= 0.5)
+        return bool(np.abs(self.linear(step, block)).max(initial=0) <= LARGEST_LOSS)

@@ -34,7 +34,7 @@ class OneVsRestPredictor(ByClass):
         return Gradient(np.eye(len(p)), own, ((moved, p * rest), (p, own)))
 
     def unsettled(self, eta: Array, direction: Array, signs: Signs) -> Array:
-        """One open logit unsettles the sum. A class that vanishes is still 0, if another is sure not to."""
+        """If one logit has no limit, nor has the sum. A class that vanishes is still 0, if another is sure not to."""
         is_open = super().unsettled(eta, direction, signs)
         vanishes, stays = ~is_open & (eta == -np.inf), ~is_open & (eta > -np.inf)
         return (is_open.any(axis=0) & ~vanishes) | ~stays.any(axis=0)

@@ -14,12 +14,12 @@ from glmfit.arrays import Array, total, weighted
 from glmfit.design.block import Block
 from glmfit.design.matrix import Design, select
 from glmfit.families import Link
-from glmfit.objectives.abilities import Separable, WithRowScores
+from glmfit.objectives.abilities import LARGEST_LOSS, Separable, WithRowScores
 from glmfit.objectives.constraints import Constraints
 from glmfit.objectives.likelihood import Likelihood, without_predictors
 
-# The outer classes' missing cuts. Finite, so that no 0 × ∞ arises.
-_ENDLESS = 1e100
+#: Stands for an infinite cut point, such as the outer classes' missing ones. Finite, so that no 0 × ∞ arises.
+INFINITE_CUT = 1e100
 
 
 class _Rows(NamedTuple):
@@ -49,9 +49,10 @@ class OrdinalLikelihood(Separable, WithRowScores):
         return self.link.apply(np.cumsum(self.shares[:-1]))
 
     def _limits(self, coef: Array, block: Block, offset: bool = True) -> tuple[Array, Array]:
+        """Each row's u and l."""
         slopes = np.append(0, coef[: -self.cuts])
         shift = block.predictor(slopes) if offset else block.design.dot(slopes)
-        cuts = np.concatenate([[-_ENDLESS], coef[-self.cuts :], [_ENDLESS]])
+        cuts = np.concatenate([[-INFINITE_CUT], coef[-self.cuts :], [INFINITE_CUT]])
         return cuts[1:].take(block.y) - shift, cuts.take(block.y) - shift
 
     def rows(self, coef: Array, block: Block, curvature: bool = True) -> _Rows:
@@ -99,14 +100,16 @@ class OrdinalLikelihood(Separable, WithRowScores):
         return np.block([[among_slopes[1:, 1:], mixed[:, 1:].T], [mixed[:, 1:], among_cuts]])
 
     @staticmethod
-    def _in_theta(design: Design, factors: Array, cuts: Array) -> Design:
-        """The design in b with rows (factor × x without its intercept, cuts)."""
+    def _with_cut_columns(design: Design, factors: Array, cuts: Array) -> Design:
+        """The design for slopes and cuts together, with rows (factor × x without its intercept, cuts)."""
         layout = design.layout.moved(np.arange(design.width) - 1, design.width - 1)
         return Design.side_by_side([replace(design, layout=layout).scaled(factors), Design.of(cuts)])
 
     def row_scores(self, coef: Array, block: Block) -> tuple[Design, Array]:
         rows = self.rows(coef, block, False)
-        return self._in_theta(block.design, -(rows.u + rows.l), self.by_cut(block, rows.u, rows.l)), np.ones(len(block))
+        return self._with_cut_columns(block.design, -(rows.u + rows.l), self.by_cut(block, rows.u, rows.l)), np.ones(
+            len(block)
+        )
 
     def row_information(self, coef: Array, block: Block) -> Array:
         rows = self.rows(coef, block)
@@ -118,19 +121,20 @@ class OrdinalLikelihood(Separable, WithRowScores):
         owners = np.append(has_upper, has_lower)
         sides = np.repeat(np.array([1, -1], np.int8), [len(has_upper), len(has_lower)])
         cuts = (np.arange(self.cuts)[:, None] == select(block.y, owners) - (sides < 0)).astype(float)
-        design = self._in_theta(block.design.take(owners), -np.ones(len(owners)), cuts)
+        design = self._with_cut_columns(block.design.take(owners), -np.ones(len(owners)), cuts)
         return Constraints(design, sides, np.append(rows.u[has_upper], rows.l[has_lower]), None, block, owners)
 
     def keeps_signs(self, coef: Array, step: Array, block: Block) -> bool:
         rows = self.rows(coef, block)
-        upper, lower = (np.where(abs(change) < _ENDLESS / 2, change, 0) for change in self._limits(step, block, False))
-        kept_upper = abs(rows.uu * upper + rows.ul * lower) <= 0.5 * rows.u
-        return bool((kept_upper & (abs(rows.ul * upper + rows.ll * lower) <= -0.5 * rows.l)).all())
+        upper, lower = (
+            np.where(abs(change) < INFINITE_CUT / 2, change, 0) for change in self._limits(step, block, False)
+        )
+        kept_upper = abs(rows.uu * upper + rows.ul * lower) <= LARGEST_LOSS * rows.u
+        return bool((kept_upper & (abs(rows.ul * upper + rows.ll * lower) <= -LARGEST_LOSS * rows.l)).all())
 
     def null_model(self, has_intercept: bool) -> tuple[Likelihood, Array]:
-        return replace(
-            self, blocks=self.blocks.map(partial(without_predictors, True)), curvature_cost=0
-        ), self.null_cuts()
+        null = replace(self, blocks=self.blocks.map(partial(without_predictors, True)), curvature_cost=0)
+        return null, self.null_cuts()
 
-    def embed(self, recipes: Array) -> Array:
-        return block_diag(recipes[1:, 1:], np.eye(self.cuts))
+    def embed(self, combinations: Array) -> Array:
+        return block_diag(combinations[1:, 1:], np.eye(self.cuts))

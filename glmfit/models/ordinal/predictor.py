@@ -10,6 +10,7 @@ from glmfit.families import Link
 from glmfit.formula.spec import Spec
 from glmfit.models.gradient import Gradient, level_at_infinity
 from glmfit.models.index import CoefficientIndex
+from glmfit.models.ordinal.likelihood import INFINITE_CUT
 from glmfit.models.predictor import Predictor, Signs
 
 
@@ -36,14 +37,14 @@ class CumulativePredictor(Predictor):
         slopes = np.repeat(-params[..., None, :-count], count, axis=-2)
         return np.concatenate([params[..., -count:, None], slopes], axis=-1)
 
-    def pull_back(self, gradient: Array) -> Array:
+    def linear_transpose(self, gradient: Array) -> Array:
         return np.concatenate([-gradient[..., 1:].sum(axis=-2), gradient[..., 0]], axis=-1)
 
     def with_offset(self, eta: Array, offset: Array | None) -> Array:
         return eta if offset is None else eta - offset
 
     def mean(self, eta: Array) -> Array:
-        logs = self.link.logs(np.clip(eta, -1e100, 1e100))[0]
+        logs = self.link.logs(np.clip(eta, -INFINITE_CUT, INFINITE_CUT))[0]
         upper, lower = np.vstack([logs, np.zeros_like(logs[:1])]), np.vstack([np.full_like(logs[:1], -np.inf), logs])
         return np.exp(upper) * np.abs(np.expm1(lower - upper))
 
