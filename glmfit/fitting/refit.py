@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from glmfit.arrays import Array
+from glmfit.design.threads import numerical
 from glmfit.fitting.maximise import maximise
 from glmfit.fitting.maximum import Maximum
 from glmfit.formula.terms import Term
 
 
+@numerical
 def refit(maximum: Maximum, *, weights: Array | None = None, terms: Sequence[Term] | None = None) -> Maximum:
     """By the same method and fallback, with the same levels and knots.
 

@@ -14,14 +14,18 @@ from glmfit.errors import ConvergenceWarning, warn
 from glmfit.fitting.maximum import Maximum
 from glmfit.formula.sampling import SamplingDesign
 from glmfit.inference.model import Model
+from glmfit.models.glm.problem import models_risks
 from glmfit.models.kind import Ability
 from glmfit.objectives.firth import Firth
-from glmfit.solvers.maxima import highest_maximum, is_higher
+from glmfit.solvers.maxima import highest_maximum, is_higher, widest_margin
 from glmfit.solvers.newton import Solution, newton, orthonormal
 
 # A fit that ends within a decrement of δ has its value corrected by δ/2. What error is left shrinks as the data grow
 # and the objective becomes quadratic, so δ may grow with them. Limits are right to about 1e-5 standard errors.
 _ACCURACY_AT_1000_ROWS, _LOOSEST = 1e-7, 5e-4
+# Several maxima have been seen only in small fits, with few rows that overlap for each coefficient.
+_MOST_COEFFICIENTS, _ROWS_PER_COEFFICIENT, _FEW_ROWS = 30, 15, 100
+# Each costs a refit for every test and limit. These try flatter and steeper slopes.
 _RESTARTS = 3
 # Beyond this Wald statistic, the null hypothesis is too far away for the quadratic start alone.
 _FAR_WALD = 15
@@ -42,6 +46,8 @@ def require_likelihood(model: Model, task: str, alternative: str) -> None:
         raise ValueError(f"{task} needs some residual variation, but the model fits every row exactly.")
     if obstacle := likelihood_obstacle(model.spec.sampling):
         raise ValueError(f"{task} rests on the likelihood, which is not valid with {obstacle}. Use {alternative}.")
+    if model.covariance.is_robust and model.family is not None and models_risks(model.spec, model.family):
+        raise ValueError(f"{task} rests on the Poisson variance, which a 0/1 outcome does not have. Use {alternative}.")
 
 
 def accuracy_for(model: Model) -> float:
@@ -71,22 +77,27 @@ def held_fit(model: Model, maximum: Maximum, start: Array, held: Array, accuracy
 
 def _may_branch(model: Model, maximum: Maximum) -> bool:
     """Firth's objective can have several maxima where single rows have much leverage."""
-    total, separated = model.estimation.observations
-    is_small = (
-        model.coefficients.rank <= 30
-        and not maximum.objective.curvature_cost
-        and total - separated <= 15 * model.coefficients.rank
-    )
-    return isinstance(maximum.objective, Firth) and is_small
+    if not isinstance(maximum.objective, Firth):
+        return False
+    (total, separated), rank = model.estimation.observations, model.coefficients.rank
+    has_few_rows = total - separated <= max(_ROWS_PER_COEFFICIENT * rank, _FEW_ROWS)
+    return has_few_rows and rank <= _MOST_COEFFICIENTS and not maximum.objective.curvature_cost
 
 
 def highest_branch(model: Model, maximum: Maximum, found: Solution, held: Array, targets: Array) -> Solution:
     """`found`, or a higher maximum with the same `held @ b`."""
+    objective, null = maximum.objective, maximum.problem.start
+    if not (_may_branch(model, maximum) and isinstance(objective, Firth)):
+        return found
+
+    def onto_constraint(start: Array) -> Array:
+        return quadratic_start(replace(found, coef=start), held, targets)
 
     def climb(start: Array) -> Solution:
-        return held_fit(model, maximum, quadratic_start(replace(found, coef=start), held, targets), held, 1e-7, False)
+        return held_fit(model, maximum, onto_constraint(start), held, _ACCURACY_AT_1000_ROWS, False)
 
-    return highest_maximum(climb, found, maximum.problem.start, _RESTARTS if _may_branch(model, maximum) else 0)
+    steep = climb(widest_margin(objective, onto_constraint(null), held))
+    return highest_maximum(climb, steep if is_higher(steep, found) else found, null, _RESTARTS)
 
 
 @numerical

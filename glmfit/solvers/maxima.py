@@ -7,11 +7,13 @@ best maximum so far, and from random points near it.
 
 import itertools
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from glmfit.arrays import Array
-from glmfit.solvers.newton import Solution
+from glmfit.objectives.firth import Firth
+from glmfit.solvers.newton import Solution, newton
 
 #: On 700 small designs with heavy tails, further restarts found nothing higher.
 MOST_RESTARTS = 20
@@ -22,6 +24,8 @@ _RESTART_DISTANCE = 2.0
 _JITTER = 0.05
 # Two maxima whose values are closer than this are taken to be one.
 _SAME_HEIGHT = 1e-5
+# The share of Firth's penalty that still keeps the estimates finite. Its maximum is only a start, so it may be rough.
+_WEAK_PENALTY, _ROUGH_TOLERANCE, _ROUGH_ITERATIONS = 0.1, 1e-4, 30
 
 
 def jittered(solution: Solution) -> Array:
@@ -62,3 +66,9 @@ def _starts(found: Solution, null: Array, rng: np.random.Generator) -> Iterator[
 def _random_step(solution: Solution, rng: np.random.Generator) -> Array:
     """A draw from the estimates' sampling distribution, less their value."""
     return solution.information.unwhiten(rng.normal(size=len(solution.coef)))
+
+
+def widest_margin(firth: Firth, start: Array, held: Array | None = None) -> Array:
+    """A start near the boundary between the outcomes, where the maximum lies if the penalty is weak."""
+    weak = replace(firth, strength=_WEAK_PENALTY * firth.strength)
+    return newton(weak, start, tol=_ROUGH_TOLERANCE, max_iter=_ROUGH_ITERATIONS, held=held).coef

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from scipy.optimize import minimize
 from scipy.special import expit, softmax
+from scipy.stats import chi2
 
 import glmfit
 from tests.support import cell, dataset, near
@@ -143,3 +144,20 @@ def test_sets_with_several_cases_agree_with_enumeration(data):
 
     fit = glmfit.conditional_logit("y ~ x + z", frame, "set", firth=True)
     assert list(fit.params) == near(list(minimize(objective, np.zeros(2)).x), 1e-4)
+
+
+def test_a_null_fit_finds_its_steep_maximum():
+    """Without `body`, the outlying rows make a flat maximum, and the margin between the outcomes a higher one."""
+    frame = dataset("mammals")
+    cut = frame.brain.quantile(0.2)
+    x, y = np.c_[np.ones(len(frame)), frame.brain, frame.body], (frame.brain > cut).to_numpy()
+
+    def penalised(beta):
+        eta = x @ beta
+        triangle = np.linalg.qr(x * np.sqrt(expit(eta) * expit(-eta))[:, None], mode="r")
+        return y @ eta - np.logaddexp(0, eta).sum() + np.log(np.abs(triangle.diagonal())).sum()
+
+    starts = [[-slope * cut, slope] for slope in (0.001, 0.01, 0.1, 1, 3)]
+    nulls = [-minimize(lambda b: -penalised([*b, 0]), start, method="Nelder-Mead").fun for start in starts]
+    fit = glmfit.logit("y ~ brain + body", frame.assign(y=y), firth=True)
+    assert fit.pvalues["body"] == near(chi2.sf(2 * (penalised(fit.params) - max(nulls)), 1), 1e-3)

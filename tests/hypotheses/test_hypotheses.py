@@ -94,3 +94,10 @@ def test_a_profile_limit_has_the_critical_deviance(data, family, link, left):
         for limit in fit.conf_int(level=0.9, ci="profile").loc[name]:
             held = glmfit.glm(f"{left} ~ {other}", data, family, link, offset=limit * (data[name] - data[name].mean()))
             assert held.deviance - fit.deviance == near(stats.chi2.ppf(0.9, 1), 1e-5)
+
+
+def test_the_poisson_likelihood_is_not_used_for_risks(data):
+    small, big = (glmfit.glm(formula, data, "poisson") for formula in ("y ~ x", "y ~ x + z"))
+    for call in (lambda: glmfit.lr_test(small, big), lambda: big.anova("score"), lambda: big.conf_int(ci="profile")):
+        with pytest.raises(ValueError, match="Poisson variance"):
+            call()

@@ -377,3 +377,13 @@ def test_the_input_of_a_term_is_not_listed(data, path, term, ordered):
     fit = glmfit.logit(f"y ~ {term}", frame)
     assert_same_predictions(reloaded(fit, path), fit, frame)
     assert "person" not in path.read_text()
+
+
+@pytest.mark.parametrize("firth", [False, True])
+def test_printing_does_not_change_the_file(data, path, firth):
+    fresh, used = (glmfit.logit("y ~ x + g + flag", data, firth=firth) for _ in range(2))
+    for table in (used, used.odds_ratios(), used.anova(), used.marginal_effects(), used.check()):
+        str(table)
+    fresh.save(path)
+    used.save(path.with_suffix(".used"))
+    assert path.with_suffix(".used").read_text() == path.read_text()
