@@ -117,6 +117,9 @@ def learn_factor(expression: Expression, chunks: Source[Rows], most_levels: int)
     label = Factor(expression).label
     if marked is None:
         _check_is_factor(expression, levels, origin)
+    if expression.is_bare and origin in ("category", "ordered"):
+        declared = list(dict.fromkeys(level for _, order, *_ in found for level in order or ()))
+        text.check_categories(label, expression.code, levels, declared, origin == "ordered")
     if marked is not None and marked.levels is not None:
         levels = in_given_order(expression.code, levels, list(marked.levels))
     if len(levels) < 2:

@@ -151,6 +151,55 @@ def test_a_number_with_a_value_label_is_refused(data, dtype):
     assert len(glmfit.glm("x ~ C(age)", frame, "gaussian").params) == 15
 
 
+def cycled(data, categories, ordered):
+    return data.assign(v=pd.Categorical.from_codes(data.index % len(categories), categories, ordered))
+
+
+@pytest.mark.parametrize(
+    ("categories", "ordered"),
+    [
+        ([*map(str, range(18)), "18 or more"], False),
+        (["none", *"12345678"], True),
+        (["none", 1.0, 2.0, 3.0, 4.0, 5.0], False),
+        (["never", 2, 3, 4, "always"], True),
+    ],
+)
+def test_categories_that_may_be_a_number_are_refused(data, categories, ordered):
+    frame = cycled(data, categories, ordered)
+    with pytest.raises(glmfit.DataError, match=r"number with labels.*C\(v\)"):
+        glmfit.logit("y ~ v", frame)
+    assert len(glmfit.glm("x ~ C(v)", frame, "gaussian").params) == len(categories)
+
+
+def test_a_stata_count_with_one_label_is_refused(data, tmp_path):
+    path = tmp_path / "counts.dta"
+    data[["y"]].assign(v=data.index % 9).to_stata(path, value_labels={"v": {0: "none"}})
+    frame = pd.read_stata(path)
+    for given in (frame, frame[frame.v != "none"]):
+        with pytest.raises(glmfit.DataError, match=r"'none'.*convert_categoricals=False"):
+            glmfit.logit("y ~ v", given)
+
+
+@pytest.mark.parametrize(
+    ("categories", "ordered"),
+    [
+        (list(range(15)), True),
+        (list(map(str, range(15))), False),
+        ([0, 1, 2, 3, 4, "5+"], True),
+        (["none", 1, 2, "3 or more"], True),
+        ([1, 2, 3, 4, "unknown"], False),
+        ([*"1234", "unknown"], True),
+        ([*map(str, range(1, 23)), "X", "Y"], False),
+        ([*(f"{k:02}" for k in range(1, 13)), "abroad"], False),
+        (["under 5", *(f"{k}-" for k in range(5, 80, 5))], True),
+    ],
+)
+def test_true_factors_with_numbers_stay_quiet(data, categories, ordered):
+    frame = cycled(data, categories, ordered)
+    means = frame.groupby("v", observed=True).x.mean()
+    assert list(glmfit.glm("x ~ 0 + v", frame, "gaussian").params) == near(list(means))
+
+
 @pytest.mark.parametrize("name", ["inf", "nan", "bdi.2m", "pretest.1", "1st", "a.1.b", "2.5mg"])
 @pytest.mark.parametrize("terms", ["{}", "z * {}", "exp({} / 2.5e0) + {}.abs()"])
 def test_names_that_are_no_python(data, tmp_path, name, terms):
@@ -172,7 +221,24 @@ def test_index_levels_serve_as_columns(data, levels):
     assert list(glmfit.logit("y ~ .", frame[["y", "x"]]).params.index) == ["Intercept", "x"]
 
 
-@pytest.mark.parametrize("bands", [["<50", "50-", "60+"], ["0", "1-", "5-"], ["18.5-", "25-", "30-"]])
+@pytest.mark.parametrize("values", [["-1", "0", "1"], ["-1.5", "2.5", "3.5-"], ["-1", "-2", "3-"]])
+def test_negative_numbers_are_no_bands(data, values):
+    with pytest.raises(glmfit.DataError, match="stored as text"):
+        glmfit.logit("y ~ v", data.assign(v=data.g.map(dict(zip("abc", values)))))
+
+
+@pytest.mark.parametrize(
+    "bands",
+    [
+        ["<50", "50-", "60+"],
+        ["0", "1-", "5-"],
+        ["18.5-", "25-", "30-"],
+        ["-69", "70-79", "80-"],
+        ["-69", "70-", "80-"],
+        ["–18.4", "18.5–24.9", "25–"],
+        ["-$999", "$1,000-$1,999", "$2,000-"],
+    ],
+)
 def test_open_bands_are_labels(data, bands):
     frame = data.assign(band=data.g.map(dict(zip("abc", bands))))
     assert glmfit.logit("y ~ band", frame).llf == near(glmfit.logit("y ~ g", frame).llf)
