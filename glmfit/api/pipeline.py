@@ -3,6 +3,7 @@
 from glmfit.api.options import Options
 from glmfit.fitting.maximise import maximise
 from glmfit.fitting.settings import FitSettings
+from glmfit.formula.spec import nothing_to_estimate
 from glmfit.inference.estimation import estimate
 from glmfit.inference.model import Model
 from glmfit.models.kind import Ability
@@ -12,6 +13,8 @@ from glmfit.report.fit_cautions import described
 
 def fit_model(problem: Problem, options: Options, prefix: str = "") -> Model:
     """`prefix` begins each warning."""
+    if not problem.working.basis.rank:
+        raise nothing_to_estimate(problem.model_frame.spec)
     if options.vcov in ("HC2", "HC3"):
         problem.kind.require(Ability.LEVERAGE, f"vcov={options.vcov!r} (unlike 'HC1')", problem.wording.title)
     settings = FitSettings(options.firth, options.solver, options.start, options.max_iter, options.tol)

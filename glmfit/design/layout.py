@@ -46,7 +46,11 @@ class Layout:
 
     def to_panel(self, coefficients: Array) -> Array:
         """The entries of the last axis that belong to the dense panel's rows."""
-        return coefficients if self.is_plain else coefficients[..., self.positions] * (self.positions >= 0)
+        if self.is_plain:
+            return coefficients
+        if not self.width:
+            return np.zeros((*coefficients.shape[:-1], len(self.positions)))
+        return coefficients[..., self.positions] * (self.positions >= 0)
 
     def from_panel(self, sums: Array) -> Array:
         """Spread the last axis, one entry for each row of the panel, over the columns."""

@@ -209,3 +209,13 @@ def kind_of(column: Column) -> str:
     if isinstance(column, Labels):
         return column.origin
     return "integer" if column.whole else "float"
+
+
+def nothing_to_estimate(spec: Spec) -> DataError:
+    """For a design of rank 0."""
+    terms = listing([spec.term_label(term) for term in spec.terms if term.factors], 4, quote=False)
+    if spec.strata:
+        cause, remedy = "constant within every stratum", "Add a predictor that varies within strata"
+    else:
+        cause, remedy = "0 in every row used", "Keep the intercept, or add a predictor that varies"
+    return DataError(f"Every term ({terms}) is {cause}, so there is nothing to estimate. {remedy}.")

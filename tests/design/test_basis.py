@@ -47,3 +47,23 @@ def test_many_nested_levels(data):
         nested = glmfit.glm("size ~ C(town // 10) + C(town)", data, "gaussian")
     assert nested.params.isna().sum() == 19
     assert nested.deviance == near(glmfit.glm("size ~ C(town)", data, "gaussian").deviance, 1e-10)
+
+
+@pytest.mark.parametrize(
+    ("model", "formula", "options", "message"),
+    [
+        (glmfit.glm, "x ~ 0 + I(z * 0)", {"family": "gaussian"}, r"z \* 0\) is 0 in every row.*Keep the intercept"),
+        (glmfit.multinomial, "g ~ 0 + I(z * 0)", {}, "0 in every row"),
+        (glmfit.one_vs_rest, "g ~ 0 + I(z * 0)", {}, "0 in every row"),
+        (glmfit.conditional_logit, "y ~ I(site * 2)", {"strata": "site"}, "varies within strata"),
+    ],
+)
+def test_a_model_of_rank_0_is_refused(data, model, formula, options, message):
+    with pytest.raises(glmfit.DataError, match=message):
+        model(formula, data, **options)
+
+
+def test_a_term_is_tested_against_a_model_of_rank_0(data):
+    with pytest.warns(glmfit.DataWarning, match="Aliased"):
+        fit = glmfit.logit("y ~ 0 + x + I(z * 0)", data)
+    assert fit.anova().to_frame().statistic.iloc[0] == pytest.approx(2 * (fit.llf - len(data) * np.log(0.5)))
