@@ -14,10 +14,10 @@ import pandas as pd
 from glmfit.arrays import Array
 from glmfit.design.source import Source
 from glmfit.errors import DataError, FormulaError, listing
-from glmfit.formula import batches, gaps, operands, syntax
+from glmfit.formula import batches, gaps, keywords, operands, syntax
 from glmfit.formula.columns import Column, Labels, Numbers, read_column
 from glmfit.formula.frames import Frame, first_rows
-from glmfit.formula.functions import FUNCTIONS, Categorical, capture, identity
+from glmfit.formula.functions import FUNCTIONS, Categorical, capture, identity, picklable
 from glmfit.formula.holdings import holdings, is_own_function, read_code
 from glmfit.formula.quantiles import Sample
 from glmfit.formula.quoting import bare_name
@@ -101,10 +101,10 @@ class Expression:
 
     def words_in(self, node: ast.AST) -> frozenset[str]:
         """The names in a part of the code, and in the caller's functions that it uses."""
-        words = syntax.words(node)
+        words = syntax.words(node) | keywords.in_tree(node, self.scope)
         for _, value in holdings({name: self.scope[name] for name in words & self.scope.keys()}, words):
             if is_own_function(value):
-                words |= read_code(value.__code__)[1]
+                words |= read_code(value.__code__)[1] | keywords.in_bytecode(value.__code__)
             elif callable(value):
                 words |= {getattr(value, "__name__", "")}
             elif isinstance(value, float) and np.isnan(value):
@@ -413,7 +413,10 @@ class Expression:
     def __getstate__(self) -> dict[str, Any]:
         fields = {name: getattr(self, name) for name in self.__dataclass_fields__} | {"watch": None}
         modules = {name: value.__name__ for name, value in self.scope.items() if isinstance(value, ModuleType)}
-        return fields | {"scope": {k: v for k, v in self.scope.items() if k not in modules}, "modules": modules}
+        return fields | {
+            "scope": {k: picklable(v) for k, v in self.scope.items() if k not in modules},
+            "modules": modules,
+        }
 
     def __setstate__(self, fields: dict[str, Any]) -> None:
         modules = {name: importlib.import_module(module) for name, module in fields.pop("modules").items()}

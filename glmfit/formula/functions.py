@@ -16,6 +16,8 @@ from glmfit.errors import FormulaError, suggestion, user_frame
 from glmfit.formula.frames import Frame
 from glmfit.formula.transforms import TRANSFORMS, Memorizing
 
+CONTRASTS = {name: getattr(patsy, name) for name in ("Treatment", "Sum", "Helmert", "Diff", "Poly", "ContrastMatrix")}
+
 
 @dataclass(frozen=True, eq=False)
 class Categorical:
@@ -24,6 +26,30 @@ class Categorical:
     data: Any
     contrast: Any = None
     levels: Any = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Categorical, (self.data, picklable(self.contrast), self.levels)
+
+
+@dataclass(frozen=True)
+class _PickledContrast:
+    """Is unpickled, or deep-copied, as the contrast itself."""
+
+    contrast: Any
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _new_contrast, (type(self.contrast), vars(self.contrast))
+
+
+def _new_contrast(kind: type, attributes: dict[str, Any]) -> Any:
+    contrast: Any = object.__new__(kind)
+    vars(contrast).update(attributes)
+    return contrast
+
+
+def picklable(value: Any) -> Any:
+    """What to pickle in the value's place. patsy's contrasts refuse pickling and copying, which Dask needs."""
+    return _PickledContrast(value) if isinstance(value, tuple(CONTRASTS.values())) else value
 
 
 def identity(values: Any) -> Any:
@@ -37,7 +63,7 @@ FUNCTIONS: dict[str, Any] = {
     "pd": pd,
     **TRANSFORMS,
     **{name: getattr(np, name) for name in ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs")},
-    **{name: getattr(patsy, name) for name in ("Treatment", "Sum", "Helmert", "Diff", "Poly", "ContrastMatrix")},
+    **CONTRASTS,
 }
 
 _R_SPELLINGS = {

@@ -11,7 +11,7 @@ import pandas as pd
 
 from glmfit.arrays import Array
 from glmfit.errors import DataError, FormulaError
-from glmfit.formula import batches, syntax
+from glmfit.formula import batches, keywords, syntax
 from glmfit.formula.columns import Numbers
 from glmfit.formula.rows import Rows
 
@@ -23,13 +23,23 @@ _TESTS = {"isna", "isnull", "notna", "notnull", "isnan", "isnat", "isfinite"}
 _FILLS = {"fillna", "combine_first", "nan_to_num", "fmax", "fmin"}
 #: They fill from other rows or columns, so only their result tells what is still missing.
 _BORROWS = {"ffill", "bfill", "interpolate", "nansum", "nanmean", "nanmax", "nanmin", "nanmedian", "nanprod"}
-_NAMES_OF_MISSING = {"nan", "NA", "NaT"}
+#: Arguments by which a pandas call is told what a missing value becomes, as `keywords` spells them.
+_NA_OPTIONS = {
+    "na=",
+    "na_value=",
+    "na_rep=",
+    "dummy_na=True",
+    "use_na_sentinel=False",
+    "skipna=True",
+    "na_option='top'",
+    "na_option='bottom'",
+}
 
 
 def handles_missing(words: frozenset[str]) -> bool:
     """Whether code with these names in it fills or tests missing values."""
-    recodes = words & {"replace", "map", "isin"} and words & _NAMES_OF_MISSING
-    return bool(recodes or words & (_TESTS | _FILLS | _BORROWS | {"fill_value"}))
+    recodes = words & {"replace", "map", "isin"} and words & keywords.NAMES_OF_MISSING
+    return bool(recodes or words & (_TESTS | _FILLS | _BORROWS | _NA_OPTIONS | {"fill_value="}))
 
 
 def complete_rows(rows: Rows, names: Iterable[str], expressions: Iterable["Expression"]) -> tuple[Rows, dict[str, int]]:
@@ -119,7 +129,12 @@ class _Gaps:
         if name in ("where", "mask", "select") and len(operands) > 1:
             return self.of_choice(name, operands, is_method, missing)
         own = [part for part in operands if isinstance(part, ast.Lambda) or not syntax.uses_columns(part)]
-        words = {name, *(word.arg or "" for word in node.keywords if name != "shift")}
+        # The fill_value of shift() is for the first rows, and not for missing values.
+        options = set() if name == "shift" else keywords.of_call(node, self.expression.scope)
+        if options & _NA_OPTIONS:
+            given = keywords.arguments(node)
+            self.require_gaps_remain(node, _without_accessor(operands[0]), given.get("na", given.get("na_value")))
+        words = {name, *options}
         words = words.union(*map(self.expression.words_in, own if is_method else [node.func, *own]))
         if not handles_missing(frozenset(words)):
             return missing
@@ -128,10 +143,10 @@ class _Gaps:
         except (FormulaError, DataError):  # It tests for missing values only to refuse them.
             return missing
 
-    def require_gaps_remain(self, node: ast.Call, filled: ast.expr, filler: ast.expr) -> None:
+    def require_gaps_remain(self, node: ast.Call, filled: ast.expr, filler: ast.expr | None) -> None:
         """NaN > 0 is false, which leaves (m > 0).fillna(True) nothing to fill."""
         lost = self.of(filled) & ~self.undefined(filled)
-        if lost.any() and np.asarray(self.value(node) != self.value(filler))[lost].any():
+        if lost.any() and (filler is None or np.asarray(self.value(node) != self.value(filler))[lost].any()):
             raise FormulaError(
                 f"In {self.expression.code}, a comparison or conversion gives the missing values a value before they "
                 "are filled. Fill the column first, as in m.fillna(1) > 0."
@@ -168,6 +183,11 @@ class _Gaps:
             return self.nulls(function(*nullable))
         except Exception:  # It is the caller's code, which need not take nullable numbers.
             return self.any_of([])
+
+
+def _without_accessor(node: ast.expr) -> ast.expr:
+    """g for g.str."""
+    return node.value if isinstance(node, ast.Attribute) and node.attr == "str" else node
 
 
 def stand_ins(expression: "Expression", name: str, rows: Rows) -> Array:

@@ -13,7 +13,7 @@ import pandas as pd
 from glmfit.errors import FormulaError, plain
 from glmfit.formula import syntax
 from glmfit.formula.expression import Expression
-from glmfit.formula.functions import FUNCTIONS
+from glmfit.formula.functions import CONTRASTS, FUNCTIONS
 from glmfit.formula.transforms import Poly, Transform
 
 _MOST_DEGREE = 30
@@ -46,11 +46,10 @@ def _rules(names: str, rule: _Rule, prefix: str = "") -> dict[str, _Rule]:
     return dict.fromkeys((prefix + name for name in names.split()), rule)
 
 
-_CONTRASTS = ("Treatment", "Sum", "Helmert", "Diff", "Poly", "ContrastMatrix")
 _FUNCTIONS = {
     "I": _Rule(1),
     "C": _Rule(3, "contrast levels", _OTHER),
-    **dict.fromkeys(_CONTRASTS, _Rule(2, "reference omit scores matrix column_suffixes", _OTHER)),
+    **dict.fromkeys(CONTRASTS, _Rule(2, "reference omit scores matrix column_suffixes", _OTHER)),
     "round": _Rule(2, "ndigits"),
     "np.where": _Rule(3),
     "np.select": _Rule(3, "default"),
@@ -77,7 +76,7 @@ _METHODS = {
     "replace": _Rule(2),
     **_rules("add sub", _Rule(1, "fill_value")),
     **_rules("lower upper strip title", _Rule(0, "", _OTHER), "str."),
-    **_rules("startswith endswith contains", _Rule(1, "case regex", _NUMBER), "str."),
+    **_rules("startswith endswith contains", _Rule(1, "case regex na", _NUMBER), "str."),
     **_rules("str.len dt.total_seconds", _Rule(0, "", _NUMBER)),
 }
 _SUMMARIES = "mean median std var min max sum quantile"
@@ -175,7 +174,7 @@ class _Vetter:
             return _NUMBER if self.kinds.get(column, "float") in ("integer", "float", "boolean") else _OTHER
         if name in scope and not isinstance(scope[name], ModuleType):
             return self.constant(scope[name])
-        if name in _CONTRASTS or is_elementwise(FUNCTIONS.get(name)):
+        if name in CONTRASTS or is_elementwise(FUNCTIONS.get(name)):
             return _OTHER
         raise self.refusal(f"the name {name}")
 

@@ -3,10 +3,12 @@
 import os
 import pickle
 
+import cloudpickle
 import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import patsy
 import pytest
 
 import glmfit
@@ -285,3 +287,27 @@ def test_a_worker_lost_in_mid_fit(rows, client, tmp_path):
     readers = [line.split()[1] for line in log.read_text().splitlines() if line.startswith("200 ")]
     assert readers[5] not in readers[6:]
     assert len(readers) > 7
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "y ~ C(g, Treatment('b')) + C(w, Sum()) + C(grade, Poly())",
+        "C(y, Treatment(1)) ~ C(g, Helmert()) + C(grade, Diff())",
+        "y ~ C(g, ContrastMatrix([[0], [1], [3]], ['trend']))",
+        "y ~ C(g, coding)",
+    ],
+)
+def test_contrast_objects_are_copied_and_pickled(rows, lazy, formula):
+    coding = patsy.Treatment("c")  # noqa: F841
+    want = glmfit.logit(formula, rows)
+    assert_same_fit(glmfit.logit(formula, lazy), want)
+    with dask.config.set(scheduler=pickling_scheduler):
+        assert_same_fit(glmfit.logit(formula, lazy), want)
+    assert list(pickle.loads(pickle.dumps(want)).predict(rows).dropna()) == near(list(want.predict()))
+
+
+def pickling_scheduler(graph, keys, **options):
+    """Tasks and results are pickled, as between processes."""
+    results = dask.get(cloudpickle.loads(cloudpickle.dumps(graph)), keys)
+    return cloudpickle.loads(cloudpickle.dumps(results))

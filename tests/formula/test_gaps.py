@@ -2,6 +2,7 @@
 
 import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 
 import glmfit
@@ -14,6 +15,22 @@ def zeroed(values):
 
 def labelled(values):
     return values.fillna("z")
+
+
+def starts_with_a(values):
+    return values.str.startswith("a", na=False)
+
+
+def dummies(values):
+    return pd.get_dummies(values, dummy_na=True, drop_first=True)
+
+
+def dummies_of_known(values):
+    return pd.get_dummies(values, dummy_na=False, drop_first=True)
+
+
+def is_na_or_a(values):
+    return values.isin(("na", "a"))
 
 
 def is_high(values):
@@ -72,6 +89,13 @@ def assert_same_fit(fit, clean, frame):
         ("np.where(m != m, 0, m)", lambda d: d.m.fillna(0)),
         ("labelled(kind)", lambda d: d.text.fillna("z")),
         ("yes.fillna(False)", lambda d: d.m > 0),
+        ("text.str.contains('a', na=False)", lambda d: d.text == "a"),
+        ("kind.str.startswith('a', na=True)", lambda d: d.text.fillna("a") == "a"),
+        ("text.str.upper().str.endswith('A', na=False)", lambda d: d.text == "a"),
+        ("starts_with_a(text)", lambda d: d.text == "a"),
+        ("I(text.str.contains('a', na=False) * n)", lambda d: (d.text == "a") * d.n),
+        ("text.str.contains('a')", lambda d: (d.text == "a").mask(d.text.isna())),
+        ("is_na_or_a(text)", lambda d: (d.text == "a").mask(d.text.isna())),
         ("I(m > 0)", lambda d: (d.m > 0).mask(d.m.isna())),
         ("is_high(m)", lambda d: (d.m > 0).mask(d.m.isna())),
         ("I(m.fillna(n) > 0)", lambda d: (d.m.fillna(d.n) > 0).mask(d.m.isna() & d.n.isna())),
@@ -89,6 +113,25 @@ def test_a_term_is_missing_only_where_it_leaves_a_gap(holed, tmp_path, term, col
     assert np.isfinite(fit.marginal_effects().to_frame().estimate).all()
 
 
+@pytest.mark.parametrize(
+    ("term", "clean"),
+    [
+        ("pd.get_dummies(text, dummy_na=True, drop_first=True)", "text.fillna('z')"),
+        ("dummies(kind)", "text.fillna('z')"),
+        ("pd.get_dummies(text, dummy_na=False, drop_first=True)", "text"),
+        ("dummies_of_known(kind)", "text"),
+        ("text.str.startswith('a', False)", "I(text.fillna('z') == 'a')"),
+        ("text.str.cat(h, na_rep='z')", "text.fillna('z') * h"),
+        ("m.to_numpy(na_value=0)", "m.fillna(0)"),
+        ("m.rank(na_option='bottom')", "m.fillna(99).rank()"),
+        ("pd.concat([m, n], axis=1).max(axis=1, skipna=True)", "np.fmax(m, n)"),
+    ],
+)
+def test_an_argument_for_missing_values_is_honoured(holed, term, clean):
+    fit, want = glmfit.logit(f"y ~ {term}", holed), glmfit.logit(f"y ~ {clean}", holed)
+    assert (fit.nobs, fit.llf) == (want.nobs, near(want.llf))
+
+
 def test_effects_of_a_filled_number_are_those_of_the_filled_column(holed):
     fit = glmfit.logit("y ~ log(m.fillna(1) + 9) + m.isna()", holed)
     clean = glmfit.logit("y ~ log(m + 9) + gap", holed.assign(m=holed.m.fillna(1), gap=holed.m.isna()))
@@ -97,9 +140,10 @@ def test_effects_of_a_filled_number_are_those_of_the_filled_column(holed):
         assert fit.marginal_effects("m", new=new).to_frame().estimate.item() == near(want)
 
 
-def test_a_fill_that_comes_too_late_is_refused(holed):
+@pytest.mark.parametrize("term", ["I((m > 0).fillna(True))", "pd.get_dummies(m > 0, dummy_na=True)"])
+def test_a_fill_that_comes_too_late_is_refused(holed, term):
     with pytest.raises(glmfit.FormulaError, match="Fill the column first"):
-        glmfit.logit("y ~ I((m > 0).fillna(True))", holed)
+        glmfit.logit(f"y ~ {term}", holed)
 
 
 def test_another_term_still_needs_the_column(holed):
