@@ -21,11 +21,18 @@ from glmfit.design.source import Source
 
 # A column is suspect when its residual's sum of squares is less than this share of that of the terms subtracted.
 _SUSPECT = 1e-6
-# Weights may then make it this small before the columns are chosen anew.
+# The working weights of a fit may shrink that share to this, half the digits, before the basis is chosen again.
 _UNSOUND = 1e-8
 # A residual this small, relative to the terms that were subtracted, is rounding.
 _ROUNDING = 1e-13
+# The Cholesky factor is built this many columns at a time, so that most of the work is one matrix product.
 _PANEL = 128
+# Past one panel, this many random vectors estimate the norms of the inverse factor's rows (Hutchinson's method).
+_PROBES = 16
+# Residuals are computed this many at a time, as each takes a vector of the block's length.
+_RESIDUALS_AT_ONCE = 16
+# An entry of a null vector that contributes less than this share of the rounding error is dropped in any case.
+_NEGLIGIBLE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +42,7 @@ class Basis:
     width: int
     #: The design's column behind each working column.
     kept: Array
-    #: The working columns that are residuals, and each one's recipe in the design's columns.
+    #: The working columns that are residuals, and each one's recipe: its coefficients on the design's columns.
     replaced: Array
     recipes: Array
     #: One row for each aliased column: coefficients that give X b = 0.
@@ -103,7 +110,7 @@ def _cancels(lower: Array, squares: Array) -> Array:
     """For each column of a Cholesky factor, whether its residual is a small difference of large terms."""
     size = len(lower)
     # The order of magnitude is enough, and for many columns a few random combinations give that.
-    probes = np.eye(size) if size <= _PANEL else np.random.default_rng(0).normal(0, 0.25, (size, 16))
+    probes = np.eye(size) if size <= _PANEL else np.random.default_rng(0).normal(0, _PROBES**-0.5, (size, _PROBES))
     solved = lapack.dtrtrs(lower, probes * np.sqrt(squares)[:, None], lower=1)[0] if size else probes
     return ~((solved * solved).sum(axis=1) < 1 / _SUSPECT)
 
@@ -132,13 +139,13 @@ def find_basis(
         if sound.all():
             break
         suspects = np.flatnonzero(~sound)
-        residuals, left, doubts = _residuals(source, weights, basis, lower, sound, norms)
+        residuals, left, sensitivities = _residuals(source, weights, basis, lower, sound, norms)
         rounding = _ROUNDING * np.abs(residuals) @ norms
         aliased = left <= rounding
         for column, residual, is_aliased, noise in zip(basis.kept[suspects], residuals, aliased, rounding):
             recipes.pop(column, None)
             if is_aliased:
-                null[column] = _without_noise(residual, column, noise, doubts, original)
+                null[column] = _without_noise(residual, column, noise, sensitivities, original)
             else:
                 recipes[column] = residual
         stay = np.setdiff1d(np.arange(basis.rank), suspects[aliased])
@@ -187,10 +194,10 @@ def _residuals(
 
     def measure(chunk: Any) -> Array:
         found = []
-        for group in np.split(recipes[moving], range(16, len(moving), 16)):
+        for group in np.split(recipes[moving], range(_RESIDUALS_AT_ONCE, len(moving), _RESIDUALS_AT_ONCE)):
             values = chunk.design.dot(group)
-            pulled = weighted(values, weights(chunk))
-            found.append(np.column_stack([(pulled * values).sum(axis=1), chunk.design.tdot(pulled)]))
+            weighted_values = weighted(values, weights(chunk))
+            found.append(np.column_stack([(weighted_values * values).sum(axis=1), chunk.design.tdot(weighted_values)]))
         return np.vstack(found)
 
     # What the rows still show of the earlier columns is the error of the normal equations. Take it out too.
@@ -201,9 +208,9 @@ def _residuals(
     return recipes, left, np.linalg.norm(axes, axis=0)
 
 
-def _without_noise(recipe: Array, column: int, noise: float, doubts: Array, gram: Array) -> Array:
+def _without_noise(recipe: Array, column: int, noise: float, sensitivities: Array, gram: Array) -> Array:
     """A column's null vector, with zeros for the entries that only rounding put there."""
-    is_faint = np.abs(recipe) <= noise * doubts
+    is_faint = np.abs(recipe) <= noise * sensitivities
     is_faint[column] = False
     change = -recipe * is_faint
     if not change.any():
@@ -215,4 +222,4 @@ def _without_noise(recipe: Array, column: int, noise: float, doubts: Array, gram
     change[others] = -np.linalg.lstsq(scaled, gram[others] @ change / norms[others], rcond=None)[0] / norms[others]
     if change @ gram @ change <= noise**2:
         return recipe + change
-    return np.where(is_faint & (np.abs(recipe) * norms <= 0.1 * noise), 0, recipe)
+    return np.where(is_faint & (np.abs(recipe) * norms <= _NEGLIGIBLE * noise), 0, recipe)

@@ -9,10 +9,15 @@ from glmfit.arrays import Array
 
 #: Below this `least_pivot`, rounding in a solve is large enough to keep a fit from its tolerance.
 ILL_CONDITIONED = 1e-6
+# Multiples of the diagonal to add until a matrix is positive definite: from just above rounding to near overflow.
+_DAMPINGS = 10.0 ** np.arange(-12, 300, 3)
 
 
 def stiffened(curvature: Array, directions: Array) -> Array:
-    """The curvature plus one of its own size along some directions, which are given in its standardised axes."""
+    """The curvature, raised along some directions so that a Newton step hardly moves in them.
+
+    The directions are rows, in the axes that give the curvature a unit diagonal. In those axes each gets 1 added.
+    """
     added = np.linalg.qr(directions.T)[0].T * np.sqrt(np.abs(curvature.diagonal()))
     return curvature + added.T @ added
 
@@ -28,7 +33,7 @@ class Cholesky:
         if failed:
             matrix = np.nan_to_num(matrix, posinf=0, neginf=0)
             sizes = np.where(matrix.diagonal() != 0, np.abs(matrix.diagonal()), 1.0)
-            for damping in 10.0 ** np.arange(-12, 300, 3):
+            for damping in _DAMPINGS:
                 self.lower, failed = lapack.dpotrf(matrix + np.diag(damping * sizes), lower=1)
                 if not failed:
                     break

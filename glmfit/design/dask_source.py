@@ -37,7 +37,7 @@ def pack(value: Any) -> bytes:
 
 class _Answer(NamedTuple):
     value: Any
-    #: None where the partition came from the shelf.
+    #: None where the partition came from the cache.
     fingerprint: Any
     warnings: list[tuple[str, type[Warning]]]
 
@@ -135,7 +135,10 @@ class Partitions:
 
         try:
             next(ticks)
-            _run_locally(tasks, take) if is_local else _run_on(client, tasks, take)
+            if is_local:
+                _run_locally(tasks, take)
+            else:
+                _run_on(client, tasks, take)
         finally:
             ticks.close()
         # Every partition would say much the same, on every pass.
@@ -155,7 +158,7 @@ class Partitions:
 
 
 def _shares_memory() -> bool:
-    """Whether Dask runs its tasks in this process, where they can reach the shelf."""
+    """Whether Dask runs its tasks in this process, where they can reach the partition cache."""
     dask = optional("dask", "dask")
     if isinstance(executor := dask.config.get("scheduler", None), Executor):
         return isinstance(executor, ThreadPoolExecutor)
@@ -181,7 +184,7 @@ def _run_locally(tasks: Sequence[Any], take: Callable[[int, list[_Answer]], None
 
 
 def _run_on(client: Any, tasks: Sequence[Any], take: Callable[[int, list[_Answer]], None]) -> None:
-    """What a lost worker held is computed again by the scheduler, while `result` waits."""
+    """Run on a distributed client. If a worker is lost, the scheduler repeats its tasks while `result` waits."""
     futures = deque(client.compute(list(tasks)))
     try:
         for number in range(len(tasks)):

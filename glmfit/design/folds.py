@@ -4,8 +4,8 @@ import numpy as np
 
 from glmfit.arrays import Array
 
-# Beyond this many repeated rows they are not shuffled one by one.
-_MOST_UNITS = 20_000_000
+#: The most rows that frequency weights are ever expanded to. An index of them takes 160 MB.
+MOST_REPEATED_ROWS = 20_000_000
 
 
 def deal(strata: Array, frequencies: Array | None, folds: int, seed: int | np.random.Generator) -> Array:
@@ -14,17 +14,13 @@ def deal(strata: Array, frequencies: Array | None, folds: int, seed: int | np.ra
     The repeats of a row with a frequency weight are dealt just as separate rows would be.
     """
     rng, size = np.random.default_rng(seed), len(strata)
-    if frequencies is not None and frequencies.sum() > _MOST_UNITS:
-        return rng.multinomial(np.rint(frequencies).astype(np.int64), np.full(folds, 1 / folds)).T / np.rint(
-            frequencies
-        )
-    owners = (
-        np.arange(size) if frequencies is None else np.repeat(np.arange(size), np.rint(frequencies).astype(np.intp))
-    )
-    shuffled = rng.permutation(owners)
+    counts = None if frequencies is None else np.rint(frequencies).astype(np.intp)
+    if counts is not None and counts.sum() > MOST_REPEATED_ROWS:
+        return rng.multinomial(counts, np.full(folds, 1 / folds)).T / counts
+    shuffled = rng.permutation(np.arange(size) if counts is None else np.repeat(np.arange(size), counts))
     dealt = shuffled[np.argsort(strata[shuffled], kind="stable")]
-    if frequencies is None:
+    if counts is None:
         labels = np.empty(size, np.intp)
         labels[dealt] = np.arange(size) % folds
         return labels == np.arange(folds)[:, None]
-    return np.array([np.bincount(dealt[fold::folds], minlength=size) for fold in range(folds)]) / np.rint(frequencies)
+    return np.array([np.bincount(dealt[fold::folds], minlength=size) for fold in range(folds)]) / counts

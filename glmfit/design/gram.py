@@ -9,7 +9,8 @@ from glmfit.design.layout import Layout, dense
 
 # With few columns a general product on short tiles is the fastest; with many, the symmetric one.
 _SYMMETRIC_FROM = 48
-_TILE_VALUES = 45_000
+# A tile of this many values and its weighted copy fit in the L2 cache. A shorter tile would not repay the call to BLAS.
+_TILE_VALUES, _SHORTEST_TILE = 45_000, 1024
 
 
 def panel_gram(panel: Array, weights: Array | None) -> Array:
@@ -17,7 +18,7 @@ def panel_gram(panel: Array, weights: Array | None) -> Array:
     if weights is None:
         return panel @ panel.T
     symmetric = rows >= _SYMMETRIC_FROM and weights.min(initial=0) >= 0
-    tile = max(_TILE_VALUES // max(rows, 1), 1024)
+    tile = max(_TILE_VALUES // max(rows, 1), _SHORTEST_TILE)
     if size <= tile and not symmetric:
         return (panel * weights) @ panel.T
     factors = np.sqrt(weights) if symmetric else weights
@@ -31,7 +32,7 @@ def panel_gram(panel: Array, weights: Array | None) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class PartialGram:
-    """X'WX before it is laid out. Adding tallies is cheap, so the p × p matrix is formed once for all blocks."""
+    """X'WX as tables of sums by cell. These are cheap to add, so the p × p matrix is formed once for all blocks."""
 
     layout: Layout
     panel: Array
@@ -83,7 +84,7 @@ class QuadraticForm:
         self._latest: PartialGram | None = None
 
     def tables(self, layout: Layout) -> PartialGram:
-        """Tables of a tally's shape: x'Vx reads a row's entries where X'WX adds to them."""
+        """V as tables of a PartialGram's shape: x'Vx reads a row's entries where X'WX adds to them."""
         latest = self._latest
         if latest is None or latest.layout is not layout:
             self._latest = latest = self._tabulate(layout)

@@ -8,6 +8,11 @@ import numpy as np
 
 from glmfit.arrays import Array
 
+# A block's panel has about this many values (8 MB), so that it stays in the processor's cache during a pass.
+_BLOCK_VALUES = 2**20
+# With fewer rows Python's overhead shows; with more, the per-row vectors leave the cache.
+_FEWEST_ROWS, _MOST_ROWS = 1024, 32768
+
 
 def dense(matrix: Any) -> Array:
     return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
@@ -86,12 +91,14 @@ class Layout:
         """Few enough rows to stay in the cache, and enough to pay for the tables that each block fills."""
         cells = [(self.codings[a], self.codings[b]) for a, b in self.pairs]
         tables = max((a.cells * (1 if a.key == b.key else b.cells) for a, b in cells), default=0)
-        return max(min(32768, 2**20 // max(len(self.positions), 1)), 1024, 2 * tables)
+        return max(min(_MOST_ROWS, _BLOCK_VALUES // max(len(self.positions), 1)), _FEWEST_ROWS, 2 * tables)
 
     @cached_property
     def gram_cost(self) -> float:
         """Roughly how many passes for the score take as long as one for the information."""
         rows = len(self.positions)
-        return (0.6 * rows + rows**2 / 50 + 2.5 * (rows * len(self.codings) + len(self.pairs))) / (
-            14 + 0.4 * rows + 5 * len(self.codings)
-        )
+        # Rough relative times for each row of the data. They steer the solver's speed, and not where it ends.
+        dense_product = 0.6 * rows + rows**2 / 50
+        sums_by_cell = 2.5 * (rows * len(self.codings) + len(self.pairs))
+        score_pass = 14 + 0.4 * rows + 5 * len(self.codings)
+        return (dense_product + sums_by_cell) / score_pass

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any, TypeVar
 
-from glmfit.design.source import Source, add, settle
+from glmfit.design.source import Source, add, assembled
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -19,7 +19,9 @@ NOTHING = ()
 
 def add_parts(left: Any, right: Any) -> Any:
     """`add`, where either side may be `NOTHING`."""
-    return right if _is_nothing(left) else left if _is_nothing(right) else add(left, right)
+    if _is_nothing(left):
+        return right
+    return left if _is_nothing(right) else add(left, right)
 
 
 def _is_nothing(value: Any) -> bool:
@@ -33,12 +35,12 @@ def stepped(steps: Sequence[Step], chunks: Iterable[Any]) -> Iterator[Any]:
 
 
 def summed(steps: Sequence[Step], function: Callable[[Any], Any], chunks: Iterable[Any]) -> Any:
-    return settle(reduce(add_parts, map(function, stepped(steps, chunks)), NOTHING))
+    return assembled(reduce(add_parts, map(function, stepped(steps, chunks)), NOTHING))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LazySource(Source[T]):
-    """Only `sum` is left to define."""
+    """A source that records its steps, and takes them on each pass. A subclass defines only `sum`."""
 
     steps: tuple[Step, ...]
 
@@ -64,7 +66,7 @@ class LazySource(Source[T]):
                 if i not in results:
                     try:
                         results[i] = task(_Replay((), iter(known[i])))
-                    except _Unknown as unknown:
+                    except _NeedsPass as unknown:
                         asked[i] = unknown.args[0]
             if not asked:
                 return [results[i] for i in range(len(tasks))]
@@ -76,15 +78,17 @@ def _each(sums: Sequence[Callable[[Iterable[Any]], Any]], chunk: Any) -> tuple[A
     return tuple(function([chunk]) for function in sums)
 
 
-class _Unknown(BaseException):
-    """No `Exception`, as it must pass through the handlers of the task that it stops."""
+class _NeedsPass(BaseException):
+    """Stops a task that asks for a new sum. It is no `Exception`, so that the task's own handlers let it through."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class _Replay(LazySource[T]):
+    """Answers a task's sums from earlier passes. It gives copies, since the task may change them and run again."""
+
     known: Iterator[Any]
 
     def sum(self, function: Callable[[T], Any]) -> Any:
         for answer in self.known:
             return copy.deepcopy(answer)
-        raise _Unknown(partial(summed, self.steps, function))
+        raise _NeedsPass(partial(summed, self.steps, function))

@@ -14,6 +14,8 @@ Selector = slice | Array
 
 # Sums by group are dense up to this many values, and sparse beyond.
 _DENSE_SUMS = 4_000_000
+# x'Vx is taken for this many rows at a time, so that the product VX' stays in the processor's cache.
+_QUADRATIC_ROWS = 2048
 
 
 def select(values: Any, rows: Selector) -> Any:
@@ -106,32 +108,37 @@ class Design:
         return result
 
     def gram(self, weights: Array | None) -> PartialGram:
-        """X'WX, as a tally. `Source.sum` adds tallies and returns the matrix."""
+        """X'WX, as tables. `Source.sum` adds those of all the blocks and returns the matrix."""
         coded = self._coded()
         scales = [product(weights, by) for _, _, by in coded]
-        mixed = [np.empty((len(self.panel), coding.cells)) for coding, _, _ in coded]
-        for (coding, codes, _), scale, table in zip(coded, scales, mixed):
-            for row, into in zip(self.panel, table):
-                into[:] = np.bincount(codes, weighted(row, scale), coding.cells)
+        mixed = [self._panel_sums(codes, scale, coding.cells) for (coding, codes, _), scale in zip(coded, scales)]
         crossed = []
         for a, b in self.layout.pairs:
             cells, shape = self._joint(a, b)
             crossed.append(cell_sums(cells, product(scales[a], coded[b][2]), int(np.prod(shape))).reshape(shape))
         return PartialGram(self.layout, panel_gram(self.panel, weights), mixed, crossed)
 
-    def quadratic(self, form: QuadraticForm) -> Array:
+    def quadratic(self, quadratic_form: QuadraticForm) -> Array:
         """x'Vx for each row."""
-        tables = form.tables(self.layout)
+        tables = quadratic_form.tables(self.layout)
         result = np.empty(len(self))
-        for start in range(0, len(self), 2048):
-            part = self.panel[:, start : start + 2048]
-            np.einsum("ij,ij->j", tables.panel @ part, part, out=result[start : start + 2048])
+        for start in range(0, len(self), _QUADRATIC_ROWS):
+            part = self.panel[:, start : start + _QUADRATIC_ROWS]
+            np.einsum("ij,ij->j", tables.panel @ part, part, out=result[start : start + _QUADRATIC_ROWS])
         for (_, codes, by), table in zip(self._coded(), tables.mixed):
             result += 2 * weighted(np.einsum("ij,ij->j", table.take(codes, axis=1, mode="clip"), self.panel), by)
         for (a, b), table in zip(self.layout.pairs, tables.crossed):
             entries = table.take(self._joint(a, b)[0], mode="clip")
-            result += (1 + (a != b)) * weighted(entries, product(self.multipliers[a], self.multipliers[b]))
+            # V is symmetric, so two different codings meet twice.
+            result += (1 if a == b else 2) * weighted(entries, product(self.multipliers[a], self.multipliers[b]))
         return result
+
+    def _panel_sums(self, codes: Array, weights: Array | None, cells: int) -> Array:
+        """The weighted sums of the panel's rows within cells. One row is weighted at a time, to save memory."""
+        sums = np.empty((len(self.panel), cells))
+        for row, into in zip(self.panel, sums):
+            into[:] = np.bincount(codes, weighted(row, weights), cells)
+        return sums
 
     def _joint(self, a: int, b: int) -> tuple[Array, tuple[int, ...]]:
         """Each row's cell in the table of two codings, and the table's shape."""
@@ -142,9 +149,7 @@ class Design:
 
     def group_sums(self, values: Array, groups: Array, count: int) -> Any:
         """The sum of value × row within each group: count × p, sparse where that is large."""
-        panel = np.empty((len(self.panel), count))
-        for row, into in zip(self.panel, panel):
-            into[:] = np.bincount(groups, row * values, count)
+        panel = self._panel_sums(groups, values, count)
         if not self.codes:
             return self.layout.from_panel(panel.T)
         from scipy import sparse

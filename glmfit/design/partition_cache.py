@@ -12,7 +12,14 @@ from glmfit.design.block import Block
 from glmfit.design.layout import Layout
 from glmfit.design.lazy import Step, stepped
 
+# The default size, which GLMFIT_CACHE_MB replaces. It is small beside a laptop's memory.
 _MEGABYTES = 400
+# The largest entry, as a multiple of an equal share of the room. Caching only a few partitions would save little time.
+_LARGEST_BLOCKS = 2
+# A partition as it was read gets less, as the reader's allocator keeps its memory after the blocks take its place.
+_LARGEST_UNBUILT = 0.4
+# Roughly what an item of a list or dict takes, such as a label.
+_ITEM_BYTES = 64
 
 
 class _Entry(NamedTuple):
@@ -55,9 +62,7 @@ class PartitionCache:
         return done, chunks
 
     def _offer(self, number: int, entry: _Entry) -> None:
-        # Room for only a few of the partitions would save little time. A partition as it was read gets less still,
-        # as the reader's allocator holds on to its memory after the blocks have taken its place.
-        largest = self.share * (2 if entry.steps else 0.4)
+        largest = self.share * (_LARGEST_BLOCKS if entry.steps else _LARGEST_UNBUILT)
         with self.lock:
             if number in self.entries:
                 self.room += self.entries[number].size
@@ -78,7 +83,7 @@ def _size(value: Any, seen: set[int]) -> int:
     if isinstance(value, np.ndarray | pd.Index):
         return int(value.nbytes)
     if isinstance(value, list | tuple | Mapping):
-        return 64 * len(value) + sum(
+        return _ITEM_BYTES * len(value) + sum(
             _size(part, seen) for part in (value.values() if isinstance(value, Mapping) else value)
         )
     return sum(_size(getattr(value, name), seen) for name in getattr(type(value), "__slots__", ()))

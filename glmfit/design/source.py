@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
 from typing import Any, Generic, TypeVar
 
 from glmfit.design.gram import PartialGram
@@ -12,25 +13,27 @@ R = TypeVar("R")
 
 
 def add(left: Any, right: Any) -> Any:
-    """Add two partial results: numbers, arrays, tallies, None, or tuples of these."""
+    """Add two partial results: numbers, arrays, PartialGrams, None, or tuples of these."""
     if isinstance(left, tuple):
         return tuple(map(add, left, right))
-    if (isinstance(left, PartialGram) or isinstance(right, PartialGram)) and _plan(left) != _plan(right):
-        return settle(left) + settle(right)
+    if (isinstance(left, PartialGram) or isinstance(right, PartialGram)) and _table_shapes(left) != _table_shapes(
+        right
+    ):
+        return assembled(left) + assembled(right)
     return None if left is None else left + right
 
 
-def _plan(part: Any) -> Any:
-    """How a tally is laid out. Blocks of one design that were built from chunks of other sizes may differ in this."""
+def _table_shapes(part: Any) -> Any:
+    """The shapes of a PartialGram's tables. They can differ between blocks built from chunks of different sizes."""
     if not isinstance(part, PartialGram):
         return None
     return len(part.panel), [(coding.key, coding.matrix.shape) for coding in part.layout.codings]
 
 
-def settle(result: Any) -> Any:
-    """Turn each tally in a sum into its p × p matrix."""
+def assembled(result: Any) -> Any:
+    """Turn each PartialGram in a sum into its p × p matrix."""
     if isinstance(result, tuple):
-        return tuple(map(settle, result))
+        return tuple(map(assembled, result))
     return result.matrix() if isinstance(result, PartialGram) else result
 
 
@@ -89,11 +92,7 @@ class MemorySource(Source[T]):
 
     @serial_blas
     def sum(self, function: Callable[[T], Any]) -> Any:
-        results = iter(self._results(function))
-        result = next(results)
-        for part in results:
-            result = add(result, part)
-        return settle(result)
+        return assembled(reduce(add, self._results(function)))
 
     def _results(self, function: Callable[[T], R]) -> Iterable[R]:
         def run(chunk: Any) -> R:

@@ -20,7 +20,7 @@ _MOST_THREADS = 8
 
 _lock = threading.RLock()
 #: The threads that are in a calculation. Each has the libraries that it must restore, with their numbers of threads.
-_holders: dict[int, dict[Any, int]] = {}
+_limited_threads: dict[int, dict[Any, int]] = {}
 
 
 @cache
@@ -36,26 +36,26 @@ def _set_threads(library: Any, count: int) -> None:
     getattr(library, "_real_set_num_threads", library.set_num_threads)(count)
 
 
-def _hold(thread: int) -> None:
+def _limit(thread: int) -> None:
     with _lock:
-        owed = _holders[thread] = {}
+        to_restore = _limited_threads[thread] = {}
         for library in _libraries():
             if (count := library.get_num_threads() or 1) > 1:
-                owed[library] = count
+                to_restore[library] = count
                 _set_threads(library, 1)
 
 
 def _release(thread: int) -> None:
-    """Safe to repeat, and to call after a `_hold` that was cut short."""
+    """Safe to repeat, and to call after a `_limit` that was cut short."""
     with _lock:
-        for library, count in _holders.get(thread, {}).items():
+        for library, count in _limited_threads.get(thread, {}).items():
             # A thread that found the library limited shares this limit, and takes over the duty to restore it.
-            # Where each thread has a limit of its own, as in MKL, there is no such heir.
-            if heirs := [owed for owed in _holders.values() if library not in owed]:
-                heirs[0][library] = count
+            # Where each thread has a limit of its own, as in MKL, there is no such thread.
+            if sharers := [to_restore for to_restore in _limited_threads.values() if library not in to_restore]:
+                sharers[0][library] = count
             else:
                 _set_threads(library, count)
-        _holders.pop(thread, None)
+        _limited_threads.pop(thread, None)
 
 
 def serial_blas(function: Callable[P, R]) -> Callable[P, R]:
@@ -63,11 +63,11 @@ def serial_blas(function: Callable[P, R]) -> Callable[P, R]:
 
     @wraps(function)
     def limited(*args: P.args, **options: P.kwargs) -> R:
-        if (thread := threading.get_ident()) in _holders:
+        if (thread := threading.get_ident()) in _limited_threads:
             return function(*args, **options)
         try:
             try:
-                _hold(thread)
+                _limit(thread)
                 return function(*args, **options)
             finally:
                 _release(thread)
@@ -91,8 +91,8 @@ def numerical(function: Callable[P, R]) -> Callable[P, R]:
 
 
 def _after_fork() -> None:
-    """The calculations that were under way never end in a forked child, so what they held is let go."""
-    for thread in list(_holders):
+    """The calculations that were under way never end in a forked child, so their limits on BLAS are lifted."""
+    for thread in list(_limited_threads):
         _release(thread)
     _lock.release()
     # In Python 3.11, a cached property has one lock for all the objects of its class.

@@ -34,8 +34,8 @@ def test_products(design):
 @pytest.mark.parametrize("lowest", [0, -1])
 def test_tallies_add_up_to_the_gram_matrix(design, lowest):
     w, x = np.random.default_rng(0).uniform(lowest, 1, len(design)), design.toarray()
-    tally = design.take(slice(0, 400)).gram(w[:400]) + design.take(np.arange(400, 900)).gram(w[400:])
-    np.testing.assert_allclose(tally.matrix(), x.T * w @ x, atol=1e-10)
+    gram = design.take(slice(0, 400)).gram(w[:400]) + design.take(np.arange(400, 900)).gram(w[400:])
+    np.testing.assert_allclose(gram.matrix(), x.T * w @ x, atol=1e-10)
 
 
 def test_quadratic_form(design):
