@@ -7,14 +7,16 @@ import numpy as np
 import pandas as pd
 
 from glmfit.arrays import Array
+from glmfit.design.folds import MOST_REPEATED_ROWS
 from glmfit.errors import DataError, FormulaError
 from glmfit.formula.columns import Column, Labels, Numbers
 from glmfit.formula.rows import Rows
 
-_MOST_REPEATS = 20_000_000
 # Two ways to the same number differ by less than this share of it.
 _ROUNDING = 1e-10
-#: They read the rows before or after, even if the training rows happen not to show it.
+# Trial batches come from this many leading rows, and have at most this size, so that they cost little in a large fit.
+_ROWS_SORTED, _LARGEST_BATCH = 4096, 200
+#: Functions that read the rows before or after, even if the training rows happen not to show it.
 SEQUENTIAL = frozenset(
     {"shift", "roll", "pct_change", "rolling", "expanding", "ewm", "ffill", "bfill", "interpolate", "cumcount"}
 )
@@ -25,17 +27,21 @@ def repeated(code: str, rows: Rows, weights: str | None) -> Rows:
     if weights is None:
         return rows
     counts = np.rint(rows.floats(weights)).astype(np.intp)
-    if counts.sum() > _MOST_REPEATS:
+    if counts.sum() > MOST_REPEATED_ROWS:
         raise FormulaError(
-            f"{code} summarises more than {_MOST_REPEATS:,} repeated rows. Use center(), standardize() or a number."
+            f"{code} summarises more than {MOST_REPEATED_ROWS:,} repeated rows. "
+            "Use center(), standardize() or a number."
         )
     return rows.take(np.arange(rows.size).repeat(counts))
 
 
 def scores_alike(evaluate: Callable[[Rows], Column | Array], first: Column, whole: Column | Array, rows: Rows) -> bool:
-    """Try the code on a few odd batches of rows: those lowest and highest in its first column, and one alone."""
-    order = np.argsort((first.values if isinstance(first, Numbers) else first.codes)[:4096])
-    count = max(1, min(len(order) // 4, 200))
+    """Whether the code gives some rows by themselves the values that it gave them in the `whole` chunk.
+
+    The batches are chosen to be untypical: the lowest and the highest in its first column, and one row alone.
+    """
+    order = np.argsort((first.values if isinstance(first, Numbers) else first.codes)[:_ROWS_SORTED])
+    count = max(1, min(len(order) // 4, _LARGEST_BATCH))
     for batch in (order[:count], order[: -count - 1 : -1], order[len(order) // 2 :][:1]):
         try:
             got = evaluate(rows.take(batch))
@@ -84,3 +90,11 @@ def _comparable(data: Column | Array) -> Array:
     if isinstance(data, Labels):
         return np.array([*map(str, data.levels), ""], dtype=object)[data.codes]
     return data.floats() if isinstance(data, Numbers) else data
+
+
+def depends_on_other_rows(code: str) -> FormulaError:
+    return FormulaError(
+        f"A row's value of {code} depends on the other rows, so it cannot be worked out for other data, for "
+        "partitions or for repeated rows. "
+        "Use center(), standardize() or fixed cut points, or compute it as a column before the fit."
+    )

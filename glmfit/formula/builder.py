@@ -27,6 +27,8 @@ Numeric = tuple[tuple[int, int], ...]
 _DENSE_VALUES = 60_000
 # The most joint cells where all factors fit in one code, and where they need several (whose tables are crossed).
 _CELLS_ALONE, _CELLS_CROSSED = 8192, 128
+# With fewer rows for each joint cell, filling the tables costs more than the single lookup saves.
+_ROWS_PER_CELL = 16
 
 
 @dataclass(eq=False)
@@ -137,7 +139,9 @@ class Builder:
 
     def _coded_plan(self, size: int) -> tuple[Layout, list[tuple[int, ...]], list[Numeric]]:
         coded = [piece for piece in self.pieces if piece.factors]
-        fits_alone = self._cells({i for piece in coded for i in piece.factors}) <= min(_CELLS_ALONE, size // 16)
+        fits_alone = self._cells({i for piece in coded for i in piece.factors}) <= min(
+            _CELLS_ALONE, size // _ROWS_PER_CELL
+        )
         budget = _CELLS_ALONE if fits_alone else _CELLS_CROSSED
         if budget not in self._plans:
             groups = self._groups(coded, budget)

@@ -18,8 +18,14 @@ from glmfit.design.matrix import Selector, select
 from glmfit.errors import DataError, listing, plain
 
 Origin = Literal["text", "category", "ordered", "boolean", "number", "date"]
-# A hash table that starts small stays in the cache.
-_FEW = 1024
+#: Larger values would overflow when they are squared and summed.
+LARGEST_VALUE = 1e150
+# The first size of the hash table that finds distinct values. One that starts small stays in the processor's cache.
+_HASH_TABLE_SIZE = 1024
+# float32 has about seven significant digits: the leading one, and this many after it.
+_FLOAT32_DECIMALS = 6
+# The largest power of ten that a float64 holds exactly.
+_EXACT_POWER = 22
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -78,6 +84,10 @@ class Labels:
         """Each row's entry of `positions`, which has one for each level; −1 where missing."""
         return np.array([*positions, -1], dtype=dtype).take(self.codes)
 
+    def codes_in(self, levels: Sequence[Any]) -> Array:
+        """Each row's position among other levels; −1 where it is missing or not among them."""
+        return self.recoded(match_levels(self.levels, levels))
+
     def series(self) -> pd.Series:
         """The column as a formula's own code sees it."""
         if self.origin in ("category", "ordered"):
@@ -97,7 +107,7 @@ def numbers(values: Array, whole: bool = False) -> Numbers:
     if values.dtype.kind != "f":
         return Numbers(values, True, True)
     with np.errstate(all="ignore"):
-        return Numbers(values, whole, bool(values @ values < 1e300))
+        return Numbers(values, whole, bool(values @ values < LARGEST_VALUE**2))
 
 
 def read_column(name: str, values: Any) -> Column:
@@ -122,7 +132,7 @@ def read_column(name: str, values: Any) -> Column:
     try:
         array = getattr(values, "array", values)
         array = np.asarray(array) if type(array) is pd.arrays.NumpyExtensionArray else array
-        codes, uniques = pd.factorize(array, size_hint=_FEW)
+        codes, uniques = pd.factorize(array, size_hint=_HASH_TABLE_SIZE)
     except (TypeError, NotImplementedError):
         raise DataError(
             f"Column {name!r} holds lists or other containers. Give each row one number or label."
@@ -192,7 +202,7 @@ def as_typed(values: Array) -> Array:
         return values
     wide = values.astype(float)
     with np.errstate(all="ignore"):
-        scales = 10.0 ** np.clip(6 - np.floor(np.log10(np.abs(wide))), 0, 22)
+        scales = 10.0 ** np.clip(_FLOAT32_DECIMALS - np.floor(np.log10(np.abs(wide))), 0, _EXACT_POWER)
         short = np.rint(wide * scales) / scales
         return np.where(short.astype(np.float32) == values, short, wide)
 
@@ -201,7 +211,7 @@ def as_labels(column: Column) -> Labels:
     """Treat each distinct number as a level."""
     if isinstance(column, Labels):
         return column
-    codes, uniques = pd.factorize(column.values, size_hint=_FEW)
+    codes, uniques = pd.factorize(column.values, size_hint=_HASH_TABLE_SIZE)
     levels = as_typed(uniques).tolist()
     if column.absent is not None:
         codes = np.where(column.absent, -1, codes)
@@ -274,7 +284,7 @@ def declared_order(labels: Labels) -> Sequence[Any] | None:
 
 
 def survey_levels(labels: Labels) -> tuple[list[Any], Sequence[Any] | None]:
-    """One chunk's part of `merge_levels`."""
+    """The levels that a chunk uses, and their declared order: one entry for `merge_levels`."""
     return labels.used(), declared_order(labels)
 
 

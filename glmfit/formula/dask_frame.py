@@ -45,7 +45,7 @@ class DaskFrame(Frame):
                     raise _unmatched(name)
                 frame = _with_column(frame, name, values)
         read = partial(_read, labels | {name: name for name in given})
-        # The shelf holds the columns alone, and not the values that Rows go on to remember.
+        # The partition cache holds the columns alone, and not the values that Rows go on to remember.
         return DaskSource((_as_rows,), Partitions(frame, read))
 
     def gather(self, results: Source[Any], template: Callable[[], Any]) -> Any:

@@ -10,8 +10,10 @@ from glmfit.arrays import Array
 from glmfit.design.source import Source
 from glmfit.errors import DataError, DataWarning, FormulaError, listing, suggestion, warn
 from glmfit.formula import text
+from glmfit.formula.bad_values import check_finite, refuse_rows
 from glmfit.formula.columns import Labels, Numbers, as_labels, match_levels, merge_levels, survey_levels
-from glmfit.formula.expression import Expression, Value, check_finite, refuse_rows
+from glmfit.formula.evaluation import Value
+from glmfit.formula.expression import Expression
 from glmfit.formula.quoting import bare_name
 from glmfit.formula.rows import Rows
 
@@ -33,7 +35,7 @@ class Factor:
     @property
     def label(self) -> str:
         """As in a printed table."""
-        if self.expression.is_bare or self.expression.marks_column:
+        if not self.expression.reads_values:
             return self.expression.columns[0]
         code = self.expression.code.replace("`", "")
         return code[2:-1] if code.startswith("I(") and code.endswith(")") else code
@@ -93,7 +95,8 @@ def _labels(expression: Expression, value: Value, rows: Rows) -> Labels:
 def learn_factor(expression: Expression, chunks: Source[Rows], most_levels: int) -> tuple[Factor, Any]:
     """The factor, and the contrast that C() asked for."""
 
-    def survey(rows: Rows) -> Any:
+    def levels_in(rows: Rows) -> Any:
+        """For numbers, how many columns. For labels: those used, the declared order, the origin and any C()."""
         value = expression.value(rows)
         if value.marked is None and not isinstance(value.data, Labels):
             return len(value.data) if isinstance(value.data, np.ndarray) else 1
@@ -101,13 +104,13 @@ def learn_factor(expression: Expression, chunks: Source[Rows], most_levels: int)
         if value.marked is None and labels.origin == "date":
             raise text.refuse_dates(Factor(expression).label, expression.code)
         used, order = survey_levels(labels)
-        if value.marked is None and len(used) > most_levels:
-            _check_is_factor(expression, used, labels.origin)
         if len(used) > most_levels:
+            if value.marked is None:
+                _check_is_factor(expression, used, labels.origin)
             raise too_many_columns(expression.code, len(used) - 1, most_levels)
         return used, order, labels.origin, value.marked
 
-    found = [part for part in chunks.collect(lambda rows: survey(rows) if rows.size else None) if part is not None]
+    found = [part for part in chunks.collect(lambda rows: levels_in(rows) if rows.size else None) if part is not None]
     if all(isinstance(part, int) for part in found):
         return Factor(expression, width=found[0]), None
     if any(isinstance(part, int) for part in found):

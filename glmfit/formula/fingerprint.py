@@ -11,6 +11,8 @@ from glmfit.formula.columns import Column, Labels
 
 # A column that Dask computes, such as a group's mean, is rounded otherwise when its rows come in another order.
 _ROUNDING = 1e-12
+# Larger values are left out of the sums of products, which they could overflow.
+_LARGEST_SUMMED = 1e140
 # Any odd number with evenly mixed bits will do. This is 2⁶⁴ over the golden ratio.
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
@@ -51,7 +53,7 @@ def fingerprint(columns: Collection[Column], size: int, by_position: bool = Fals
         else:
             floats.append(values := column.floats())
             if not column.clean:
-                _mix(hashes, unusable := ~(np.abs(values) < 1e140))
+                _mix(hashes, unusable := ~(np.abs(values) < _LARGEST_SUMMED))
                 values = np.where(unusable, 0.0, values)
             finite.append(values)
     discrete = _summed(hashes)

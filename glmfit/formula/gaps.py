@@ -18,11 +18,12 @@ from glmfit.formula.rows import Rows
 if TYPE_CHECKING:
     from glmfit.formula.expression import Expression
 
+#: Functions that test for a missing value, and so always have a result.
 _TESTS = {"isna", "isnull", "notna", "notnull", "isnan", "isnat", "isfinite"}
-#: Missing only where all their operands are.
+#: Functions whose result is missing only where all their operands are.
 _FILLS = {"fillna", "combine_first", "nan_to_num", "fmax", "fmin"}
-#: They fill from other rows or columns, so only their result tells what is still missing.
-_BORROWS = {"ffill", "bfill", "interpolate", "nansum", "nanmean", "nanmax", "nanmin", "nanmedian", "nanprod"}
+#: Functions that fill from other rows or columns, so only their result tells what is still missing.
+_FILLS_FROM_OTHERS = {"ffill", "bfill", "interpolate", "nansum", "nanmean", "nanmax", "nanmin", "nanmedian", "nanprod"}
 #: Arguments by which a pandas call is told what a missing value becomes, as `keywords` spells them.
 _NA_OPTIONS = {
     "na=",
@@ -39,7 +40,7 @@ _NA_OPTIONS = {
 def handles_missing(words: frozenset[str]) -> bool:
     """Whether code with these names in it fills or tests missing values."""
     recodes = words & {"replace", "map", "isin"} and words & keywords.NAMES_OF_MISSING
-    return bool(recodes or words & (_TESTS | _FILLS | _BORROWS | _NA_OPTIONS | {"fill_value="}))
+    return bool(recodes or words & (_TESTS | _FILLS | _FILLS_FROM_OTHERS | _NA_OPTIONS | {"fill_value="}))
 
 
 def complete_rows(rows: Rows, names: Iterable[str], expressions: Iterable["Expression"]) -> tuple[Rows, dict[str, int]]:
@@ -62,25 +63,30 @@ def missing_in(expression: "Expression", node: ast.expr, rows: Rows) -> Array:
 
 @dataclass(frozen=True)
 class _Gaps:
+    """Walks an expression's syntax tree. Each `of...` method marks the rows in which a node is missing."""
+
     expression: "Expression"
     rows: Rows
 
     def of(self, node: ast.AST) -> Array:
         if isinstance(node, ast.Name) and node.id.startswith(syntax.COLUMN):
             missing = self.rows[self.expression.columns[int(node.id.removeprefix(syntax.COLUMN))]].missing()
-            return self.any_of([]) if missing is None else missing
+            return self.nowhere() if missing is None else missing
         if isinstance(node, ast.Call) and syntax.uses_columns(node):
             return self.of_call(node)
         if isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitAnd | ast.BitOr | ast.Mult):
             return self.of_logic(node)
         if syntax.is_self_comparison(node):
-            return self.any_of([])
+            return self.nowhere()
         if isinstance(node, ast.Subscript) and syntax.uses_columns(node.value) and self.is_summary(node):
-            return self.any_of([])
+            return self.nowhere()
         return self.any_of(ast.iter_child_nodes(node))
 
+    def nowhere(self) -> Array:
+        return np.zeros(self.rows.size, bool)
+
     def any_of(self, nodes: Iterable[ast.AST]) -> Array:
-        return reduce(np.logical_or, map(self.of, nodes), np.zeros(self.rows.size, bool))
+        return reduce(np.logical_or, map(self.of, nodes), self.nowhere())
 
     def value(self, node: ast.expr) -> Any:
         return self.expression.part(node, self.rows)
@@ -117,7 +123,7 @@ class _Gaps:
         if not missing.any() or self.expression.is_transform(node) or name in ("C", "I"):
             return missing
         if name in _TESTS or self.is_summary(node):
-            return self.any_of([])
+            return self.nowhere()
         if name in ("fillna", "combine_first") and operands[1:]:
             self.require_gaps_remain(node, *operands[:2])
         if name in _FILLS:
@@ -144,7 +150,7 @@ class _Gaps:
             return missing
 
     def require_gaps_remain(self, node: ast.Call, filled: ast.expr, filler: ast.expr | None) -> None:
-        """NaN > 0 is false, which leaves (m > 0).fillna(True) nothing to fill."""
+        """Refuse a fill that comes too late: NaN > 0 is false, which leaves (m > 0).fillna(True) nothing to fill."""
         lost = self.of(filled) & ~self.undefined(filled)
         if lost.any() and (filler is None or np.asarray(self.value(node) != self.value(filler))[lost].any()):
             raise FormulaError(
@@ -156,8 +162,10 @@ class _Gaps:
         """Over a test for missing values, only the branch that is taken needs a value."""
         if name == "select":
             conditions, chosen = (getattr(part, "elts", []) for part in operands[:2])
-        else:
-            conditions, chosen = [operands[is_method]], [operands[not is_method]]
+        elif is_method:  # x.where(condition, other)
+            conditions, chosen = [operands[1]], [operands[0]]
+        else:  # np.where(condition, x, other)
+            conditions, chosen = [operands[0]], [operands[1]]
         if not any(map(self.is_handler, conditions)):
             return missing
         otherwise = self.any_of(operands[2:]) if operands[2:] or not is_method else missing
@@ -167,22 +175,26 @@ class _Gaps:
         return otherwise
 
     def undefined(self, node: ast.expr) -> Array:
+        """The rows in which the node's computed value is NaN or the like."""
         return self.nulls(self.value(node))
 
     def nulls(self, value: Any) -> Array:
         return np.asarray(np.reshape(np.asarray(pd.isna(value)), (self.rows.size, -1)).any(axis=1))
 
     def left_missing(self, node: ast.Call, operands: list[ast.expr], words: set[str]) -> Array:
-        """A function may fill one argument and compare another. Nullable numbers show it, as NA > 0 stays NA."""
+        """The rows in which a function that fills one argument is missing because it compares another.
+
+        NaN > 0 is false, which hides that. So the function is run again on nullable numbers, where NA > 0 stays NA.
+        """
         function: Callable[..., Any] | None = self.expression.callee(node)
         if function is None or node.keywords or words & {"isnan", "isfinite", "nan_to_num", "fmax", "fmin"}:
-            return self.any_of([])
+            return self.nowhere()
         values = [self.value(part) for part in operands]
         try:
             nullable = [v.astype("Float64") if isinstance(v, pd.Series) and v.dtype == float else v for v in values]
             return self.nulls(function(*nullable))
         except Exception:  # It is the caller's code, which need not take nullable numbers.
-            return self.any_of([])
+            return self.nowhere()
 
 
 def _without_accessor(node: ast.expr) -> ast.expr:
@@ -195,11 +207,11 @@ def stand_ins(expression: "Expression", name: str, rows: Rows) -> Array:
     x = rows.floats(name)
     if not expression.handles_missing or not np.isnan(x).any():
         return x
-    whole = expression.evaluate(rows).data
+    whole = expression.data(rows)
     for call in syntax.calls(expression.tree):
         filler = expression.part(call, rows)
         if np.shape(filler) == x.shape and getattr(getattr(filler, "dtype", None), "kind", "") in ("f", "i"):
             tried = np.where(np.isnan(x), filler, x)
-            got = expression.evaluate(rows.having(expression.columns, {name: Numbers(tried)})).data
+            got = expression.data(rows.having(expression.columns, {name: Numbers(tried)}))
             x = np.where(batches.agreement(got, whole), tried, x)
     return x

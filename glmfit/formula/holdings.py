@@ -1,4 +1,4 @@
-"""What a caller's function or object holds: the code, variables and attributes that its result may depend on."""
+"""The dependencies of a caller's function or object: the code, variables and attributes that its result may rest on."""
 
 import dis
 import functools
@@ -18,8 +18,9 @@ Path = tuple[Any, ...]
 
 _INSTALLED = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
 _GLMFIT = os.path.dirname(os.path.dirname(__file__)) + os.sep
-# Their objects change by themselves, and compute nothing.
-_PLUMBING = ("threading", "logging", "queue", "concurrent", "_io", "tqdm")
+# Modules whose objects (locks, loggers, files) change by themselves and affect no result.
+_IGNORED_MODULES = ("threading", "logging", "queue", "concurrent", "_io", "tqdm")
+# The walk is made at every prediction, so a longer container is hashed whole, and deeper parts are not visited.
 _MOST_ITEMS, _DEEPEST = 200, 12
 
 
@@ -45,7 +46,7 @@ def read_code(code: CodeType) -> tuple[frozenset[str], frozenset[str], frozenset
 
 
 def holdings(scope: Mapping[str, Any], words: frozenset[str]) -> Iterator[tuple[Path, Any]]:
-    """Each part that can be reached from the scope. Of a module, only the attributes among the `words` in use are."""
+    """Every object that can be reached from the scope, with its path. In a module, only the `words` are followed."""
     queue: list[tuple[Path, Any, frozenset[str]]] = [((name,), value, words) for name, value in scope.items()]
     seen = set()
     for path, value, used in queue:
@@ -85,10 +86,12 @@ def _parts(value: Any, used: frozenset[str]) -> Mapping[Any, Any]:
         own = [kind for kind in reversed(value.__mro__) if not _is_installed(kind.__module__)]
         return {k: v for kind in own for k, v in vars(kind).items() if k == "__call__" or not k.startswith("__")}
     if isinstance(value, dict | list | tuple):
-        return {} if len(value) > _MOST_ITEMS else value if isinstance(value, dict) else dict(enumerate(value))
+        if len(value) > _MOST_ITEMS:
+            return {}
+        return value if isinstance(value, dict) else dict(enumerate(value))
     if isinstance(value, pd.DataFrame):
         return {name: value[name] for name in used if name in value.columns}
-    if isinstance(value, _ARRAYS) or type(value).__module__.partition(".")[0] in _PLUMBING:
+    if isinstance(value, _ARRAYS) or type(value).__module__.partition(".")[0] in _IGNORED_MODULES:
         return {}
     slots = {name: getattr(value, name, None) for name in getattr(type(value), "__slots__", ())}
     attributes = slots | dict(getattr(value, "__dict__", {}))
@@ -99,7 +102,7 @@ _ARRAYS = np.ndarray | pd.Series | pd.Index
 
 
 def digest(value: Any) -> Any:
-    """Something that changes if the part itself does. What it holds has digests of its own."""
+    """A value that differs once the object has changed. Its attributes and items get digests of their own."""
     if isinstance(value, FunctionType):
         return value.__code__
     if isinstance(value, pd.Series):

@@ -1,7 +1,6 @@
 """Levels that only dropped or weightless rows had. They have no coefficient, so their rows score NaN."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,11 +19,11 @@ from glmfit.formula.spec import WEIGHTS, Spec
 def levels_left_out(factors: Sequence[Factor], kept: Source[Rows]) -> dict[int, list[Any] | None]:
     coded = {i: factor for i, factor in enumerate(factors) if factor.levels and factor.expression.rowwise}
 
-    def survey(rows: Rows) -> dict[int, list[Any]]:
+    def unknown_in(rows: Rows) -> dict[int, list[Any]]:
         others = rows.others()
         return {i: _unknown_levels(factor, others) for i, factor in coded.items()}
 
-    found = kept.collect(survey) if coded else []
+    found = kept.collect(unknown_in) if coded else []
     levels = {i: list(dict.fromkeys(level for part in found for level in part[i])) for i in coded}
     return {i: own for i, own in levels.items() if own}
 
@@ -57,10 +56,14 @@ def without_left_out(spec: Spec, rows: Rows, read: Rows) -> Rows:
     lost = np.zeros(rows.size, bool)
     for i, levels in spec.left_out.items() if rows.size else ():
         labels = _labels(spec.factors[i], rows)
-        is_among = partial(_is_among, labels)
-        unknown = ~is_among(spec.factors[i].levels or ()) & (labels.codes >= 0)
-        if unknown.any():
-            lost |= unknown & (_would_be_dropped(spec, read)[rows.positions] if levels is None else is_among(levels))
+        unknown = (labels.codes_in(spec.factors[i].levels or ()) < 0) & (labels.codes >= 0)
+        if not unknown.any():
+            continue
+        if levels is None:
+            # A saved model does not list the levels, so it asks whether the fit would have dropped the row.
+            lost |= unknown & _would_be_dropped(spec, read)[rows.positions]
+        else:
+            lost |= unknown & (labels.codes_in(levels) >= 0)
     if not lost.any():
         return rows
     warn(
@@ -69,10 +72,6 @@ def without_left_out(spec: Spec, rows: Rows, read: Rows) -> Rows:
         DataWarning,
     )
     return rows.take(np.flatnonzero(~lost))
-
-
-def _is_among(labels: Labels, levels: Sequence[Any]) -> Array:
-    return labels.recoded(match_levels(labels.levels, levels)) >= 0
 
 
 def _would_be_dropped(spec: Spec, rows: Rows) -> Array:

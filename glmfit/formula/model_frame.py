@@ -1,4 +1,4 @@
-"""The way in for a fit: the rows are screened, the Spec is learned from them, and their blocks are built."""
+"""The model frame of a fit: the rows are screened, the Spec is learned from them, and their blocks are built."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -13,11 +13,12 @@ from glmfit.design.block import Block
 from glmfit.design.source import MemorySource, Source, only
 from glmfit.errors import DataError, FormulaError, choose, counted, listing
 from glmfit.families.power import is_count
-from glmfit.formula.columns import Labels, Numbers, as_labels, declared_order, match_levels, merge_levels
+from glmfit.formula.columns import Labels, Numbers, as_labels, declared_order, merge_levels
 from glmfit.formula.expression import Expression
 from glmfit.formula.factor import Factor, learn_factor
 from glmfit.formula.frames import as_frame
 from glmfit.formula.gaps import complete_rows
+from glmfit.formula.learning import learn, require_no_lag
 from glmfit.formula.left_out import levels_left_out
 from glmfit.formula.outcome import ResponseType, has_trials, learn_outcome, require_no_events
 from glmfit.formula.parse import expand, parse
@@ -27,7 +28,10 @@ from glmfit.formula.spec import WEIGHTS, Spec, kind_of
 from glmfit.formula.terms import Term, learn_terms
 from glmfit.formula.watch import start_watch
 
+#: The information matrix of this many coefficients takes 200 MB, and each factorisation seconds.
 MOST_COLUMNS = 5_000
+# A factor is an identifier if it has more levels than this, and a level for more than this share of the rows.
+_IDENTIFIER_LEVELS, _IDENTIFIER_SHARE = 100, 0.9
 
 
 @dataclass(frozen=True)
@@ -114,10 +118,10 @@ def build_model_frame(
         shared = categories | _categories(outcome, next(count.kinds for count in counts if count.used), chunks)
         chunks = chunks.kept(partial(_with_categories, shared)) if shared else chunks
 
-    chunks.together([partial(e.learn, frequencies=roles.get("freq_weights")) for e in every])
+    chunks.together([partial(learn, e, frequencies=roles.get("freq_weights")) for e in every])
     if sample.used < sample.given and chunks.in_memory:
         for expression in every:
-            expression.require_no_lag(only(chunks, expression.code), sample.given - sample.used)
+            require_no_lag(expression, only(chunks, expression.code), sample.given - sample.used)
 
     def factor_of(expression: Expression, rows: Source[Rows]) -> tuple[Factor, Any]:
         is_number = expression.is_bare and kinds[expression.columns[0]] in ("integer", "float")
@@ -167,11 +171,14 @@ def _roles(per_row: Mapping[str, Any]) -> tuple[dict[str, str], dict[str, Any]]:
 
 
 @dataclass(frozen=True)
-class _Count:
+class _ChunkCounts:
+    """One chunk's part of the SampleCounts."""
+
     given: int
     complete: int
     used: int
     missing: dict[str, int]
+    #: The sum of the frequency weights, and of those times the sampling weights.
     repeated: float
     sampled: float
     kinds: dict[str, str]
@@ -183,7 +190,7 @@ def _screen(
     outcome: Sequence[Expression],
     every: Sequence[Expression],
     rows: Rows,
-) -> tuple[Rows, _Count]:
+) -> tuple[Rows, _ChunkCounts]:
     """One mask over all the used columns. Rows without weight go too, as they must make no level or knot."""
     kept, missing = complete_rows(rows, roles.values(), every)
     complete = kept.size
@@ -199,7 +206,7 @@ def _screen(
     frequencies = weights.get("freq_weights")
     sizes = weight_of(kept.size, frequencies), weight_of(kept.size, product(frequencies, weights.get("prob_weights")))
     kinds = {name: kind_of(rows.columns[name]) for name in names}
-    return kept, _Count(rows.size, complete, kept.size, missing, *sizes, kinds)
+    return kept, _ChunkCounts(rows.size, complete, kept.size, missing, *sizes, kinds)
 
 
 def checked_weights(role: str, name: str, rows: Rows) -> Any:
@@ -219,20 +226,24 @@ def checked_weights(role: str, name: str, rows: Rows) -> Any:
     return values
 
 
-def _sample_counts(counts: Sequence[_Count], on_missing: str) -> SampleCounts:
+def _sample_counts(counts: Sequence[_ChunkCounts], on_missing: str) -> SampleCounts:
     missing = dict(sum((Counter(count.missing) for count in counts), Counter()))
     given, complete, used = (sum(getattr(count, part) for count in counts) for part in ("given", "complete", "used"))
     where = listing([f"{name!r} in {counted(count, 'row')}" for name, count in missing.items()], 8, quote=False)
     if missing and on_missing == "raise":
         raise DataError(f"Values are missing: {where}. Fill them in, or use missing='drop' to leave those rows out.")
     if not used:
-        cause = "The data have no rows" if not given else "Every row has weight 0"
-        cause = f"Every row lacks a value ({where})" if given and not complete else cause
+        if not given:
+            cause = "The data have no rows"
+        elif not complete:
+            cause = f"Every row lacks a value ({where})"
+        else:
+            cause = "Every row has weight 0"
         raise DataError(f"{cause}, so there is nothing to fit. Check the data and any filter, or drop a column.")
     return SampleCounts(given, used, given - complete, missing, round(sum(count.repeated for count in counts)))
 
 
-def _kinds(names: Sequence[str], counts: Sequence[_Count]) -> dict[str, str]:
+def _kinds(names: Sequence[str], counts: Sequence[_ChunkCounts]) -> dict[str, str]:
     kinds = {}
     for name in names:
         found = {count.kinds[name] for count in counts if count.used}
@@ -245,7 +256,7 @@ def _kinds(names: Sequence[str], counts: Sequence[_Count]) -> dict[str, str]:
 
 
 def _categories(expressions: Sequence[Expression], kinds: Mapping[str, str], chunks: Source[Rows]) -> dict[str, Any]:
-    used = {name for e in expressions if not (e.is_bare or e.marks_column) for name in e.columns}
+    used = {name for e in expressions if e.reads_values for name in e.columns}
     names = sorted(name for name in used if kinds[name] in ("category", "ordered"))
     found = chunks.collect(lambda rows: [declared_order(as_labels(rows.columns[n])) for n in names]) if names else []
     return {name: merge_levels([(part[k] or [], part[k]) for part in found], name) for k, name in enumerate(names)}
@@ -256,13 +267,13 @@ def _with_categories(categories: Mapping[str, list[Any]], rows: Rows) -> Rows:
     columns = {name: rows[name] for name in rows.columns}
     for name, levels in categories.items():
         labels = as_labels(columns[name])
-        columns[name] = Labels(labels.recoded(match_levels(labels.levels, levels)), levels, labels.origin)
+        columns[name] = Labels(labels.codes_in(levels), levels, labels.origin)
     return Rows(columns, rows.index)
 
 
 def _refuse_identifiers(factors: Sequence[Factor], rows: int) -> None:
     for factor in factors:
-        if factor.levels is not None and len(factor.levels) > max(100, 0.9 * rows):
+        if factor.levels is not None and len(factor.levels) > max(_IDENTIFIER_LEVELS, _IDENTIFIER_SHARE * rows):
             raise DataError(
                 f"{factor.name} has {len(factor.levels):,} levels in {rows:,} rows, so it is an identifier and would "
                 f"fit every row by itself. Remove it, as in 'y ~ . - {quote(factor.label)}'."

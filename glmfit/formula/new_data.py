@@ -16,7 +16,7 @@ from glmfit.formula.rows import Rows
 from glmfit.formula.spec import WEIGHTS, Spec
 
 # The weights that say how many units a row stands for.
-_SHARES = ("freq_weights", "prob_weights", "trials")
+_AVERAGING_WEIGHTS = ("freq_weights", "prob_weights", "trials")
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +109,7 @@ def new_blocks(spec: Spec, data: Any, also: Sequence[str], can_be_unweighted: Ca
     frame = as_frame(data)
     # With cbind(events, others), the trials are in the outcome.
     counts = [n for e in spec.outcome.expressions for n in e.columns] if len(spec.outcome.expressions) == 2 else []
-    roles = [role for role in _SHARES if role in spec.roles]
+    roles = [role for role in _AVERAGING_WEIGHTS if role in spec.roles]
     present = [role for role in roles if spec.roles[role] in frame]
     has_counts = bool(counts) and all(name in frame for name in counts)
     rows = read_new(spec, data, has_counts, also, weighted=present).rows
@@ -120,9 +120,9 @@ def new_blocks(spec: Spec, data: Any, also: Sequence[str], can_be_unweighted: Ca
             f"Each row counts for its trials in an average, so the new rows need the outcome's {listing(counts)}. "
             "Add them, with the same values in every row for equal rows."
         )
-    return rows.kept(partial(_counting, spec, has_counts, also))
+    return rows.kept(partial(_block_to_average, spec, has_counts, also))
 
 
-def _counting(spec: Spec, with_outcome: bool, keep: Sequence[str], pair: tuple[Rows, Rows]) -> Block:
+def _block_to_average(spec: Spec, with_outcome: bool, keep: Sequence[str], pair: tuple[Rows, Rows]) -> Block:
     block = spec.block(pair[1], with_outcome, warns=True, keep=keep)
     return block if block.averaging_weights is None else block.where(block.averaging_weights > 0)

@@ -122,8 +122,10 @@ def _where(method: str, values: Any, condition: Any, other: Any = np.nan) -> Any
     return getattr(_taking(values, other), method)(condition, other)
 
 
+# The operators and methods whose result can overflow an integer.
 _GROWING = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Pow: "pow", ast.LShift: "lshift"}
 _GROWING_METHODS = {"add", "sub", "mul", "multiply", "pow", "rpow", "sum", "prod", "cumsum", "cumprod", "pipe", "dot"}
+#: What `guarded` code calls, by the names that it uses.
 HELPERS = {
     "__count": _count,
     "__negate": _negate,

@@ -12,15 +12,19 @@ from glmfit.design.source import Source
 from glmfit.errors import DataError, FormulaError, listing, plain, suggestion
 from glmfit.families.power import is_count
 from glmfit.formula import text
+from glmfit.formula.bad_values import check_finite, refuse_rows
 from glmfit.formula.columns import Column, Labels, Numbers, as_labels, match_levels, merge_levels, survey_levels
 from glmfit.formula.contrasts import is_treatment, reference_position
-from glmfit.formula.expression import Expression, check_finite, refuse_rows
+from glmfit.formula.expression import Expression
 from glmfit.formula.factor import Factor, in_given_order
 from glmfit.formula.functions import Categorical
 from glmfit.formula.rows import Rows
 
 _ANSWERS = {"no": 0, "n": 0, "false": 0, "0": 0, "yes": 1, "y": 1, "true": 1, "1": 1}
+#: An outcome with more values is a measurement or an identifier, and its information matrix would be huge.
 MOST_CLASSES = 100
+# The most distinct values taken from a chunk: enough to say what is wrong with an outcome that has too many.
+_MOST_GATHERED = 10 * MOST_CLASSES
 
 
 @dataclass(frozen=True)
@@ -143,19 +147,19 @@ def learn_outcome(
             raise FormulaError(f"{coded[0]} makes levels of a count of successes or failures. Give the count itself.")
         return Outcome(expressions, "counts")
 
-    def survey(rows: Rows) -> tuple[Sequence[Any], Sequence[Any] | None, str]:
+    def levels_in(rows: Rows) -> tuple[Sequence[Any], Sequence[Any] | None, str]:
         column = _column(expression, rows)
         if isinstance(column, Labels):
             used, order = survey_levels(column)
-            return used[: 10 * MOST_CLASSES], order, column.origin
+            return used[:_MOST_GATHERED], order, column.origin
         if wanted.kind == "number" and wanted.event is None and expression.value(rows).marked is None:
             return [], None, "number"
         ones, zeros = np.count_nonzero(column.values == 1), np.count_nonzero(column.values == 0)
         if ones + zeros == rows.size:
             return [level for level, count in ((0, zeros), (1, ones)) if count], None, "number"
-        return as_labels(column).levels[: 10 * MOST_CLASSES], None, "number"
+        return as_labels(column).levels[:_MOST_GATHERED], None, "number"
 
-    found = chunks.collect(survey)
+    found = chunks.collect(levels_in)
     marked = None if expression.is_bare else chunks.collect(partial(_coding, expression))[0]
     levels = merge_levels(
         [part[:2] for part in found],
@@ -172,7 +176,7 @@ def learn_outcome(
     if wanted.kind != "event" and wanted.event is None:
         if origin == "number" and (wanted.kind == "number" or levels != [0, 1]):
             return Outcome(expressions, "number")
-        if wanted.kind == "number" and len({_answer(level) for level in levels} ^ {0, 1}) and len(levels) > 2:
+        if wanted.kind == "number" and {_answer(level) for level in levels} != {0, 1} and len(levels) > 2:
             if origin == "text":
                 text.check_is_not_numbers(name, expression.code, levels)
             return Outcome(expressions, "number")

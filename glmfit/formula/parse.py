@@ -16,6 +16,7 @@ from glmfit.formula.quoting import bare_name, hide_names, hide_number_words, quo
 #: The codes of a term's factors.
 Codes = tuple[str, ...]
 
+# Far more than any model can have. It stops a formula such as .**5 before its terms fill the memory.
 _MOST_TERMS = 100_000
 
 

@@ -10,6 +10,8 @@ from glmfit.design.source import MemorySource, Source, only
 
 #: The most distinct values that are gathered from partitions.
 MOST_DISTINCT = 100_000
+# Each rank needs a histogram. Up to this many get 2¹⁶ bins, for four passes; more get 2⁸ bins, for eight.
+_FEW_RANKS = 32
 _SIGN = np.uint64(1 << 63)
 
 
@@ -47,7 +49,7 @@ def _ranked(samples: Source[Sample], ranks: Array) -> Array:
     Floats are read as integers of the same order. Each pass counts the next few bits of those that agree with an
     answer so far, which settles those bits of the answer.
     """
-    bits = 16 if len(ranks) <= 32 else 8
+    bits = 16 if len(ranks) <= _FEW_RANKS else 8
     found = np.zeros(len(ranks), np.uint64)
     for shift in range(64 - bits, -1, -bits):
         prefixes, places = np.unique(found, return_inverse=True)

@@ -13,7 +13,7 @@ from glmfit.design.block import Block
 from glmfit.design.matrix import Design
 from glmfit.errors import DataError, listing
 from glmfit.formula.builder import Builder
-from glmfit.formula.columns import Column, Labels, Numbers, as_labels, match_levels
+from glmfit.formula.columns import Column, Labels, Numbers, as_labels
 from glmfit.formula.expression import Expression
 from glmfit.formula.factor import Factor, unseen_levels
 from glmfit.formula.outcome import Outcome
@@ -138,23 +138,23 @@ class Spec:
         grouping = [self.roles[role] for role in (*CLUSTER_ROLES, "strata", "folds") if role in self.roles]
         names = [*self.kinds, *keep, *(name for name in grouping if name in rows.columns)]
         rows.memo.clear()
-        rows = rows.detached(names, self._held(design, rows))
+        rows = rows.detached(names, self._columns_in_panel(design, rows))
         return Block(design, y, rows, offset, product(averaging_weights, precision), frequencies, averaging_weights)
 
-    def _held(self, design: Design, rows: Rows) -> dict[str, Column]:
+    def _columns_in_panel(self, design: Design, rows: Rows) -> dict[str, Column]:
         """The columns of which the design's panel is already a copy."""
         places = {column: row for row, column in enumerate(design.layout.positions.tolist())}
         # Code may need a column's own dtype.
         exact = {name for f in self.factors if not f.expression.is_bare for name in f.expression.columns}
-        held: dict[str, Column] = {}
+        in_panel: dict[str, Column] = {}
         for term in self.terms:
             if len(term.factors) == 1 and (expression := self.factors[term.factors[0]].expression).is_bare:
                 name = expression.columns[0]
                 if isinstance(column := rows.columns[name], Numbers) and (
                     name not in exact or column.values.dtype == float
                 ):
-                    held[name] = Numbers(design.panel[places[term.start]], column.whole, True)
-        return held
+                    in_panel[name] = Numbers(design.panel[places[term.start]], column.whole, True)
+        return in_panel
 
     @property
     def expressions(self) -> list[Expression]:
@@ -195,11 +195,11 @@ class Spec:
 
     @cached_property
     def _read_by_code(self) -> set[str]:
-        return {name for e in self.expressions if not (e.is_bare or e.marks_column) for name in e.columns}
+        return {name for e in self.expressions if e.reads_values for name in e.columns}
 
     def _in_categories(self, name: str, labels: Labels) -> Labels:
         known = self.categories[name]
-        codes = labels.recoded(match_levels(labels.levels, known))
+        codes = labels.codes_in(known)
         if (unseen := (codes < 0) & (labels.codes >= 0)).any():
             raise unseen_levels(name, labels.take(np.flatnonzero(unseen)).used(), known)
         return Labels(codes, known, "ordered" if self.kinds[name] == "ordered" else "category")

@@ -19,6 +19,8 @@ Part = tuple[tuple[int, Contrast | None], ...]
 
 # Choosing the codings looks at every subset of a term's factors.
 _MOST_CROSSED = 10
+# A design that is too wide is blamed on its widest term, if that has this share of the columns.
+_SHARE_TO_BLAME = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +83,7 @@ def learn_terms(
         terms.append(Term(name, member, parts, start, start + sum(math.prod(widths(p, factors)) for p in parts)))
     if terms and terms[-1].stop > most_columns:
         widest = max(terms, key=lambda term: len(term.columns))
-        if 10 * len(widest.columns) > terms[-1].stop:
+        if len(widest.columns) > _SHARE_TO_BLAME * terms[-1].stop:
             raise too_many_columns(widest.name, len(widest.columns), most_columns)
         raise too_many_columns(f"{terms[-1].name}, with those before it,", terms[-1].stop, most_columns)
     return tuple(terms)
@@ -103,8 +105,10 @@ def column_names(term: Term, factors: Sequence[Factor]) -> list[str]:
         pieces = []
         for i, contrast in part:
             name, width = factors[i].name, factors[i].width
-            suffixes = contrast.suffixes if contrast else [f"[{k}]" for k in range(width)] if width > 1 else [""]
-            pieces.append([name + suffix for suffix in suffixes])
+            if contrast:
+                pieces.append([name + suffix for suffix in contrast.suffixes])
+            else:
+                pieces.append([f"{name}[{k}]" for k in range(width)] if width > 1 else [name])
         names += [":".join(reversed(choice)) or "Intercept" for choice in itertools.product(*reversed(pieces))]
     return names
 

@@ -58,11 +58,11 @@ def check_is_not_numbers(name: str, code: str, levels: Sequence[Any]) -> None:
     words = [label for label in others if not _MISSING_MARK.fullmatch(label)]
     measured = len(numeric) > _FEW or not all(label.isdigit() for label in numeric)
     units = [match[1] for label in words if (match := _WITH_UNIT.fullmatch(label))]
-    if not (
-        (numeric and not words)
-        or (measured and len(numeric) >= 2 * len(words) > 0)
-        or (len(units) > max(_FEW, len(labels) // 2) and len(set(units)) <= 2)
-    ):
+    only_numbers = numeric and not words
+    mostly_measurements = measured and len(numeric) >= 2 * len(words) > 0
+    # Two units allow for "1 day" beside "2 days".
+    numbers_with_unit = len(units) > max(_FEW, len(labels) // 2) and len(set(units)) <= 2
+    if not (only_numbers or mostly_measurements or numbers_with_unit):
         return
     blocking = others + [label for label in numeric if not re.fullmatch(r"[-+]?\d*\.?\d+", label)]
     rest = (level for level in levels[_MOST_INSPECTED:] if isinstance(level, str) and not _NUMBER.fullmatch(level))

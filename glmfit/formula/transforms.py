@@ -17,6 +17,13 @@ from glmfit.formula.quantiles import Sample, distinct_values, extremes, quantile
 
 State = dict[str, Any]
 
+#: Polynomials of a higher degree are lost in rounding.
+MOST_DEGREE = 30
+# A spline with more columns is a slip, and would exhaust the memory before the design's own limit is checked.
+_MOST_DF = 1000
+# A polynomial's norm below this share of the linear one's is rounding: the distinct values are used up.
+_VANISHED = 1e-10
+
 
 def _mean(samples: Source[Sample], function: Any = None) -> tuple[Array, float]:
     """The mean of the data arguments' function, and the number of rows."""
@@ -56,7 +63,10 @@ class Standardize(Transform):
     def learn(self, samples: Source[Sample], center: bool = True, rescale: bool = True, ddof: int = 0) -> State:
         mean, count = _mean(samples)
         spread = np.sqrt(_mean(samples, lambda x: (x - mean) ** 2)[0] * count / (count - ddof))
-        return {"mean": (mean * bool(center)).tolist(), "spread": spread.tolist() if rescale else 1.0}
+        return {
+            "mean": (mean if center else np.zeros_like(mean)).tolist(),
+            "spread": spread.tolist() if rescale else 1.0,
+        }
 
     def apply(self, state: State, x: Array, *_: Any, **__: Any) -> Array:
         return (x - state["mean"]) / state["spread"]
@@ -66,8 +76,8 @@ class Poly(Transform):
     """Orthonormal polynomials by their three-term recurrence, or plain powers with `raw=True`."""
 
     def learn(self, samples: Source[Sample], degree: int = 1, raw: bool = False) -> State:
-        if not 1 <= degree <= 30 or degree != int(degree):
-            raise ValueError("the degree must be a whole number from 1 to 30")
+        if not 1 <= degree <= MOST_DEGREE or degree != int(degree):
+            raise ValueError(f"the degree must be a whole number from 1 to {MOST_DEGREE}")
         if raw:
             return {}
         mean, count = _mean(samples)
@@ -77,7 +87,7 @@ class Poly(Transform):
             state["centres"].append(float(centre * count))
             state["norms"].append(1.0)
             state["norms"][-1] = float(np.sqrt(count * _mean(samples, lambda x: self._recur(state, x)[-1] ** 2)[0]))
-            if not state["norms"][-1] > 1e-10 * state["norms"][1]:
+            if not state["norms"][-1] > _VANISHED * state["norms"][1]:
                 raise ValueError("the degree must be less than the number of distinct values")
         return state
 
@@ -117,8 +127,8 @@ class BSplines(Transform):
         lower, upper = _span(samples, lower_bound, upper_bound)
         fewest = degree + bool(include_intercept)
         if knots is None:
-            if df is None or not fewest <= df <= 1000:
-                raise ValueError(f"give knots=, or df= from {fewest} to 1000")
+            if df is None or not fewest <= df <= _MOST_DF:
+                raise ValueError(f"give knots=, or df= from {fewest} to {_MOST_DF}")
             knots = quantiles(samples, np.linspace(0, 1, df - fewest + 2)[1:-1])
         inner = sorted(np.asarray(knots, dtype=float).ravel().tolist())
         if df is not None and len(inner) != df - fewest:
@@ -156,9 +166,10 @@ class CubicSplines(Transform):
         lower, upper = _span(samples, lower_bound, upper_bound)
         centred = isinstance(constraints, str) and constraints == "center"
         if knots is None:
-            if df is None or df > 1000:
-                raise ValueError("give knots=, or df= up to 1000")
-            spent = 0 if constraints is None else 1 if centred else len(np.atleast_2d(constraints))
+            if df is None or df > _MOST_DF:
+                raise ValueError(f"give knots=, or df= up to {_MOST_DF}")
+            # "center" is one constraint, and a matrix has one in each row.
+            spent = 0 if constraints is None else len(np.atleast_2d(constraints))
             if (count := df - 2 + spent + self.cyclic) < 0:
                 raise ValueError(f"df={df} is too small")
             knots = quantiles(distinct_values(samples, lower, upper), np.linspace(0, 1, count + 2)[1:-1])

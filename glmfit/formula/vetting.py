@@ -14,9 +14,10 @@ from glmfit.errors import FormulaError, plain
 from glmfit.formula import syntax
 from glmfit.formula.expression import Expression
 from glmfit.formula.functions import CONTRASTS, FUNCTIONS
-from glmfit.formula.transforms import Poly, Transform
+from glmfit.formula.transforms import MOST_DEGREE, Poly, Transform
 
-_MOST_DEGREE = 30
+# Constants whose arithmetic gives more than this are refused: Python would work out 9**9**9 digit by digit.
+_LARGEST_CONSTANT = 1e300
 
 
 class _Kind(NamedTuple):
@@ -213,7 +214,7 @@ class _Vetter:
             return _SOME_CONSTANT
         with np.errstate(all="ignore"):
             size = abs(_ARITHMETIC[op](np.float64(left.value), np.float64(right.value)))
-        if size >= 1e300 or (op is ast.Pow and np.isnan(size)):
+        if size >= _LARGEST_CONSTANT or (op is ast.Pow and np.isnan(size)):
             raise self.refusal("arithmetic on constants that may be too large to compute")
         return _SOME_CONSTANT if np.isnan(size) else _Kind(True, True, _ARITHMETIC[op](left.value, right.value))
 
@@ -278,9 +279,9 @@ class _Vetter:
         if isinstance(callee, np.ufunc) and not all(kind.holds_numbers for kind in kinds):
             raise self.refusal(f"{path}() of something other than numbers")
         if isinstance(callee, Poly) and not all(
-            kind.value is not None and kind.value <= _MOST_DEGREE for kind in kinds[1:]
+            kind.value is not None and kind.value <= MOST_DEGREE for kind in kinds[1:]
         ):
-            raise self.refusal(f"a degree that is not a number up to {_MOST_DEGREE}")
+            raise self.refusal(f"a degree that is not a number up to {MOST_DEGREE}")
         if path == "pd.cut":
             bins = dict(zip([*("x", "bins", "right")[: len(node.args)], *(word.arg for word in node.keywords)], kinds))
             if bins["bins"].value is not None:

@@ -15,10 +15,12 @@ if TYPE_CHECKING:
     from glmfit.formula.expression import Expression
 
 # How many training rows are kept to try the caller's code on again.
-_WITNESSES = 200
+_SPOT_CHECK_ROWS = 200
 
 
 class Watch:
+    """A digest of everything that the expression reaches through the caller's names, to compare with later."""
+
     def __init__(self, expression: "Expression") -> None:
         self.code, self.words = expression.code, syntax.words(expression.tree)
         self.scope = {name: expression.scope[name] for name in expression.live_names}
@@ -54,9 +56,9 @@ def start_watch(expression: "Expression", chunks: Source[Rows]) -> None:
     """At the end of a fit, note what the caller's functions and objects are, and what they give."""
     if expression.live_names and expression.rowwise:
         rows = only(chunks, expression.code) if chunks.in_memory else first_rows(chunks, expression.columns)
-        some = rows.take(slice(None, None, -(-rows.size // _WITNESSES))).detached(expression.columns, {})
+        some = rows.take(slice(None, None, -(-rows.size // _SPOT_CHECK_ROWS))).detached(expression.columns, {})
         with first_run(expression):
-            expression.witness = some.having(expression.columns, {}), expression.evaluate(some).data
+            expression.spot_check = some.having(expression.columns, {}), expression.data(some)
 
 
 def changed_since_fit(code: str, what: str) -> FormulaError:

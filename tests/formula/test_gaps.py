@@ -157,6 +157,11 @@ def test_outcomes_offsets_and_partitions_are_filled_too(holed):
         assert glmfit.logit(formula, given, missing="raise").llf == near(want.llf)
 
 
+def test_partitions_honour_an_argument_for_missing_values(holed):
+    fit = glmfit.logit("y ~ text.str.contains('a', na=False)", dd.from_pandas(holed, 3), missing="raise")
+    assert fit.llf == near(glmfit.logit("y ~ c", holed.assign(c=holed.text == "a")).llf)
+
+
 @pytest.mark.parametrize(
     "term", ["x.shift(1, fill_value=0)", "x.cumsum()", "x.diff().fillna(0)", "m.ffill()", "previous(x)"]
 )
