@@ -6,18 +6,6 @@ exclude_docs: "*.py"
 validation:
   omitted_files: warn
   anchors: warn
-plugins:
-  - search
-  - mkdocstrings:
-      handlers:
-        python:
-          options:
-            heading_level: 3
-            show_root_heading: true
-            show_source: false
-            show_bases: false
-            inherited_members: true
-            filters: ["!^_"]
 nav:
   - index.md
   - fitting.md

@@ -1,4 +1,12 @@
-"""Logistic regression and other GLMs, from a formula to a paper's table."""
+"""Logistic regression and other GLMs, from a formula to a paper's table.
+
+Start with `logit` or `glm`. Each returns a `Fit`, whose methods give a `Table` that prints, exports and plots.
+Every call has an example, which assumes `import glmfit`.
+
+Example:
+    >>> fit = glmfit.logit("low ~ age + lwt + smoke", glmfit.datasets.load("birthwt"))
+    >>> markdown = fit.odds_ratios().to_markdown()
+"""
 
 from typing import TYPE_CHECKING, Any
 

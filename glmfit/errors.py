@@ -16,23 +16,59 @@ held_warnings: ContextVar[list[tuple[str, type[Warning]]] | None] = ContextVar("
 
 
 class FormulaError(ValueError):
-    """The formula cannot be read, or does not mean what it seems to."""
+    """The formula cannot be read, or does not mean what it seems to.
+
+    Example:
+        >>> glmfit.logit("low ~ age +", glmfit.datasets.load("birthwt"))
+        Traceback (most recent call last):
+        glmfit.errors.FormulaError: ...
+    """
 
 
 class DataError(ValueError):
-    """The data cannot be used as they are."""
+    """The data cannot be used as they are.
+
+    Example:
+        >>> glmfit.logit("race ~ age", glmfit.datasets.load("birthwt"))  # Three classes.
+        Traceback (most recent call last):
+        glmfit.errors.DataError: ...
+    """
 
 
 class SeparationWarning(UserWarning):
-    """Some rows are predicted perfectly, so a maximum-likelihood estimate is infinite."""
+    """Some rows are predicted perfectly, so a maximum-likelihood estimate is infinite.
+
+    Example:
+        >>> import warnings
+        >>> with warnings.catch_warnings(action="error"):
+        ...     glmfit.logit("HG ~ NV", glmfit.datasets.load("endometrial"))
+        Traceback (most recent call last):
+        glmfit.errors.SeparationWarning: ...
+    """
 
 
 class ConvergenceWarning(UserWarning):
-    """The fit did not reach an ordinary maximum."""
+    """The fit did not reach an ordinary maximum.
+
+    Example:
+        >>> import warnings
+        >>> with warnings.catch_warnings(action="error"):
+        ...     glmfit.logit("low ~ lwt", glmfit.datasets.load("birthwt"), max_iter=1)
+        Traceback (most recent call last):
+        glmfit.errors.ConvergenceWarning: ...
+    """
 
 
 class DataWarning(UserWarning):
-    """The data were used, but something in them deserves a look."""
+    """The data were used, but something in them deserves a look.
+
+    Example:
+        >>> import warnings
+        >>> with warnings.catch_warnings(action="error"):
+        ...     glmfit.logit("low ~ lwt + I(2 * lwt)", glmfit.datasets.load("birthwt"))
+        Traceback (most recent call last):
+        glmfit.errors.DataWarning: ...
+    """
 
 
 def user_frame() -> tuple[FrameType, int]:

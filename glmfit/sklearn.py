@@ -1,5 +1,7 @@
 """scikit-learn estimators over glmfit's models: `from glmfit.sklearn import GLMClassifier, GLMRegressor`."""
 
+from __future__ import annotations
+
 from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import replace
@@ -8,11 +10,14 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import special
 
 from glmfit.api.classes import multinomial
 from glmfit.api.elastic_net import elastic_net
+from glmfit.api.fit import Fit
 from glmfit.api.glm import glm
+from glmfit.api.penalised import PenalisedFit
 from glmfit.arrays import Array
 from glmfit.design.threads import numerical
 from glmfit.errors import (
@@ -33,6 +38,7 @@ from glmfit.formula.parse import parse
 from glmfit.formula.quoting import bare_name, hide_names, quote, without_strings
 from glmfit.models.glm.negative_binomial import best_theta
 from glmfit.models.glm.problem import fractional_counts
+from glmfit.typing import Data, FamilyName, LinkName
 
 if not TYPE_CHECKING:
     optional("sklearn", "sklearn")
@@ -52,6 +58,7 @@ class _Estimator(BaseEstimator):
     alpha: float | None
     l1_ratio: float
     options: Mapping[str, Any] | None
+    result_: Fit | PenalisedFit
 
     def _columns(self, x: Any, reset: bool) -> Mapping[str, Any]:
         """X as named columns. Only a formula can take labels, so without one it must all be numbers."""
@@ -185,9 +192,9 @@ class GLMClassifier(ClassifierMixin, _Estimator):
     Args:
         formula: The terms, such as `"age + race * smoke"`, in the columns of X (`x0`, `x1`, ... for an array).
             By default every column enters as a number.
-        link: For two classes, a link other than the logit, such as `"probit"`.
-        alpha: The penalty of `glmfit.elastic_net`. 0 is none, and `None` chooses it by cross-validation.
-        l1_ratio: The lasso's share of the penalty.
+        link: For two classes, any binomial link of `glmfit.glm`, such as `"probit"`; by default the logit.
+        alpha: The penalty of `glmfit.elastic_net`. 0 (the default) is none, and `None` cross-validates it.
+        l1_ratio: The lasso's share of the penalty, from 0 to 1 (the default).
         options: Further keywords of the model, such as `{"firth": True}`.
 
     Attributes:
@@ -195,21 +202,43 @@ class GLMClassifier(ClassifierMixin, _Estimator):
         classes_: The classes. With two, the second is the event; with more, the first is the reference.
         coef_: The coefficients without the intercept: one row for two classes, else one for each class.
         intercept_: The intercept of each row.
+
+    Example:
+        >>> from glmfit.sklearn import GLMClassifier
+        >>> data = glmfit.datasets.load("pima")
+        >>> model = GLMClassifier("glu + bmi").fit(data, data["diabetes"])
+        >>> model.result_.nobs
+        200
     """
 
     def __init__(
         self,
         formula: str | None = None,
         *,
-        link: str | Link | None = None,
+        link: LinkName | Link | None = None,
         alpha: float | None = 0.0,
         l1_ratio: float = 1.0,
         options: Mapping[str, Any] | None = None,
     ) -> None:
         self.formula, self.link, self.alpha, self.l1_ratio, self.options = formula, link, alpha, l1_ratio, options
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit the model. Rows are matched by position, and `sample_weight` is the model's `var_weights`."""
+    def fit(self, X: Data | ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit the model. Rows are matched by position.
+
+        Args:
+            X: A data frame, or an array of numbers.
+            y: The class of each row.
+            sample_weight: The model's `var_weights`; by default 1.
+
+        Returns:
+            The estimator itself.
+
+        Example:
+            >>> data = glmfit.datasets.load("pima")
+            >>> model = GLMClassifier("glu + bmi").fit(data, data["diabetes"])
+            >>> model.classes_.tolist()
+            ['No', 'Yes']
+        """
         columns, y = self._columns(X, reset=True), self._target(y, None)
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
@@ -236,8 +265,21 @@ class GLMClassifier(ClassifierMixin, _Estimator):
     def _positions(self, classes: Any) -> list[int]:
         return match_levels(classes, self.classes_.tolist())
 
-    def decision_function(self, X: Any) -> Array:
-        """With two classes, the linear predictor, which is above 0 for the second. With more, log-probabilities."""
+    def decision_function(self, X: Data | ArrayLike) -> Array:
+        """Scores on the scale of the link.
+
+        Args:
+            X: The rows, with the columns that `fit` had.
+
+        Returns:
+            With two classes, the linear predictor, which is above 0 for the second. With more, log-probabilities.
+
+        Example:
+            >>> data = glmfit.datasets.load("pima")
+            >>> model = GLMClassifier("glu + bmi").fit(data, data["diabetes"])
+            >>> model.decision_function(data[:2]).round(2)
+            array([-2.43,  1.01])
+        """
         eta = self._predicted(X, "link")
         model = self._scorer._model
         if eta.ndim == 1:
@@ -247,8 +289,21 @@ class GLMClassifier(ClassifierMixin, _Estimator):
         scores[:, self._positions(model.predictor.linear_names)] = eta
         return special.log_softmax(scores, axis=1)
 
-    def predict_proba(self, X: Any) -> Array:
-        """The probability of each of `classes_`."""
+    def predict_proba(self, X: Data | ArrayLike) -> Array:
+        """The probability of each class.
+
+        Args:
+            X: The rows, with the columns that `fit` had.
+
+        Returns:
+            An array with a column for each of `classes_`.
+
+        Example:
+            >>> data = glmfit.datasets.load("pima")
+            >>> model = GLMClassifier("glu + bmi").fit(data, data["diabetes"])
+            >>> model.predict_proba(data[:1]).round(2)
+            array([[0.92, 0.08]])
+        """
         means = self._predicted(X)
         if means.ndim == 1:
             return np.column_stack([1 - means, means])
@@ -257,8 +312,21 @@ class GLMClassifier(ClassifierMixin, _Estimator):
         chances[:, self._positions(self._scorer._model.predictor.outcomes)] = means
         return chances
 
-    def predict(self, X: Any) -> Array:
-        """The most probable class."""
+    def predict(self, X: Data | ArrayLike) -> Array:
+        """The most probable class.
+
+        Args:
+            X: The rows, with the columns that `fit` had.
+
+        Returns:
+            One of `classes_` for each row.
+
+        Example:
+            >>> data = glmfit.datasets.load("pima")
+            >>> model = GLMClassifier("glu + bmi").fit(data, data["diabetes"])
+            >>> model.predict(data[:2]).tolist()
+            ['No', 'Yes']
+        """
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
@@ -267,25 +335,33 @@ class GLMRegressor(RegressorMixin, _Estimator):
     """A generalised linear model of the mean.
 
     Args:
-        formula: The terms, as for `GLMClassifier`. They may include `offset(...)`.
-        family: As for `glmfit.glm`.
-        link: A link other than the family's default.
-        alpha: The penalty of `glmfit.elastic_net`. 0 is none, and `None` chooses it by cross-validation.
-        l1_ratio: The lasso's share of the penalty.
+        formula: The terms, in the columns of X (`x0`, `x1`, ... for an array). They may include `offset(...)`.
+            By default every column enters as a number.
+        family: Any family of `glmfit.glm`; by default `"gaussian"`.
+        link: Any link of `glmfit.glm` that the family allows; by default the family's own.
+        alpha: The penalty of `glmfit.elastic_net`. 0 (the default) is none, and `None` cross-validates it.
+        l1_ratio: The lasso's share of the penalty, from 0 to 1 (the default).
         options: Further keywords of the model, such as `{"vcov": "HC3"}`.
 
     Attributes:
         result_: The glmfit result, with its summary and tables.
         coef_: The coefficients without the intercept.
         intercept_: The intercept.
+
+    Example:
+        >>> from glmfit.sklearn import GLMRegressor
+        >>> data = glmfit.datasets.load("quine")
+        >>> model = GLMRegressor("Eth + Sex", family="quasipoisson").fit(data, data["Days"])
+        >>> model.result_.nobs
+        146
     """
 
     def __init__(
         self,
         formula: str | None = None,
         *,
-        family: str | Family = "gaussian",
-        link: str | Link | None = None,
+        family: FamilyName | Family = "gaussian",
+        link: LinkName | Link | None = None,
         alpha: float | None = 0.0,
         l1_ratio: float = 1.0,
         options: Mapping[str, Any] | None = None,
@@ -293,8 +369,23 @@ class GLMRegressor(RegressorMixin, _Estimator):
         self.formula, self.family, self.link = formula, family, link
         self.alpha, self.l1_ratio, self.options = alpha, l1_ratio, options
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit the model. Rows are matched by position, and `sample_weight` is the model's `var_weights`."""
+    def fit(self, X: Data | ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit the model. Rows are matched by position.
+
+        Args:
+            X: A data frame, or an array of numbers.
+            y: The outcome of each row.
+            sample_weight: The model's `var_weights`; by default 1.
+
+        Returns:
+            The estimator itself.
+
+        Example:
+            >>> data = glmfit.datasets.load("quine")
+            >>> model = GLMRegressor("Eth + Sex", family="quasipoisson").fit(data, data["Days"])
+            >>> model.coef_.round(2)
+            array([-0.56,  0.17])
+        """
         if self.family == "multinomial":
             raise ValueError("family='multinomial' models classes. Use GLMClassifier.")
         columns, y = self._columns(X, reset=True), self._target(y, float)
@@ -311,6 +402,19 @@ class GLMRegressor(RegressorMixin, _Estimator):
         tags.target_tags.positive_only = self.family != "gaussian" or self.link not in (None, "identity")
         return tags
 
-    def predict(self, X: Any) -> Array:
-        """The predicted mean."""
+    def predict(self, X: Data | ArrayLike) -> Array:
+        """The predicted mean.
+
+        Args:
+            X: The rows, with the columns that `fit` had.
+
+        Returns:
+            One number for each row.
+
+        Example:
+            >>> data = glmfit.datasets.load("quine")
+            >>> model = GLMRegressor("Eth + Sex", family="quasipoisson").fit(data, data["Days"])
+            >>> model.predict(data[:1]).round(1)
+            array([23.2])
+        """
         return self._predicted(X)

@@ -12,6 +12,7 @@ PACKAGE = Path(glmfit.__file__).parent
 # From the bottom up: a layer imports only from itself and those before it.
 LAYERS = [
     "arrays",
+    "typing",
     "deferred",
     "errors",
     "progress",

@@ -2,61 +2,52 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-import numpy as np
 import pandas as pd
 
+from glmfit.api.docstrings import arguments_as_for
+from glmfit.api.predicting import Predicting
 from glmfit.deferred import Deferred
 from glmfit.families import Family
-from glmfit.inference.model import Model
-from glmfit.models.kind import Ability
+from glmfit.typing import (
+    Between,
+    Data,
+    FilePath,
+    Interval,
+    Labels,
+    Names,
+    Per,
+    Values,
+)
 
 if TYPE_CHECKING:
-    from glmfit.diagnostics import classes
-    from glmfit.estimands import prediction
     from glmfit.inference import statistics
-    from glmfit.report import performance
-    from glmfit.report.plots import effects
-    from glmfit.report.table import Table
+    from glmfit.report import table
     from glmfit.saving import file
 else:
     statistics = Deferred("glmfit.inference.statistics")
-    prediction = Deferred("glmfit.estimands.prediction")
-    classes = Deferred("glmfit.diagnostics.classes")
-    performance = Deferred("glmfit.report.performance")
-    effects = Deferred("glmfit.report.plots.effects")
+    table = Deferred("glmfit.report.table")
     file = Deferred("glmfit.saving.file")
 
 
-Names = str | Sequence[str] | None
+class Tables(NamedTuple):
+    """The functions behind the tables that a penalised fit lays out differently, as it has no standard errors."""
+
+    summary: Callable[..., table.Table]
+    coefficients: Callable[..., table.Table]
+    ratios: Callable[..., table.Table]
+    marginal_effects: Callable[..., table.Table]
 
 
-class BaseFit:
-    """An immutable handle to a Model. Each method only delegates."""
+class BaseFit(Predicting, ABC):
+    """The numbers and tables of any fit."""
 
-    _model: Model
-    #: The module that lays out its summary, coefficients, ratios and effects.
-    _tables: Any
-
-    def __init__(self, model: Model) -> None:
-        self.__dict__["_model"] = model
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        raise AttributeError(f"A fit cannot be changed, so {name!r} cannot be set. Refit with other options.")
-
-    def __delattr__(self, name: str) -> None:
-        self.__setattr__(name, None)
-
-    def _model_with(self, ability: Ability, task: str) -> Model:
-        self._model.require(ability, task)
-        return self._model
-
-    def _series(self, values: np.ndarray) -> pd.Series:
-        return pd.Series(values.copy(), index=self._model.coefficients.index.for_pandas.view(), copy=False)
+    @abstractmethod
+    def _tables(self) -> Tables: ...
 
     @property
     def params(self) -> pd.Series:
@@ -98,179 +89,149 @@ class BaseFit:
         """The deviance with only the intercept, if there is one, and the offset."""
         return statistics.statistic(self._model, "null_deviance")
 
-    def summary(self, level: float = 0.95, ci: str | None = None, *, digits: int | None = None) -> Table:
-        """What was modelled and how, with the coefficients and their ratios."""
-        return self._tables.summary(self._model, level, ci, digits)
+    def summary(self, level: float = 0.95, ci: Interval | None = None, *, digits: int | None = None) -> table.Table:
+        """What was modelled and how, with the coefficients and their ratios. A fit prints as this.
+
+        Args:
+            level: The intervals' coverage, between 0 and 1; by default 0.95.
+            ci: `"wald"`, or `"profile"` with likelihood-ratio tests. By default Wald, and profile for a Firth fit.
+            digits: The number of decimals printed. By default it suits each number.
+
+        Returns:
+            A `Table`, whose `to_frame()` has a row for each coefficient.
+
+        Example:
+            >>> fit = glmfit.logit("low ~ age + lwt + smoke", glmfit.datasets.load("birthwt"))
+            >>> text = fit.summary(level=0.9, digits=2).to_markdown()
+        """
+        return self._tables().summary(self._model, level, ci, digits)
 
     def coefficients(
         self,
         level: float = 0.95,
-        ci: str | None = None,
+        ci: Interval | None = None,
         *,
-        labels: Mapping[Any, str] | None = None,
+        labels: Labels | None = None,
         digits: int | None = None,
-    ) -> Table:
-        """The coefficients. `ci` is `"wald"` or `"profile"`; profile intervals come with likelihood-ratio tests."""
-        return self._tables.coefficients(self._model, level, ci, labels, digits)
-
-    def ratios(
-        self,
-        variable: Names = None,
-        per: Any = None,
-        by: Any = None,
-        level: float = 0.95,
-        ci: str | None = None,
-        *,
-        between: Any = None,
-        labels: Mapping[Any, str] | None = None,
-        digits: int | None = None,
-    ) -> Table:
-        """Odds, risk or rate ratios, whichever the link gives, grouped by variable as in a paper.
+    ) -> table.Table:
+        """The coefficients, with their errors, tests and intervals unless the fit is penalised.
 
         Args:
-            variable: One variable or several; by default all.
-            per: The units for numeric variables, as in `{"age": 10}`. `"sd"` or `"iqr"`, alone or in the dict,
-                gives the ratio for one standard deviation or interquartile range. 0/1 columns are left as they are.
-            by: The other variables of an interaction, for the ratio in each of their strata. A dict such as
-                `{"age": [20, 30]}` gives their values.
-            level: The intervals' coverage.
-            ci: `"wald"` or `"profile"`. The default is Wald, and profile for a Firth fit.
-            between: Two values to compare, as in `{"age": (20, 30)}`, through every term that holds the variable.
-                A spline or `poly()` is compared at its quartiles by default.
-            labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`.
-            digits: The number of decimals. By default it suits each number.
+            level: The intervals' coverage, between 0 and 1; by default 0.95.
+            ci: `"wald"`, or `"profile"` with likelihood-ratio tests. By default Wald, and profile for a Firth fit.
+            labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the data's own.
+            digits: The number of decimals printed. By default it suits each number.
+
+        Returns:
+            A `Table` with a row for each coefficient.
+
+        Example:
+            >>> fit = glmfit.logit("low ~ age + lwt + smoke", glmfit.datasets.load("birthwt"))
+            >>> list(fit.coefficients(ci="profile").to_frame().columns)
+            ['term', 'estimate', 'std_error', 'statistic', 'p_value', 'conf_low', 'conf_high']
         """
-        return self._tables.ratio_table(self._model, variable, per, by, level, ci, between, labels, digits)
+        return self._tables().coefficients(self._model, level, ci, labels, digits)
 
     def odds_ratios(
         self,
-        variable: Names = None,
-        per: Any = None,
-        by: Any = None,
+        variable: Names | None = None,
+        per: Per | None = None,
+        by: Names | Values | None = None,
         level: float = 0.95,
-        ci: str | None = None,
+        ci: Interval | None = None,
         *,
-        between: Any = None,
-        labels: Mapping[Any, str] | None = None,
+        between: Between | None = None,
+        labels: Labels | None = None,
         digits: int | None = None,
-    ) -> Table:
-        """Odds ratios, without the intercept. The options are those of `ratios`."""
+    ) -> table.Table:
+        """Odds ratios, grouped by variable as in a paper. For a link other than the logit, see `ratios`.
+
+        Args:
+            variable: One variable or several; by default all.
+            per: The units for numeric variables, as in `{"age": 10}`; by default 1. `"sd"` or `"iqr"`, alone or in the
+                dict, stands for one standard deviation or interquartile range. 0/1 columns are left as they are.
+            by: The other variables of an interaction, for the ratio in each of their strata. A dict such as
+                `{"age": [20, 30]}` gives their values. By default they are at their reference level or at 0.
+            level: The intervals' coverage, between 0 and 1; by default 0.95.
+            ci: `"wald"`, or `"profile"` with likelihood-ratio tests. By default Wald, and profile for a Firth fit.
+            between: Two values to compare, as in `{"age": (20, 30)}`, through every term that holds the variable.
+                A spline or `poly()` is compared at its quartiles by default.
+            labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the data's own.
+            digits: The number of decimals printed. By default it suits each number.
+
+        Returns:
+            A `Table` of the ratios, without the intercept. Its `plot()` is a forest plot.
+
+        Example:
+            >>> fit = glmfit.logit("low ~ age + lwt + smoke", glmfit.datasets.load("birthwt"))
+            >>> frame = fit.odds_ratios(per={"lwt": 10}).to_frame()
+            >>> frame.set_index("term")["estimate"].round(2).to_dict()
+            {'age': 0.96, 'lwt': 0.89, 'smoke[T.yes]': 1.96}
+        """
         if self._model.wording.ratio is not None and not self._model.wording.ratio.endswith("odds ratio"):
             raise ValueError(f"This model gives {self._model.wording.ratio}s, not odds ratios. Call ratios().")
         return self.ratios(variable, per, by, level, ci, between=between, labels=labels, digits=digits)
 
+    @arguments_as_for(odds_ratios)
+    def ratios(
+        self,
+        variable: Names | None = None,
+        per: Per | None = None,
+        by: Names | Values | None = None,
+        level: float = 0.95,
+        ci: Interval | None = None,
+        *,
+        between: Between | None = None,
+        labels: Labels | None = None,
+        digits: int | None = None,
+    ) -> table.Table:
+        """Odds, risk, rate or mean ratios, whichever the family and link give, grouped by variable as in a paper.
+
+        Args:
+            variable, per, by, level, ci, between, labels, digits: As for `odds_ratios`.
+
+        Returns:
+            A `Table` of the ratios, without the intercept. Its `plot()` is a forest plot.
+
+        Example:
+            >>> fit = glmfit.glm("Days ~ Eth + Sex", glmfit.datasets.load("quine"), "quasipoisson")
+            >>> fit.ratios("Eth").to_frame()["estimate"].round(2).tolist()
+            [0.57]
+        """
+        return self._tables().ratios(self._model, variable, per, by, level, ci, between, labels, digits)
+
     def marginal_effects(
         self,
-        variables: Names = None,
-        at: Mapping[str, Any] | str | None = None,
-        by: Names = None,
+        variables: Names | None = None,
+        at: Values | Literal["mean"] | None = None,
+        by: Names | None = None,
         level: float = 0.95,
-        new: Any = None,
+        new: Data | None = None,
         *,
-        labels: Mapping[Any, str] | None = None,
+        labels: Labels | None = None,
         digits: int | None = None,
-    ) -> Table:
-        """Each variable's effect on the mean, through every term that holds it.
+    ) -> table.Table:
+        """Each variable's average effect on the mean, through every term that holds it.
 
         Args:
             variables: Which ones; by default all.
-            at: Values to give every row, as in `{"age": [20, 30]}`, or `"mean"` for one typical row.
-            by: Variables within whose groups to average.
-            level: The intervals' coverage.
-            new: Rows to average over, in place of the training rows.
-            labels: As for `ratios`.
-            digits: As for `ratios`.
+            at: Values to give every row, as in `{"age": [20, 30]}`, or `"mean"` for one typical row. By default the
+                rows keep their own.
+            by: Variables within whose groups to average; by default none.
+            level: The intervals' coverage, between 0 and 1; by default 0.95.
+            new: Rows to average over; by default those used in the fit.
+            labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the data's own.
+            digits: The number of decimals printed. By default it suits each number.
+
+        Returns:
+            A `Table` of slopes for numbers, and of differences for factors and 0/1 columns.
+
+        Example:
+            >>> fit = glmfit.logit("low ~ age + lwt + smoke", glmfit.datasets.load("birthwt"))
+            >>> fit.marginal_effects("smoke", at={"age": [20, 30]}).to_frame()["estimate"].round(2).tolist()
+            [0.15, 0.13]
         """
-        return self._tables.marginal_effects(self._model, variables, at, by, new, level, labels, digits)
-
-    def predict(self, new: Any = None, scale: str = "response", *, offset: Any = None, exposure: Any = None) -> Any:
-        """A Series on the index of `new` (a frame for several classes), with NaN where an input is missing.
-
-        Args:
-            new: The rows to score; by default those used in the fit.
-            scale: `"response"` or `"link"`.
-            offset: The new rows' offset, if the fit's was given as values or is in another column.
-            exposure: Likewise.
-        """
-        return prediction.predict(
-            self._model_with(Ability.PREDICTION, "predict()"), new, scale, {"offset": offset, "exposure": exposure}
-        )
-
-    def predict_class(
-        self,
-        new: Any = None,
-        threshold: float | None = None,
-        *,
-        costs: Any = None,
-        offset: Any = None,
-        exposure: Any = None,
-    ) -> Any:
-        """Each row's predicted class, as a Series of the outcome's own values, with NaN where an input is missing.
-
-        Args:
-            new: The rows to classify; by default those used in the fit.
-            threshold: The event is predicted at this risk or more; by default 0.5. Of several classes, the most
-                probable is predicted.
-            costs: In place of a threshold, as in `{"false_positive": 1, "false_negative": 4}`.
-        """
-        return classes.predict_class(self._model, new, threshold, costs, {"offset": offset, "exposure": exposure})
-
-    def roc(self, new: Any = None, level: float = 0.95, *, outcome: Any = None) -> performance.Roc:
-        """The ROC curve, and its area with DeLong's interval.
-
-        Args:
-            new: Rows with the outcome; by default those used in the fit.
-            level: The interval's coverage.
-            outcome: Of several classes, the one to set against the rest; by default each in turn.
-        """
-        return performance.roc(self._model, new, level, outcome)
-
-    def calibration(
-        self, new: Any = None, groups: int = 10, level: float = 0.95, *, outcome: Any = None
-    ) -> performance.Calibration:
-        """The calibration curve, intercept and slope, Brier score, log loss and Hosmer–Lemeshow test.
-
-        Args:
-            new: Rows with the outcome; by default those used in the fit.
-            groups: Into how many quantile groups of risk the curve and the test divide the rows.
-            level: The intervals' coverage.
-            outcome: As for `roc`.
-        """
-        return performance.calibration(self._model, new, groups, level, outcome)
-
-    def classification(
-        self, new: Any = None, threshold: float | None = None, *, costs: Mapping[str, float] | None = None
-    ) -> performance.Classification:
-        """The confusion table, with accuracy, sensitivity and their kin.
-
-        Args:
-            new: Rows with the outcome; by default those used in the fit.
-            threshold: The event is predicted at this risk or more; by default 0.5. Of several classes, the most
-                probable is predicted.
-            costs: In place of a threshold, as in `{"false_positive": 1, "false_negative": 4}`. The expected cost is
-                least at the threshold false_positive / (false_positive + false_negative).
-        """
-        return performance.classification(self._model, new, threshold, costs)
-
-    def plot_boundary(
-        self,
-        x: str | None = None,
-        y: str | None = None,
-        *,
-        at: Mapping[str, Any] | None = None,
-        threshold: float | None = None,
-        ax: Any = None,
-    ) -> Any:
-        """The rows in the plane of two numeric variables, and the regions in which each class is predicted.
-
-        Args:
-            x: A numeric variable. Both may be left out if the model has just two.
-            y: Another.
-            at: Values for other variables; by default their means or most common levels.
-            threshold: As for `predict_class`.
-            ax: The Axes to draw on.
-        """
-        return effects.boundary(self._model, x, y, at, threshold, ax)
+        return self._tables().marginal_effects(self._model, variables, at, by, new, level, labels, digits)
 
     def __repr__(self) -> str:
         return repr(self.summary())
@@ -278,6 +239,14 @@ class BaseFit:
     def _repr_html_(self) -> str:
         return self.summary().to_html()
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model as JSON for `glmfit.load`, without the training rows or their labels."""
+    def save(self, path: FilePath) -> None:
+        """Write the model as JSON for `glmfit.load`, without the training rows or their labels.
+
+        Args:
+            path: The file to write.
+
+        Example:
+            >>> fit = glmfit.logit("low ~ age + lwt + smoke", glmfit.datasets.load("birthwt"))
+            >>> fit.save("model.json")
+        """
         file.write_file(self._model, Path(path))

@@ -1,11 +1,15 @@
 """Models for an outcome with several classes: multinomial, one against the rest, and ordinal."""
 
-from collections.abc import Sequence
-from typing import Any, Unpack
+from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import get_args
+
+from glmfit.api.docstrings import arguments_as_for
 from glmfit.api.fit import Fit
 from glmfit.api.frames import read_frame
-from glmfit.api.options import Keywords, Options
+from glmfit.api.glm import logit
+from glmfit.api.options import Options, Start, explains_unknown_options
 from glmfit.api.pipeline import fit_model
 from glmfit.design.threads import numerical
 from glmfit.errors import choose
@@ -14,54 +18,146 @@ from glmfit.formula.outcome import ResponseType
 from glmfit.models.multinomial.problem import multinomial_problem
 from glmfit.models.one_vs_rest.problem import one_vs_rest_problem
 from glmfit.models.ordinal.problem import ordinal_problem
+from glmfit.typing import (
+    Clusters,
+    Column,
+    Data,
+    Firth,
+    Level,
+    Missing,
+    OrdinalLinkName,
+    Solver,
+    Vcov,
+)
 
-_BINARY_ONLY = ("event", "trials", "exposure")
 
-
+@explains_unknown_options
+@arguments_as_for(logit)
 @numerical
-def multinomial(formula: str, data: Any, reference: Any = None, **options: Unpack[Keywords]) -> Fit:
+def multinomial(
+    formula: str,
+    data: Data,
+    reference: Level | None = None,
+    *,
+    freq_weights: Column | None = None,
+    var_weights: Column | None = None,
+    prob_weights: Column | None = None,
+    vcov: Vcov | None = None,
+    cluster: Clusters | None = None,
+    firth: Firth = "auto",
+    missing: Missing = "drop",
+    solver: Solver = "irls",
+    start: Start | None = None,
+    max_iter: int | None = None,
+    tol: float | None = None,
+) -> Fit:
     """Fit a multinomial (softmax) regression, with Firth's method under separation.
 
     Args:
         formula: A patsy formula whose outcome has two or more classes.
-        data: The rows, as for `logit`.
+        data: As for `logit`.
         reference: The class that the others are compared with; by default the first.
-        **options: As for `logit`, without `event`, `trials`, `offset` and `exposure`.
+        freq_weights, var_weights, prob_weights: As for `logit`.
+        vcov, cluster, firth, missing, solver, start, max_iter, tol: As for `logit`.
+
+    Returns:
+        A `Fit` whose coefficients are indexed by class and term.
+
+    Example:
+        >>> women = glmfit.datasets.load("womenlf")
+        >>> fit = glmfit.multinomial("partic ~ hincome + children", women, reference="not.work")
+        >>> print(fit.params["fulltime", "hincome"].round(3))
+        -0.097
     """
-    read = Options.read("multinomial", options, (*_BINARY_ONLY, "offset"))
+    read = Options.among(locals())
     model_frame = read_frame(formula, data, ResponseType("classes", reference=reference), read, caller_scope())
     return Fit(fit_model(multinomial_problem(model_frame), read))
 
 
+@explains_unknown_options
+@arguments_as_for(logit)
 @numerical
-def one_vs_rest(formula: str, data: Any, **options: Unpack[Keywords]) -> Fit:
+def one_vs_rest(
+    formula: str,
+    data: Data,
+    *,
+    freq_weights: Column | None = None,
+    var_weights: Column | None = None,
+    prob_weights: Column | None = None,
+    vcov: Vcov | None = None,
+    cluster: Clusters | None = None,
+    firth: Firth = "auto",
+    missing: Missing = "drop",
+    solver: Solver = "irls",
+    start: Start | None = None,
+    max_iter: int | None = None,
+    tol: float | None = None,
+) -> Fit:
     """Fit one logistic regression for each class. Predicted probabilities are divided by their sum.
 
     Args:
         formula: A patsy formula whose outcome has two or more classes.
-        data: The rows, as for `logit`.
-        **options: As for `multinomial`.
+        data: As for `logit`.
+        freq_weights, var_weights, prob_weights: As for `logit`.
+        vcov, cluster, firth, missing, solver, start, max_iter, tol: As for `logit`.
+
+    Returns:
+        A `Fit` whose coefficients are indexed by class and term.
+
+    Example:
+        >>> fit = glmfit.one_vs_rest("partic ~ hincome + children", glmfit.datasets.load("womenlf"))
+        >>> list(fit.predict().columns)
+        ['fulltime', 'not.work', 'parttime']
     """
-    read = Options.read("one_vs_rest", options, (*_BINARY_ONLY, "offset"))
+    read = Options.among(locals())
     return Fit(
         fit_model(one_vs_rest_problem(read_frame(formula, data, ResponseType("classes"), read, caller_scope())), read)
     )
 
 
+@explains_unknown_options
+@arguments_as_for(logit)
 @numerical
 def ordinal(
-    formula: str, data: Any, order: Sequence[Any] | None = None, link: str = "logit", **options: Unpack[Keywords]
+    formula: str,
+    data: Data,
+    order: Sequence[Level] | None = None,
+    link: OrdinalLinkName = "logit",
+    *,
+    freq_weights: Column | None = None,
+    var_weights: Column | None = None,
+    prob_weights: Column | None = None,
+    offset: Column | None = None,
+    vcov: Vcov | None = None,
+    cluster: Clusters | None = None,
+    firth: Firth = "auto",
+    missing: Missing = "drop",
+    solver: Solver = "irls",
+    start: Start | None = None,
+    max_iter: int | None = None,
+    tol: float | None = None,
 ) -> Fit:
     """Fit the cumulative model P(Y ≤ j) = F(cut_j − xβ). A positive coefficient favours the higher classes.
 
     Args:
         formula: A patsy formula. The cut points take the place of its intercept.
-        data: The rows, as for `logit`.
-        order: The classes from lowest to highest. Not needed for numbers or an ordered categorical.
-        link: `"logit"`, `"probit"` or `"cloglog"`.
-        **options: As for `logit`, without `event`, `trials` and `exposure`.
+        data: As for `logit`.
+        order: The classes from lowest to highest; by default the order of numbers or of an ordered categorical.
+        link: `"logit"` (the default), `"probit"` or `"cloglog"`.
+        firth: `"auto"` (the default) and `False` both leave separated estimates infinite. `True` is refused.
+        freq_weights, var_weights, prob_weights, offset: As for `logit`.
+        vcov, cluster, missing, solver, start, max_iter, tol: As for `logit`.
+
+    Returns:
+        A `Fit` whose coefficients include the cut points, named as in `"Low|Medium"`.
+
+    Example:
+        >>> housing = glmfit.datasets.load("housing")
+        >>> fit = glmfit.ordinal("Sat ~ Cont", housing, order=["Low", "Medium", "High"], freq_weights="Freq")
+        >>> fit.params.round(2).to_dict()
+        {'Cont[T.Low]': -0.17, 'Low|Medium': -0.75, 'Medium|High': 0.35}
     """
-    choose("link", link, ("logit", "probit", "cloglog"))
-    read = Options.read("ordinal", options, _BINARY_ONLY)
+    choose("link", link, get_args(OrdinalLinkName))
+    read = Options.among(locals())
     model_frame = read_frame(formula, data, ResponseType("ordered", order=order), read, caller_scope(), intercept=True)
     return Fit(fit_model(ordinal_problem(model_frame, link), read))

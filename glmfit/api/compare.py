@@ -1,31 +1,47 @@
 """Fits side by side."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 from glmfit.api.base import BaseFit
+from glmfit.api.docstrings import arguments_as_for
 from glmfit.api.fit import Fit
 from glmfit.report.side_by_side import comparison
 from glmfit.report.table import Table
+from glmfit.typing import (
+    Between,
+    Interval,
+    Labels,
+    Per,
+)
 
 
+@arguments_as_for(Fit.odds_ratios)
 def compare(
     fits: Iterable[Fit] | Mapping[str, Fit],
     *,
-    per: Any = None,
-    between: Any = None,
+    per: Per | None = None,
+    between: Between | None = None,
     level: float = 0.95,
-    ci: str | None = None,
-    labels: Mapping[Any, str] | None = None,
+    ci: Interval | None = None,
+    labels: Labels | None = None,
     digits: int | None = None,
 ) -> Table:
     """Models side by side, with N, log-likelihood, AIC and BIC. The table says so if their samples differ.
 
-    It shows ratios where all the models have the same kind, and coefficients otherwise.
-
     Args:
         fits: A list of fits, or a dict of them by the name to print.
-        per: As for `Fit.ratios`, and so are the other options.
+        per, between, level, ci, labels, digits: As for `Fit.odds_ratios`.
+
+    Returns:
+        A `Table` of ratios if all the models have the same kind, and of coefficients otherwise.
+
+    Example:
+        >>> births = glmfit.datasets.load("birthwt")
+        >>> small, big = glmfit.logit("low ~ lwt", births), glmfit.logit("low ~ lwt + age", births)
+        >>> glmfit.compare({"Small": small, "Big": big}).to_frame()["model"].tolist()
+        ['Small', 'Big', 'Big']
     """
     if isinstance(fits, Mapping):
         named = {str(name): fit for name, fit in fits.items()}

@@ -1,9 +1,11 @@
 """Conditional logistic regression, for matched sets."""
 
-from typing import Any, Unpack
+from __future__ import annotations
 
+from glmfit.api.docstrings import arguments_as_for
 from glmfit.api.fit import Fit
-from glmfit.api.options import Keywords, Options
+from glmfit.api.glm import logit
+from glmfit.api.options import Options, Start, explains_unknown_options
 from glmfit.api.pipeline import fit_model
 from glmfit.design.threads import numerical
 from glmfit.errors import FormulaError
@@ -11,20 +13,60 @@ from glmfit.formula.functions import caller_scope
 from glmfit.formula.model_frame import build_model_frame
 from glmfit.formula.outcome import ResponseType
 from glmfit.models.conditional_logit.problem import conditional_problem
+from glmfit.typing import (
+    Clusters,
+    Column,
+    Data,
+    Firth,
+    Level,
+    Missing,
+    Solver,
+    Vcov,
+)
 
 
+@explains_unknown_options
+@arguments_as_for(logit)
 @numerical
-def conditional_logit(formula: str, data: Any, strata: Any, **options: Unpack[Keywords]) -> Fit:
+def conditional_logit(
+    formula: str,
+    data: Data,
+    strata: Column,
+    *,
+    event: Level | None = None,
+    freq_weights: Column | None = None,
+    prob_weights: Column | None = None,
+    offset: Column | None = None,
+    vcov: Vcov | None = None,
+    cluster: Clusters | None = None,
+    firth: Firth = "auto",
+    missing: Missing = "drop",
+    solver: Solver = "irls",
+    start: Start | None = None,
+    max_iter: int | None = None,
+    tol: float | None = None,
+) -> Fit:
     """Fit a logistic regression within matched sets, by the exact conditional likelihood.
+
+    Sampling weights and clusters must be constant within a stratum.
 
     Args:
         formula: A patsy formula. It has no intercept, as each stratum's own is conditioned away.
-        data: The rows, in memory.
+        data: A pandas or Polars DataFrame, an Arrow table, or a dict of arrays.
         strata: The matched set of each row: a column's name, a Series or an array.
-        **options: As for `logit`, without `trials`, `var_weights` and `exposure`. Sampling weights and clusters
-            must be constant within a stratum.
+        event, freq_weights, prob_weights, offset: As for `logit`.
+        vcov, cluster, firth, missing, solver, start, max_iter, tol: As for `logit`.
+
+    Returns:
+        A `Fit`. It has no baseline risks, and so no marginal effects.
+
+    Example:
+        >>> infert = glmfit.datasets.load("infert")
+        >>> fit = glmfit.conditional_logit("case ~ spontaneous + induced", infert, strata="stratum")
+        >>> fit.params.round(3).to_dict()
+        {'spontaneous': 1.986, 'induced': 1.409}
     """
-    read = Options.read("conditional_logit", options, ("trials", "var_weights", "exposure"))
+    read = Options.among(locals())
     if strata is None:
         raise ValueError("strata= must give each row's matched set. Without sets, use glmfit.logit.")
     per_row = read.per_row() | {"strata": strata}

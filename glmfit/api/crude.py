@@ -1,10 +1,12 @@
 """Crude ratios beside adjusted ones. Each crude model is cut from the full one, so it has the same rows and knots."""
 
-from collections.abc import Mapping
-from typing import Any, Unpack
+from __future__ import annotations
 
+from glmfit.api.docstrings import arguments_as_for
+from glmfit.api.fit import Fit
 from glmfit.api.frames import glm_frame
-from glmfit.api.options import Keywords, Options
+from glmfit.api.glm import logit
+from glmfit.api.options import Options, Start, explains_unknown_options
 from glmfit.api.pipeline import fit_model
 from glmfit.design.threads import numerical
 from glmfit.errors import FormulaError
@@ -22,37 +24,79 @@ from glmfit.report.numbers import check_digits
 from glmfit.report.ratio_tables import require_ratio
 from glmfit.report.side_by_side import crude_table
 from glmfit.report.table import Table
+from glmfit.typing import (
+    Between,
+    Clusters,
+    Column,
+    Data,
+    FamilyName,
+    Firth,
+    Interval,
+    Labels,
+    Level,
+    LinkName,
+    Missing,
+    Per,
+    Solver,
+    Vcov,
+)
 
 
+@explains_unknown_options
+@arguments_as_for(logit, Fit.odds_ratios)
 @numerical
 def crude_and_adjusted(
     formula: str,
-    data: Any,
-    family: str | Family = "binomial",
-    link: str | Link | None = None,
+    data: Data,
+    family: FamilyName | Family = "binomial",
+    link: LinkName | Link | None = None,
     *,
-    per: Any = None,
-    between: Any = None,
+    per: Per | None = None,
+    between: Between | None = None,
     level: float = 0.95,
-    ci: str | None = None,
-    labels: Mapping[Any, str] | None = None,
+    ci: Interval | None = None,
+    labels: Labels | None = None,
     digits: int | None = None,
-    **options: Unpack[Keywords],
+    event: Level | None = None,
+    trials: Column | None = None,
+    freq_weights: Column | None = None,
+    var_weights: Column | None = None,
+    prob_weights: Column | None = None,
+    offset: Column | None = None,
+    exposure: Column | None = None,
+    vcov: Vcov | None = None,
+    cluster: Clusters | None = None,
+    firth: Firth = "auto",
+    missing: Missing = "drop",
+    solver: Solver = "irls",
+    start: Start | None = None,
+    max_iter: int | None = None,
+    tol: float | None = None,
 ) -> Table:
     """A paper's main table: each variable's ratio alone, and adjusted for all the others.
 
-    All the models use the rows that are complete for the whole formula. Those that needed Firth's method are marked.
+    All the models use the same options, and the rows that are complete for the whole formula. Those that needed
+    Firth's method are marked.
 
     Args:
         formula: The adjusted model. An interaction has no crude ratio.
-        data: The rows, as for `logit`.
-        family: As for `glm`. The default gives odds ratios.
-        link: As for `glm`.
-        per: As for `Fit.ratios`, and so are `between`, `level`, `ci`, `labels` and `digits`.
-        **options: As for `logit`. They apply to every model.
+        data: As for `logit`.
+        family: Any family of `glm`; by default `"binomial"`, which gives odds ratios.
+        link: `"logit"` or `"log"`, the links that give ratios; by default the family's own.
+        per, between, level, ci, labels, digits: As for `Fit.odds_ratios`.
+        event, trials, freq_weights, var_weights, prob_weights, offset, exposure: As for `logit`.
+        vcov, cluster, firth, missing, solver, start, max_iter, tol: As for `logit`.
+
+    Returns:
+        A `Table`. In its `to_frame()`, the column `model` tells the crude ratios from the adjusted.
+
+    Example:
+        >>> table = glmfit.crude_and_adjusted("low ~ lwt + smoke", glmfit.datasets.load("birthwt"))
+        >>> table.to_frame().query("term != 'lwt'").set_index("model")["estimate"].round(2).to_dict()
+        {'crude': 2.02, 'adjusted': 1.97}
     """
     check_digits(digits)
-    chosen, settings = resolve_family(family, link), Options.read("crude_and_adjusted", options)
+    chosen, settings = resolve_family(family, link), Options.among(locals())
     model_frame = glm_frame(formula, data, chosen, settings, caller_scope())
     spec = model_frame.spec
     if not spec.has_intercept:

@@ -1,14 +1,18 @@
 """Ridge, lasso and their mix, with glmnet's objective."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 
+from glmfit.api.docstrings import arguments_as_for
 from glmfit.api.frames import glm_frame
-from glmfit.api.options import Keywords, Options
+from glmfit.api.glm import logit
+from glmfit.api.options import Options, explains_unknown_options
 from glmfit.api.penalised import PenalisedFit
 from glmfit.design.threads import numerical
 from glmfit.errors import choose
@@ -23,28 +27,47 @@ from glmfit.models.elastic_net.path import MAX_ITER
 from glmfit.models.elastic_net.problem import FAMILIES, MOST_PENALISED_COLUMNS, NetProblem, net_problem
 from glmfit.models.elastic_net.result import RULES
 from glmfit.report.penalised import path_cautions, with_place_caution
+from glmfit.typing import (
+    Column,
+    Data,
+    Level,
+    Missing,
+    PenalisedFamilyName,
+    Rule,
+)
 
 
 @dataclass(frozen=True, eq=False)
 class _Options(Options):
     #: Each row's fold, if the user gave them.
-    labels: Any = None
+    fold_labels: Column | None = None
 
     def per_row(self) -> dict[str, Any]:
-        return super().per_row() | {"folds": self.labels}
+        return super().per_row() | {"folds": self.fold_labels}
 
 
+@explains_unknown_options
+@arguments_as_for(logit)
 def elastic_net(
     formula: str,
-    data: Any,
-    family: str | Family = "binomial",
+    data: Data,
+    family: PenalisedFamilyName | Family = "binomial",
     l1_ratio: float = 1.0,
     alpha: float | Sequence[float] | None = None,
     *,
-    rule: str | None = None,
-    folds: Any = None,
+    rule: Rule | None = None,
+    folds: int | Column | None = None,
     seed: int | None = None,
-    **options: Unpack[Keywords],
+    event: Level | None = None,
+    trials: Column | None = None,
+    freq_weights: Column | None = None,
+    var_weights: Column | None = None,
+    prob_weights: Column | None = None,
+    offset: Column | None = None,
+    exposure: Column | None = None,
+    missing: Missing = "drop",
+    max_iter: int | None = None,
+    tol: float | None = None,
 ) -> PenalisedFit:
     """Fit a lasso, a ridge or their mix. There may be far more columns than rows.
 
@@ -53,27 +76,40 @@ def elastic_net(
     on the original scale. These are glmnet's conventions; its `lambda` is `alpha` here, and its `alpha` is `l1_ratio`.
 
     Args:
-        formula: A patsy formula, as for `logit`.
-        data: The rows, as for `logit`, but not a Dask frame.
-        family: `"binomial"`, `"poisson"`, `"gaussian"` or `"multinomial"`; or a `Family`, with its link.
-        l1_ratio: 1 for the lasso, 0 for ridge, or a mix between.
-        alpha: The penalty; or several, to choose from by cross-validation. `None` cross-validates a path of up to 100.
+        formula: As for `logit`.
+        data: A pandas or Polars DataFrame, an Arrow table, or a dict of arrays.
+        family: `"binomial"` (the default), `"poisson"`, `"gaussian"` or `"multinomial"`; or a `Family`, with its link.
+            The multinomial takes no `event`, `trials`, `offset` or `exposure`.
+        l1_ratio: 1 (the default) for the lasso, 0 for ridge, or a mix between.
+        alpha: The penalty; or several, to choose from by cross-validation. By default a path of up to 100 is tried.
         rule: `"min"` (the default) takes the least cross-validated deviance, and `"1se"` the largest penalty within
             one standard error of it. `fit.at(rule)` gives the other without refitting.
         folds: How many folds (10 by default), or each row's fold as a column's name, a Series or an array.
         seed: Seeds the dealing of rows into folds. The default is 0.
-        **options: `event`, `trials`, `freq_weights`, `var_weights`, `prob_weights`, `offset`, `exposure`, `missing`,
-            `max_iter` (for each penalty) and `tol`, as for `logit`.
+        event, trials, freq_weights, var_weights, offset, exposure, missing: As for `logit`.
+        prob_weights: Each row's sampling or inverse-probability weight; by default none.
+        max_iter: The most Newton steps for each penalty; by default 100.
+        tol: The Newton decrement at which to stop, as a share of the deviance; by default 1e-14.
+
+    Returns:
+        A `PenalisedFit`, which has no standard errors.
+
+    Example:
+        >>> fit = glmfit.elastic_net("diabetes ~ .", glmfit.datasets.load("pima"), alpha=0.1)
+        >>> fit.selected
+        ['glu', 'bmi', 'age']
     """
     if not isinstance(family, Family):
         choose("family", family, FAMILIES)
     elif isinstance(family, NegativeBinomial) and family.estimates_theta:
         raise ValueError("elastic_net() does not estimate θ. Give it, as in NegativeBinomial(theta=2).")
-    without = ["vcov", "cluster", "firth", "solver", "start"]
-    without += ["event", "trials", "offset", "exposure"] if family == "multinomial" else []
+    read = _Options.among(locals())
+    if family == "multinomial":
+        for name in ("event", "trials", "offset", "exposure"):
+            if getattr(read, name) is not None:
+                raise TypeError(f"elastic_net() has no option {name!r} for family='multinomial'. Leave it out.")
     plan = _plan(l1_ratio, alpha, rule, folds, seed)
-    read = _Options.read("elastic_net", options, without)
-    read = read if isinstance(plan.folds, Integral) else _Options(**vars(read) | {"labels": plan.folds})
+    read = read if isinstance(plan.folds, Integral) else replace(read, fold_labels=plan.folds)
     return PenalisedFit(_fit(formula, data, family, plan, read, caller_scope()))
 
 
@@ -104,7 +140,7 @@ def _plan(l1_ratio: Any, alpha: Any, rule: Any, folds: Any, seed: Any) -> Penalt
 
 @numerical
 def _fit(
-    formula: str, data: Any, family: str | Family, plan: PenaltyPlan, options: Options, scope: Mapping[str, Any]
+    formula: str, data: Data, family: str | Family, plan: PenaltyPlan, options: Options, scope: Mapping[str, Any]
 ) -> Model:
     problem, limit = _problem(formula, data, family, options, scope), options.max_iter or MAX_ITER
     fitted = fit_path(problem, plan, limit, options.tol)
@@ -112,7 +148,7 @@ def _fit(
     return with_place_caution(placed(model, plan.rule if plan.validates else fitted.path.alphas[-1]))
 
 
-def _problem(formula: str, data: Any, family: str | Family, options: Options, scope: Mapping[str, Any]) -> NetProblem:
+def _problem(formula: str, data: Data, family: str | Family, options: Options, scope: Mapping[str, Any]) -> NetProblem:
     if family == "multinomial":
         model_frame = build_model_frame(
             formula, data, ResponseType("classes"), scope, options.per_row(), options.missing, MOST_PENALISED_COLUMNS

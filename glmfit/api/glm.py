@@ -1,64 +1,157 @@
 """Logistic regression and the other generalised linear models."""
 
-from collections.abc import Mapping
-from typing import Any, Unpack
+from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Any
+
+from glmfit.api.docstrings import arguments_as_for
 from glmfit.api.fit import Fit
 from glmfit.api.frames import glm_frame
-from glmfit.api.options import Keywords, Options
+from glmfit.api.options import Options, Start, explains_unknown_options
 from glmfit.api.pipeline import fit_model
 from glmfit.design.threads import numerical
 from glmfit.families import Binomial, Family, Link, NegativeBinomial, resolve_family
 from glmfit.formula.functions import caller_scope
 from glmfit.models.glm.problem import glm_problem
+from glmfit.typing import (
+    Clusters,
+    Column,
+    Data,
+    FamilyName,
+    Firth,
+    Level,
+    LinkName,
+    Missing,
+    Solver,
+    Vcov,
+)
 
 _LOGISTIC = Binomial()
 
 
-def logit(formula: str, data: Any, **options: Unpack[Keywords]) -> Fit:
+@explains_unknown_options
+def logit(
+    formula: str,
+    data: Data,
+    *,
+    event: Level | None = None,
+    trials: Column | None = None,
+    freq_weights: Column | None = None,
+    var_weights: Column | None = None,
+    prob_weights: Column | None = None,
+    offset: Column | None = None,
+    exposure: Column | None = None,
+    vcov: Vcov | None = None,
+    cluster: Clusters | None = None,
+    firth: Firth = "auto",
+    missing: Missing = "drop",
+    solver: Solver = "irls",
+    start: Start | None = None,
+    max_iter: int | None = None,
+    tol: float | None = None,
+) -> Fit:
     """Fit a logistic regression.
 
     Separation is decided on every fit. Where there is any, the model is refitted by Firth's method, and a
     `SeparationWarning` names the rows and variables.
 
+    An option with a value for each row takes a column's name, a Series (matched by index) or an array (matched by
+    position).
+
     Args:
-        formula: A patsy formula such as `"low ~ age + race * smoke"`. It is code, so it must be trusted.
+        formula: A patsy formula, `"outcome ~ terms"`. It is code, so it must be trusted.
         data: A pandas, Polars or Dask DataFrame, an Arrow table, or a dict of arrays.
-        **options: `event`, `trials`, `freq_weights`, `var_weights`, `prob_weights`, `offset`, `exposure`, `vcov`,
-            `cluster`, `firth`, `missing`, `solver`, `start`, `max_iter` and `tol`. Those with a value for each row
-            take a column's name, a Series (matched by index) or an array (matched by position).
+        event: The value of a binary outcome that is modelled. By default 1, true or yes; other values need it.
+        trials: Each row's number of trials, if the outcome counts events among them. By default a row is one trial.
+        freq_weights: How many identical rows each row stands for; by default 1.
+        var_weights: Each row's precision, if it is an average (R's `weights=` in `glm`); by default 1.
+        prob_weights: Each row's sampling or inverse-probability weight; by default none. They give sandwich errors.
+        offset: Each row's addition to the linear predictor; by default 0.
+        exposure: Each row's time at risk, whose logarithm is an offset; by default 1. For the log and cloglog links.
+        vcov: The standard errors: from the `"fisher"` or `"observed"` information, or the sandwich `"HC0"`, `"HC1"`,
+            `"HC2"` or `"HC3"` (the last two for `logit` and `glm`). By default they come from the information, but
+            are a sandwich with clusters, sampling weights, or a Poisson model of a 0/1 outcome.
+        cluster: Each row's cluster, or a list of two columns for two-way clustering; by default none.
+        firth: When to use Firth's penalised likelihood: `"auto"` (the default) only under separation, `True` always,
+            or `False` never, which leaves separated estimates infinite.
+        missing: `"drop"` (the default) leaves out the rows with a missing value, and `"raise"` refuses them.
+        solver: `"irls"` (the default and the fastest), `"lbfgs"`, `"bfgs"`, `"cg"`, `"gd"` or `"sgd"`.
+        start: Coefficients to start from: in order, by name, or an earlier fit. By default the model finds its own.
+        max_iter: The most iterations; by default 200 for IRLS and 10,000 for the other solvers.
+        tol: The Newton decrement at which to stop, relative to the size of the data; by default 1e-16.
+
+    Returns:
+        A `Fit`, which prints as its summary.
+
+    Raises:
+        FormulaError: The formula cannot be read.
+        DataError: The data cannot be used as they are.
+
+    Example:
+        >>> births = glmfit.datasets.load("birthwt")
+        >>> fit = glmfit.logit("low ~ age + lwt + smoke", births, vcov="HC1")
+        >>> fit.params.round(2).to_dict()
+        {'Intercept': 1.37, 'age': -0.04, 'lwt': -0.01, 'smoke[T.yes]': 0.67}
     """
-    return fit_glm(formula, data, _LOGISTIC, Options.read("logit", options), caller_scope())
+    return fit_glm(formula, data, _LOGISTIC, Options.among(locals()), caller_scope())
 
 
+@explains_unknown_options
+@arguments_as_for(logit)
 def glm(
     formula: str,
-    data: Any,
-    family: str | Family,
-    link: str | Link | None = None,
+    data: Data,
+    family: FamilyName | Family,
+    link: LinkName | Link | None = None,
     *,
     theta: float | None = None,
-    **options: Unpack[Keywords],
+    event: Level | None = None,
+    trials: Column | None = None,
+    freq_weights: Column | None = None,
+    var_weights: Column | None = None,
+    prob_weights: Column | None = None,
+    offset: Column | None = None,
+    exposure: Column | None = None,
+    vcov: Vcov | None = None,
+    cluster: Clusters | None = None,
+    firth: Firth = "auto",
+    missing: Missing = "drop",
+    solver: Solver = "irls",
+    start: Start | None = None,
+    max_iter: int | None = None,
+    tol: float | None = None,
 ) -> Fit:
     """Fit a generalised linear model.
 
     Args:
-        formula: A patsy formula, as for `logit`.
-        data: The rows, as for `logit`.
+        formula, data: As for `logit`.
         family: `"binomial"`, `"quasibinomial"`, `"poisson"`, `"quasipoisson"`, `"negative_binomial"`,
             `"gaussian"`, `"gamma"`, `"inverse_gaussian"`, `Tweedie(power)`, or a `Family` of your own.
-        link: A link's name, or a `Link` of your own. The default is R's.
-        theta: The negative binomial's θ, if it is known.
-        **options: As for `logit`.
+        link: `"logit"`, `"probit"`, `"cloglog"`, `"cauchit"`, `"log"`, `"identity"`, `"sqrt"`, `"inverse"` or
+            `"inverse_squared"`, as the family allows; or a `Link` of your own. The default is the family's in R.
+        theta: The negative binomial's θ, if it is known. By default it is estimated.
+        event, trials, freq_weights, var_weights, prob_weights, offset, exposure: As for `logit`.
+        vcov, cluster, firth, missing, solver, start, max_iter, tol: As for `logit`.
+
+    Returns:
+        A `Fit`, which prints as its summary.
+
+    Example:
+        >>> claims = glmfit.datasets.load("insurance")
+        >>> fit = glmfit.glm("Claims ~ Group + Age", claims, "poisson", exposure="Holders")
+        >>> print(f"{fit.deviance:.1f} on {fit.df_resid} df")
+        65.3 on 57 df
     """
+    options = Options.among(locals())
     chosen = resolve_family(family, link)
     if theta is not None:
         if not isinstance(chosen, NegativeBinomial):
             raise ValueError("theta= belongs to family='negative_binomial'. Leave it out.")
         chosen = NegativeBinomial(theta, chosen.link)
-    return fit_glm(formula, data, chosen, Options.read("glm", options), caller_scope())
+    return fit_glm(formula, data, chosen, options, caller_scope())
 
 
 @numerical
-def fit_glm(formula: str, data: Any, family: Family, options: Options, scope: Mapping[str, Any]) -> Fit:
+def fit_glm(formula: str, data: Data, family: Family, options: Options, scope: Mapping[str, Any]) -> Fit:
     return Fit(fit_model(glm_problem(glm_frame(formula, data, family, options, scope), family), options))

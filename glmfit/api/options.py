@@ -1,17 +1,31 @@
 """The keyword options that the models share, checked once."""
 
-from collections.abc import Collection, Mapping
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
+from functools import wraps
 from numbers import Integral, Real
-from typing import Any, Literal, TypedDict
+from typing import Any, ParamSpec, Self, TypeAlias, TypeVar, get_args
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 
+from glmfit.api.base import BaseFit
 from glmfit.covariance.choice import KINDS
-from glmfit.errors import choose, listing, plain, suggestion
+from glmfit.errors import choose, listing, suggestion
 from glmfit.formula.sampling import CLUSTER_ROLES
-
-SOLVERS = ("irls", "lbfgs", "bfgs", "cg", "gd", "sgd")
+from glmfit.typing import (
+    Clusters,
+    Column,
+    Firth,
+    Level,
+    Missing,
+    Solver,
+    Vcov,
+)
 
 _WEIGHTS = (
     "weights= is ambiguous, and each kind gives other standard errors. Use freq_weights= if a row stands for several "
@@ -20,62 +34,62 @@ _WEIGHTS = (
 )
 
 
-class Keywords(TypedDict, total=False):
-    """For editors and type checkers; `Options` has the defaults."""
+#: Starting coefficients: in order, by name, or those of an earlier fit.
+Start: TypeAlias = ArrayLike | Mapping[str, float] | pd.Series | BaseFit
 
-    event: Any
-    trials: Any
-    freq_weights: Any
-    var_weights: Any
-    prob_weights: Any
-    offset: Any
-    exposure: Any
-    vcov: str
-    cluster: Any
-    firth: bool | Literal["auto"]
-    missing: str
-    solver: str
-    start: Any
-    max_iter: int
-    tol: float
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def explains_unknown_options(call: Callable[P, R]) -> Callable[P, R]:
+    """Refuse an unknown keyword with a remedy, which Python's own TypeError lacks."""
+    parameters = inspect.signature(call).parameters
+    options = [name for name, parameter in parameters.items() if parameter.default is not parameter.empty]
+
+    @wraps(call)
+    def checked(*args: P.args, **keywords: P.kwargs) -> R:
+        for name in keywords:
+            if name == "weights":
+                raise TypeError(_WEIGHTS)
+            if name not in parameters:
+                raise TypeError(
+                    f"{call.__name__}() has no option {name!r}.{suggestion(name, options)} "
+                    f"It takes {listing(options, len(options))}."
+                )
+        return call(*args, **keywords)
+
+    return checked
 
 
 @dataclass(frozen=True, eq=False)
 class Options:
-    event: Any = None
-    trials: Any = None
-    freq_weights: Any = None
-    var_weights: Any = None
-    prob_weights: Any = None
-    offset: Any = None
-    exposure: Any = None
-    #: None leaves the choice to the model.
-    vcov: str | None = None
-    cluster: Any = None
-    firth: bool | str = "auto"
-    missing: str = "drop"
-    solver: str = "irls"
-    start: Any = None
+    """`logit` explains each. The defaults here serve the models that lack an option."""
+
+    event: Level | None = None
+    trials: Column | None = None
+    freq_weights: Column | None = None
+    var_weights: Column | None = None
+    prob_weights: Column | None = None
+    offset: Column | None = None
+    exposure: Column | None = None
+    vcov: Vcov | None = None
+    cluster: Clusters | None = None
+    firth: Firth = "auto"
+    missing: Missing = "drop"
+    solver: Solver = "irls"
+    start: Start | None = None
     max_iter: int | None = None
     tol: float | None = None
 
     @classmethod
-    def read(cls, call: str, given: Mapping[str, Any], without: Collection[str] = ()) -> "Options":
-        """`without` names the options that have no meaning for this model."""
-        for name in given:
-            if name == "weights":
-                raise TypeError(_WEIGHTS)
-            if name not in _NAMES or name in without:
-                known = [option for option in _NAMES if option not in without]
-                raise TypeError(
-                    f"{call}() has no option {name!r}.{suggestion(name, known)} It takes {listing(known, 20)}."
-                )
-        return cls(**{name: plain(value) if np.isscalar(value) else value for name, value in given.items()})
+    def among(cls, arguments: Mapping[str, Any]) -> Self:
+        """The options among a call's `locals()`, so that none in its signature can be forgotten."""
+        return cls(**{name: _unwrapped(arguments[name]) for name in _NAMES if name in arguments})
 
     def __post_init__(self) -> None:
         choose("vcov", self.vcov, (None, *KINDS))
-        choose("firth", self.firth, ("auto", True, False))
-        choose("solver", self.solver, SOLVERS)
+        choose("firth", self.firth, get_args(Firth))
+        choose("solver", self.solver, get_args(Solver))
         if self.max_iter is not None and not (isinstance(self.max_iter, Integral) and self.max_iter >= 1):
             raise ValueError(f"max_iter={self.max_iter!r} must be a whole number, 1 or more.")
         if self.tol is not None and not (isinstance(self.tol, Real) and 0 < self.tol < 1):
@@ -91,7 +105,7 @@ class Options:
         return {role: getattr(self, role) for role in roles} | dict(zip(CLUSTER_ROLES, self._clusters()))
 
     def _clusters(self) -> list[Any]:
-        cluster = self.cluster
+        cluster: Any = self.cluster
         if hasattr(cluster, "columns") and hasattr(cluster, "iloc"):
             ways = [cluster.iloc[:, j] for j in range(cluster.shape[1])]
         elif getattr(cluster, "ndim", 1) == 2:
@@ -108,3 +122,7 @@ class Options:
 
 
 _NAMES = [field.name for field in fields(Options)]
+
+
+def _unwrapped(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else value

@@ -1,15 +1,21 @@
 """PenalisedFit: the finished, immutable result of an elastic net."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import NoReturn
 
 import pandas as pd
 
-from glmfit.api.base import BaseFit
+from glmfit.api.base import BaseFit, Tables
 from glmfit.api.fit import Fit
 from glmfit.inference import penalised
 from glmfit.report import penalised as report
 from glmfit.report.plots import path as plots
 from glmfit.report.table import Table
+from glmfit.typing import (
+    Axes,
+    Rule,
+)
 
 _NEED_INFERENCE = frozenset(
     ("bse", "pvalues", "conf_int", "cov_params", "wald_test", "anova", "predictions", "risk_ratios", "aic", "bic")
@@ -30,9 +36,18 @@ class NoInference(ValueError, AttributeError):
 
 
 class PenalisedFit(BaseFit):
-    """A lasso, ridge or elastic net at one penalty, with the path that led there. It prints as its summary."""
+    """A lasso, ridge or elastic net at one penalty, with the path that led there, as `elastic_net` returns it.
 
-    _tables = report
+    It prints as its summary. It has no standard errors, so its tables have no intervals or tests.
+
+    Example:
+        >>> fit = glmfit.elastic_net("diabetes ~ .", glmfit.datasets.load("pima"), alpha=[0.2, 0.1, 0.05])
+        >>> fit.path.shape
+        (3, 8)
+    """
+
+    def _tables(self) -> Tables:
+        return Tables(report.summary, report.coefficients, report.ratio_table, report.marginal_effects)
 
     @property
     def selected(self) -> list[str]:
@@ -65,24 +80,70 @@ class PenalisedFit(BaseFit):
         """The coefficients at each penalty, from the largest down."""
         return penalised.path_frame(self._model)
 
-    def at(self, choice: str | float) -> "PenalisedFit":
-        """The fit at `"min"`, `"1se"` or one of the path's penalties. Nothing is refitted."""
+    def at(self, choice: Rule | float) -> PenalisedFit:
+        """The same path at another penalty. Nothing is refitted.
+
+        Args:
+            choice: `"min"` for the least cross-validated deviance, `"1se"` for the largest penalty within one standard
+                error of it, or one of the path's penalties.
+
+        Returns:
+            A new `PenalisedFit`.
+
+        Example:
+            >>> fit = glmfit.elastic_net("diabetes ~ .", glmfit.datasets.load("pima"))
+            >>> print(fit.at("1se").alpha > fit.alpha)
+            True
+        """
         return PenalisedFit(report.with_place_caution(penalised.placed(self._model, choice)))
 
     def cross_validation(self) -> Table:
-        """For each `alpha`: `nonzero`, `explained`, `cv_deviance`, its `std_error`, and the `rule` that chooses it."""
+        """The cross-validated deviance along the path.
+
+        Returns:
+            A `Table` of each `alpha`, with `nonzero`, `explained`, `cv_deviance`, its `std_error`, and the `rule` that
+            chooses it.
+
+        Example:
+            >>> fit = glmfit.elastic_net("diabetes ~ .", glmfit.datasets.load("pima"))
+            >>> best = fit.cross_validation().to_frame().nsmallest(3, "cv_deviance")
+        """
         return report.validation_table(self._model)
 
-    def plot_path(self, ax: Any = None, standardised: bool = True) -> Any:
-        """Draw each coefficient against the penalty, for one standard deviation of its column. Returns the Axes."""
+    def plot_path(self, ax: Axes | None = None, standardised: bool = True) -> Axes:
+        """Draw each coefficient against the penalty.
+
+        Args:
+            ax: The matplotlib Axes to draw on; by default a new one.
+            standardised: Whether each is drawn for one standard deviation of its column (the default), or in its units.
+
+        Returns:
+            The Axes.
+
+        Example:
+            >>> fit = glmfit.elastic_net("diabetes ~ .", glmfit.datasets.load("pima"))
+            >>> ax = fit.plot_path()
+        """
         return plots.plot_path(self._model, ax, standardised)
 
-    def plot_cv(self, ax: Any = None) -> Any:
-        """Draw the cross-validated deviance, with its standard errors and both rules' choices. Returns the Axes."""
+    def plot_cv(self, ax: Axes | None = None) -> Axes:
+        """Draw the cross-validated deviance, with its standard errors and both rules' choices.
+
+        Args:
+            ax: The matplotlib Axes to draw on; by default a new one.
+
+        Returns:
+            The Axes.
+
+        Example:
+            >>> fit = glmfit.elastic_net("diabetes ~ .", glmfit.datasets.load("pima"))
+            >>> ax = fit.plot_cv()
+        """
         return plots.plot_cv(self._model, ax)
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> NoReturn:
         if name in _NEED_INFERENCE:
             raise NoInference(f"{name} is not available: {penalised.NO_INFERENCE}")
-        remedy = _REMEDIES.get(name, _UNPENALISED * (hasattr(Fit, name) and not name.startswith("_")))
+        is_for_unpenalised = hasattr(Fit, name) and not name.startswith("_")
+        remedy = _REMEDIES.get(name, _UNPENALISED if is_for_unpenalised else "")
         raise AttributeError(f"A penalised fit has no {name!r}. {remedy}".strip(), name=name, obj=self)

@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from glmfit.errors import choose
+from glmfit.typing import DatasetName
 
 #: What each data set is, who collected or published it, and its R package.
 CREDITS = {
@@ -23,7 +24,19 @@ CREDITS = {
 }
 
 
-def load(name: str) -> pd.DataFrame:
-    """One of the data sets in `glmfit.datasets.CREDITS`, which also says whom to credit."""
+def load(name: DatasetName) -> pd.DataFrame:
+    """One of the example data sets. `glmfit.datasets.CREDITS` says what each is, and whom to credit.
+
+    Args:
+        name: `"birthwt"`, `"contraception"`, `"endometrial"`, `"housing"`, `"infert"`, `"insurance"`, `"menarche"`,
+            `"pima"`, `"quine"`, `"swisslabor"`, `"titanic"` or `"womenlf"`.
+
+    Returns:
+        A new pandas DataFrame.
+
+    Example:
+        >>> glmfit.datasets.load("birthwt").shape
+        (189, 10)
+    """
     choose("name", name, CREDITS)
     return pd.read_csv(Path(__file__).with_name(f"{name}.csv"))

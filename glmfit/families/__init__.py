@@ -6,6 +6,7 @@ from glmfit.families.family import Family
 from glmfit.families.links import LINKS, Link
 from glmfit.families.negative_binomial import NegativeBinomial
 from glmfit.families.power import Gamma, Gaussian, InverseGaussian, Poisson, QuasiPoisson, Tweedie
+from glmfit.typing import LinkName
 
 FAMILIES: dict[str, type[Family]] = {
     "binomial": Binomial,
@@ -19,7 +20,7 @@ FAMILIES: dict[str, type[Family]] = {
 }
 
 
-def resolve_family(family: str | Family, link: str | Link | None = None) -> Family:
+def resolve_family(family: str | Family, link: LinkName | Link | None = None) -> Family:
     """The family that a user's `family=` and `link=` stand for."""
     if not isinstance(family, Family):
         choose("family", family, FAMILIES)

@@ -26,39 +26,139 @@ def derivative(function: Callable[[Array], Array], at: Array) -> Array:
 
 
 class Link(ABC):
-    """Maps the mean μ to the linear predictor η. A custom link defines `apply`, `inverse` and `slope`."""
+    """Maps the mean μ to the linear predictor η. A custom link defines `apply`, `inverse` and `slope`.
+
+    The other methods have defaults that follow from those three. The examples assume `import numpy as np`.
+
+    Attributes:
+        name: What tables call the link.
+        limits: The means that η = −∞ and η = +∞ stand for, if any. An outcome equal to one of them can be separated.
+
+    Example:
+        >>> class LogLog(glmfit.Link):
+        ...     name, limits = "loglog", (0.0, 1.0)
+        ...
+        ...     def apply(self, mu):
+        ...         return -np.log(-np.log(mu))
+        ...
+        ...     def inverse(self, eta):
+        ...         return np.exp(-np.exp(-eta))
+        ...
+        ...     def slope(self, eta):
+        ...         return np.exp(-eta - np.exp(-eta))
+        >>> glmfit.glm("low ~ lwt", glmfit.datasets.load("birthwt"), "binomial", LogLog()).family
+        <binomial family, loglog link>
+    """
 
     name = "custom"
-    #: The means that η = −∞ and η = +∞ stand for. An outcome equal to one of them can be separated.
     limits: tuple[float, float] | None = None
 
     @abstractmethod
     def apply(self, mu: Array) -> Array:
-        """η = g(μ)."""
+        """The link function g.
+
+        Args:
+            mu: The mean μ of each row.
+
+        Returns:
+            η = g(μ).
+
+        Example:
+            >>> glmfit.families.LINKS["logit"].apply(np.array([0.5]))
+            array([0.])
+        """
 
     @abstractmethod
     def inverse(self, eta: Array) -> Array:
-        """μ = g⁻¹(η)."""
+        """The inverse of the link function.
+
+        Args:
+            eta: The linear predictor η of each row.
+
+        Returns:
+            μ = g⁻¹(η).
+
+        Example:
+            >>> glmfit.families.LINKS["logit"].inverse(np.zeros(1))
+            array([0.5])
+        """
 
     @abstractmethod
     def slope(self, eta: Array) -> Array:
-        """dμ/dη."""
+        """The derivative of the inverse.
+
+        Args:
+            eta: The linear predictor η of each row.
+
+        Returns:
+            dμ/dη.
+
+        Example:
+            >>> glmfit.families.LINKS["logit"].slope(np.zeros(1))
+            array([0.25])
+        """
 
     def relative_curvature(self, eta: Array) -> Array:
-        """The second derivative of μ over the first."""
+        """How the slope changes; by default a central difference.
+
+        Args:
+            eta: The linear predictor η of each row.
+
+        Returns:
+            The second derivative of μ in η, divided by the first.
+
+        Example:
+            >>> glmfit.families.LINKS["logit"].relative_curvature(np.ones(1)).round(3)
+            array([-0.462])
+        """
         return derivative(self.slope, eta) / self.slope(eta)
 
     def curve(self, eta: Array) -> tuple[Array, Array]:
-        """μ and dμ/dη, which often share their work."""
+        """`inverse` and `slope` at once, as they often share their work.
+
+        Args:
+            eta: The linear predictor η of each row.
+
+        Returns:
+            μ and dμ/dη.
+
+        Example:
+            >>> glmfit.families.LINKS["logit"].curve(np.zeros(1))
+            (array([0.5]), array([0.25]))
+        """
         return self.inverse(eta), self.slope(eta)
 
     def logs(self, eta: Array) -> tuple[Array, Array, Array]:
-        """log μ, log(1 − μ) and log dμ/dη, for a mean that is a probability and rises with η."""
+        """The logarithms that the binomial family needs, for a mean that is a probability and rises with η.
+
+        Args:
+            eta: The linear predictor η of each row.
+
+        Returns:
+            log μ, log(1 − μ) and log dμ/dη.
+
+        Example:
+            >>> glmfit.families.LINKS["logit"].logs(np.array([-800.0]))[0]
+            array([-800.])
+        """
         mu, slope = self.curve(eta)
         return np.log(mu), np.log1p(-mu), np.log(slope)
 
     def rates(self, eta: Array, logs: tuple[Array, Array, Array]) -> tuple[Array, Array]:
-        """dμ/dη over μ and over 1 − μ, given `logs(eta)`."""
+        """How fast log μ rises and log(1 − μ) falls with η, which give the binomial score and weight.
+
+        Args:
+            eta: The linear predictor η of each row.
+            logs: What `logs(eta)` returned.
+
+        Returns:
+            dμ/dη divided by μ, and divided by 1 − μ.
+
+        Example:
+            >>> link = glmfit.families.LINKS["logit"]
+            >>> link.rates(np.zeros(1), link.logs(np.zeros(1)))
+            (array([0.5]), array([0.5]))
+        """
         return np.exp(logs[2] - logs[0]), np.exp(logs[2] - logs[1])
 
     def __repr__(self) -> str:

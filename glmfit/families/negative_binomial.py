@@ -10,10 +10,25 @@ from glmfit.arrays import Array
 from glmfit.families.family import Family
 from glmfit.families.links import Link
 from glmfit.families.power import Poisson, is_count
+from glmfit.typing import LinkName
 
 
 class NegativeBinomial(Family):
-    """Counts with variance μ + μ²/θ. `theta` is estimated unless it is given."""
+    """The family of counts with variance μ + μ²/θ.
+
+    Args:
+        theta: θ, above 0. By default it is estimated.
+        link: `"log"` (the default), `"identity"`, `"sqrt"`, or a `Link` of your own.
+
+    Attributes:
+        theta: θ. The family of a fit has the estimate.
+        estimates_theta: Whether a fit estimates θ.
+
+    Example:
+        >>> fit = glmfit.glm("Days ~ Eth + Sex", glmfit.datasets.load("quine"), glmfit.NegativeBinomial())
+        >>> print(f"{fit.theta:.2f}")
+        1.17
+    """
 
     name = "negative binomial"
     links = ("log", "identity", "sqrt")
@@ -22,7 +37,10 @@ class NegativeBinomial(Family):
     estimates_dispersion = False
     log_ratio = "rate ratio"
 
-    def __init__(self, theta: float | None = None, link: str | Link | None = None) -> None:
+    theta: float
+    estimates_theta: bool
+
+    def __init__(self, theta: float | None = None, link: LinkName | Link | None = None) -> None:
         if theta is not None and not (isinstance(theta, Real) and 0 < float(theta) < np.inf):
             raise ValueError(f"theta={theta!r} must be a finite number above 0. Leave it out to estimate it.")
         super().__init__(link)
@@ -30,6 +48,18 @@ class NegativeBinomial(Family):
         self.theta = 1.0 if theta is None else float(theta)
 
     def with_theta(self, theta: float) -> Self:
+        """The same family at another θ. Whether a fit estimates θ does not change.
+
+        Args:
+            theta: θ, above 0.
+
+        Returns:
+            A new family.
+
+        Example:
+            >>> glmfit.NegativeBinomial(1).with_theta(2.0).theta
+            2.0
+        """
         return self._changed(theta=theta)
 
     def accepts(self, y: Array) -> Array:
@@ -50,7 +80,18 @@ class NegativeBinomial(Family):
         return weights * (self.normaliser(y) + varying)
 
     def normaliser(self, y: Array) -> Array:
-        """log Γ(y + θ) − log Γ(θ) − log y! − y log θ: the part of the log-density that is free of the mean."""
+        """The part of the log-density that is free of the mean.
+
+        Args:
+            y: The outcome of each row.
+
+        Returns:
+            log Γ(y + θ) − log Γ(θ) − log y! − y log θ.
+
+        Example:
+            >>> glmfit.NegativeBinomial(2).normaliser(np.array([2.0])).round(3)
+            array([-0.288])
+        """
         counts = np.maximum(y, 1)
         return np.where(y > 0, -scipy.special.betaln(counts, self.theta) - np.log(counts), 0) - y * np.log(self.theta)
 

@@ -8,6 +8,7 @@ import scipy
 from glmfit.arrays import Array
 from glmfit.families.family import Family
 from glmfit.families.links import LARGEST_EXPONENT, Link
+from glmfit.typing import LinkName
 
 # A count computed as rate × time, or read from text, misses a whole number by less than this.
 _COUNT_ROUNDING = 1e-7
@@ -101,9 +102,19 @@ class InverseGaussian(PowerVariance):
 
 
 class Tweedie(PowerVariance):
-    """Variance proportional to `mean ** power`, for a power of 1 or more. Below 2, the outcome may hold zeros."""
+    """Variance proportional to `mean ** power`, for a power of 1 or more. Below 2, the outcome may hold zeros.
 
-    def __init__(self, power: float, link: str | Link | None = None) -> None:
+    Args:
+        power: 1 or more. 1 gives Poisson's variance, 2 the gamma's, and 3 the inverse Gaussian's.
+        link: `"log"` (the default), `"identity"`, `"sqrt"`, `"inverse"`, `"inverse_squared"`, or a `Link` of your own.
+
+    Example:
+        >>> fit = glmfit.glm("Days ~ Eth", glmfit.datasets.load("quine"), glmfit.Tweedie(1.5))
+        >>> fit.params.round(2).tolist()
+        [3.06, -0.56]
+    """
+
+    def __init__(self, power: float, link: LinkName | Link | None = None) -> None:
         if not (isinstance(power, Real) and 1 <= float(power) < np.inf):
             raise ValueError(f"Tweedie({power!r}) needs a power of 1 or more. For power 0, use family='gaussian'.")
         super().__init__(link)

@@ -14,27 +14,53 @@ from glmfit.separation.rows import Marked
 
 @dataclass(frozen=True, eq=False)
 class Separation:
-    """Whether some rows are predicted perfectly, so that a maximum-likelihood estimate is infinite."""
+    """Whether some rows are predicted perfectly, so that a maximum-likelihood estimate is infinite.
 
-    #: "none", "quasi-complete" or "complete".
+    It prints in plain words, and is true if there is any separation.
+
+    Attributes:
+        kind: `"none"`, `"quasi-complete"` or `"complete"`.
+        terms: The coefficients that the other rows cannot determine, named as in `params`.
+        count: How many rows are separated.
+        cause: The reason in words, such as "all 13 rows with NV = 1 have HG = 1".
+        labels: The terms as a reader would name them.
+
+    Example:
+        >>> data = glmfit.datasets.load("endometrial")
+        >>> fit = glmfit.logit("HG ~ NV + PI + EH", data)  # Gives a SeparationWarning.
+        >>> fit.separation.kind, fit.separation.terms, fit.separation.count
+        ('quasi-complete', ('NV',), 13)
+    """
+
     kind: str = "none"
-    #: The coefficients that the other rows cannot determine.
     terms: tuple[Any, ...] = ()
-    #: How many rows are separated.
     count: int = 0
-    #: The cause, such as "all 13 rows with NV = 1 have HG = 1".
     cause: str = ""
-    #: The terms as a reader would name them.
     labels: tuple[str, ...] = ()
+    # The other fields serve the limits of predictions, and are not for users.
+    #: The training rows, with the separated ones marked. None in a saved model.
     marked: Source[Marked] | None = field(default=None, repr=False)
-    #: Rows of coefficients that span what the other rows leave open, and one direction that separates.
+    #: Each row is a change of the coefficients that moves the prediction of separated rows only.
     undetermined: Array = field(default_factory=lambda: np.zeros((0, 0)), repr=False)
+    #: A change of the coefficients along which the likelihood rises without end.
     direction: Array = field(default_factory=lambda: np.zeros(0), repr=False)
-    #: Without the rows: as many of the separated constraints as are known.
+    #: In place of `marked`: the constraints on such changes, as far as they are known without the rows.
     faces: Array | None = field(default=None, repr=False)
 
     @classmethod
     def none(cls, coefficients: int) -> "Separation":
+        """The verdict of a fit that has no separation.
+
+        Args:
+            coefficients: How many the model has.
+
+        Returns:
+            A `Separation` that is false.
+
+        Example:
+            >>> Separation.none(3).kind
+            'none'
+        """
         return cls(undetermined=np.zeros((0, coefficients)))
 
     @property

@@ -1,7 +1,9 @@
 """The tables of a model's checks."""
 
+from __future__ import annotations
+
+from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,7 @@ from glmfit.report import numbers, review, tables
 from glmfit.report.plots.diagnostics import overview
 from glmfit.report.sheet import Chart, Sheet, Style, from_columns
 from glmfit.report.table import Table
+from glmfit.typing import Axes, Figure
 
 
 def vif(model: Model) -> Table:
@@ -28,7 +31,8 @@ def vif(model: Model) -> Table:
         notes = [
             "The last column is how many times wider a term's intervals are than if it were unrelated to the rest."
         ]
-        notes += ["Without an intercept, the predictors' means count as collinearity."] * (not model.spec.has_intercept)
+        if not model.spec.has_intercept:
+            notes.append("Without an intercept, the predictors' means count as collinearity.")
         points = {i: (value, np.nan, np.nan) for i, value in enumerate(frame["gvif_scaled"])}
         chart = Chart("GVIF^(1/2df)", {"": points}, null=1)
         return Sheet("Variance inflation", *from_columns(columns), notes=tuple(notes), chart=chart)
@@ -39,7 +43,8 @@ def vif(model: Model) -> Table:
 def linearity_table(model: Model) -> Table:
     frame, spec = linearity.linearity(model), model.spec
     notes = ["Score tests against a restricted cubic spline with up to four knots. A small p suggests a curve."]
-    notes += [f"{model.covariance.description}."] * model.covariance.is_robust
+    if model.covariance.is_robust:
+        notes.append(f"{model.covariance.description}.")
     bent = [f for i, f in enumerate(spec.factors) if f.levels is None and not linearity.is_straight(spec, i)]
     if names := dict.fromkeys(name for factor in bent for name in factor.expression.columns):
         notes.append(f"Not tested, as they are not one straight line in the model: {listing(names, 8, False)}.")
@@ -53,14 +58,21 @@ class Check(Table):
 
     Attributes:
         attention: The names of the checks that need attention.
+
+    Example:
+        >>> fit = glmfit.logit("low ~ age + lwt + smoke", glmfit.datasets.load("birthwt"))
+        >>> fit.check().to_frame()["check"].tolist()
+        ['convergence', 'separation', 'sample size', 'collinearity', 'linearity', 'influence']
     """
+
+    attention: list[str]
 
     def __init__(self, model: Model) -> None:
         findings = review.review(model)
         self.attention = [finding.check for finding in findings if finding.status == review.ATTENTION]
         count = len(self.attention)
         lead = (
-            f"{counted(count, 'check')} of {len(findings)} need{'s' * (count == 1)} attention"
+            f"{counted(count, 'check')} of {len(findings)} {'needs' if count == 1 else 'need'} attention"
             if count
             else "Nothing needs attention"
         )
@@ -80,10 +92,19 @@ class Check(Table):
         )
         super().__init__(pd.DataFrame(findings), layout, draw=partial(overview, model))
 
-    def plot(self, ax: Any = None) -> Any:
-        """Draw binned residuals, calibration, influence and collinearity, where they apply, and return the Figure.
+    # Unlike other tables, this one draws several plots.
+    def plot(self, ax: Sequence[Axes] | None = None) -> Figure:  # type: ignore[override]
+        """Draw binned residuals, calibration, influence and collinearity, where they apply. Needs the `plot` extra.
 
         Args:
             ax: Four Axes to draw on. By default a new figure has them.
+
+        Returns:
+            The Figure.
+
+        Example:
+            >>> fit = glmfit.logit("low ~ age + lwt + smoke", glmfit.datasets.load("birthwt"))
+            >>> figure = fit.check().plot()
         """
-        return super().plot(ax)
+        assert self._draw is not None
+        return self._draw(ax)

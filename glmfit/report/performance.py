@@ -23,6 +23,10 @@ from glmfit.report.sheet import Chart, Sheet, Style
 from glmfit.report.table import Table
 from glmfit.resampling import validation
 
+# On its own rows a fit's calibration intercept is 0 but for rounding. Below this share of its standard error or its
+# optimism, a measure is printed as 0.
+_ROUNDING = 1e-6
+
 _NAMES = {
     "auc": "AUC",
     "intercept": "Calibration intercept",
@@ -45,7 +49,9 @@ def _framed(judged: Judged, title: str, header: list[str], rows: list[list[str]]
     """A sheet that says which rows were judged."""
     size = counted(judged.chunks.sum(lambda b: len(b) if b.frequencies is None else b.frequencies.sum()), "row")
     if judged.is_new:
-        lead = f"On {size} of new data" + f"; {judged.dropped:,} more dropped for missing values" * bool(judged.dropped)
+        lead = f"On {size} of new data"
+        if judged.dropped:
+            lead += f"; {judged.dropped:,} more dropped for missing values"
     else:
         other = "validate()" if judged.model.can(Ability.VALIDATION) else "cross_validation()"
         lead = f"On the {size} of the fit, which flatters the model. Pass new data, or see {other}"
@@ -69,7 +75,15 @@ class Roc(Table):
     Attributes:
         auc: The area under the curve with DeLong's interval, and a test against 0.5.
         curve: The `sensitivity` and `specificity` at each `threshold`.
+
+    Example:
+        >>> fit = glmfit.logit("low ~ age + lwt + smoke", glmfit.datasets.load("birthwt"))
+        >>> list(fit.roc().curve.columns)
+        ['threshold', 'sensitivity', 'specificity']
     """
+
+    auc: Table
+    curve: pd.DataFrame
 
     def __init__(self, frame: pd.DataFrame, sheet: Sheet, curves: Mapping[Any, pd.DataFrame]) -> None:
         areas = frame["estimate"].tolist()
@@ -110,7 +124,19 @@ class Calibration(Table):
         log_loss: The mean negative log-likelihood.
         hosmer_lemeshow: The test's `statistic`, `df` and `p_value`.
         curve: For each group of risks: `n`, `predicted`, `observed` and Wilson's limits.
+
+    Example:
+        >>> fit = glmfit.logit("low ~ age + lwt + smoke", glmfit.datasets.load("birthwt"))
+        >>> print(f"{fit.calibration().brier:.3f}")
+        0.203
     """
+
+    intercept: float | pd.Series
+    slope: float | pd.Series
+    brier: float | pd.Series
+    log_loss: float | pd.Series
+    hosmer_lemeshow: pd.Series | pd.DataFrame
+    curve: pd.DataFrame
 
     def __init__(self, frame: pd.DataFrame, sheet: Sheet, groups: Mapping[Any, pd.DataFrame], smooth: Any) -> None:
         super().__init__(frame, partial(_ready, sheet), draw=partial(plots.calibration, groups, smooth))
@@ -137,8 +163,7 @@ def calibration(model: Model, new: Any, groups: int, level: float, outcome: Any)
             rows.append([f"{name} vs the rest", "", "", ""])
             styles.append("heading")
         for row in one.measures.itertuples():
-            # On its own rows a fit's intercept is 0 but for rounding.
-            value = 0.0 if abs(row.estimate) < 1e-6 * row.std_error else row.estimate
+            value = 0.0 if abs(row.estimate) < _ROUNDING * row.std_error else row.estimate
             label, cells = _NAMES[row.term], numbers.with_limits(value, row.conf_low, row.conf_high, False, 3)
             if row.term == "hosmer_lemeshow":
                 label, cells = f"{label} ({row.df:g} df)", (numbers.estimate(row.statistic, 3) or "n/a", "")
@@ -167,12 +192,31 @@ class Classification(Table):
         confusion: The counts, observed × predicted.
         accuracy: The share of rows classified correctly.
         balanced_accuracy: The mean of that share within each observed class.
-        sensitivity: The share of events that were predicted; also `recall`.
-        specificity: The same for non-events.
-        ppv: The share of predicted events that happened; also `precision`.
-        npv: The same for predicted non-events.
+        sensitivity: The share of events that were predicted.
+        recall: Another name for `sensitivity`.
+        specificity: The share of non-events that were predicted.
+        ppv: The share of predicted events that happened.
+        precision: Another name for `ppv`.
+        npv: The share of predicted non-events that were right.
         f1: The harmonic mean of `sensitivity` and `ppv`.
+
+    Example:
+        >>> fit = glmfit.logit("low ~ age + lwt + smoke", glmfit.datasets.load("birthwt"))
+        >>> print(f"{fit.classification(threshold=0.3).sensitivity:.2f}")
+        0.68
     """
+
+    threshold: float | None
+    confusion: pd.DataFrame
+    accuracy: float
+    balanced_accuracy: float
+    sensitivity: float | pd.Series
+    recall: float | pd.Series
+    specificity: float | pd.Series
+    ppv: float | pd.Series
+    precision: float | pd.Series
+    npv: float | pd.Series
+    f1: float | pd.Series
 
     def __init__(self, judged: Judged, table: Array, threshold: float | None, has_costs: bool) -> None:
         names, outcome = classes.class_names(judged.model), judged.model.spec.outcome.name
@@ -193,7 +237,8 @@ class Classification(Table):
         chosen = range(len(names)) if threshold is None else [1]
         for key, rate in rates.items():
             records += [{"term": key, "outcome": names[j], "estimate": rate[j]} for j in chosen]
-            rows.append([_NAMES[key], *((numbers.estimate(x, 3) or "n/a") * (j in chosen) for j, x in enumerate(rate))])
+            cells = [(numbers.estimate(x, 3) or "n/a") if j in chosen else "" for j, x in enumerate(rate)]
+            rows.append([_NAMES[key], *cells])
         if threshold is None:
             note = "The most probable class is predicted. Each class's rates are against the rest; accuracy is overall."
         else:
@@ -216,8 +261,7 @@ def classification(model: Model, new: Any, threshold: Any, costs: Any) -> Classi
 def validate(model: Model, method: str, repeats: Any, folds: Any, seed: Any) -> Table:
     found = validation.validate(model, method, repeats, folds, seed)
     values = found.frame[["apparent", "optimism", "estimate"]].to_numpy(copy=True)
-    # On its own rows a fit's intercept is 0 but for rounding.
-    values[np.abs(values[:, 0]) < 1e-6 * np.abs(values[:, 1]), 0] = 0
+    values[np.abs(values[:, 0]) < _ROUNDING * np.abs(values[:, 1]), 0] = 0
     names = [_NAMES[term] for term in found.frame["term"]]
     rows = [[name, *(numbers.estimate(x, 3) or "n/a" for x in row)] for name, row in zip(names, values)]
     units = "clusters" if model.spec.sampling.clusters else "rows"

@@ -20,7 +20,14 @@ from glmfit.progress import progress
 from glmfit.report.cautions import overdispersion
 
 OK, ATTENTION, SKIPPED = "ok", "attention", "not checked"
-FEW_EVENTS, HIGH_VIF, TEST_LEVEL, LARGE_SHIFT = 10, 5, 0.05, 1
+# The usual rules of thumb, which docs/checks.md lists.
+#: Events for each slope.
+FEW_EVENTS = 10
+#: A term's variance inflation for each degree of freedom.
+HIGH_VIF = 5
+TEST_LEVEL = 0.05
+#: How far one row may move a coefficient, in standard errors.
+LARGE_SHIFT = 1
 
 #: A status and its sentence, or None where the check has no meaning for the model.
 Verdict = tuple[str, str] | None
@@ -67,7 +74,7 @@ def _convergence(model: Model) -> Verdict:
 
 def _separation(model: Model) -> Verdict:
     if model.separation:
-        return ATTENTION, f"{model.separation}" + " Firth's method was used." * (model.is_firth)
+        return ATTENTION, f"{model.separation}" + (" Firth's method was used." if model.is_firth else "")
     return None if model.family is not None and model.family.link.limits is None else (OK, "None.")
 
 
@@ -79,7 +86,8 @@ def _sample_size(model: Model) -> Verdict:
     text = f"{size:,.0f} {what} for {counted(slopes, 'coefficient')}: {np.floor(10 * each) / 10:,.1f} each."
     if each >= FEW_EVENTS:
         return OK, text
-    firth = ", or firth=True" * (not model.is_firth and model.family is not None and bool(model.family.firth_links))
+    offers_firth = not model.is_firth and model.family is not None and model.family.firth_links
+    firth = ", or firth=True" if offers_firth else ""
     return ATTENTION, f"{text} Below {FEW_EVENTS}, effects tend to be overstated. Use fewer terms{firth}."
 
 

@@ -1,11 +1,12 @@
 """Table: unrounded numbers, and the ways to show them."""
 
-import os
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import pandas as pd
 
@@ -13,18 +14,23 @@ from glmfit.estimands.estimates import Estimates
 from glmfit.report.formats import html, latex, markdown, text, word
 from glmfit.report.plots.forest import forest
 from glmfit.report.sheet import Sheet
+from glmfit.typing import Axes, Document, FilePath
 
-Target = str | os.PathLike[str] | None
 
-
-def _written(content: str, path: Target) -> str:
+def _written(content: str, path: FilePath | None) -> str:
     if path is not None:
         Path(path).write_text(content, encoding="utf-8")
     return content
 
 
 class Table:
-    """Prints as text, shows as HTML in a notebook, exports, and plots."""
+    """A result, as the calls of a fit return it. It prints as text, shows as HTML in a notebook, exports and plots.
+
+    Example:
+        >>> fit = glmfit.logit("low ~ age + lwt + smoke", glmfit.datasets.load("birthwt"))
+        >>> isinstance(fit.odds_ratios(), glmfit.Table)
+        True
+    """
 
     def __init__(
         self,
@@ -48,37 +54,108 @@ class Table:
         return self._sheet if self._preview is None else self._preview()
 
     def to_frame(self) -> pd.DataFrame:
-        """The unrounded numbers, with a plain index."""
+        """The unrounded numbers, without reference rows or notes.
+
+        Returns:
+            A new frame with a plain index.
+
+        Example:
+            >>> fit = glmfit.logit("low ~ age + lwt + smoke", glmfit.datasets.load("birthwt"))
+            >>> fit.odds_ratios().to_frame()["term"].tolist()
+            ['age', 'lwt', 'smoke[T.yes]']
+        """
         return self._frame.copy()
 
-    def with_title(self, title: str) -> "Table":
-        """The same table under another title, which LaTeX takes as its caption."""
+    def with_title(self, title: str) -> Table:
+        """The same table under another title.
+
+        Args:
+            title: The text, which LaTeX takes as its caption.
+
+        Returns:
+            A new `Table`.
+
+        Example:
+            >>> fit = glmfit.logit("low ~ age + lwt + smoke", glmfit.datasets.load("birthwt"))
+            >>> str(fit.odds_ratios().with_title("Risk factors")).splitlines()[0]
+            'Risk factors'
+        """
         numbers = self._frame if self._estimates is None else self._estimates
         return Table(numbers, partial(replace, self._sheet, title=str(title)), draw=self._draw)
 
-    def to_markdown(self, path: Target = None) -> str:
-        """A pipe table with its title and notes, as GitHub, Pandoc and Quarto read it. Also written to any `path`."""
+    def to_markdown(self, path: FilePath | None = None) -> str:
+        """A pipe table with its title and notes, as GitHub, Pandoc and Quarto read it.
+
+        Args:
+            path: A file to write it to as well; by default none.
+
+        Returns:
+            The Markdown.
+
+        Example:
+            >>> fit = glmfit.logit("low ~ age + lwt + smoke", glmfit.datasets.load("birthwt"))
+            >>> text = fit.odds_ratios().to_markdown("table.md")
+        """
         return _written(markdown.to_markdown(self._sheet), path)
 
-    def to_latex(self, path: Target = None) -> str:
-        """A `table` environment. The document needs `\\usepackage{booktabs}`. Also written to any `path`."""
+    def to_latex(self, path: FilePath | None = None) -> str:
+        """A `table` environment, for a document that uses the package booktabs.
+
+        Args:
+            path: A file to write it to as well; by default none.
+
+        Returns:
+            The LaTeX.
+
+        Example:
+            >>> fit = glmfit.logit("low ~ age + lwt + smoke", glmfit.datasets.load("birthwt"))
+            >>> text = fit.odds_ratios().to_latex("table.tex")
+        """
         return _written(latex.to_latex(self._sheet), path)
 
-    def to_html(self, path: Target = None) -> str:
-        """An HTML fragment that takes its colours from the page. Also written to any `path`."""
+    def to_html(self, path: FilePath | None = None) -> str:
+        """An HTML fragment that takes its colours from the page.
+
+        Args:
+            path: A file to write it to as well; by default none.
+
+        Returns:
+            The HTML.
+
+        Example:
+            >>> fit = glmfit.logit("low ~ age + lwt + smoke", glmfit.datasets.load("birthwt"))
+            >>> text = fit.odds_ratios().to_html("table.html")
+        """
         fragment = html.to_html(self._sheet)
         # A fragment cannot declare its encoding, so the file has character references.
         _written(fragment.encode("ascii", "xmlcharrefreplace").decode(), path)
         return fragment
 
-    def to_docx(self, path: Any) -> None:
-        """Write a Word file, or append to an open `docx.Document`. Needs the `word` extra."""
+    def to_docx(self, path: FilePath | IO[bytes] | Document) -> None:
+        """Write a Word table. Needs the `word` extra.
+
+        Args:
+            path: The file to write, or an open `docx.Document` to append to.
+
+        Example:
+            >>> fit = glmfit.logit("low ~ age + lwt + smoke", glmfit.datasets.load("birthwt"))
+            >>> fit.odds_ratios().to_docx("table.docx")
+        """
         word.to_docx(self._sheet, path)
 
-    def plot(self, ax: Any = None) -> Any:
-        """Draw the table on a matplotlib Axes (by default a new one), and return that. Needs the `plot` extra.
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Draw the table. Estimates become a forest plot, on a log axis if they are ratios. Needs the `plot` extra.
 
-        Estimates become a forest plot, on a log axis if they are ratios.
+        Args:
+            ax: The matplotlib Axes to draw on; by default a new one.
+
+        Returns:
+            The Axes.
+
+        Example:
+            >>> fit = glmfit.logit("low ~ age + lwt + smoke", glmfit.datasets.load("birthwt"))
+            >>> fit.odds_ratios().plot().get_xscale()
+            'log'
         """
         return forest(self._sheet, self._frame, ax) if self._draw is None else self._draw(ax)
 
