@@ -1,7 +1,7 @@
 """Logistic regression and other GLMs, from a formula to a paper's table.
 
 Start with `logit` or `glm`. Each returns a `Fit`, whose methods give a `Table` that prints, exports and plots.
-Every call has an example, which assumes `import glmfit`.
+Every call has an example, which assumes `import glmfit` and `import numpy as np`.
 
 Example:
     >>> fit = glmfit.logit("low ~ age + lwt + smoke", glmfit.datasets.load("birthwt"))

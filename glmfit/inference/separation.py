@@ -58,6 +58,7 @@ class Separation:
             A `Separation` that is false.
 
         Example:
+            >>> from glmfit.inference.separation import Separation
             >>> Separation.none(3).kind
             'none'
         """

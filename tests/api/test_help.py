@@ -96,7 +96,7 @@ def test_a_results_attributes_are_typed(cls):
 def test_the_example_runs(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     plt.switch_backend("Agg")
-    names = {"glmfit": glmfit, "np": np} | {cls.__name__: cls for cls in (Separation, GLMClassifier, GLMRegressor)}
+    names = {"glmfit": glmfit, "np": np}
     example = doctest.DocTestParser().get_doctest(inspect.getdoc(CALLS.get(name, glmfit)), names, name, None, 0)
     failed, attempted = doctest.DocTestRunner(verbose=False, optionflags=doctest.ELLIPSIS).run(example)
     plt.close("all")

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-from collections import ChainMap
 from collections.abc import Mapping
-from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -13,180 +10,30 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
 
-from glmfit.api.classes import multinomial
-from glmfit.api.elastic_net import elastic_net
-from glmfit.api.fit import Fit
-from glmfit.api.glm import glm
-from glmfit.api.penalised import PenalisedFit
 from glmfit.arrays import Array
-from glmfit.design.threads import numerical
 from glmfit.errors import (
-    ConvergenceWarning,
     DataError,
-    DataWarning,
-    FormulaError,
-    counted,
     listing,
     optional,
     plain,
-    warn,
 )
-from glmfit.families import Binomial, Family, Link, NegativeBinomial, resolve_family
+from glmfit.families import Binomial, Family, Link, resolve_family
 from glmfit.formula.columns import match_levels
-from glmfit.formula.frames import as_frame
-from glmfit.formula.parse import parse
-from glmfit.formula.quoting import bare_name, hide_names, quote, without_strings
-from glmfit.models.glm.negative_binomial import best_theta
-from glmfit.models.glm.problem import fractional_counts
 from glmfit.typing import Data, FamilyName, LinkName
 
 if not TYPE_CHECKING:
     optional("sklearn", "sklearn")
 
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
-# θ is nearly orthogonal to the coefficients, so a few rounds settle it far within its standard error.
-_THETA_ROUNDS, _THETA_TOLERANCE = 50, 1e-6
+from glmfit.sklearn.estimator import Estimator, read_weights
 
-
-class _Estimator(BaseEstimator):
-    formula: str | None
-    link: Any
-    alpha: float | None
-    l1_ratio: float
-    options: Mapping[str, Any] | None
-    result_: Fit | PenalisedFit
-
-    def _columns(self, x: Any, reset: bool) -> Mapping[str, Any]:
-        """X as named columns. Only a formula can take labels, so without one it must all be numbers."""
-        if self.formula is not None and hasattr(x, "columns"):
-            validate_data(self, x, reset=reset, skip_check_array=True)
-            return as_frame(x).columns()
-        try:
-            x = validate_data(self, x, reset=reset, dtype=float, ensure_min_samples=2 if reset else 1)
-        except ValueError as error:
-            if "string to float" not in str(error):
-                raise
-            raise DataError(
-                f"X holds text ({error}). To use it as a factor, pass a data frame and give formula=, as in "
-                "formula='.' for every column."
-            ) from error
-        return dict(zip(getattr(self, "feature_names_in_", [f"x{j}" for j in range(x.shape[1])]), x.T))
-
-    def _target(self, y: Any, dtype: Any) -> Array:
-        if y is None:
-            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        return column_or_1d(check_array(y, dtype=dtype, ensure_2d=False, input_name="y"), warn=True)
-
-    def _full_formula(self, columns: Mapping[str, Any]) -> tuple[str, str]:
-        """The formula with its outcome, and the outcome's name."""
-        if self.formula is not None and "~" in without_strings(hide_names(self.formula)[0]).strip()[1:]:
-            outcome = parse(self.formula).outcome
-            if len(outcome) > 1 or (name := bare_name(outcome[0])) is None:
-                raise FormulaError(
-                    f"The outcome is the y that is passed to fit, so the left of {self.formula!r} can only name it. "
-                    "Transform y itself, or use TransformedTargetRegressor."
-                )
-            return self.formula, name
-        name = "y"
-        while name in columns:
-            name += "_"
-        return f"{quote(name)} ~ {(self.formula or '.').strip().removeprefix('~').strip()}", name
-
-    def _fit(self, columns: Mapping[str, Any], y: Any, sample_weight: Any, family: Any, **options: Any) -> Self:
-        formula, name = self._full_formula(columns)
-        if fixed := sorted({"event", "reference"} & set(self.options or ())):
-            raise ValueError(f"options cannot set {fixed[0]!r}, as scikit-learn fixes the classes' order. Recode y.")
-        options |= {"missing": "raise", **(self.options or {})}
-        if sample_weight is not None:
-            if options.get("var_weights") is not None:
-                raise ValueError("sample_weight is the model's var_weights, which options sets too. Leave out one.")
-            options["var_weights"] = _weights(sample_weight)
-        data = ChainMap({name: y}, columns)  # type: ignore[arg-type]
-        result: Any
-        token = fractional_counts.set(True)
-        try:
-            if self.alpha != 0:
-                result = self._penalised(formula, data, family, options)
-            elif family == "multinomial":
-                result = multinomial(formula, data, **options)
-            else:
-                result = glm(formula, data, family, self.link, **options)
-        finally:
-            fractional_counts.reset(token)
-        self.result_ = result
-        model = result._model
-        # In a fold, a rare indicator may be 0 throughout. The fit has warned of it, and its effect is taken as 0.
-        unaliased = replace(model.coefficients, aliases=model.coefficients.aliases[:0])
-        self._scorer = type(result)(replace(model.without_rows(), coefficients=unaliased))
-        linear = model.predictor.linear(
-            np.where(np.isinf(model.coefficients.params), model.coefficients.params, model.coefficients.values)
-        )
-        has_intercept = int(model.spec.has_intercept)
-        self.coef_, self.intercept_ = linear[:, has_intercept:], linear[:, :has_intercept].sum(axis=1)
-        return self
-
-    def _penalised(self, formula: str, data: Any, family: Any, options: dict[str, Any]) -> Any:
-        fit = partial(elastic_net, formula, data, l1_ratio=self.l1_ratio, alpha=self.alpha)
-        family = family if family == "multinomial" else resolve_family(family, self.link)
-        if not isinstance(family, NegativeBinomial):
-            return fit(family, **options)
-        theta = options.pop("theta", None if family.estimates_theta else family.theta)
-        if theta is not None:
-            return fit(NegativeBinomial(theta, family.link), **options)
-        # The coefficients and θ are fitted in turn, as they are without a penalty.
-        theta = 1.0
-        for _ in range(_THETA_ROUNDS):
-            result = fit(NegativeBinomial(theta, family.link), **options)
-            rows, values = result._model.rows_for("θ"), result._model.coefficients.values
-            better = best_theta(rows, family.with_theta(theta), values)
-            if better is None or abs(better / theta - 1) < _THETA_TOLERANCE:
-                return result
-            theta = better
-        warn("The negative binomial's θ did not settle. Give it, as in options={'theta': 2}.", ConvergenceWarning)
-        return result
-
-    def _predicted(self, x: Any, scale: str = "response") -> Array:
-        check_is_fitted(self)
-        family = self._scorer._model.family
-        is_unbounded = scale == "response" and family is not None and family.link.limits != family.mean_range
-        means = self._scorer.predict(self._columns(x, reset=False), "link" if is_unbounded else scale).to_numpy(
-            copy=True
-        )
-        if len(rows := np.flatnonzero(np.isnan(means).reshape(len(means), -1).any(axis=1))):
-            raise DataError(
-                f"There is no prediction for {counted(len(rows), 'row')} of X, at {listing(rows)}: a value is missing "
-                "(NaN), or the fit does not determine one. Impute missing values first, as with SimpleImputer."
-            )
-        return _possible_means(family, means) if is_unbounded else means
+__all__ = ["GLMClassifier", "GLMRegressor"]
 
 
-@numerical
-def _possible_means(family: Family, eta: Array) -> Array:
-    """scikit-learn needs a prediction for every row, so one beyond the family's range is put at its edge."""
-    means, (lowest, highest) = family.link.inverse(eta), family.mean_range
-    if (outside := ~((means >= lowest) & (means <= highest))).any():
-        edges = np.array(family.mean_range)
-        means[outside] = edges[np.abs(eta[outside, None] - family.link.apply(edges)).argmin(axis=1)]
-        warn(
-            f"The {family.link.name} link gives {counted(int(outside.sum()), 'row')} of X a mean that the "
-            f"{family.name} family cannot have, so the edge of its range is predicted. Consider another link.",
-            DataWarning,
-        )
-    return means
-
-
-def _weights(sample_weight: Any) -> Array:
-    weights = check_array(sample_weight, dtype=float, ensure_2d=False, input_name="sample_weight")
-    if not weights.any():
-        raise DataError("Every sample weight is zero, so there is nothing to fit.")
-    return np.asarray(weights)
-
-
-class GLMClassifier(ClassifierMixin, _Estimator):
+class GLMClassifier(ClassifierMixin, Estimator):
     """Logistic regression for two classes, and multinomial regression for more.
 
     Args:
@@ -234,6 +81,7 @@ class GLMClassifier(ClassifierMixin, _Estimator):
             The estimator itself.
 
         Example:
+            >>> from glmfit.sklearn import GLMClassifier
             >>> data = glmfit.datasets.load("pima")
             >>> model = GLMClassifier("glu + bmi").fit(data, data["diabetes"])
             >>> model.classes_.tolist()
@@ -242,7 +90,7 @@ class GLMClassifier(ClassifierMixin, _Estimator):
         columns, y = self._columns(X, reset=True), self._target(y, None)
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
-        weights = None if sample_weight is None else _weights(sample_weight)
+        weights = None if sample_weight is None else read_weights(sample_weight)
         present = np.unique(codes[weights > 0] if weights is not None and weights.shape == codes.shape else codes)
         if len(present) < 2:
             raise DataError(f"y has only one class, {listing(self.classes_[present])}. A classifier needs two or more.")
@@ -275,6 +123,7 @@ class GLMClassifier(ClassifierMixin, _Estimator):
             With two classes, the linear predictor, which is above 0 for the second. With more, log-probabilities.
 
         Example:
+            >>> from glmfit.sklearn import GLMClassifier
             >>> data = glmfit.datasets.load("pima")
             >>> model = GLMClassifier("glu + bmi").fit(data, data["diabetes"])
             >>> model.decision_function(data[:2]).round(2)
@@ -299,6 +148,7 @@ class GLMClassifier(ClassifierMixin, _Estimator):
             An array with a column for each of `classes_`.
 
         Example:
+            >>> from glmfit.sklearn import GLMClassifier
             >>> data = glmfit.datasets.load("pima")
             >>> model = GLMClassifier("glu + bmi").fit(data, data["diabetes"])
             >>> model.predict_proba(data[:1]).round(2)
@@ -322,6 +172,7 @@ class GLMClassifier(ClassifierMixin, _Estimator):
             One of `classes_` for each row.
 
         Example:
+            >>> from glmfit.sklearn import GLMClassifier
             >>> data = glmfit.datasets.load("pima")
             >>> model = GLMClassifier("glu + bmi").fit(data, data["diabetes"])
             >>> model.predict(data[:2]).tolist()
@@ -331,7 +182,7 @@ class GLMClassifier(ClassifierMixin, _Estimator):
         return self.classes_[best]
 
 
-class GLMRegressor(RegressorMixin, _Estimator):
+class GLMRegressor(RegressorMixin, Estimator):
     """A generalised linear model of the mean.
 
     Args:
@@ -381,6 +232,7 @@ class GLMRegressor(RegressorMixin, _Estimator):
             The estimator itself.
 
         Example:
+            >>> from glmfit.sklearn import GLMRegressor
             >>> data = glmfit.datasets.load("quine")
             >>> model = GLMRegressor("Eth + Sex", family="quasipoisson").fit(data, data["Days"])
             >>> model.coef_.round(2)
@@ -412,6 +264,7 @@ class GLMRegressor(RegressorMixin, _Estimator):
             One number for each row.
 
         Example:
+            >>> from glmfit.sklearn import GLMRegressor
             >>> data = glmfit.datasets.load("quine")
             >>> model = GLMRegressor("Eth + Sex", family="quasipoisson").fit(data, data["Days"])
             >>> model.predict(data[:1]).round(1)
