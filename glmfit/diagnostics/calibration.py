@@ -15,11 +15,20 @@ from glmfit.estimands.estimates import wald_frame
 from glmfit.families import Binomial
 from glmfit.hypotheses.distributions import critical_value
 from glmfit.models.glm.likelihood import GlmLikelihood
+from glmfit.models.problem import LARGEST_SCALE
 from glmfit.separation.cone import proves_overlap
 from glmfit.solvers.newton import Solution, newton
 
 # Risks of exactly 0 or 1 are held this far inside, so that they have log odds.
 _EDGE = 1e-15
+# The risks are a near start for their own recalibration, so a fit that needs more iterations is running to infinity.
+_MAX_ITER = 60
+# Equal rows' risks can differ in their last bits. Rounded to this many decimals, they fall in one group.
+_RISK_DECIMALS = 13
+# The smooth curve has four knots, so it needs more groups than that.
+_KNOTS, _FEWEST_GROUPS = (0, 1 / 3, 2 / 3, 1), 5
+# It is drawn through this many points, between these quantiles of the risks, so that no lone risk stretches it.
+_CURVE_POINTS, _CURVE_RANGE = 100, (0.002, 0.998)
 
 
 def log_odds(risk: Array) -> Array:
@@ -50,11 +59,11 @@ def _recalibrated(scored: Scored, columns: list[Array]) -> tuple[GlmLikelihood, 
     block = replace(scored.block, design=design, offset=log_odds(scored.risk))
     size = scored.events.sum() + scored.others.sum()
     likelihood = GlmLikelihood(
-        MemorySource(block.pieces()), min(size, 1e6), 0.0, Binomial(), scored.events.sum() / size
+        MemorySource(block.pieces()), min(size, LARGEST_SCALE), 0.0, Binomial(), scored.events.sum() / size
     )
     if not _can_shift(scored):
         return likelihood, None
-    found = newton(likelihood, np.zeros(design.width), max_iter=60)
+    found = newton(likelihood, np.zeros(design.width), max_iter=_MAX_ITER)
     return likelihood, found if found.converged and (not columns or proves_overlap(likelihood, found)) else None
 
 
@@ -66,8 +75,8 @@ def intercept_and_slope(scored: Scored, with_errors: bool = True) -> tuple[Array
         if found is not None:
             values[k] = found.coef[k] + k
             if with_errors:
-                spread = scored.covariance(likelihood, found.coef, found.information)
-                errors[k], df = np.linalg.norm(spread.root[:, k]), spread.df
+                covariance = scored.covariance(likelihood, found.coef, found.information)
+                errors[k], df = np.linalg.norm(covariance.root[:, k]), covariance.df
     return values, errors, df
 
 
@@ -84,10 +93,10 @@ class Agreement:
 def agreement(scored: Scored, groups: int, level: float, is_new: bool) -> Agreement:
     values, errors, df = intercept_and_slope(scored)
     line = wald_frame({"term": ["intercept", "slope"]}, values, errors, df, level, null=np.array([0, 1]))
-    codes = grouped(scored.risk.round(13), scored.block.weights, groups, "groups")
+    codes = grouped(scored.risk.round(_RISK_DECIMALS), scored.block.weights, groups, "groups")
     weights = scored.events + scored.others
     size, events, expected = (np.bincount(codes, part) for part in (weights, scored.events, weights * scored.risk))
-    # Two degrees of freedom went into fitting the model's own rows.
+    # Hosmer and Lemeshow's rule: the statistic has two degrees of freedom fewer on the rows of the fit.
     degrees = len(size) - (0 if is_new else 2)
     gaps = (events - expected) ** 2
     chi2 = np.where(gaps > 0, gaps / (expected * (1 - expected / size)), 0).sum()
@@ -106,23 +115,27 @@ def agreement(scored: Scored, groups: int, level: float, is_new: bool) -> Agreem
 
 
 def _wilson(rates: Array, size: Array, level: float) -> dict[str, Array]:
+    """Wilson's score interval for a proportion."""
     prior = critical_value(level) ** 2 / size
-    middle, reach = rates + prior / 2, np.sqrt(prior * rates * (1 - rates) + prior**2 / 4)
-    return {"conf_low": np.maximum((middle - reach) / (1 + prior), 0), "conf_high": (middle + reach) / (1 + prior)}
+    middle, half_width = rates + prior / 2, np.sqrt(prior * rates * (1 - rates) + prior**2 / 4)
+    return {
+        "conf_low": np.maximum((middle - half_width) / (1 + prior), 0),
+        "conf_high": (middle + half_width) / (1 + prior),
+    }
 
 
 def _smooth(scored: Scored, centres: Array, level: float) -> pd.DataFrame:
     columns = ["predicted", "observed", "conf_low", "conf_high"]
-    if len(centres) < 5:
+    if len(centres) < _FEWEST_GROUPS:
         return pd.DataFrame(columns=columns, dtype=float)
-    knots = np.quantile(log_odds(centres), [0, 1 / 3, 2 / 3, 1])
+    knots = np.quantile(log_odds(centres), _KNOTS)
     x = log_odds(scored.risk)
     likelihood, found = _recalibrated(scored, [x, *spline_columns(x, knots)])
     if found is None:
         return pd.DataFrame(columns=columns, dtype=float)
-    risks = np.interp(np.linspace(0, 1, 100), [0, 1], np.quantile(scored.risk, [0.002, 0.998]))
+    risks = np.interp(np.linspace(0, 1, _CURVE_POINTS), [0, 1], np.quantile(scored.risk, _CURVE_RANGE))
     design = np.array([np.ones(len(risks)), log_odds(risks), *spline_columns(log_odds(risks), knots)])
-    spread = scored.covariance(likelihood, found.coef, found.information)
+    covariance = scored.covariance(likelihood, found.coef, found.information)
     eta = design[1] + found.coef @ design
-    reach = critical_value(level, spread.df) * np.linalg.norm(spread.root @ design, axis=0)
-    return pd.DataFrame(dict(zip(columns, [risks, *special.expit([eta, eta - reach, eta + reach])])))
+    half_width = critical_value(level, covariance.df) * np.linalg.norm(covariance.root @ design, axis=0)
+    return pd.DataFrame(dict(zip(columns, [risks, *special.expit([eta, eta - half_width, eta + half_width])])))

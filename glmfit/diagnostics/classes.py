@@ -69,7 +69,7 @@ def confusion(judged: Judged, threshold: float | None) -> Array:
     def part(block: Block) -> Array:
         predicted = choices(judged.means(block), threshold)
         if threshold is None:
-            return np.bincount(block.y * count + predicted, block.weights, count**2).reshape(count, count) * 1.0
+            return np.bincount(block.y * count + predicted, block.weights, count**2).reshape(count, count).astype(float)
         return np.array([np.bincount(predicted, weighted(y, block.weights), 2) for y in (1 - block.y, block.y)])
 
     return judged.chunks.split(Block.pieces).sum(part)

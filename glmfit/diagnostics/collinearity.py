@@ -1,4 +1,4 @@
-"""Fox and Monette's generalised variance inflation factors."""
+"""Fox and Monette's (1992) generalised variance inflation factors."""
 
 import numpy as np
 import pandas as pd
@@ -21,9 +21,8 @@ def _root(model: Model) -> tuple[Array, Array]:
     if model.covariance.kind != "fisher" or not np.isfinite(root).all():
         maximum = model.maximum_for("vif()")
         root = maximum.problem.expand(maximum.solution.information.root)
-    return root[:, np.isfinite(model.coefficients.params)], model.coefficients.index.columns[
-        np.isfinite(model.coefficients.params)
-    ]
+    is_estimated = np.isfinite(model.coefficients.params)
+    return root[:, is_estimated], model.coefficients.index.columns[is_estimated]
 
 
 def _log_det(columns: Array) -> float:

@@ -10,6 +10,14 @@ from glmfit.arrays import Array
 from glmfit.diagnostics.scored import Scored
 from glmfit.estimands.estimates import wald_frame
 
+# Equal rows' risks can differ in their last bits, by where they stand in a block. Risks within this share of their
+# distance from 0 or 1 are ties all the same.
+_TIED = 1e-13
+# Near 1 the spacing of floats does not shrink, so this is added to the distance.
+_LEAST_DISTANCE = 1e-2
+# A smaller error is rounding: a perfect ranking has no spread of placements, which is no proof of a perfect model.
+_NO_ERROR = 1e-14
+
 
 @dataclass(frozen=True, eq=False)
 class Ranking:
@@ -25,8 +33,7 @@ class Ranking:
     def of(cls, scored: Scored) -> "Ranking":
         order = np.argsort(scored.risk)
         ordered = scored.risk[order]
-        # Equal rows can differ in their last bits, by where they stand in a block. They are ties all the same.
-        starts = np.append(True, np.diff(ordered) > 1e-13 * np.minimum(ordered[1:], 1 - ordered[1:] + 1e-2))
+        starts = np.append(True, np.diff(ordered) > _TIED * np.minimum(ordered[1:], 1 - ordered[1:] + _LEAST_DISTANCE))
         places = np.empty(len(order), np.intp)
         places[order] = np.cumsum(starts) - 1
         return cls(ordered[starts], np.bincount(places, scored.events), np.bincount(places, scored.others), places)
@@ -63,10 +70,9 @@ def area_frame(scored: Scored, ranking: Ranking, keys: dict[str, Any], level: fl
             sum(gap**2 @ weights / (size * (size - 1)) if size > 1 else np.nan for gap, weights, size in parts)
         )
     else:
-        # Obuchowski's form: the same placements, summed within each independent unit.
+        # Obuchowski's (1997) form: the same placements, summed within each independent unit.
         rows = zip(gaps, (scored.events, scored.others), sizes)
         error, df = scored.error_of_sum(np.sum([gap[ranking.places] * w / size for gap, w, size in rows], axis=0))
-    # A perfect ranking has no spread of placements, which is no proof of a perfect model.
-    error = error if error > 1e-14 else np.nan
+    error = error if error > _NO_ERROR else np.nan
     frame = wald_frame(keys, np.array([area]), np.array([error]), df, level, null=0.5)
     return frame.assign(**{name: frame[name].clip(0, 1) for name in ("conf_low", "conf_high")})

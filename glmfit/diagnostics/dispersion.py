@@ -21,6 +21,8 @@ _HARMFUL = 1.1
 _FALSE_ALARMS = 0.01
 # Added to each row's variance where it divides, so that one event in a row that expects none proves nothing.
 _SPARSE = 0.5
+# The score's skewness is taken to be at least this, so that the matching χ² has finite degrees of freedom.
+_LEAST_SKEWNESS = 1e-3
 
 
 class Dispersion(NamedTuple):
@@ -67,7 +69,7 @@ def _score_test(model: Model) -> list[float]:
         hats = np.clip(np.nan_to_num(likelihood.leverages(coef, covariance, block)), 0, 1)
         # A single trial cannot vary more than it does, so its share is 0.
         share = np.maximum(1 - 1 / size, 0) if isinstance(family, Binomial) else 1.0
-        weight = (share > 0) / (variance + _SPARSE)
+        weight = np.where(share > 0, 1 / (variance + _SPARSE), 0.0)
         score = weight * (gap**2 - skew * gap - variance + hats * variance * share)
         second = 2 * (weight * variance) ** 2 * share * (1 - hats)
         third = 2 * second * weight * (skew**2 + 2 * variance * np.maximum(2 * share - 1, 0))
@@ -76,6 +78,6 @@ def _score_test(model: Model) -> list[float]:
     score, second, third, squares, expected = likelihood.blocks.sum(sums)
     if not second > 0:
         return [1.0, 1.0]
-    degrees = 8 * second**3 / max(third, 1e-3 * second**1.5) ** 2
+    degrees = 8 * second**3 / max(third, _LEAST_SKEWNESS * second**1.5) ** 2
     chi2 = max(degrees + score * np.sqrt(2 * degrees / second), 0)
     return [float(squares / expected), float(special.chdtrc(degrees, chi2))]

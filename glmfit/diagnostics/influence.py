@@ -1,4 +1,7 @@
-"""Leverage and influence. With frequency weights, a row's values are those of any one of its repeats."""
+"""Leverage and influence.
+
+With frequency weights, a row's values are those of one of the rows that it stands for.
+"""
 
 import itertools
 from dataclasses import dataclass
@@ -21,11 +24,12 @@ from glmfit.models.kind import Ability
 
 @dataclass(frozen=True, eq=False)
 class Influence:
-    """Pregibon's one-step measures, for blocks of the likelihood."""
+    """Pregibon's (1981) one-step measures, for blocks of the likelihood."""
 
     model: Model
     likelihood: GlmLikelihood
     coef: Array
+    #: The inverse information.
     form: QuadraticForm
 
     @classmethod
@@ -35,9 +39,8 @@ class Influence:
         model.require_inference(task)
         maximum = model.maximum_for(task)
         assert isinstance(maximum.likelihood, GlmLikelihood)
-        return cls(
-            model, maximum.likelihood, maximum.solution.coef, QuadraticForm(maximum.solution.information.inverse())
-        )
+        solution = maximum.solution
+        return cls(model, maximum.likelihood, solution.coef, QuadraticForm(solution.information.inverse()))
 
     @cached_property
     def _per_error(self) -> Array:
@@ -48,13 +51,12 @@ class Influence:
         """Rows: leverage, Cook's distance, and on request the scaled change in each coefficient."""
         score, weight = self.likelihood.working(self.coef, block)
         frequencies = 1.0 if block.frequencies is None else block.frequencies
-        spread = block.design.quadratic(self.form)
-        leverage = np.minimum(weight / frequencies * spread, 1)
+        eta_variance = block.design.quadratic(self.form)
+        leverage = np.minimum(weight / frequencies * eta_variance, 1)
         # A row with leverage 1 alone determines a coefficient, so there is no fit without it to compare with.
         residual = np.where(leverage < 1 - FULL_LEVERAGE, score / frequencies / (1 - leverage), np.nan)
-        found = np.array(
-            [leverage, residual * residual * spread / (self.model.coefficients.rank * self.model.covariance.dispersion)]
-        )
+        scale = self.model.coefficients.rank * self.model.covariance.dispersion
+        found = np.array([leverage, residual * residual * eta_variance / scale])
         return np.vstack([found, block.design.dot(self._per_error) * residual]) if dfbetas else found
 
 
@@ -83,12 +85,12 @@ def influential_rows(model: Model, shift: float) -> tuple[list[Influential], flo
     has_error = np.isfinite(model.bse)
     names = np.array(model.coefficients.index.names)[has_error]
 
-    def survey(block: Block) -> tuple[float, list[Influential]]:
+    def in_block(block: Block) -> tuple[float, list[Influential]]:
         distances = found.measures(block)[1]
         suspects = block.take(np.flatnonzero(~(distances * slack <= shift**2)))
         shifts = np.nan_to_num(np.abs(found.measures(suspects, True)[2:]), nan=np.inf)[has_error]
         rows = map(Influential, shifts.max(axis=0).tolist(), suspects.rows.index, names[shifts.argmax(axis=0)])
         return np.nanmax(np.append(distances, 0)), [row for row in rows if row.shift > shift]
 
-    distances, rows = zip(*found.likelihood.blocks.collect(survey))
+    distances, rows = zip(*found.likelihood.blocks.collect(in_block))
     return sorted(itertools.chain(*rows), key=lambda row: -row.shift), max(distances)

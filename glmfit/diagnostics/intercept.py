@@ -20,7 +20,7 @@ _TASK = "correct_intercept()"
 
 @numerical
 def recentred(model: Model) -> Model:
-    """FLIC, for a fit that has not had it."""
+    """Re-estimate the intercept with the slopes held (FLIC), unless that has been done."""
     _require_correctable(model)
     if model.estimation.is_recentred:
         return model
@@ -33,6 +33,7 @@ def recentred(model: Model) -> Model:
 
 @numerical
 def for_population(model: Model, negatives_kept: Any, prevalence: Any) -> Model:
+    """King and Zeng's (2001) prior correction of the intercept, for case-control sampling."""
     _require_correctable(model)
     if negatives_kept is not None and prevalence is not None:
         raise ValueError("Give either negatives_kept= or prevalence=, not both.")

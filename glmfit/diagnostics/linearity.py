@@ -16,6 +16,7 @@ from glmfit.covariance.choice import covariance_at
 from glmfit.design.block import Block
 from glmfit.design.cholesky import Cholesky
 from glmfit.design.matrix import Design
+from glmfit.design.source import Source
 from glmfit.design.threads import numerical
 from glmfit.errors import DataError
 from glmfit.estimands.increments import factor_samples, factor_values, is_flag, is_straight
@@ -27,8 +28,10 @@ from glmfit.inference.estimation import covariance_point
 from glmfit.inference.model import Model
 from glmfit.progress import progress
 
-#: Harrell's quantiles for four knots, and the extremes for data so tied that those coincide.
+#: Harrell's quantiles for four knots.
 KNOTS = np.array([0.05, 0.35, 0.65, 0.95])
+# Below this pivot, the spline's columns repeat the model's own but for rounding.
+_ALIASED = 1e-11
 
 
 def spline_columns(x: Array, knots: Array) -> Array:
@@ -62,14 +65,21 @@ def linearity(model: Model) -> pd.DataFrame:
     return test_frame({"term": [f.name for f in factors]}, found)
 
 
+def _knots_to_try(chunks: Source[Block], factor: Factor) -> list[Array]:
+    """All the knots, and then just three, as few distinct values may not support every column. A spline needs three."""
+    found = quantiles(factor_samples(chunks, factor, "frequencies"), np.array([*KNOTS, 0, 1]))
+    knots = np.unique(found[: len(KNOTS)])
+    if len(knots) < 3:
+        # The data are so tied that the quantiles coincide, so add the extremes.
+        knots = np.unique(found)
+    if len(knots) < 3:
+        return []
+    return [knots] if len(knots) == 3 else [knots, knots[[0, len(knots) // 2, -1]]]
+
+
 def _test(model: Model, factor: Factor) -> Test:
     maximum = model.maximum_for("linearity()")
-    found = quantiles(
-        factor_samples(maximum.problem.model_frame.chunks, factor, "frequencies"), np.array([*KNOTS, 0, 1])
-    )
-    knots = np.unique(found[:4] if len(np.unique(found[:4])) >= 3 else found)
-    # Few distinct values may not support every column, so try again with one.
-    for tried in [knots] * (len(knots) > 3) + [knots[[0, len(knots) // 2, -1]]] * (len(knots) > 2):
+    for tried in _knots_to_try(maximum.problem.model_frame.chunks, factor):
         wide = maximum.likelihood.on(maximum.likelihood.blocks.map(partial(_widened, factor, tried)))
         rank = maximum.basis.rank
         embedded = maximum.likelihood.embed(np.eye(rank, rank + len(tried) - 2))
@@ -77,7 +87,7 @@ def _test(model: Model, factor: Factor) -> Test:
         point = wide(coef, True)
         assert point.curvature is not None
         information = Cholesky(point.curvature)
-        if information.least_pivot < 1e-11:
+        if information.least_pivot < _ALIASED:
             continue
         step = information.solve(point.score)
         # Scores taken before the step would count the curvature itself as noise, and few clusters could never show it.

@@ -1,4 +1,4 @@
-"""Residuals. With frequency weights, a row's is that of any one of its repeats."""
+"""Residuals. With frequency weights, a row's is that of one of the rows that it stands for."""
 
 from collections.abc import Callable
 from functools import partial
@@ -19,6 +19,8 @@ from glmfit.families import Family, NegativeBinomial
 from glmfit.inference.model import Model
 
 KINDS = ("response", "pearson", "deviance", "quantile")
+# By default there are √n bins, as Gelman and Hill (2007) advise, but enough to show a shape and few enough to read.
+_FEWEST_BINS, _MOST_BINS = 5, 50
 
 
 def require_glm(model: Model, task: str, alternative: str) -> Family:
@@ -30,7 +32,7 @@ def require_glm(model: Model, task: str, alternative: str) -> Family:
 
 
 def own_predictor(model: Model, block: Block) -> Array:
-    """The η that fits the training rows: without any correction for their sampling."""
+    """The η that fits the model's own rows: without any correction for their sampling."""
     return linear_predictors(model, block.design, block.offset)[0] - model.estimation.sampling_shift
 
 
@@ -72,7 +74,8 @@ def _residuals(family: Family, kind: str, eta: Array, block: Block) -> Array:
 
 
 def _normal_scores(tails: Array, uniform: Array) -> Array:
-    """Dunn and Smyth's residuals from P(Y < y), P(Y ≤ y), P(Y > y) and P(Y ≥ y). The smaller tail keeps its digits."""
+    """Dunn and Smyth's (1996) residuals from P(Y < y), P(Y ≤ y), P(Y > y) and P(Y ≥ y)."""
+    # Each comes from the smaller tail, which keeps its digits.
     lower, upper = tails[0] + uniform * (tails[1] - tails[0]), tails[3] + uniform * (tails[2] - tails[3])
     return np.where(lower < upper, special.ndtri(lower), -special.ndtri(upper))
 
@@ -115,9 +118,10 @@ def _count_tails(model: Model, family: Family, k: Array, mu: Array, trials: Any)
     if isinstance(family, NegativeBinomial) and "var_weights" not in roles:
         share = mu / (mu + family.theta)
         return [special.betaincc(k + 1, family.theta, share), special.betainc(k + 1, family.theta, share)]
+    with_weights = " with var_weights" if "var_weights" in roles else ""
     raise ValueError(
         f"Quantile residuals need the outcome's distribution function, and glmfit has none for the {family.name} "
-        f"family{' with var_weights' * ('var_weights' in roles)}. Use residuals('deviance')."
+        f"family{with_weights}. Use residuals('deviance')."
     )
 
 
@@ -129,9 +133,9 @@ def binned_residuals(model: Model, values: Callable[[Block], Array] | None, bins
     block = only(model.rows_for("Binned residuals"), "Binned residuals")
     mu = family.link.inverse(own_predictor(model, block))
     x, weights = mu if values is None else values(block), weighted(np.ones(len(mu)), block.weights)
-    codes = grouped(
-        x, block.averaging_weights, int(np.clip(np.sqrt(model.sample.nobs), 5, 50)) if bins is None else bins, "bins"
-    )
+    if bins is None:
+        bins = int(np.clip(np.sqrt(model.sample.nobs), _FEWEST_BINS, _MOST_BINS))
+    codes = grouped(x, block.averaging_weights, bins, "bins")
     variances = weights * family.variance(mu) * (block.precision if model.spec.sampling.is_weighted else 1)
     size, middle, gap, variance = (
         np.bincount(codes, v) for v in (weights, weights * x, weights * (block.y - mu), variances)

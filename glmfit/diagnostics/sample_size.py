@@ -30,7 +30,7 @@ def limiting_sample(model: Model) -> LimitingSample | None:
         return block.frequencies if spec.sampling.is_weighted else block.weights
 
     if (classes := model.predictor.outcomes) is not None:
-        sizes = chunks.sum(lambda block: np.bincount(block.y, units(block), len(classes)) * 1.0)
+        sizes = chunks.sum(lambda block: np.bincount(block.y, units(block), len(classes)).astype(float))
         if model.predictor.is_ordered:
             sizes, what = np.array([sizes.sum() - sizes.max()]), "rows outside the largest class"
         else:

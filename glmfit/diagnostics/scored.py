@@ -1,4 +1,4 @@
-"""Predicted probabilities beside what happened, for the training rows or for new ones."""
+"""Predicted probabilities beside what happened, for the rows of the fit or for new ones."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -26,6 +26,11 @@ from glmfit.formula.spec import WEIGHTS, Spec
 from glmfit.inference.model import Model
 from glmfit.models.glm.likelihood import GlmLikelihood
 from glmfit.models.kind import Ability
+
+# More groups than this could not be told apart in a table or a plot.
+_MOST_GROUPS = 1000
+# Sampling weights have no scale of their own, and quantiles count ranks. At this total, one rank is negligible.
+_TOTAL_WEIGHT = 1e9
 
 
 def has_risks(model: Model) -> bool:
@@ -93,7 +98,8 @@ class Judged:
             if -1 in chosen:
                 raise ValueError(f"outcome={outcome!r} is none of the classes {listing(classes, 12)}.")
             found = {
-                classes[j]: Scored(means[j], replace(block, y=(block.y == j) * 1.0), self.sampling) for j in chosen
+                classes[j]: Scored(means[j], replace(block, y=(block.y == j).astype(float)), self.sampling)
+                for j in chosen
             }
         for name, scored in found.items():
             if not (scored.events.any() and scored.others.any()):
@@ -142,11 +148,10 @@ class Scored:
 
 def grouped(values: Array, weights: Array | None, count: Any, option: str) -> Array:
     """Each value's group, from 0 upwards, among about `count` groups cut at quantiles. Ties stay together."""
-    if not (isinstance(count, Integral) and 2 <= int(count) <= 1000):
-        raise ValueError(f"{option}={count!r} must be a whole number from 2 to 1,000.")
+    if not (isinstance(count, Integral) and 2 <= int(count) <= _MOST_GROUPS):
+        raise ValueError(f"{option}={count!r} must be a whole number from 2 to {_MOST_GROUPS:,}.")
     if weights is not None and not np.array_equal(weights, np.rint(weights)):
-        # Sampling weights have no scale of their own, and quantiles count ranks.
-        weights = weights * (1e9 / weights.sum())
+        weights = weights * (_TOTAL_WEIGHT / weights.sum())
     cuts = quantiles(MemorySource([Sample((values,), weights)]), np.arange(1, int(count)) / int(count))
     codes = np.searchsorted(np.unique(cuts), values)
     return (np.cumsum(np.bincount(codes) > 0) - 1)[codes]

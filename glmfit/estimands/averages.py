@@ -18,13 +18,21 @@ from glmfit.design.source import Source
 from glmfit.estimands.limits import at_limit
 from glmfit.estimands.variables import factor_slope
 from glmfit.formula.rows import Rows, constant
+from glmfit.formula.spec import Spec
 from glmfit.inference.model import Model
 
 #: Values (m, J), and their Jacobians (m, J, P) in the coefficients. A value is NaN if a row of it has no limit.
 Sums = tuple[Array, Array]
+# Within a radius r, Chebyshev interpolation of the logistic curve, whose poles are at ±iπ, has an error of about
+# exp(−nodes × arcsinh(π / r)). This exponent gives 13 digits.
+_LOG_ACCURACY = 30
+# Interpolating is worth it with fewer nodes than this share of the scenarios.
+_MOST_NODES = 0.9
+# It is accepted if the series' last two coefficients, which estimate its error, are below this share of the sums.
+_INTERPOLATION_ERROR = 1e-11
 
 
-def _settled(model: Model, design: Design, eta: Array) -> tuple[Array, Array | float]:
+def _limit_of_eta(model: Model, design: Design, eta: Array) -> tuple[Array, Array | float]:
     """η, at its limit if estimates are infinite; and for each mean 0, or NaN if some row's has no limit."""
     if not model.is_limit:
         return eta, 0.0
@@ -32,11 +40,11 @@ def _settled(model: Model, design: Design, eta: Array) -> tuple[Array, Array | f
     return eta, np.where(unsettled.any(axis=1), np.nan, 0)
 
 
-def _sloping(model: Model, block: Block) -> tuple[Array, Array | float]:
-    """The same for slopes at a block's rows. An infinite mean has none."""
+def _eta_for_slopes(model: Model, block: Block) -> tuple[Array, Array | float]:
+    """`_limit_of_eta` for slopes at a block's rows. An infinite mean has no slope."""
     predictor = model.predictor
     eta = predictor.with_offset(block.design.dot(predictor.linear(model.coefficients.values)), block.offset)
-    eta, unknown = _settled(model, block.design, eta)
+    eta, unknown = _limit_of_eta(model, block.design, eta)
     return eta, np.nan if model.is_limit and np.isinf(predictor.mean(eta)).any() else unknown
 
 
@@ -85,7 +93,7 @@ class Scenarios:
                     given |= {i: np.broadcast_to(v[..., s : s + 1], (*v.shape[:-1], size)) for i, v in fixed.items()}
                     design = spec.design(rows, terms, given)
                 eta = base + (design.dot(linear) if design is not None else constants[:, s : s + 1])  # type: ignore[index]
-                eta, unknown = _settled(self.model, design or block.design, predictor.with_offset(eta, offset))
+                eta, unknown = _limit_of_eta(self.model, design or block.design, predictor.with_offset(eta, offset))
                 mean, gradient = predictor.response(eta)
                 jacobian = gradient.against(block.design, block.averaging_weights) * kept
                 if design is not None:
@@ -107,24 +115,23 @@ class Scenarios:
 
 
 def _interpolated(sums_at: Callable[[Array], tuple[Array, ...]], shifts: Any) -> tuple[Array, ...] | None:
-    """The sums at many shifts of η, from those at a few. None if that is not accurate, or saves little."""
+    """The sums at many shifts of η, interpolated from a few. None if that is not accurate, or saves little."""
     centre, radius = (shifts.max() + shifts.min()) / 2, np.ptp(shifts) / 2
-    # Enough Chebyshev nodes for 13 digits of the logistic curve, whose poles are at ±iπ.
-    count = math.ceil(30 / np.arcsinh(np.pi / radius)) + 2 if radius > 0 else 0
-    if not 0 < count < 0.9 * shifts.size:
+    count = math.ceil(_LOG_ACCURACY / np.arcsinh(np.pi / radius)) + 2 if radius > 0 else 0
+    if not 0 < count < _MOST_NODES * shifts.size:
         return None
     nodes = np.polynomial.chebyshev.chebpts1(count)
     series = np.linalg.inv(np.polynomial.chebyshev.chebvander(nodes, count - 1))
     found = sums_at(centre + radius * nodes[None])
-    if not all((np.abs(np.tensordot(series[-2:], part, 1)) <= 1e-11 * np.abs(part).max()).all() for part in found):
-        return None
+    for part in found:
+        if not (np.abs(np.tensordot(series[-2:], part, 1)) <= _INTERPOLATION_ERROR * np.abs(part).max()).all():
+            return None
     weights = np.polynomial.chebyshev.chebvander((shifts[0] - centre) / radius, count - 1) @ series
     return tuple(np.tensordot(weights, part, 1) for part in found)
 
 
-def plain_column(model: Model, name: str) -> int | None:
+def plain_column(spec: Spec, name: str) -> int | None:
     """The variable's column, if it enters the model as itself and nowhere else."""
-    spec = model.spec
     factors = spec.factors_with([name])
     terms = spec.terms_with(factors)
     in_offset = any(name in offset.expression.columns for offset in spec.offsets)
@@ -141,13 +148,11 @@ def plain_slopes(model: Model, blocks: Source[Block], columns: Sequence[int]) ->
     changes = np.ones((1, 1)) if is_shared else linear[:, columns].T
 
     def part(block: Block) -> tuple[Array, Array, Array | float]:
-        eta, unknown = _sloping(model, block)
-        seconds = (
-            predictor.second_derivative(eta, change[:, None]).against(block.design, block.averaging_weights)
-            for change in changes
-        )
-        jacobians = np.array([predictor.linear_transpose(second_derivative) for second_derivative in seconds])
-        return predictor.response(eta)[1].summed(block.averaging_weights), jacobians, unknown
+        eta, unknown = _eta_for_slopes(model, block)
+        weights = block.averaging_weights
+        seconds = (predictor.second_derivative(eta, change[:, None]) for change in changes)
+        jacobians = np.array([predictor.linear_transpose(second.against(block.design, weights)) for second in seconds])
+        return predictor.response(eta)[1].summed(weights), jacobians, unknown
 
     gradient, jacobians, unknown = blocks.sum(part)
     if is_shared:
@@ -189,10 +194,9 @@ def _slope_sums(model: Model, block: Block, rows: Rows, derivatives: Mapping[int
     designs = [spec.design(rows, spec.terms_with([i]), {i: values}) for i, values in derivatives.items()]
     change = sum((design.dot(linear) for design in designs), np.zeros((len(linear), len(block))))
     change = predictor.with_offset(change, shift)
-    eta, unknown = _sloping(model, block)
+    eta, unknown = _eta_for_slopes(model, block)
     gradient = predictor.response(eta)[1]
     jacobian = predictor.second_derivative(eta, change).against(block.design, block.averaging_weights)
     jacobian += sum(gradient.against(design, block.averaging_weights) for design in designs)
-    return (total(gradient.applied(change), block.averaging_weights) + unknown)[None], predictor.linear_transpose(
-        jacobian
-    )[None]
+    slopes = total(gradient.applied(change), block.averaging_weights) + unknown
+    return slopes[None], predictor.linear_transpose(jacobian)[None]

@@ -73,7 +73,7 @@ def _wald(model: Model, weights: Mapping[int, float]) -> tuple[float, float]:
     if touches(row, coefficients.aliases):
         return np.nan, np.nan
     if model.is_limit and touches(row, model.separation.undetermined):
-        # Infinite terms that pull both ways leave NaN.
+        # Infinite terms of opposite signs leave NaN.
         return row[row != 0] @ coefficients.params[row != 0], np.nan
     return float(row @ coefficients.values), float(model.covariance.errors(row))
 

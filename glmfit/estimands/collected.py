@@ -24,25 +24,26 @@ class Collected:
     keys: list[dict[str, Any]] = field(default_factory=list)
     values: list[Array] = field(default_factory=list)
     jacobians: list[Array] = field(default_factory=list)
-    #: For each value, whether it only holds the place of an awkward variable.
+    #: For each value, whether it only holds the place of a variable that has no estimate.
     blank: list[bool] = field(default_factory=list)
 
     def add(self, keys: Sequence[dict[str, Any]], sums: Sums, weight: float, strata: Mapping[str, Any]) -> None:
         outcomes = [{"outcome": outcome} for outcome in self.model.predictor.outcomes or ()] or [{}]
         for key in keys:
-            # A variable may itself be called "term" or "outcome".
-            self.keys += [key | o | {n + "_" * (n in key | o): v for n, v in strata.items()} for o in outcomes]
+            for own in (key | outcome for outcome in outcomes):
+                # A variable may itself be called "term" or "outcome".
+                self.keys.append(own | {f"{name}_" if name in own else name: v for name, v in strata.items()})
         self.blank += [False] * sums[0].size
         self.values.append(sums[0].ravel() / weight)
         self.jacobians.append(sums[1].reshape(sums[0].size, -1) / weight)
 
     def add_blank(self, key: dict[str, Any], strata: Mapping[str, Any]) -> None:
         count = len(self.model.predictor.outcomes or [0])
-        self.add([key], (np.full(count, np.nan), np.zeros((count, len(self.model.coefficients.params)))), 1, strata)
+        self.add([key], (np.full(count, np.nan), np.zeros((count, len(self.model.coefficients)))), 1, strata)
         self.blank[-count:] = [True] * count
 
     def estimates(self, level: float) -> Estimates:
-        """What the fit leaves open is NaN."""
+        """What the fit does not determine is NaN."""
         model, values, jacobian = self.model, np.concatenate(self.values), np.vstack(self.jacobians)
         if model.is_limit and (np.isnan(values) & ~np.array(self.blank)).any():
             warn(
@@ -50,10 +51,11 @@ class Collected:
                 "Use Firth's method where the model has it, merge levels, or choose other rows with by= or at=.",
                 DataWarning,
             )
-        aliased = np.isnan(model.coefficients.params) & ~model.separation.undetermined.any(axis=0)
+        coefficients = model.coefficients
+        aliased = np.isnan(coefficients.params) & ~model.separation.undetermined.any(axis=0)
         if aliased.any():
             crossed = [j for term in model.spec.terms if len(term.factors) > 1 for j in term.columns]
-            empty_cells = model.coefficients.aliases[np.isin(model.coefficients.index.columns[aliased], crossed)]
+            empty_cells = coefficients.aliases[np.isin(coefficients.index.columns[aliased], crossed)]
             if (unknown := touches(jacobian, empty_cells)).any():
                 warn(
                     "Some averages are NaN, as they need a combination of levels that has no rows. "
@@ -70,7 +72,7 @@ class Collected:
 
 
 @dataclass
-class Awkward:
+class Inestimable:
     """The variables that have no effect of the kind asked for. One of them does not spoil a table of all."""
 
     #: Whether the variables were asked for by name, in which case the error is raised.

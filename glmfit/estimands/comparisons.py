@@ -55,7 +55,7 @@ def comparisons(model: Model, chunks: Source[Block], name: str) -> list[Comparis
     if own:
         levels, reference = list(spec.factors[own[0]].levels or ()), references.get(own[0], 0)
     elif is_coded(spec, chunks, name):
-        _require_separable(spec, name)
+        _require_unlinked_terms(spec, name)
         return [_coded(model, chunks, i, references) for i in factors]
     elif not describe.is_numeric(spec, name):
         levels, reference = describe.levels_of(chunks, name), 0
@@ -94,7 +94,7 @@ def _distinct(spec: Spec, chunks: Source[Block], i: int, most: int) -> Array:
     return np.unique(np.vstack(found), axis=0)
 
 
-def _require_separable(spec: Spec, name: str) -> None:
+def _require_unlinked_terms(spec: Spec, name: str) -> None:
     """Each term must be able to change alone, which a year and its square cannot."""
     factors = [spec.factors[i] for i in spec.factors_with([name])]
     numeric = [factor for factor in factors if factor.levels is None]
@@ -133,13 +133,13 @@ def representatives(spec: Spec, chunks: Source[Block], name: str) -> dict[tuple[
     """For a coded variable: each combination of its terms' values, in order, and one date or label that gives it."""
     factors = [spec.factors[i] for i in spec.factors_with([name])]
 
-    def survey(block: Block) -> dict[tuple[float, ...], Any]:
+    def in_block(block: Block) -> dict[tuple[float, ...], Any]:
         values = np.vstack([factor_values(factor, block) for factor in factors]).T
         distinct, rows = np.unique(values, axis=0, return_index=True)
         labels = as_labels(block.rows[name])
         return {tuple(key): labels.levels[labels.codes[row]] for key, row in zip(distinct.tolist(), rows)}
 
-    found = {key: label for part in chunks.collect(survey) for key, label in part.items()}
+    found = {key: label for part in chunks.collect(in_block) for key, label in part.items()}
     return {
         tuple(factor.levels[int(v)] if factor.levels else v for factor, v in zip(factors, key)): found[key]
         for key in sorted(found)

@@ -14,7 +14,7 @@ from glmfit.design.threads import numerical
 from glmfit.errors import DataError
 from glmfit.estimands import variables as describe
 from glmfit.estimands.averages import Scenarios, Sums, part_slope, plain_column, plain_slopes, slope
-from glmfit.estimands.collected import Awkward, Collected, without_repeats
+from glmfit.estimands.collected import Collected, Inestimable, without_repeats
 from glmfit.estimands.comparisons import Comparison, Part, comparisons
 from glmfit.estimands.estimates import Estimates
 from glmfit.estimands.population import Population
@@ -43,23 +43,22 @@ def marginal_effects(
     population = Population.of(model, "marginal_effects()", new, at, by)
     # Whether a variable is 0/1, and its scale, belong to the model and not to the rows averaged over.
     chunks, model = population.chunks if model.rows is None else model.rows, population.model
-    awkward, compared = Awkward(is_named), {}
+    inestimable, compared = Inestimable(is_named), {}
     for name in names:
-        with awkward.tolerated(name):
+        with inestimable.tolerated(name):
             compared[name] = comparisons(model, chunks, name)
     compared = without_repeats(compared)
     sloped = [name for name, found in compared.items() if not found]
-    plain = {name: column for name in sloped if (column := plain_column(model, name)) is not None}
+    plain = {name: column for name in sloped if (column := plain_column(spec, name)) is not None}
     spreads = {name: mean_and_sd(describe.samples_of(chunks, name))[1] or 1.0 for name in sloped if name not in plain}
     collected = Collected(model)
     for strata, blocks in population.strata(set_here=True):
         weight = _weight(blocks)
         slopes = dict(zip(plain, zip(*plain_slopes(model, blocks, list(plain.values()))))) if plain else {}
-        for name in progress(
-            [name for name in names if name in compared or name in awkward.errors], "Marginal effects"
-        ):
+        shown = [name for name in names if name in compared or name in inestimable.errors]
+        for name in progress(shown, "Marginal effects"):
             found = []
-            with awkward.tolerated(name):
+            with inestimable.tolerated(name):
                 if name in sloped:
                     sums = slopes[name] if name in slopes else slope(model, blocks, name, spreads[name])
                     found = [([{"term": name, "contrast": "dy/dx"}], _limit_of_slope(model, sums))]
@@ -69,7 +68,7 @@ def marginal_effects(
                 collected.add(keys, sums, weight, strata)
             if not found:
                 collected.add_blank({"term": name, "contrast": "dy/dx" if name in sloped else ""}, strata)
-    causes = awkward.causes(collected)
+    causes = inestimable.causes(collected)
     return collected.estimates(level), causes
 
 
@@ -107,7 +106,7 @@ def average_predictions(model: Model, new: Any, at: Any, by: Any, level: float) 
     found = collected.estimates(level)
     means = found.values
     link, known = model.predictor.interval_link, ~np.isnan(means)
-    means = in_range(model, means)
+    means = in_range(model.family, means)
     if model.is_limit and link.limits is not None:
         # An average of risks that are all 1 may round to more.
         means = np.clip(means, *link.limits)

@@ -51,9 +51,9 @@ class Estimates:
 
     def cov(self) -> Array:
         """The covariance of `values`."""
-        spread = self.jacobian.matrix() @ self.covariance.root.T
-        spread[np.isnan(self.errors)] = np.nan
-        return spread @ spread.T
+        root = self.jacobian.matrix() @ self.covariance.root.T
+        root[np.isnan(self.errors)] = np.nan
+        return root @ root.T
 
     @cached_property
     def frame(self) -> pd.DataFrame:
@@ -81,8 +81,8 @@ def wald_frame(
 ) -> pd.DataFrame:
     """The key columns, and then the STATISTICS. It copies little, as it may have a row for every class of every row."""
     with np.errstate(all="ignore"):
-        reach = critical_value(level, df) * errors
-        low, high = values - reach, values + reach
+        half_width = critical_value(level, df) * errors
+        low, high = values - half_width, values + half_width
         statistic = np.full(len(values), np.nan) if null is None else (values - null) / errors
         for row, profile in (profiles or {}).items():
             statistic[row], low[row], high[row] = profile

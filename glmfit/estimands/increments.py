@@ -22,7 +22,10 @@ from glmfit.inference.model import Model
 from glmfit.inference.row_results import remembered
 
 _SPREADS = {"sd": "SD", "iqr": "IQR"}
+# A number with up to this many distinct values has a stratum for each. With more, its quartiles make a shorter table.
 _FEW_VALUES = 6
+# Quartiles are rounded to three digits of the IQR. Where that is 0, they keep all that a float holds.
+_QUARTILE_DIGITS, _ALL_DECIMALS = 3, 15
 
 
 class Unit(NamedTuple):
@@ -161,11 +164,13 @@ def quantiles_of(model: Model, name: str, shares: Array, task: str) -> Array:
 def rounded_quartiles(samples: Source[Sample]) -> list[float]:
     """The extremes and the quartiles. The quartiles are rounded, so that the values printed are the values used."""
     least, *middle, most = quantiles(samples, np.linspace(0, 1, 5)).tolist()
-    decimals = 2 - int(np.floor(np.log10(np.ptp(middle)))) if np.ptp(middle) else 15
+    iqr = np.ptp(middle)
+    decimals = _QUARTILE_DIGITS - 1 - int(np.floor(np.log10(iqr))) if iqr else _ALL_DECIMALS
     return [least, *(min(max(round(value, decimals), least), most) for value in middle), most]
 
 
 def five_numbers(model: Model, name: str) -> list[float]:
+    """Tukey's five-number summary: the extremes, the quartiles and the median."""
     task = f"The quartiles of {name!r}"
     return remembered(
         model.results.quartiles, name, lambda: rounded_quartiles(describe.samples_of(model.rows_for(task), name))

@@ -19,12 +19,12 @@ def at_limit(model: Model, design: Design, eta: Array, is_new: bool = True) -> t
     gains[np.abs(gains) <= ROUNDING * sizes] = 0
     eta = predictor.at_infinity(eta, gains)
     if not is_new:
-        # The means of a fitted row are settled by its own faces.
+        # A row of the fit is itself one of the cone's constraints, so all directions give it the same limit.
         return eta, np.zeros((len(predictor.outcomes or [0]), len(design)), dtype=bool)
     return eta, predictor.unsettled(eta, gains, _signs_of(model, design))
 
 
-def open_predictors(model: Model, design: Design) -> Array:
+def predictors_without_limit(model: Model, design: Design) -> Array:
     """The linear predictors (K, n) that have no limit."""
     return without_limit(len(model.predictor.linear(model.coefficients.values)), _signs_of(model, design))
 

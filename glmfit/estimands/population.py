@@ -40,7 +40,7 @@ class Population:
             names = describe.names_of(spec, by, "by= (pass new=data to group by another column)")
         else:
             names = describe.listed(by)
-            chunks = new_blocks(spec, new, names, can_be_unweighted=lambda: is_set or _has_equal_shares(model))
+            chunks = new_blocks(spec, new, names, can_be_unweighted=lambda: is_set or _has_equal_weights(model))
             if not chunks.sum(len):
                 raise DataError("The new data have no complete row to average over. Check their missing values.")
         return cls(model.without_rows(), chunks, at, names)
@@ -56,7 +56,7 @@ class Population:
         if points[0]:
             describe.warn_of_extrapolation(spec, describe.settings(spec, points))
         for keys, chunks in describe.groups(self.chunks, self.by):
-            blocks = chunks.split(partial(pieces, self.model))
+            blocks = chunks.split(partial(pieces, self.model.predictor))
             if self.at == "mean":
                 point = {name: describe.typical(spec, blocks, name, binary[name]) for name in spec.kinds}
                 blocks = MemorySource([spec.block(describe.settings(spec, [point]), with_outcome=False)])
@@ -65,13 +65,13 @@ class Population:
                 yield keys | point, blocks.kept(partial(describe.with_values, spec, setting)) if point else blocks
 
 
-def _has_equal_shares(model: Model) -> bool:
+def _has_equal_weights(model: Model) -> bool:
     """Whether the fit is known to count its rows alike, as with trials=10."""
     if model.rows is None:
         return False
-    ends = model.rows.collect(
-        lambda b: (
-            [] if b.averaging_weights is None or not len(b) else [b.averaging_weights.min(), b.averaging_weights.max()]
-        )
-    )
-    return len({end for pair in ends for end in pair}) <= 1
+
+    def extremes(block: Block) -> list[float]:
+        weights = block.averaging_weights
+        return [] if weights is None or not len(block) else [weights.min(), weights.max()]
+
+    return len({end for pair in model.rows.collect(extremes) for end in pair}) <= 1

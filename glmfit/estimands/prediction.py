@@ -1,4 +1,4 @@
-"""Predictions for single rows: the training rows, or new ones."""
+"""Predictions for single rows: those of the fit, or new ones."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -14,31 +14,40 @@ from glmfit.design.matrix import Design
 from glmfit.design.source import MemorySource, only
 from glmfit.design.threads import numerical
 from glmfit.errors import DataWarning, choose, counted, warn
-from glmfit.estimands.limits import at_limit, open_predictors
+from glmfit.estimands.limits import at_limit, predictors_without_limit
+from glmfit.families import Family
 from glmfit.formula.columns import as_labels
 from glmfit.formula.frames import as_frame
 from glmfit.formula.new_data import read_new
 from glmfit.formula.rows import Rows
+from glmfit.formula.spec import Spec
 from glmfit.formula.terms import patsy_order
 from glmfit.inference.model import Model
 from glmfit.models.conditional_logit.likelihood import batches, case_chances
+from glmfit.models.predictor import Predictor
 
 # With several classes, rows are taken in pieces of about this many numbers, so that memory does not grow with them.
 PIECE = 2**14
+# But a piece has at least this many rows, or the calls would cost more than the sums.
+_FEWEST_ROWS = 256
+# A change below this share of the sum of its terms' sizes is the rounding of an alias, which comes from a solve.
+_UNMOVED = 1e-7
+# A mean this little outside its range is a mean on the boundary, plus rounding.
+_OUT_OF_RANGE = 1e-9
 
 
-def pieces(model: Model, block: Block) -> list[Block]:
-    classes = model.predictor.outcomes
+def pieces(predictor: Predictor, block: Block) -> list[Block]:
+    classes = predictor.outcomes
     if classes is None:
         return block.pieces()
-    size = min(max(PIECE // len(classes), 256), block.design.layout.block_rows)
+    size = min(max(PIECE // len(classes), _FEWEST_ROWS), block.design.layout.block_rows)
     return [block.take(slice(start, start + size)) for start in range(0, len(block), size)] or [block]
 
 
-def _moved_by(model: Model, design: Design, directions: Array) -> Array:
+def _moved_by(predictor: Predictor, design: Design, directions: Array) -> Array:
     """For each linear predictor and row, whether any of the directions changes it."""
-    probe = model.predictor.linear(np.random.default_rng(0).uniform(1, 2, len(directions)) @ directions)
-    return np.abs(design.dot(probe)) > 1e-7 * abs(design).dot(np.abs(probe))
+    probe = predictor.linear(np.random.default_rng(0).uniform(1, 2, len(directions)) @ directions)
+    return np.abs(design.dot(probe)) > _UNMOVED * abs(design).dot(np.abs(probe))
 
 
 def linear_and_unsettled(
@@ -50,7 +59,7 @@ def linear_and_unsettled(
     if model.is_limit:
         eta, unsettled = at_limit(model, design, eta, is_new)
     if is_new and len(model.coefficients.aliases):
-        eta[:, _moved_by(model, design, model.coefficients.aliases).any(axis=0)] = np.nan
+        eta[:, _moved_by(predictor, design, model.coefficients.aliases).any(axis=0)] = np.nan
     return eta, unsettled
 
 
@@ -61,7 +70,7 @@ def blanked(values: Array, unsettled: Array | None) -> Array:
 def linear_predictors(model: Model, design: Design, offset: Array | None, is_new: bool = False) -> Array:
     """η (K, n). It is ±inf in the limit of a separated row, and NaN where the fit does not determine it."""
     eta = linear_and_unsettled(model, design, offset, is_new)[0]
-    return blanked(eta, open_predictors(model, design)) if model.is_limit and is_new else eta
+    return blanked(eta, predictors_without_limit(model, design)) if model.is_limit and is_new else eta
 
 
 def predicted_means(model: Model, design: Design, offset: Array | None, is_new: bool = False) -> Array:
@@ -73,24 +82,26 @@ def predicted_means(model: Model, design: Design, offset: Array | None, is_new: 
 def _predicted(model: Model, scale: str, is_new: bool, block: Block) -> Array:
     if scale == "link":
         return linear_predictors(model, block.design, block.offset, is_new)
-    return in_range(model, predicted_means(model, block.design, block.offset, is_new))
+    return in_range(model.family, predicted_means(model, block.design, block.offset, is_new))
 
 
-def in_range(model: Model, means: Array) -> Array:
+def in_range(family: Family | None, means: Array) -> Array:
     """NaN for impossible means, such as a risk above 1 from the log link."""
-    if (family := model.family) is None or family.link.limits == family.mean_range:
+    if family is None or family.link.limits == family.mean_range:
         return means
     possible = np.clip(means, *family.mean_range)
-    return np.where(np.abs(means - possible) > 1e-9, np.nan, possible)
+    return np.where(np.abs(means - possible) > _OUT_OF_RANGE, np.nan, possible)
 
 
-def _labelled(model: Model, scale: str, values: Array, index: Any) -> Any:
-    outcomes = model.predictor.outcomes
-    if outcomes is None:
+def _column_names(predictor: Predictor, scale: str) -> list[Any]:
+    """Empty where there is one prediction for each row."""
+    return list((predictor.outcomes or ()) if scale == "response" else predictor.linear_names)
+
+
+def _labelled(predictor: Predictor, scale: str, values: Array, index: Any) -> Any:
+    if predictor.outcomes is None:
         return pd.Series(values[0], index=index, copy=False)
-    return pd.DataFrame(
-        values.T, index=index, columns=list(outcomes if scale == "response" else model.predictor.linear_names)
-    )
+    return pd.DataFrame(values.T, index=index, columns=_column_names(predictor, scale))
 
 
 def warn_undetermined(values: Array) -> None:
@@ -102,8 +113,8 @@ def warn_undetermined(values: Array) -> None:
         )
 
 
-def new_block(model: Model, rows: Rows) -> Block:
-    return Block(model.spec.design(rows, warns=True), None, rows, model.spec.offset(rows))
+def new_block(spec: Spec, rows: Rows) -> Block:
+    return Block(spec.design(rows, warns=True), None, rows, spec.offset(rows))
 
 
 def with_gaps(values: Array, everything: Rows, complete: Rows) -> Array:
@@ -116,12 +127,12 @@ def with_gaps(values: Array, everything: Rows, complete: Rows) -> Array:
 
 
 def _predict_chunk(model: Model, scale: str, pair: tuple[Rows, Rows]) -> Any:
-    block = new_block(model, pair[1])
-    parts = pieces(model, block) if model.is_limit or model.predictor.outcomes else [block]
+    block = new_block(model.spec, pair[1])
+    parts = pieces(model.predictor, block) if model.is_limit or model.predictor.outcomes else [block]
     found = [_predicted(model, scale, True, part) for part in parts]
     values = found[0] if len(found) == 1 else np.hstack(found)
     warn_undetermined(values)
-    return _labelled(model, scale, with_gaps(values, *pair), pair[0].index)
+    return _labelled(model.predictor, scale, with_gaps(values, *pair), pair[0].index)
 
 
 @numerical
@@ -136,10 +147,11 @@ def predict(model: Model, new: Any, scale: str, per_row: Mapping[str, Any]) -> A
             raise ValueError("offset= and exposure= go with new data. Pass the rows to predict as well.")
         chunk = only(model.rows_for("predict()"), "predict() without data (pass the frame for a lazy result)")
         values = MemorySource(chunk.pieces()).collect(partial(_predicted, model, scale, False))
-        return _labelled(model, scale, np.hstack(values), chunk.rows.index)
+        return _labelled(model.predictor, scale, np.hstack(values), chunk.rows.index)
     data = read_new(model.spec, new, per_row=per_row)
     results = data.rows.map(partial(_predict_chunk, model.without_rows(), scale))
-    return data.frame.gather(results, lambda: _labelled(model, scale, np.zeros((_outputs(model, scale), 0)), None))
+    width = len(_column_names(model.predictor, scale)) or 1
+    return data.frame.gather(results, lambda: _labelled(model.predictor, scale, np.zeros((width, 0)), None))
 
 
 def _within_strata(model: Model, new: Any, per_row: Mapping[str, Any]) -> pd.Series:
@@ -157,21 +169,14 @@ def _within_strata(model: Model, new: Any, per_row: Mapping[str, Any]) -> pd.Ser
         everything, complete = only(data.rows, task)
         block = spec.block(complete, has_outcome, warns=True)
     strata = as_labels(block.rows[spec.roles["strata"]]).codes
-    rows = (
-        np.arange(len(block))
-        if block.frequencies is None
-        else np.arange(len(block)).repeat(block.frequencies.astype(int))
-    )
-    cases = ~pd.Index(strata).duplicated() * 1.0 if block.y is None else block.y
+    rows = np.arange(len(block))
+    if block.frequencies is not None:
+        rows = rows.repeat(block.frequencies.astype(int))
+    cases = (~pd.Index(strata).duplicated()).astype(float) if block.y is None else block.y
     eta, chances = linear_predictors(model, block.design, block.offset)[0], cases.copy()
     for grid in (rows[grid] for grid in batches(strata[rows], cases[rows])):
         chances[grid] = case_chances(eta[grid], cases[grid].sum(axis=0))[1]
     return pd.Series(with_gaps(chances, everything, complete), index=everything.index)
-
-
-def _outputs(model: Model, scale: str) -> int:
-    outcomes = model.predictor.outcomes
-    return 1 if outcomes is None else len(outcomes if scale == "response" else model.predictor.linear_names)
 
 
 def design_matrix(model: Model) -> pd.DataFrame:

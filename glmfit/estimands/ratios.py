@@ -99,13 +99,13 @@ class Ratios:
 def ratios(
     model: Model,
     names: Sequence[str],
-    steps: Increments,
+    increments: Increments,
     strata: Mapping[str, list[Any]],
     level: float,
     method: IntervalMethod,
 ) -> Ratios:
     """The ratios of the named variables (or all), overall or within strata."""
-    groups = _within_strata(model, names, steps, strata) if strata else _overall(model, names, steps)
+    groups = _within_strata(model, names, increments, strata) if strata else _overall(model, names, increments)
     index = model.coefficients.index
     outcomes = index.outcomes or [None] * len(index.names)
     positions = {(outcome, int(column)): j for j, (outcome, column) in enumerate(zip(outcomes, index.columns))}
@@ -130,30 +130,31 @@ def _each_ratio(groups: Sequence[Group]) -> Iterator[Ratio]:
             yield from itertools.chain(*group.ratios)
 
 
-def _overall(model: Model, names: Sequence[str], steps: Increments) -> list[Group]:
+def _overall(model: Model, names: Sequence[str], increments: Increments) -> list[Group]:
     spec = model.spec
     # A spline's coefficients mean nothing one by one, so its variable is compared at two values.
     splines = [f.expression.columns for f in spec.factors if f.width > 1 and len(f.expression.columns) == 1]
-    curved = {*steps.spans, *(name for (name,) in splines if _stands_alone(spec, name))}
+    curved = {*increments.spans, *(name for (name,) in splines if _stands_alone(spec, name))}
     groups: list[Group] = []
     bases, done = baselines(spec), set()
-    for term in spec.terms_with(spec.factors_with(names)) if names else spec.terms[spec.has_intercept :]:
+    terms = spec.terms_with(spec.factors_with(names)) if names else [term for term in spec.terms if term.factors]
+    for term in terms:
         own = spec.columns_of([term])
         if curved.isdisjoint(own):
             is_baseline = all(column in bases for column in term.columns)
             crossed = [] if is_baseline else curved_variables(spec, terms_above(spec, term), own)
-            groups.append(_term_ratios(spec, term, steps, medians(model, crossed)))
+            groups.append(_term_ratios(spec, term, increments, medians(model, crossed)))
         elif len(term.factors) > 1:
             groups.append(term)
         for name in own:
             if name in curved and name not in done:
                 done.add(name)
-                groups.append(_variable_ratios(model, name, steps, {}))
+                groups.append(_variable_ratios(model, name, increments, {}))
     return groups
 
 
-def _term_ratios(spec: Spec, term: Term, steps: Increments, middle: Mapping[str, float]) -> TermRatios:
-    scale = math.prod(steps.units.get(i, Unit()).size for i in term.factors)
+def _term_ratios(spec: Spec, term: Term, increments: Increments, middle: Mapping[str, float]) -> TermRatios:
+    scale = math.prod(increments.units.get(i, Unit()).size for i in term.factors)
     held = states_at(spec, middle) if middle else {}
     curves = [other for other in terms_above(spec, term) if held.keys() & other.factors] if held else []
     found = []
@@ -168,7 +169,7 @@ def _term_ratios(spec: Spec, term: Term, steps: Increments, middle: Mapping[str,
 
 
 def _within_strata(
-    model: Model, names: Sequence[str], steps: Increments, strata: Mapping[str, list[Any]]
+    model: Model, names: Sequence[str], increments: Increments, strata: Mapping[str, list[Any]]
 ) -> list[Group]:
     spec = model.spec
 
@@ -184,15 +185,17 @@ def _within_strata(
                 f"The formula has no interaction of {apart[0] or 'any variable'} with {other}, so the ratio is the "
                 f"same in every stratum. Add one, as in '{apart[0] or 'x'} * {other}', or leave out by=."
             )
-    return [_variable_ratios(model, name, steps, strata) for name in names]
+    return [_variable_ratios(model, name, increments, strata) for name in names]
 
 
-def _variable_ratios(model: Model, name: str, steps: Increments, strata: Mapping[str, list[Any]]) -> VariableRatios:
+def _variable_ratios(
+    model: Model, name: str, increments: Increments, strata: Mapping[str, list[Any]]
+) -> VariableRatios:
     spec, own = model.spec, model.spec.factors_with([name])
     terms, points = spec.terms_with(own), describe.grid(strata)
     beside = [replace(term, factors=tuple(i for i in term.factors if i not in own)) for term in terms]
     middle = medians(model, curved_variables(spec, beside, {name, *strata}))
-    by_point = [_changes(model, name, steps, middle | point) for point in points]
+    by_point = [_changes(model, name, increments, middle | point) for point in points]
 
     def ratio(change: Change, point: Mapping[str, Any]) -> Ratio:
         stratum = {f"{other}_" if other in ("term", "contrast", "outcome") else other: v for other, v in point.items()}
@@ -203,15 +206,15 @@ def _variable_ratios(model: Model, name: str, steps: Increments, strata: Mapping
     return VariableRatios(name, by_point[0], points, found, middle)
 
 
-def _changes(model: Model, name: str, steps: Increments, point: Mapping[str, Any]) -> list[Change]:
+def _changes(model: Model, name: str, increments: Increments, point: Mapping[str, Any]) -> list[Change]:
     """Each change of one variable, with some others set: from its reference level, by its unit, or across its span."""
     spec, own = model.spec, model.spec.factors_with([name])
     i, factor = own[0], spec.factors[own[0]]
-    if name in steps.spans or len(own) > 1 or factor.width > 1:
-        return [_across_span(model, name, steps, point)]
+    if name in increments.spans or len(own) > 1 or factor.width > 1:
+        return [_across_span(model, name, increments, point)]
     held = states_at(spec, point) if point else {}
     if factor.levels is None:
-        size = steps.units.get(i, Unit()).size
+        size = increments.units.get(i, Unit()).size
         return [Change({"term": factor.name}, held | {i: np.zeros(1)}, held | {i: np.array([size])})]
     contrasts = (c for term in spec.terms_with(own) for part in term.parts for j, c in part if c and j == i)
     base, marks = next((contrast.reference or 0 for contrast in contrasts), 0), np.eye(len(factor.levels))
@@ -227,14 +230,14 @@ def _changes(model: Model, name: str, steps: Increments, point: Mapping[str, Any
     ]
 
 
-def _across_span(model: Model, name: str, steps: Increments, point: Mapping[str, Any]) -> Change:
+def _across_span(model: Model, name: str, increments: Increments, point: Mapping[str, Any]) -> Change:
     spec = model.spec
     if not describe.is_numeric(spec, name):
         raise ValueError(f"{name!r} enters the model in several ways. Use risk_ratios() or marginal_effects().")
     columns = (column for i in spec.factors_with([name]) for column in spec.factors[i].expression.columns)
     if needed := [column for column in columns if column != name and column not in point]:
         raise ValueError(f"The ratio for {name!r} depends on {needed[0]!r}. Give by={{{needed[0]!r}: [...]}}.")
-    low, high = steps.span(model, name)
+    low, high = increments.span(model, name)
     before, after = (states_at(spec, {**point, name: value}) for value in (low, high))
     return Change({"term": name, "contrast": f"{high:.10g} vs {low:.10g}"}, before, after, (low, high))
 

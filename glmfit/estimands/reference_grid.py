@@ -16,6 +16,8 @@ from glmfit.inference.model import Model
 
 #: For some factors: a weight for each level, or a value for each numeric column.
 States = dict[int, Array]
+# A contrast's weights add up to 0. A larger sum than this is no rounding, so the column compares nothing.
+_CONTRAST_SUM = 1e-8
 
 
 def states_at(spec: Spec, point: Mapping[str, Any]) -> States:
@@ -64,7 +66,7 @@ def curved_variables(spec: Spec, terms: Sequence[Term], free: Collection[str]) -
 
 
 def medians(model: Model, names: Sequence[str]) -> dict[str, float]:
-    """Where curves are held. A basis of zeros is the edge of the data, or no value at all."""
+    """Where curves are held. Setting their columns to 0 would mean the edge of the data, or no value at all."""
     return {name: five_numbers(model, name)[2] for name in names}
 
 
@@ -86,5 +88,7 @@ def baselines(spec: Spec) -> dict[int, Term]:
         column: term
         for term in (() if spec.has_intercept else spec.terms)
         for column, cell in zip(term.columns, cells(term, spec.factors))
-        if all(contrast is not None and abs(level_weights(contrast, k).sum()) > 1e-8 for _, contrast, k in cell)
+        if all(
+            contrast is not None and abs(level_weights(contrast, k).sum()) > _CONTRAST_SUM for _, contrast, k in cell
+        )
     }

@@ -11,7 +11,7 @@ from glmfit.design.threads import numerical
 from glmfit.errors import DataError
 from glmfit.estimands import variables as describe
 from glmfit.estimands.averages import Scenarios, Sums
-from glmfit.estimands.collected import Awkward, Collected, without_repeats
+from glmfit.estimands.collected import Collected, Inestimable, without_repeats
 from glmfit.estimands.comparisons import Comparison, Part, at_values, comparisons
 from glmfit.estimands.estimates import Estimates
 from glmfit.estimands.increments import (
@@ -45,20 +45,20 @@ def risk_ratios(model: Model, variable: Any, between: Any, by: Any, new: Any, le
     names = describe.names_of(spec, variable, "variable", spec.variables) or spec.variables
     if not names:
         raise ValueError("There is no variable to find the ratio for. Add a predictor to the formula.")
-    steps = Increments({}, read_spans(spec, names, between))
+    increments = Increments({}, read_spans(spec, names, between))
     population = Population.of(model, "risk_ratios()", new, None, by)
-    awkward, compared = Awkward(variable is not None), {}
+    inestimable, compared = Inestimable(variable is not None), {}
     quartiles: dict[str, list[float]] = {}
     for name in names:
-        with awkward.tolerated(name):
-            compared[name] = _compared(model, population, name, steps, quartiles)
+        with inestimable.tolerated(name):
+            compared[name] = _compared(model, population, name, increments, quartiles)
     compared = without_repeats(compared)
     collected = Collected(population.model)
     parts: list[tuple[dict[str, Any], Comparison | str]] = []
     for strata, blocks in population.strata(set_here=False):
-        for name in [name for name in names if name in compared or name in awkward.errors]:
+        for name in [name for name in names if name in compared or name in inestimable.errors]:
             found = []
-            with awkward.tolerated(name):
+            with inestimable.tolerated(name):
                 found = [(comparison, _log_ratios(comparison, blocks)) for comparison in compared.get(name, ())]
             for comparison, sums in found:
                 collected.add(comparison.keys("/"), sums, 1, strata)
@@ -66,36 +66,36 @@ def risk_ratios(model: Model, variable: Any, between: Any, by: Any, new: Any, le
             if not found:
                 collected.add_blank({"term": name, "contrast": ""}, strata)
                 parts.append((strata, name))
-    causes = awkward.causes(collected)
+    causes = inestimable.causes(collected)
     return RiskRatios(replace(collected.estimates(level), scale=LINKS["log"]), parts, quartiles, causes)
 
 
 def _compared(
-    model: Model, population: Population, name: str, steps: Increments, quartiles: dict[str, list[float]]
+    model: Model, population: Population, name: str, increments: Increments, quartiles: dict[str, list[float]]
 ) -> list[Comparison]:
     """A variable's levels, or two values of a number. Adds to the `quartiles`, where it takes those."""
-    spec, light, chunks, found = model.spec, population.model, model.rows or population.chunks, []
-    if name not in steps.spans:
+    spec, without_rows, chunks, found = model.spec, population.model, model.rows or population.chunks, []
+    if name not in increments.spans:
         try:
-            found = comparisons(light, chunks, name)
+            found = comparisons(without_rows, chunks, name)
         except DataError:
             # A number that has neither a slope nor bands can still be set to two values.
             if not describe.is_numeric(spec, name):
                 raise
     if not found:
-        ends = steps.span(model, name)
+        ends = increments.span(model, name)
         settings = describe.settings(spec, [{name: value} for value in ends])
         describe.warn_of_extrapolation(spec, settings)
-        if name not in steps.spans:
+        if name not in increments.spans:
             quartiles[name] = five_numbers(model, name)
-        return [Comparison(name, [f"{value:.10g}" for value in ends], 0, Scenarios(light, settings))]
+        return [Comparison(name, [f"{value:.10g}" for value in ends], 0, Scenarios(without_rows, settings))]
 
     def at_quartiles(part: Part) -> Comparison:
         five = rounded_quartiles(factor_samples(chunks, spec.factors[part.factor], "averaging_weights"))
         if five[0] == five[-1]:
             raise DataError(f"{part.term} is {five[0]:g} in every row. Pass rows in which it varies as new=.")
         quartiles[part.term] = five
-        return at_values(light, part, list(usual_span(five)))
+        return at_values(without_rows, part, list(usual_span(five)))
 
     return [at_quartiles(one) if isinstance(one, Part) else one for one in found]
 

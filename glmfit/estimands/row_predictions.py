@@ -25,6 +25,9 @@ from glmfit.formula.new_data import read_new
 from glmfit.inference.model import Model
 from glmfit.models.kind import Ability
 
+# The rows of the covariance's root are applied in batches that give about this many numbers, to bound the memory.
+_BATCH_VALUES = 8 * PIECE
+
 
 def _with_errors(model: Model, roots: Array, is_new: bool, block: Block) -> Array:
     """Each mean and its standard error on the scale of its interval: (2, J, n). `roots` is (R, K, p)."""
@@ -33,7 +36,7 @@ def _with_errors(model: Model, roots: Array, is_new: bool, block: Block) -> Arra
     is_own = model.family is not None and link is model.family.link
     means, gradient = (eta, None) if is_own else predictor.response(eta)
     values = blanked(means if is_own else link.apply(means), unsettled)
-    variances, step = np.zeros_like(values), max(1, 8 * PIECE // max(eta.size, 1))
+    variances, step = np.zeros_like(values), max(1, _BATCH_VALUES // max(eta.size, 1))
     for start in range(0, len(roots), step):
         some = roots[start : start + step]
         spread = block.design.dot(some.reshape(-1, some.shape[-1])).reshape(len(some), *eta.shape)
@@ -52,9 +55,9 @@ def row_predictions(model: Model, new: Any, level: float) -> Estimates:
         everything = complete = block.rows
     else:
         everything, complete = only(read_new(model.spec, new).rows, task)
-        block = new_block(model, complete)
+        block = new_block(model.spec, complete)
     work = partial(_with_errors, model, model.predictor.linear(model.covariance.root), new is not None)
-    found = np.concatenate(MemorySource(pieces(model, block)).collect(work), axis=-1)
+    found = np.concatenate(MemorySource(pieces(model.predictor, block)).collect(work), axis=-1)
     warn_undetermined(found[0])
     found = with_gaps(found, everything, complete).transpose(0, 2, 1).reshape(2, -1)
     outcomes = model.predictor.outcomes

@@ -20,7 +20,17 @@ from glmfit.formula.quantiles import Sample, mean_and_sd
 from glmfit.formula.rows import Rows, constant
 from glmfit.formula.spec import Spec
 
+#: Each group, or each value of a stepped term, costs a pass over the rows and a line of a table.
 MOST_GROUPS, _MOST_STEPS = 5_000, 100
+# A look at this many rows usually rules a property out, and spares a look at all. This many give a rough spread.
+_FIRST_ROWS, _SPREAD_ROWS = 32, 1000
+# A central difference is most accurate with a step near the cube root of a float's precision. It is this share of |x|
+# (as log x needs), with |x| taken as at least this share of the spread and at most all of it.
+_RELATIVE_STEP, _LEAST_SIZE = 1e-5, 1e-4
+# The step is also at least this share of |x|, to stay well above the rounding of x.
+_LEAST_STEP = 1e-13
+# One-sided slopes that differ by this many times the usual slope have a jump between them.
+_JUMP = 1e3
 
 
 def names_of(
@@ -47,7 +57,7 @@ def is_numeric(spec: Spec, name: str) -> bool:
 def is_binary(blocks: Source[Block], name: str) -> bool:
     def check(block: Block) -> bool:
         x = block.rows.floats(name)
-        return all(((part == 0) | (part == 1) | np.isnan(part)).all() for part in (x[:32], x))
+        return all(((part == 0) | (part == 1) | np.isnan(part)).all() for part in (x[:_FIRST_ROWS], x))
 
     return blocks.every(check)
 
@@ -66,11 +76,11 @@ def samples_of(blocks: Source[Block], name: str) -> Source[Sample]:
 def levels_of(blocks: Source[Block], name: str) -> list[Any]:
     """The distinct values, in their order."""
 
-    def survey(block: Block) -> tuple[Sequence[Any], Any]:
+    def in_block(block: Block) -> tuple[Sequence[Any], Any]:
         used, order = survey_levels(as_labels(block.rows[name]))
         return used[: MOST_GROUPS + 1], order
 
-    levels = merge_levels(blocks.collect(survey), name)
+    levels = merge_levels(blocks.collect(in_block), name)
     if len(levels) > MOST_GROUPS:
         raise DataError(f"{name!r} has more than {MOST_GROUPS:,} distinct values. Bin it, or choose values with at=.")
     return levels
@@ -86,9 +96,8 @@ def typical(spec: Spec, blocks: Source[Block], name: str, binary: bool) -> Any:
     if is_numeric(spec, name) and not binary:
         return mean_and_sd(samples_of(blocks, name))[0]
     levels, blocks = levels_of(blocks, name), blocks.map(partial(with_value, name))
-    return levels[
-        int(blocks.sum(lambda b: np.bincount(_codes(name, levels, b), b.averaging_weights, len(levels))).argmax())
-    ]
+    counts = blocks.sum(lambda b: np.bincount(_codes(name, levels, b), b.averaging_weights, len(levels)))
+    return levels[int(counts.argmax())]
 
 
 def groups(chunks: Source[Block], by: Sequence[str]) -> Iterator[tuple[dict[str, Any], Source[Block]]]:
@@ -142,8 +151,7 @@ def factor_slope(factor: Factor, name: str, spread: float, rows: Rows, must_exis
     if factor.expression.is_bare:
         return np.ones((1, rows.size))
     x = stand_ins(factor.expression, name, rows)
-    # Small beside the spread, and beside x itself (for log x); large beside the rounding of x.
-    step = np.maximum(1e-5 * np.clip(np.abs(x), 1e-4 * spread, spread), 1e-13 * np.abs(x))
+    step = np.maximum(_RELATIVE_STEP * np.clip(np.abs(x), _LEAST_SIZE * spread, spread), _LEAST_STEP * np.abs(x))
 
     def at(values: Array) -> Array:
         value = factor.expression.evaluate(rows.having(factor.expression.columns, {name: Numbers(values)}))
@@ -153,7 +161,7 @@ def factor_slope(factor: Factor, name: str, spread: float, rows: Rows, must_exis
     here = at(x)
     ahead, behind = (at(above) - here) / (above - x), (here - at(below)) / (x - below)
     gentler = np.where(np.abs(ahead) < np.abs(behind), ahead, behind)
-    jumps = np.abs(ahead - behind) > 1e3 * (np.abs(gentler) + np.abs(here) / spread)
+    jumps = np.abs(ahead - behind) > _JUMP * (np.abs(gentler) + np.abs(here) / spread)
     slope = np.where(np.isnan(x), 0, np.where(jumps, gentler, (ahead + behind) / 2))
     if must_exist and not np.isfinite(slope).all():
         raise DataError(
@@ -169,8 +177,8 @@ def is_stepped(chunks: Source[Block], factor: Factor, name: str) -> bool:
         return False
 
     def is_flat(block: Block) -> bool:
-        spread = float(np.std(np.nan_to_num(block.rows.floats(name)[:1000]))) or 1.0
-        parts = block.rows.take(slice(0, 32)), block.rows
+        spread = float(np.std(np.nan_to_num(block.rows.floats(name)[:_SPREAD_ROWS]))) or 1.0
+        parts = block.rows.take(slice(0, _FIRST_ROWS)), block.rows
         return not any(factor_slope(factor, name, spread, rows, must_exist=False).any() for rows in parts)
 
     return chunks.every(is_flat)
@@ -191,4 +199,6 @@ def steps_of(chunks: Source[Block], factor: Factor) -> list[float]:
 
 
 def listed(names: str | Iterable[str] | None) -> list[str]:
-    return [] if names is None else [names] if isinstance(names, str) else list(names)
+    if names is None:
+        return []
+    return [names] if isinstance(names, str) else list(names)

@@ -3,6 +3,9 @@
 from glmfit.diagnostics.dispersion import dispersion
 from glmfit.inference.model import Model
 
+# The variance-weighted ratio is mentioned only if it exceeds Pearson's by a digit that is printed.
+_VISIBLY_MORE = 0.1
+
 
 def cautions(model: Model, on_new_rows: bool = False) -> tuple[str, ...]:
     """Those of the fit, and overdispersion. That costs one pass over counts, which is remembered and saved."""
@@ -18,6 +21,6 @@ def overdispersion(model: Model) -> list[str]:
         return []
     other = "'quasipoisson' or 'negative_binomial'" if model.family.name == "Poisson" else "'quasibinomial'"
     size = f"the Pearson chi2 is {found.pearson:.2f} times its degrees of freedom"
-    if found.inflation > found.pearson + 0.1:
+    if found.inflation > found.pearson + _VISIBLY_MORE:
         size += f", and the larger counts vary {found.inflation:.1f} times as much as they should"
     return [f"Overdispersion: {size}, so these standard errors are too small. Use family={other}, or vcov='HC1'."]

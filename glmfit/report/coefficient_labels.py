@@ -9,22 +9,23 @@ from glmfit.formula.contrasts import Contrast
 from glmfit.formula.spec import Spec
 from glmfit.formula.terms import Term, cells, column_labels
 from glmfit.inference.model import Model
+from glmfit.models.wording import Wording
 from glmfit.report.labels import DisplayNames
 
 #: For one column of a term: each factor, its contrast, and which of that factor's columns.
 Cell = Sequence[tuple[int, Contrast | None, int]]
 
 
-def baseline_name(model: Model) -> str:
+def baseline_name(wording: Wording) -> str:
     """What the exponential of an intercept is: odds, risk, rate or mean."""
-    return (model.wording.ratio or "").removesuffix(" ratio")
+    return (wording.ratio or "").removesuffix(" ratio")
 
 
 def baseline_notes(model: Model, terms: Sequence[Term]) -> list[str]:
     if not terms or model.wording.ratio is None:
         return []
-    name, which = baseline_name(model), listing(dict.fromkeys(map(model.spec.term_label, terms)), 4, False)
-    where = " where all other terms are 0" * (len(model.spec.terms) > 1)
+    name, which = baseline_name(model.wording), listing(dict.fromkeys(map(model.spec.term_label, terms)), 4, False)
+    where = " where all other terms are 0" if len(model.spec.terms) > 1 else ""
     return [
         f"Without an intercept, each row of {which} marked ({name}) is that group's own {name}{where}, not a ratio, "
         f"and its p-value tests {name} = 1. Keep the intercept for {model.wording.ratio}s."
@@ -44,11 +45,12 @@ def simple_effect(spec: Spec, term: Term, cell: Cell, labels: DisplayNames) -> s
             at = f"{name} = {labels.level(factor.label, levels[usual.reference or 0])}"
             held.append(at if usual.matrix is None else f"the average over {name}")
         elif contrast is None:
-            compared.append(name + f" [{k + 1}]" * (factor.width > 1))
+            compared.append(f"{name} [{k + 1}]" if factor.width > 1 else name)
         elif contrast.matrix is not None:
             compared.append(f"{name} {contrast.suffixes[k]}")
         else:
-            level = labels.level(factor.label, levels[k + (contrast.reference is not None and k >= contrast.reference)])
+            is_past_reference = contrast.reference is not None and k >= contrast.reference
+            level = labels.level(factor.label, levels[k + 1 if is_past_reference else k])
             if contrast.reference is None:
                 held.append(f"{name} = {level}")
             else:
@@ -74,7 +76,5 @@ def coefficient_labels(model: Model, labels: DisplayNames) -> list[str]:
         if len(term.factors) > 1:
             usual = [simple_effect(spec, term, c, labels) or text for c, text in zip(cells(term, spec.factors), usual)]
         texts += usual
-    return [
-        name if column < 0 else texts[column]
-        for name, column in zip(model.coefficients.index.names, model.coefficients.index.columns)
-    ]
+    index = model.coefficients.index
+    return [name if column < 0 else texts[column] for name, column in zip(index.names, index.columns)]

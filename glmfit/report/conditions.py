@@ -41,7 +41,7 @@ def condition(spec: Spec, term: Term, labels: DisplayNames, middle: Mapping[str,
 
 
 def coefficient_conditions(model: Model, terms: Sequence[Term]) -> list[str]:
-    """The same for the coefficients as they are, which hold no curve at a real value."""
+    """`condition` for raw coefficients. They set a crossed spline's columns to 0, which is no typical value."""
     spec, notes = model.spec, []
     call = "odds_ratios" if model.wording.ratio == "odds ratio" else "ratios"
     for term in terms:

@@ -17,6 +17,8 @@ from glmfit.report.separation_cause import separation_cause
 
 #: A message for the reader, and the warning that it is raised as.
 Caution = tuple[str, type[Warning]]
+# To keep a warning readable, it gives this many causes of aliasing, and names this many columns in each.
+_MOST_CAUSES, _MOST_NAMED = 5, 4
 
 
 def described(model: Model, prefix: str = "") -> Model:
@@ -58,17 +60,17 @@ def _aliasing(problem: Problem) -> str:
             cause = "is constant within every stratum" if spec.strata else "is 0 in every row"
         elif others == ["Intercept"]:
             cause = "is constant"
-        elif len(others) > 4:
+        elif len(others) > _MOST_NAMED:
             used = set(problem.index.columns[row != 0].tolist()) - {problem.index.columns[j]}
             terms = [spec.term_label(term) for term in spec.terms if term.factors and used.intersection(term.columns)]
-            cause = f"is determined by {listing(terms, 4, False)}"
+            cause = f"is determined by {listing(terms, _MOST_NAMED, False)}"
         else:
-            cause = f"is a combination of {listing(others, 4, False)}"
+            cause = f"is a combination of {listing(others, _MOST_NAMED, False)}"
         causes[f"{names[j]} {cause}"] = None
-    return (
-        f"Aliased, so left out with no estimate: {'; '.join(list(causes)[:5])}"
-        f"{f'; and {len(causes) - 5:,} more' if len(causes) > 5 else ''}. Remove redundant terms, or merge levels."
-    )
+    shown = list(causes)[:_MOST_CAUSES]
+    if len(causes) > _MOST_CAUSES:
+        shown.append(f"and {len(causes) - _MOST_CAUSES:,} more")
+    return f"Aliased, so left out with no estimate: {'; '.join(shown)}. Remove redundant terms, or merge levels."
 
 
 def _fallback(maximum: Maximum) -> str:

@@ -60,14 +60,16 @@ class Grouped:
                         series.points[key] = estimate, low, high
                     elif line.ratio is None and line.level is not None:
                         series.points[key] = None
-                    series.marked |= {line.heading} if mark else set()
+                    if mark:
+                        series.marked.add(line.heading)
                 if method is not None and (not position or model.kind.fits_classes_apart):
                     self._test(model, given, method, series, position)
 
     def _outcome(self, model: Model, outcome: Any, method: IntervalMethod | None) -> str:
         name, classes = model.spec.outcome.name, model.spec.outcome.classes
         base = self.labels.level(name, classes[0]) if model.predictor.has_reference else "the rest"
-        return self.labels.level(name, outcome) + f" vs {base}" * (method is not None)
+        label = self.labels.level(name, outcome)
+        return label if method is None else f"{label} vs {base}"
 
     def _with_flag_levels(self, model: Model, line: Line) -> list[Line]:
         """A 0/1 column is shown as a factor, so that both groups have their counts."""
@@ -79,7 +81,7 @@ class Grouped:
     def _count(self, model: Model, line: Line) -> None:
         i, code = line.counted or (0, None)
         if code is not None and (counts := level_counts(model, i)):
-            shown = counts[code] if counts_events(model) else counts[code][1:]
+            shown = counts[code] if counts_events(model.spec) else counts[code][1:]
             self.counts[line.heading, line.level] = "/".join(map(numbers.count, shown))
 
     def _test(self, model: Model, line: Line, method: IntervalMethod, series: Series, position: int) -> None:
@@ -97,10 +99,15 @@ class Grouped:
         if np.isnan(p_value):
             return
         series.p_values[key] = p_value
-        kind = "Wald" if test == "wald" else "penalised likelihood-ratio" if model.is_firth else "likelihood-ratio"
+        kind = "penalised likelihood-ratio" if model.is_firth else "likelihood-ratio"
+        if test == "wald":
+            kind = "Wald"
+        if term:
+            kind = f"type II {kind}"
         what = "the whole term" if term else "the interaction: that the variable's ratios are equal in these strata"
-        what += ", for all outcomes" * (model.predictor.has_reference)
-        self.notes[f"A p-value beside a heading tests {what} ({'type II ' * bool(term)}{kind} test)."] = None
+        if model.predictor.has_reference:
+            what += ", for all outcomes"
+        self.notes[f"A p-value beside a heading tests {what} ({kind} test)."] = None
 
     def sheet(
         self,
@@ -125,10 +132,13 @@ class Grouped:
                 cells = ["", ""]
                 if (point := one.points.get(key)) is not None:
                     cells = list(numbers.with_limits(*point, is_ratio, digits))
-                    cells[0] += "†" * (key[0] in one.marked)
+                    if key[0] in one.marked:
+                        cells[0] += "†"
                 elif key in one.points:
                     cells = ["1" if is_ratio else "0", "reference"]
-                row += [cells[0] + f" ({cells[1]})" * bool(cells[1])] if compact else cells
+                if compact:
+                    cells = [f"{cells[0]} ({cells[1]})" if cells[1] else cells[0]]
+                row += cells
                 row.append(numbers.p_value(one.p_values.get(key, np.nan)))
             rows.append(row)
         for label, texts in footer:

@@ -44,7 +44,7 @@ def method_notes(model: Model, intervals: str, named: bool = False) -> tuple[str
     return (" ".join(f"{sentence}." for sentence in sentences),)
 
 
-def awkward_notes(causes: Mapping[str, DataError]) -> list[str]:
+def inestimable_notes(causes: Mapping[str, DataError]) -> list[str]:
     """A note, and a warning, for each variable that has no estimate."""
     notes = [f"No estimate for {name}: {error}" for name, error in causes.items()]
     for note in notes:

@@ -3,6 +3,13 @@
 import math
 from numbers import Integral
 
+# Outside this range, plain notation has too many zeros to count.
+_SMALLEST_PLAIN, _LARGEST_PLAIN = 1e-4, 1e7
+# A float holds no more decimals than this.
+_MOST_DECIMALS = 15
+# A ratio this near 1, or a count this near a whole number, is so but for rounding.
+_IS_ONE, _IS_WHOLE = 1e-10, 1e-6
+
 
 def number(value: float, digits: int = 3) -> str:
     """About `digits` significant digits, and all the digits before the point."""
@@ -12,7 +19,7 @@ def number(value: float, digits: int = 3) -> str:
         return "inf" if value > 0 else "-inf"
     if value == 0:
         return "0"
-    if not 1e-4 <= abs(value) < 1e7:
+    if not _SMALLEST_PLAIN <= abs(value) < _LARGEST_PLAIN:
         return f"{value:.{digits - 1}e}"
     return f"{value:.{_decimals(value, digits)}f}"
 
@@ -23,8 +30,8 @@ def _decimals(value: float, digits: int) -> int:
 
 
 def check_digits(digits: int | None) -> None:
-    if digits is not None and not (isinstance(digits, Integral) and 0 <= digits <= 15):
-        raise ValueError(f"digits={digits!r} is the number of decimals: a whole number from 0 to 15.")
+    if digits is not None and not (isinstance(digits, Integral) and 0 <= digits <= _MOST_DECIMALS):
+        raise ValueError(f"digits={digits!r} is the number of decimals: a whole number from 0 to {_MOST_DECIMALS}.")
 
 
 def estimate(value: float, decimals: int | None = None, spread: float = math.nan) -> str:
@@ -32,11 +39,11 @@ def estimate(value: float, decimals: int | None = None, spread: float = math.nan
 
     `decimals` fixes their number. Otherwise there are more where a narrow `spread` (an interval's width) needs them.
     """
-    if not math.isfinite(value) or value == 0 or abs(value) >= 1e7:
+    if not math.isfinite(value) or value == 0 or abs(value) >= _LARGEST_PLAIN:
         return number(value)
     if decimals is not None and float(f"{value:.{decimals}f}"):
         return f"{value:.{decimals}f}"
-    if abs(value) < 1e-4:
+    if abs(value) < _SMALLEST_PLAIN:
         return number(value)
     decimals = _decimals(value, 3 if abs(value) >= 1 else 2)
     if 0 < spread < math.inf:
@@ -47,7 +54,7 @@ def estimate(value: float, decimals: int | None = None, spread: float = math.nan
 def ratio(value: float, decimals: int | None = None, spread: float = math.nan) -> str:
     """Like `estimate`, with more decimals where it would round to 1 and hide which side it is on."""
     text, gap = estimate(value, decimals, spread), abs(value - 1)
-    if decimals is None and gap > 1e-10 and float(text) == 1:
+    if decimals is None and gap > _IS_ONE and float(text) == 1:
         return f"{value:.{_decimals(gap, 1)}f}"
     return text
 
@@ -65,7 +72,7 @@ def p_value(value: float) -> str:
 
 def count(value: float) -> str:
     """A number of rows, which weights may have made fractional."""
-    return f"{value:,.0f}" if abs(value - round(value)) < 1e-6 or value >= 1000 else number(value, 4)
+    return f"{value:,.0f}" if abs(value - round(value)) < _IS_WHOLE or value >= 1000 else number(value, 4)
 
 
 def interval_name(level: float) -> str:

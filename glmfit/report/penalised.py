@@ -85,12 +85,12 @@ def _against_first_class(model: Model) -> Model:
     index, width = model.coefficients.index, model.spec.width
     if index.outcomes is None:
         return model
-    params = (model.coefficients.params.reshape(-1, width)[1:] - model.coefficients.params[:width]).ravel()
+    by_class = model.coefficients.params.reshape(-1, width)
+    params = (by_class[1:] - by_class[0]).ravel()
     index = CoefficientIndex(index.names[width:], index.columns[width:], index.outcomes[width:])
     coefficients = Coefficients(index, params, params, np.zeros((0, len(params))), model.coefficients.rank)
-    return replace(
-        model, coefficients=coefficients, covariance=replace(model.covariance, root=model.covariance.root[:, width:])
-    )
+    covariance = replace(model.covariance, root=model.covariance.root[:, width:])
+    return replace(model, coefficients=coefficients, covariance=covariance)
 
 
 def _asked(model: Model, variables: Any) -> tuple[Any, list[str]]:
@@ -117,13 +117,9 @@ def ratio_table(
     name, spec, classes = require_ratio(model), model.spec, model.predictor.outcomes
     variable, notes = _asked(model, variable)
     names, words = names_of(spec, variable, "variable", spec.variables), DisplayNames.read(labels, [spec])
-    compared, steps = _against_first_class(model), Increments.read(model, names, per, between)
-    found = ratio_lines(
-        compared,
-        ratios(compared, names, steps, strata_of(model, by), level, choose_method(compared, None)),
-        steps,
-        words,
-    )
+    compared, increments = _against_first_class(model), Increments.read(model, names, per, between)
+    estimated = ratios(compared, names, increments, strata_of(model, by), level, choose_method(compared, None))
+    found = ratio_lines(compared, estimated, increments, words)
 
     def layout() -> Sheet:
         grouped = Grouped(words)
@@ -231,7 +227,8 @@ def _notes(model: Model, shown: list[int]) -> list[str]:
     net, notes = path.net_of(model), []
     if len(hidden := np.delete(model.coefficients.params, shown)):
         zeros, small = int(np.sum(hidden == 0)), int(np.sum(hidden != 0))
-        parts = [f"{zeros:,} that are 0"] * bool(zeros) + [f"{small:,} with the smallest effects"] * bool(small)
+        kinds = (zeros, "that are 0"), (small, "with the smallest effects")
+        parts = [f"{count:,} {kind}" for count, kind in kinds if count]
         notes.append(f"Coefficients not shown: {' and '.join(parts)}. See params.")
     if model.coefficients.index.outcomes is not None:
         notes.append("Every class has its own coefficients; odds_ratios() sets them against the first class.")

@@ -44,24 +44,24 @@ class RatioLines:
 
 
 def ratio_lines(
-    model: Model, found: Ratios, steps: Increments, labels: DisplayNames, exponentiate: bool = True
+    model: Model, found: Ratios, increments: Increments, labels: DisplayNames, exponentiate: bool = True
 ) -> RatioLines:
     spec, bases = model.spec, baselines(model.spec)
     terms = [group.term for group in found.groups if isinstance(group, TermRatios)]
     lines: list[Line] = []
     notes = baseline_notes(model, [t for t in terms if exponentiate and not bases.keys().isdisjoint(t.columns)])
-    mark = baseline_name(model) if exponentiate else "intercept"
+    mark = baseline_name(model.wording) if exponentiate else "intercept"
     for group in found.groups:
         if isinstance(group, TermRatios):
-            for line in _term_lines(spec, group, steps, labels):
+            for line in _term_lines(spec, group, increments, labels):
                 is_baseline = line.ratio is not None and bases.keys() & line.ratio.weights
                 # A joint test of odds against 1 would be read as a test of their differences.
                 lines.append(replace(line, heading=f"{line.heading} ({mark})", tested=None) if is_baseline else line)
             if not all(column in bases for column in group.term.columns):
                 notes += condition(spec, group.term, labels, group.medians)
         elif isinstance(group, VariableRatios):
-            lines += _variable_lines(spec, group, steps, labels)
-            notes += _variable_notes(model, group, steps, labels)
+            lines += _variable_lines(spec, group, increments, labels)
+            notes += _variable_notes(model, group, increments, labels)
         else:
             lines.append(Line(" × ".join(_short_name(spec, i, labels) for i in group.factors), tested=group))
     numeric = (i for term in terms for i in term.factors if spec.factors[i].levels is None)
@@ -86,10 +86,10 @@ def _qualified(name: str, words: str) -> str:
     return f"{name} ({words})" if words else name
 
 
-def _term_lines(spec: Spec, group: TermRatios, steps: Increments, labels: DisplayNames) -> list[Line]:
+def _term_lines(spec: Spec, group: TermRatios, increments: Increments, labels: DisplayNames) -> list[Line]:
     """A line for each coefficient, and one for a factor's reference level."""
     term = group.term
-    units = {i: steps.units.get(i, Unit()) for i in term.factors}
+    units = {i: increments.units.get(i, Unit()) for i in term.factors}
     heading = " × ".join(_qualified(labels.factor(spec.factors[i]), _unit_words(unit)) for i, unit in units.items())
     indicated = {c: c.levels_of_columns for part in term.parts for _, c in part if c and c.matrix is None}
     lines = []
@@ -118,7 +118,7 @@ def _term_lines(spec: Spec, group: TermRatios, steps: Increments, labels: Displa
     return lines
 
 
-def _variable_lines(spec: Spec, group: VariableRatios, steps: Increments, labels: DisplayNames) -> list[Line]:
+def _variable_lines(spec: Spec, group: VariableRatios, increments: Increments, labels: DisplayNames) -> list[Line]:
     name, own = labels.variable(group.name), spec.factors_with([group.name])
     factor = spec.factors[own[0]]
 
@@ -126,7 +126,7 @@ def _variable_lines(spec: Spec, group: VariableRatios, steps: Increments, labels
         if change.between is not None:
             return " vs ".join(labels.level(factor.label, value) for value in reversed(change.between))
         transformed = factor.label if factor.label != group.name else ""
-        return ", ".join(filter(None, [transformed, _unit_words(steps.units.get(own[0], Unit()))]))
+        return ", ".join(filter(None, [transformed, _unit_words(increments.units.get(own[0], Unit()))]))
 
     if not group.points[0]:
         terms = [term for term in spec.terms_with(own) if spec.columns_of([term]) == [group.name]]
@@ -140,14 +140,14 @@ def _variable_lines(spec: Spec, group: VariableRatios, steps: Increments, labels
     return lines
 
 
-def _variable_notes(model: Model, group: VariableRatios, steps: Increments, labels: DisplayNames) -> list[str]:
-    """All that is held, and where a curve's two values come from."""
+def _variable_notes(model: Model, group: VariableRatios, increments: Increments, labels: DisplayNames) -> list[str]:
+    """The values at which other variables are held, and where a curve's two values come from."""
     spec, name, given = model.spec, labels.variable(group.name), {group.name, *group.points[0]}
     own = spec.factors_with([group.name])
     free = [i for i in spec.factors_with(given) if set(spec.factors[i].expression.columns) <= given]
     values = held_at(spec, spec.terms_with(own), {*free, *own}, labels, True, group.medians)
     notes = [f"The ratio for {name} holds at {values}."] if values else []
-    if not group.points[0] and group.name not in steps.spans:
+    if not group.points[0] and group.name not in increments.spans:
         notes.append(_span_note(five_numbers(model, group.name), name))
     return notes
 

@@ -10,24 +10,32 @@ from glmfit.estimands.level_counts import counts_events
 from glmfit.estimands.ratios import ratios
 from glmfit.estimands.risk_ratios import risk_ratios
 from glmfit.estimands.variables import names_of
+from glmfit.formula.spec import Spec
 from glmfit.inference.model import Model
 from glmfit.report import numbers
 from glmfit.report.cautions import cautions
 from glmfit.report.grouped import Grouped
 from glmfit.report.labels import DisplayNames
-from glmfit.report.notes import awkward_notes, interval_words, limit_notes, method_notes, no_interaction, rows_left_out
+from glmfit.report.notes import (
+    inestimable_notes,
+    interval_words,
+    limit_notes,
+    method_notes,
+    no_interaction,
+    rows_left_out,
+)
 from glmfit.report.ratio_lines import ratio_lines, risk_ratio_lines
 from glmfit.report.sheet import Sheet
 from glmfit.report.table import Table
 
 
-def counts_header(model: Model) -> str:
-    return "events/N" if counts_events(model) else "N"
+def counts_header(spec: Spec) -> str:
+    return "events/N" if counts_events(spec) else "N"
 
 
 def about(sheet: Sheet, model: Model, *notes: str, on_new_rows: bool = False) -> Sheet:
     """The sheet with what a reader must know of the model behind it."""
-    if model.spec.sampling.is_weighted and counts_header(model) in sheet.header:
+    if model.spec.sampling.is_weighted and counts_header(model.spec) in sheet.header:
         notes = ("Counts are unweighted.", *notes)
     lead = (model.wording.subject, *rows_left_out(model))
     return replace(sheet, lead=lead, cautions=cautions(model, on_new_rows), notes=(*sheet.notes, *notes))
@@ -55,17 +63,15 @@ def ratio_table(
 ) -> Table:
     name, method = require_ratio(model), choose_method(model, ci)
     numbers.check_digits(digits)
-    names, words = (
-        names_of(model.spec, variable, "variable", model.spec.variables),
-        DisplayNames.read(labels, [model.spec]),
-    )
-    steps, strata = Increments.read(model, names, per, between), strata_of(model, by)
-    found = ratio_lines(model, ratios(model, names, steps, strata, level, method), steps, words)
+    names = names_of(model.spec, variable, "variable", model.spec.variables)
+    words = DisplayNames.read(labels, [model.spec])
+    increments, strata = Increments.read(model, names, per, between), strata_of(model, by)
+    found = ratio_lines(model, ratios(model, names, increments, strata, level, method), increments, words)
 
     def layout() -> Sheet:
         grouped = Grouped(words)
         grouped.add("", model, found, method)
-        sheet = grouped.sheet(f"{name.capitalize()}s", name, level, digits, counts_header(model))
+        sheet = grouped.sheet(f"{name.capitalize()}s", name, level, digits, counts_header(model.spec))
         shown = {*names, *strata}
         others = [words.variable(other) for other in model.spec.variables if other not in shown]
         adjusted = [f"Adjusted for {listing(others, 20, quote=False)}."] if names and others else []
@@ -81,7 +87,9 @@ def risk_ratio_table(
     words = DisplayNames.read(labels, [model.spec])
     averaged = risk_ratios(model, variable, between, by, new, level)
     found = risk_ratio_lines(averaged, model.predictor.outcomes or [None], words)
-    found.notes.extend([*awkward_notes(averaged.causes), *no_interaction(model, variable or model.spec.variables, by)])
+    found.notes.extend(
+        [*inestimable_notes(averaged.causes), *no_interaction(model, variable or model.spec.variables, by)]
+    )
     what = "risk" if model.family is None or model.family.mean_range == (0, 1) else "mean"
 
     def layout() -> Sheet:
@@ -90,7 +98,7 @@ def risk_ratio_table(
         return about(
             grouped.sheet(f"{what.capitalize()} ratios", f"{what} ratio", level, digits),
             model,
-            f"Ratios of predicted {what}s, averaged over the {'new ' * (new is not None)}rows.",
+            f"Ratios of predicted {what}s, averaged over the {'rows' if new is None else 'new rows'}.",
             *limit_notes(model),
             *method_notes(model, "Delta-method intervals on the log scale", named=True),
             on_new_rows=new is not None,

@@ -16,7 +16,10 @@ from glmfit.formula.terms import Term
 from glmfit.models.wording import say_outcome
 from glmfit.separation.rows import Marked
 
-_MOST_FACTS = 3
+# A sentence holds this many facts. They are sought in this many terms, as each costs passes over the rows.
+_MOST_FACTS, _MOST_TERMS = 3, 50
+# Fewer than this share of the separated rows, at the end of some variable's range, may be there by chance.
+_LEAST_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ def separation_cause(marked: Source[Marked], spec: Spec, columns: Sequence[int])
     count = round(marked.sum(lambda m: total(m.rows, m.block.frequencies)))
     say = partial(say_outcome, spec.outcome)
     facts: list[_Fact] = []
-    for term in terms[:50]:
+    for term in terms[:_MOST_TERMS]:
         factors = [spec.factors[i] for i in term.factors]
         if all(factor.levels is not None for factor in factors):
             found = _cell_facts(marked, spec, term, say)
@@ -54,11 +57,12 @@ def separation_cause(marked: Source[Marked], spec: Spec, columns: Sequence[int])
     return shown if len(facts) <= _MOST_FACTS and sum(fact.rows for fact in facts) >= count else f"{overall} ({shown})"
 
 
-def _fact(rows: float, condition: str, outcome: str, verb: str = "") -> _Fact:
+def _fact(rows: float, condition: str, outcome: str, is_denied: bool = False) -> _Fact:
     if rows == 1:
-        return _Fact(1, f"the one row with {condition} {(verb and 'does not have') or 'has'} {outcome}")
-    start = f"none of the {rows:,.0f} rows" if verb else f"all {rows:,.0f} rows"
-    return _Fact(round(rows), f"{start} with {condition} {verb or 'have'} {outcome}")
+        return _Fact(1, f"the one row with {condition} {'does not have' if is_denied else 'has'} {outcome}")
+    if is_denied:
+        return _Fact(round(rows), f"none of the {rows:,.0f} rows with {condition} has {outcome}")
+    return _Fact(round(rows), f"all {rows:,.0f} rows with {condition} have {outcome}")
 
 
 def _cell_facts(marked: Source[Marked], spec: Spec, term: Term, say: Callable[[float], str]) -> list[_Fact]:
@@ -67,7 +71,7 @@ def _cell_facts(marked: Source[Marked], spec: Spec, term: Term, say: Callable[[f
     shape = [len(factor.levels or ()) for factor in factors]
     cells, classes = math.prod(shape), max(len(spec.outcome.classes), 2)
 
-    def tally(pair: Marked) -> Array:
+    def cross_table(pair: Marked) -> Array:
         block, separated, _ = pair
         codes = np.ravel_multi_index([factor.values(block.rows) for factor in factors], shape)
         block.rows.memo.clear()
@@ -75,7 +79,7 @@ def _cell_facts(marked: Source[Marked], spec: Spec, term: Term, say: Callable[[f
         kinds = np.where(separated, np.clip(block.y, 0, classes - 1), classes).astype(np.intp)
         return np.bincount(codes * (classes + 1) + kinds, block.frequencies, cells * (classes + 1))
 
-    table = marked.sum(tally).reshape(cells, classes + 1)
+    table = marked.sum(cross_table).reshape(cells, classes + 1)
     facts = []
     for cell in np.flatnonzero((table[:, -1] == 0) & table.any(axis=1)):
         levels = [(factor.levels or ())[k] for factor, k in zip(factors, np.unravel_index(cell, shape))]
@@ -84,7 +88,7 @@ def _cell_facts(marked: Source[Marked], spec: Spec, term: Term, say: Callable[[f
         if len(seen) == 1:
             facts.append(_fact(table[cell].sum(), condition, say(seen[0])))
         elif len(absent):
-            facts.append(_fact(table[cell].sum(), condition, " or ".join(map(say, absent.tolist())), "has"))
+            facts.append(_fact(table[cell].sum(), condition, " or ".join(map(say, absent.tolist())), is_denied=True))
     return facts
 
 
@@ -100,8 +104,7 @@ def _threshold_facts(marked: Source[Marked], name: str, count: int, say: Callabl
         bound = max(marked.collect(partial(_first_exception, name, sign, y)))
         parts = np.array(marked.collect(partial(_beyond, name, sign, bound)))
         rows, edge = parts[:, 0].sum(), parts[:, 1].min()
-        # A few separated rows at the end of some other variable's range are chance.
-        if rows and (rows >= count / 4 or (edge == top and rows > 1)):
+        if rows and (rows >= _LEAST_SHARE * count or (edge == top and rows > 1)):
             facts.append(_fact(rows, f"{name} {'=' if edge == top else relation} {sign * edge + 0:.12g}", say(y)))
     return facts
 

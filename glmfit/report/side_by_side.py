@@ -16,6 +16,7 @@ from glmfit.estimands.increments import Increments
 from glmfit.estimands.interval_method import choose_method
 from glmfit.estimands.ratios import ratios
 from glmfit.estimands.variables import names_of
+from glmfit.formula.spec import Spec
 from glmfit.formula.terms import cells
 from glmfit.inference import statistics
 from glmfit.inference.model import Model
@@ -29,6 +30,9 @@ from glmfit.report.ratio_tables import about, counts_header, require_ratio
 from glmfit.report.sheet import Sheet
 from glmfit.report.table import Table
 
+# Null log-likelihoods this close come from the same counts, and differ only by rounding.
+_SAME_LIKELIHOOD = 1e-9
+
 
 def _stacked(parts: Sequence[tuple[str, Model, RatioLines]]) -> pd.DataFrame:
     frames = [found.estimates.frame.assign(model=name, method=model.estimation.method) for name, model, found in parts]
@@ -37,8 +41,8 @@ def _stacked(parts: Sequence[tuple[str, Model, RatioLines]]) -> pd.DataFrame:
     return frame[[*keys, *STATISTICS]].fillna({"contrast": ""})
 
 
-def _known(model: Model) -> list[str]:
-    return [*model.spec.variables, *(name for f in model.spec.factors for name in (f.label, f.name))]
+def _known(spec: Spec) -> list[str]:
+    return [*spec.variables, *(name for f in spec.factors for name in (f.label, f.name))]
 
 
 def comparison(
@@ -50,19 +54,17 @@ def comparison(
     name = (first.wording.ratio if len(kinds) == 1 else None) or "coefficient"
     for option, given in (("per=", per), ("between=", between)):
         if isinstance(given, Mapping):
-            names_of(
-                first.spec, list(given), option, list(dict.fromkeys(n for m in models.values() for n in _known(m)))
-            )
+            known = dict.fromkeys(name for model in models.values() for name in _known(model.spec))
+            names_of(first.spec, list(given), option, list(known))
 
     def within(model: Model, given: Any) -> Any:
-        return {k: v for k, v in given.items() if k in _known(model)} if isinstance(given, Mapping) else given
+        return {k: v for k, v in given.items() if k in _known(model.spec)} if isinstance(given, Mapping) else given
 
     parts = []
     for title, model in models.items():
-        steps = Increments.read(model, [], within(model, per), within(model, between))
-        found = ratio_lines(
-            model, ratios(model, [], steps, {}, level, choose_method(model, ci)), steps, words, name != "coefficient"
-        )
+        increments = Increments.read(model, [], within(model, per), within(model, between))
+        estimated = ratios(model, [], increments, {}, level, choose_method(model, ci))
+        found = ratio_lines(model, estimated, increments, words, name != "coefficient")
         parts.append((title, model, found))
 
     def layout() -> Sheet:
@@ -72,15 +74,15 @@ def comparison(
         orders: dict[frozenset[str], list[str]] = {}
         for title, model, found in parts:
             method, known = choose_method(model, ci), len(grouped.series)
-            own = [f"{title}: " * any(note not in part[2].notes for part in parts) + note for note in found.notes]
-            lines = [_in_first_order(model, line, orders) for line in found.lines]
+            own = [note if all(note in part[2].notes for part in parts) else f"{title}: {note}" for note in found.notes]
+            lines = [_in_first_order(model.spec, line, orders) for line in found.lines]
             grouped.add(title, model, replace(found, lines=lines, notes=own), method)
             for label, text in _statistics(model).items():
                 footer.setdefault(label, {})[list(grouped.series)[known]] = text
             described.setdefault(method_notes(model, interval_words(model, method), named=True)[0], []).append(title)
         filled = [(label, texts) for label, texts in footer.items() if any(texts.values())]
         sheet = grouped.sheet(f"{name.capitalize()}s", name, level, digits, footer=filled)
-        methods = [f"{', '.join(titles)}: " * (len(described) > 1) + text for text, titles in described.items()]
+        methods = [f"{', '.join(titles)}: {text}" if len(described) > 1 else text for text, titles in described.items()]
         subjects = dict.fromkeys(model.wording.subject for model in models.values())
         lead = tuple(subjects) if len(subjects) == 1 else tuple(f"{t}: {m.wording.subject}" for t, m in models.items())
         warned = [f"{title}: {caution}" for title, model in models.items() for caution in cautions(model)]
@@ -90,9 +92,9 @@ def comparison(
     return Table(_stacked(parts), layout)
 
 
-def _in_first_order(model: Model, line: Line, orders: dict[frozenset[str], list[str]]) -> Line:
+def _in_first_order(spec: Spec, line: Line, orders: dict[frozenset[str], list[str]]) -> Line:
     """An interaction's line, with its factors in the order in which the first model that has it wrote them."""
-    term, spec = line.tested, model.spec
+    term = line.tested
     if term is None or len(term.factors) < 2:
         return line
     names = [spec.factors[i].name for i in term.factors]
@@ -152,7 +154,7 @@ def _unlike_likelihoods(models: Mapping[str, Model]) -> list[str]:
             kinds.setdefault(_likelihood_kind(model), []).append(title)
     each = "; ".join(f"{kind} for {listing(titles, 12, False)}" for kind, titles in kinds.items())
     caution = f"Different kinds of likelihood: {each}. Log-likelihood, AIC and BIC cannot be compared across them."
-    return [caution] * (len(kinds) > 1)
+    return [caution] if len(kinds) > 1 else []
 
 
 def _outcome_values(model: Model, y: Array) -> Array:
@@ -170,7 +172,7 @@ def _same_counts(first: Model, second: Model) -> bool:
     # The null likelihood depends on the counts of the classes, and not on their order.
     nulls = [statistics.statistic(model, "llnull") for model in (first, second)]
     ours, theirs = ((model.spec.outcome.name, set(model.spec.outcome.classes)) for model in (first, second))
-    return ours == theirs and bool(np.isclose(nulls[0], nulls[1], rtol=1e-9))
+    return ours == theirs and bool(np.isclose(nulls[0], nulls[1], rtol=_SAME_LIKELIHOOD))
 
 
 def _same_sample(first: Model, second: Model) -> bool:
@@ -191,7 +193,7 @@ def _same_sample(first: Model, second: Model) -> bool:
 def crude_table(
     adjusted: Model,
     crude: Sequence[Model],
-    steps: Increments,
+    increments: Increments,
     level: float,
     ci: str | None,
     words: DisplayNames,
@@ -200,7 +202,7 @@ def crude_table(
     name = require_ratio(adjusted)
     named = [*(("crude", model) for model in crude), ("adjusted", adjusted)]
     parts = [
-        (title, m, ratio_lines(m, ratios(m, [], steps, {}, level, choose_method(m, ci)), steps, words))
+        (title, m, ratio_lines(m, ratios(m, [], increments, {}, level, choose_method(m, ci)), increments, words))
         for title, m in named
     ]
 
@@ -213,13 +215,13 @@ def crude_table(
             mark = bool(plain) and model.is_firth
             grouped.add(title.capitalize(), model, replace(found, notes=held), choose_method(model, ci), mark)
         notes = ["Crude: one variable at a time, on the same rows. Adjusted: all variables together."]
-        for sign, models in (("", plain), ("† " * bool(plain), firth)):
+        for sign, models in (("", plain), ("† " if plain else "", firth)):
             texts = (
                 method_notes(model, interval_words(model, choose_method(model, ci)), named=not sign)[0]
                 for model in models
             )
             notes += [sign + text for text in dict.fromkeys(texts)]
-        sheet = grouped.sheet(f"Crude and adjusted {name}s", name, level, digits, counts_header(adjusted))
+        sheet = grouped.sheet(f"Crude and adjusted {name}s", name, level, digits, counts_header(adjusted.spec))
         sheet = about(sheet, adjusted, *notes)
         return replace(sheet, cautions=(*_adjusted_cautions(adjusted), *_crude_cautions(crude, words)))
 
@@ -237,11 +239,12 @@ def _adjusted_cautions(model: Model) -> list[str]:
 
 
 def _crude_cautions(crude: Sequence[Model], words: DisplayNames) -> list[str]:
-    """Each once, with the crude models that it is true of. A dagger tells of separation that Firth's method met."""
+    """Each once, with the crude models that it is true of. The fallback to Firth's method has its dagger instead."""
     found: dict[str, list[str]] = {}
     for model in crude:
         own = [text for text in model.wording.cautions if not _is_fallback(model, text)]
-        own += ["Overdispersion makes the intervals too narrow."] * bool(overdispersion(model))
+        if overdispersion(model):
+            own.append("Overdispersion makes the intervals too narrow.")
         for text in own:
             found.setdefault(text, []).extend(map(words.variable, model.spec.variables))
     return [f"Crude, for {listing(names, 12, False)}: {text}" for text, names in found.items()]

@@ -42,7 +42,7 @@ def summary(model: Model, level: float, ci: str | None, digits: int | None = Non
         fitted_by = "Firth's penalised likelihood" if model.is_firth else "Maximum likelihood"
         axis, is_ratio = (model.wording.ratio or "coefficient").capitalize(), model.wording.ratio is not None
         return Sheet(
-            f"{model.wording.title}{' (Firth)' if model.estimation.method == 'firth' else ''}: {spec.formula}",
+            f"{model.wording.title}{' (Firth)' if model.is_firth else ''}: {spec.formula}",
             ["", "coef", "SE", *filter(None, [model.wording.ratio]), interval, "p"],
             rows,
             lead=(model.wording.subject, *rows_left_out(model)),
@@ -68,16 +68,19 @@ def _rows(model: Model, frame: pd.DataFrame, digits: int | None) -> tuple[list[l
     for j, (label, error, p_value) in enumerate(zip(labels, frame["std_error"], frame["p_value"])):
         if index.outcomes is not None and (not j or index.outcomes[j] != index.outcomes[j - 1]):
             base = spec.outcome.classes[0] if model.predictor.has_reference else "the rest"
-            rows.append([f"{index.outcomes[j]} vs {base}"] + [""] * (4 + is_ratio))
+            rows.append([f"{index.outcomes[j]} vs {base}"] + [""] * (5 if is_ratio else 4))
             styles.append("heading")
         value, interval = numbers.with_limits(shown[j][0], shown[j][1], shown[j][2], is_ratio, digits)
+        # Rounded as for its interval, which is about four standard errors wide.
         coefficient = numbers.estimate(limits[j, 0], digits, 4 * error) or "n/a"
-        tests = [*[value] * is_ratio, interval, numbers.p_value(p_value)]
+        tests = [interval, numbers.p_value(p_value)]
+        if is_ratio:
+            tests.insert(0, value)
         if is_ratio and index.columns[j] < spec.has_intercept:
             tests = [""] * len(tests)
         else:
             points[len(rows)] = tuple(shown[j])
-        mark = f" ({baseline_name(model)})" * (index.columns[j] in bases)
+        mark = f" ({baseline_name(model.wording)})" if index.columns[j] in bases else ""
         rows.append([label + mark, coefficient, numbers.estimate(error, digits), *tests])
         styles.append("" if index.outcomes is None else "level")
     return rows, styles, points
@@ -102,5 +105,5 @@ def _fit_statistics(model: Model) -> list[str]:
         for name, v in zip(("McFadden", "Nagelkerke", "Tjur"), statistics.pseudo_r2(model).values())
         if not np.isnan(v)
     ]
-    lines = [", ".join(parts), f"Pseudo-R2: {', '.join(shares)}" * bool(shares)]
+    lines = [", ".join(parts), f"Pseudo-R2: {', '.join(shares)}" if shares else ""]
     return [f"{line[0].upper()}{line[1:]}." for line in lines if line]

@@ -22,7 +22,14 @@ from glmfit.report import numbers
 from glmfit.report.cautions import cautions
 from glmfit.report.coefficient_labels import coefficient_labels
 from glmfit.report.labels import DisplayNames
-from glmfit.report.notes import awkward_notes, interval_words, limit_notes, method_notes, no_interaction, predicted_name
+from glmfit.report.notes import (
+    inestimable_notes,
+    interval_words,
+    limit_notes,
+    method_notes,
+    no_interaction,
+    predicted_name,
+)
 from glmfit.report.plots.curves import curves
 from glmfit.report.sheet import Chart, Sheet, from_columns
 from glmfit.report.table import Table
@@ -86,7 +93,7 @@ def effects_with_notes(
     found, causes = effects.marginal_effects(model, variables, at, by, new, level, is_named)
     varied = [name for name in at if len(describe.grid({name: at[name]})) > 1] if isinstance(at, Mapping) else []
     apart = no_interaction(model, variables or model.spec.variables, [*describe.listed(by), *varied])
-    return found, [*awkward_notes(causes), *apart]
+    return found, [*inestimable_notes(causes), *apart]
 
 
 def marginal_effects(
@@ -164,7 +171,8 @@ def wald_test(model: Model, hypothesis: Any) -> Table:
 
 
 def _unrobust(model: Model, test: str) -> list[str]:
-    return ["This does not use the robust errors; a Wald test does."] * (model.covariance.is_robust and test != "wald")
+    ignores_errors = model.covariance.is_robust and test != "wald"
+    return ["This does not use the robust errors; a Wald test does."] if ignores_errors else []
 
 
 def anova(model: Model, test: str | None) -> Table:

@@ -24,7 +24,11 @@ _WRAP = (
 )
 _UNTRUSTED = "glmfit writes no such file, so do not trust this one."
 _MODULES = {"numpy": np, "pandas": pd}
-_MOST_VALUES, _MOST_KNOTS = 1_000, 1_100
+# However many rows there are, a saved constant or summary may always have the first number of values, and never more
+# than the second.
+_FEW_VALUES, _MOST_VALUES = 10, 1_000
+# A spline's df= is at most 1,000, and its boundary adds some knots. A file with more than this is refused.
+_MOST_KNOTS = 1_100
 #: All that any transform learns, each a number or nested lists of numbers.
 _STATE = {"mean", "spread", "centres", "norms", "knots", "degree", "first", "lower_bound", "upper_bound", "constraints"}
 
@@ -43,7 +47,7 @@ def supplied(functions: Mapping[str, Any], name: str, what: str) -> Any:
 
 
 def write_expression(expression: Expression, kinds: Mapping[str, str], rows: int) -> dict[str, Any]:
-    """`rows` is the number of training rows. A constant or a summary of about their size could be those rows."""
+    """`rows` is the number of rows in the fit. A constant or a summary of about their size could be those rows."""
     code = expression.code
     if any(isinstance(value, Memorizing) for value in expression.scope.values()):
         raise FormulaError(f"The term {code} has a stateful transform of your own, which cannot be saved. {_WRAP}")
@@ -90,7 +94,7 @@ def _count(value: Any) -> int:
 
 
 def require_few(code: str, what: str, value: Any, most: int) -> None:
-    if (count := _count(value)) > min(max(most, 10), _MOST_VALUES):
+    if (count := _count(value)) > min(max(most, _FEW_VALUES), _MOST_VALUES):
         raise FormulaError(
             f"In the term {code}, {what} has {count:,} values, so saving it could give away training rows. {_WRAP}"
         )

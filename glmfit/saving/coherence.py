@@ -19,7 +19,7 @@ def check_spec(spec: Spec) -> None:
     outcome, classes = spec.outcome, len(spec.outcome.classes)
     sizes = {"event": classes == 2, "classes": classes >= 2}
     require(sizes.get(outcome.kind, not classes) and classes == len(set(outcome.classes)), "the classes are wrong")
-    require(1 <= len(outcome.expressions) <= 1 + (outcome.kind == "counts"), "the outcome is wrong")
+    require(1 <= len(outcome.expressions) <= (2 if outcome.kind == "counts" else 1), "the outcome is wrong")
     used = {name for expression in spec.expressions for name in expression.columns}
     require(used == spec.kinds.keys() >= spec.categories.keys(), "the columns do not match the terms")
     require(all(0 < len(known) == len(set(known)) for known in spec.categories.values()), "the categories are wrong")

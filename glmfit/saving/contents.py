@@ -23,7 +23,7 @@ from glmfit.separation.faces import evident_faces
 def for_saving(model: Model) -> Model:
     """The model without its rows, and with all that its summary and its default table of ratios need of them.
 
-    What else it has shown is left out, but for what the manual promises to keep: further profiles, and spreads.
+    Other cached results are left out, but for those that the manual promises to keep: further profiles, and spreads.
     """
     asked = model.results
     # A loaded model makes Wald tests itself.
@@ -47,8 +47,10 @@ def for_saving(model: Model) -> Model:
         tests = {method.joint_test(model), *term_tests} - {"wald"}
         for test in sorted(tests) if any(len(term.columns) > 1 for term in model.spec.terms) else ():
             term_p_values(model, test)
-    light = model.without_rows()
+    without_rows = model.without_rows()
     if not model.is_limit:
-        return light
+        return without_rows
     evident = evident_faces(model.coefficients.params, model.separation.undetermined, model.separation.direction)
-    return replace(light, separation=replace(light.separation, faces=np.vstack([evident, saveable_faces(model)])))
+    return replace(
+        without_rows, separation=replace(without_rows.separation, faces=np.vstack([evident, saveable_faces(model)]))
+    )

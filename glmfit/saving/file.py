@@ -17,6 +17,8 @@ from glmfit.saving.values import Unwritable, decode, encode
 from glmfit.saving.version1 import upgraded
 
 FORMAT, VERSION = "glmfit model", 2
+# A saved model names its format within this many bytes, so even a truncated one can be recognised.
+_HEAD_BYTES = 200
 
 
 class DamagedCode(DataError, FormulaError):
@@ -64,7 +66,7 @@ def read_file(path: Path, functions: Mapping[str, Any]) -> Model:
     try:
         document = json.loads(content)
     except (ValueError, RecursionError) as error:
-        if FORMAT.encode() in content[:200]:
+        if FORMAT.encode() in content[:_HEAD_BYTES]:
             raise _damaged(path, f"it is not valid JSON: {error}") from None
         document = None
     if not isinstance(document, dict) or document.get("format") != FORMAT:

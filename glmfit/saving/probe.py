@@ -1,4 +1,4 @@
-"""A term's results on made-up rows. They tell one function from another, and say nothing of the training rows."""
+"""A term's results on made-up rows. They tell one function from another, and say nothing of the fit's own rows."""
 
 import warnings
 import zlib
@@ -21,8 +21,14 @@ from glmfit.formula.rows import Rows
 _ROUNDING = 1e-9
 _LABEL_KINDS = ("text", "category", "ordered")
 _PLAIN_LABELS = ("Made up 1", "made-up 22", "MADE_UP.333")
+# Each label costs an evaluation. This number, like all those in `probe`, is part of the format and must not change.
 _MOST_LABELS = 300
-_MOST_ROWS = 2_000
+# Made-up dates are a day and an hour apart, so that this many cover a century and every hour of the day.
+_DATES = 40_000
+# What stands in for NaN, and for an infinite result: arcsinh of the largest float is about 710.
+_FOR_NAN, _FOR_INFINITY = -0.7, 800
+# `needs_categories` tries at least this many rows, so that the levels meet many values of the other columns.
+_FEWEST_ROWS = 2_000
 
 
 def probe(expression: Expression, kinds: Mapping[str, str]) -> list[float | None]:
@@ -74,9 +80,9 @@ def _made_up(kind: str, values: Array, labels: Sequence[Any]) -> Column:
     gaps = np.isnan(values)
     if kind in ("integer", "float"):
         return numbers(np.rint(values) if kind == "integer" else values, kind == "integer")
-    steps = np.where(gaps, -1, np.abs(np.nan_to_num(values)).astype(np.int64) % 40_000)
+    steps = np.where(gaps, -1, np.abs(np.nan_to_num(values)).astype(np.int64) % _DATES)
     if kind == "date":
-        return Labels(steps, pd.date_range("1950-01-01", periods=40_000, freq="25h"), "date")
+        return Labels(steps, pd.date_range("1950-01-01", periods=_DATES, freq="25h"), "date")
     levels = [False, True] if kind == "boolean" else list(labels)
     return Labels(np.where(gaps, -1, steps % len(levels)), levels, "boolean" if kind == "boolean" else "text")
 
@@ -106,7 +112,7 @@ def _sum(expression: Expression, kinds: Mapping[str, str], values: Array, labels
     else:
         results = data.floats() if isinstance(data, Numbers) else data
     # On a scale where no one result drowns the others, and with uneven weights so that changes do not cancel.
-    tamed = np.nan_to_num(np.arcsinh(results), nan=-0.7, posinf=800, neginf=-800).ravel()
+    tamed = np.nan_to_num(np.arcsinh(results), nan=_FOR_NAN, posinf=_FOR_INFINITY, neginf=-_FOR_INFINITY).ravel()
     return float(tamed @ (2 + np.sin(np.arange(len(tamed)))))
 
 
@@ -114,7 +120,7 @@ def needs_categories(
     expression: Expression, kinds: Mapping[str, str], categories: Mapping[str, Any], name: str
 ) -> bool:
     """Whether the code gives other values for a categorical column than for its labels, as `grade >= 'B'` does."""
-    size = max(len(categories[name]), _MOST_ROWS)
+    size = max(len(categories[name]), _FEWEST_ROWS)
     columns = _rows(expression, kinds, 1 + np.arange(size) % 97.0, _PLAIN_LABELS)
     random = np.random.default_rng(0)
     for other in columns.keys() & categories.keys():

@@ -15,6 +15,8 @@ from glmfit.saving.code import FunctionsError, supplied
 _FAMILY_NAMES = {kind: name for name, kind in FAMILIES.items()} | {Tweedie: "tweedie"}
 #: Where a custom link's inverse or family's variance is recorded, to recognise it by.
 _PROBES = np.array([0.2, 0.7])
+# Another platform's log or exp may differ in the last digits.
+_ROUNDING = 1e-10
 
 
 def write_response(predictor: Predictor) -> dict[str, Any]:
@@ -93,7 +95,7 @@ def _own(fields: Mapping[str, Any], base: type, functions: Mapping[str, Any]) ->
 
 
 def _recognised(part: Any, fields: Mapping[str, Any]) -> Any:
-    if not np.allclose(_probe(part), fields["probe"], rtol=1e-10, atol=0, equal_nan=True):
+    if not np.allclose(_probe(part), fields["probe"], rtol=_ROUNDING, atol=0, equal_nan=True):
         raise FunctionsError(
             f"functions[{fields['supplied']!r}] gives other values than it did in the fit. Pass one that was made "
             "with the same arguments."

@@ -8,7 +8,7 @@ from typing import Any
 
 def upgraded(old: Mapping[str, Any]) -> dict[str, Any]:
     """Version 1 kept all that had needed the rows in one object, under names such as "profile test 3"."""
-    fields, memo = copy.deepcopy(dict(old)), dict(old["computed"])
+    fields, stored = copy.deepcopy(dict(old)), dict(old["computed"])
     design, rows = fields["design"], fields["rows"]
     for factor in design["factors"]:
         factor["left_out"] = False
@@ -21,21 +21,24 @@ def upgraded(old: Mapping[str, Any]) -> dict[str, Any]:
     fields["separation"]["faces"] = None
     # It chose its intervals by the number of rows, and saved only those profiles.
     fields["observations"] = [rows["used"], fields["separation"]["count"]]
-    shift = memo.pop("sampling shift", None)
+    shift = stored.pop("sampling shift", None)
     fields["intercept"] = {"recentred": shift == 0, "sampling_shift": shift or 0.0}
-    fields["details"] = memo.pop("net", None)
-    fields["computed"] = _computed(memo, rows["nobs"], rows["nobs"] - fields["rank"])
+    fields["details"] = stored.pop("net", None)
+    fields["computed"] = _computed(stored, rows["nobs"], rows["nobs"] - fields["rank"])
     return fields
 
 
-def _computed(memo: Mapping[str, Any], nobs: int, df: int) -> dict[str, Any]:
+def _computed(stored: Mapping[str, Any], nobs: int, df: int) -> dict[str, Any]:
     def starting(start: str) -> dict[str, Any]:
-        return {name.removeprefix(start): value for name, value in memo.items() if name.startswith(start)}
+        return {name.removeprefix(start): value for name, value in stored.items() if name.startswith(start)}
 
     # Its pseudo-R² took each row for one trial.
-    statistics = {name: value for name, value in memo.items() if " " not in name} | {"trials": nobs, "log_orderings": 0}
+    statistics = {name: value for name, value in stored.items() if " " not in name} | {
+        "trials": nobs,
+        "log_orderings": 0,
+    }
     if "pearson_chi2" in statistics and df > 0:
-        # It had no test of overdispersion, but a rule.
+        # It had no test of overdispersion, but flagged a ratio above both 1.5 and four standard errors over 1.
         ratio = statistics["pearson_chi2"] / df
         statistics |= {"weighted_dispersion": ratio, "dispersion_p": float(ratio < max(1.5, 1 + 4 * math.sqrt(2 / df)))}
     tests = [[[[int(j), 1.0]], chi2] for j, chi2 in starting("profile test ").items()]

@@ -12,18 +12,29 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from glmfit.arrays import Array
+from glmfit.arrays import TINY, Array
 from glmfit.design.basis import find_basis
 from glmfit.design.cholesky import Cholesky
 from glmfit.design.source import Source
-from glmfit.objectives.abilities import Separable
+from glmfit.objectives.abilities import LARGEST_LOSS, Separable
 from glmfit.objectives.constraints import Constraints, Margins
 from glmfit.separation.hull import Directions, separate, unit
 from glmfit.solvers.newton import Solution
 
 # Rows with a score residual this far below the average would be lost in the rounding of the others.
 _FAINT = 1e-8
+# Below this pivot, a Newton step has too few correct digits to prove anything.
+_LEAST_PIVOT = 1e-9
+# Rounds of Newton steps that look for multipliers. After them, every one-sided row is left to the linear program.
 _MOST_ROUNDS = 5
+# That happens at once if one round doubts over this share of the rows, and over this many: more rounds would not help.
+_MANY_SHARE, _MANY_ROWS = 0.1, 1000
+# Unit vectors that differ by less than this are the same, but for rounding. Their angles agree to this many decimals.
+_SAME_VECTOR, _ANGLE_DECIMALS = 1e-12, 13
+# The working set grows by this many rows at a time, or by this many for each free direction, so that passes are few.
+_LEAST_BATCH, _BATCH_PER_DIRECTION = 150, 4
+# To spare a sort of all the rows, distinct ones are sought only among this many times as many of the worst.
+_SHORTLIST = 20
 
 
 def proves_overlap(likelihood: Separable, solution: Solution) -> bool:
@@ -34,11 +45,10 @@ def proves_overlap(likelihood: Separable, solution: Solution) -> bool:
     room for rounding.
     """
     point = solution.point
-    if point.curvature is None or point.value == -np.inf or solution.factor.least_pivot < 1e-9:
+    if point.curvature is None or point.value == -np.inf or solution.factor.least_pivot < _LEAST_PIVOT:
         return False
-    return all(
-        likelihood.blocks.collect(partial(likelihood.keeps_signs, point.coef, solution.factor.solve(point.score)))
-    )
+    step = solution.factor.solve(point.score)
+    return all(likelihood.blocks.collect(partial(likelihood.keeps_signs, point.coef, step)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +84,7 @@ class Cone:
         if not sign:
             return np.nan
         against = -sign * np.eye(1, len(self.direction), j)
-        if np.abs(self._faces + unit(self.open.along(against))).max(axis=1).min() < 1e-12:
+        if np.abs(self._faces + unit(self.open.along(against))).max(axis=1).min() < _SAME_VECTOR:
             return sign
         other = _search(self.suspects, self.open, np.vstack([self.working, against]))
         return sign if other is None or not other.free[:, j].any() else np.nan
@@ -105,8 +115,7 @@ def find_cone(likelihood: Separable, coef: Array, step: Array, aliased: Sequence
         if not doubted:
             break
         trusted = checked.kept(lambda pair: pair[0])
-        if doubted > 0.1 * left > 1000:
-            # So many rows are in doubt that further rounds would only peel off a few more.
+        if doubted > _MANY_SHARE * left > _MANY_ROWS:
             trusted = trusted.kept(lambda c: _doubt(c.sides != 0, c))
     if not len(basis.null):
         return None
@@ -116,22 +125,22 @@ def find_cone(likelihood: Separable, coef: Array, step: Array, aliased: Sequence
 
 def _trust(faint: float, step: Array, c: Constraints) -> Constraints:
     """Weight each one-sided row by its score residual. A weight of 0 marks a row that is in doubt."""
-    weights = (
-        np.abs(c.residuals) if c.weights is None else np.where(c.sides == 0, c.weights + 1e-300, np.abs(c.residuals))
-    )
+    weights = np.abs(c.residuals)
+    if c.weights is not None:
+        weights = np.where(c.sides == 0, c.weights + TINY, weights)
     return _check(step, _doubt((c.sides != 0) & ~(weights > faint), replace(c, weights=weights)))[0]
 
 
 def _doubt(rows: Array, c: Constraints) -> Constraints:
     assert c.weights is not None
-    return (
-        replace(c, residuals=np.where(rows, 0, c.residuals), weights=np.where(rows, 0, c.weights)) if rows.any() else c
-    )
+    if not rows.any():
+        return c
+    return replace(c, residuals=np.where(rows, 0, c.residuals), weights=np.where(rows, 0, c.weights))
 
 
 def _check(step: Array, c: Constraints) -> tuple[Constraints, int]:
     """The multiplier |score residual| × (1 − side × x·step) must stay well above 0."""
-    failing = ~(c.sides * c.design.dot(step) < 0.5) & (c.residuals != 0) & (c.sides != 0)
+    failing = ~(c.sides * c.design.dot(step) < LARGEST_LOSS) & (c.residuals != 0) & (c.sides != 0)
     return _doubt(failing, c), int(np.count_nonzero(failing))
 
 
@@ -143,12 +152,12 @@ def _untrusted(c: Constraints) -> Constraints:
 
 
 def _search(suspects: Source[Constraints], free: Directions, working: Array, hint: Array | None = None) -> Cone | None:
-    """Solve on the working set, add the rows that the answer fails, and repeat."""
+    """Constraint generation: solve on the working set, add the rows that the answer fails, and repeat."""
     while True:
         free, direction = separate(working, free)
         if not len(free):
             return None
-        batch = max(150, 4 * len(free))
+        batch = max(_LEAST_BATCH, _BATCH_PER_DIRECTION * len(free))
         probes = free.mixed(np.random.default_rng(0).uniform(1, 2, (2, len(free))))
         found = suspects.collect(partial(_failures, direction, hint if not len(working) else None, probes, batch))
         badness, keys, rows = (np.concatenate(parts) for parts in zip(*found))
@@ -171,12 +180,13 @@ def _failures(
     moved = np.flatnonzero((first != 0) | (second != 0))
     badness = (margins[rows] if hint is None else sides * design.dot(hint))[moved]
     # Rows that are positive multiples of each other in the free directions share a key.
-    keys = np.arctan2(first[moved], second[moved]).round(13)
+    keys = np.arctan2(first[moved], second[moved]).round(_ANGLE_DECIMALS)
     chosen = _worst_distinct(badness, keys, batch)
     return badness[chosen], keys[chosen], design.take(moved[chosen]).toarray() * sides[moved[chosen], None]
 
 
 def _worst_distinct(badness: Array, keys: Array, count: int) -> Array:
-    order = np.argpartition(badness, 20 * count)[: 20 * count] if len(badness) > 20 * count else np.arange(len(keys))
+    most = _SHORTLIST * count
+    order = np.argpartition(badness, most)[:most] if len(badness) > most else np.arange(len(keys))
     order = order[np.argsort(badness[order], kind="stable")]
     return order[np.sort(np.unique(keys[order], return_index=True)[1])[:count]]

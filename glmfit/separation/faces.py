@@ -13,7 +13,7 @@ import numpy as np
 from glmfit.arrays import Array
 from glmfit.design.source import Source
 from glmfit.objectives.abilities import Separable
-from glmfit.separation.hull import Directions, unit
+from glmfit.separation.hull import NNLS_ITERATIONS, Directions, unit
 from glmfit.separation.rows import Marked
 
 #: A product this small beside the sum of its terms' sizes is rounding.
@@ -25,10 +25,12 @@ _TOUCHING, _MAGNIFIED = 1e-9, 1e-14
 _BATCH = 1024
 # Dask's rows are never collected, so each block gives only this many faces: those nearest the boundary.
 _MOST_FROM_DASK = 500
+# Unit vectors that agree to this many decimals are taken for the same face.
+_KEY_DECIMALS = 11
 
 
 def probes(undetermined: Array) -> Array:
-    """Two random mixtures of the open directions, which tell combinations apart, and a bound on their entries."""
+    """Two random mixtures of these directions, which tell combinations apart, and a bound on their entries."""
     mixtures = np.random.default_rng(0).uniform(1, 2, (2, len(undetermined))) @ undetermined
     return np.vstack([mixtures, 2 * np.abs(undetermined).sum(axis=0)])
 
@@ -103,7 +105,7 @@ class Faces:
 
     @cached_property
     def _coordinates(self) -> Array:
-        """The faces in the open directions, each with a margin of 1, so that those near the boundary are long."""
+        """The faces in the undetermined directions, each with a margin of 1, so those near the boundary are long."""
         return _product(self.rows, self.undetermined, ROUNDING) / (self.rows @ self.direction)[:, None]
 
     @cached_property
@@ -149,7 +151,7 @@ def _nearest(
     from scipy.optimize import nnls
 
     while True:
-        weights = nnls(faces[corners].T, point, maxiter=50 * (len(corners) + len(point)))[0]
+        weights = nnls(faces[corners].T, point, maxiter=NNLS_ITERATIONS * (len(corners) + len(point)))[0]
         support, gap = faces[corners][weights > 0], point - weights @ faces[corners]
         if (distance := np.linalg.norm(gap)) <= touching:
             return support, None
@@ -166,4 +168,5 @@ def _product(rows: Array, directions: Array, rounding: float) -> Array:
 
 
 def _keys(points: Array) -> list[bytes]:
-    return [row.tobytes() for row in points.round(11) + 0.0]
+    # Adding 0 turns −0 into 0, whose bytes differ.
+    return [row.tobytes() for row in points.round(_KEY_DECIMALS) + 0.0]

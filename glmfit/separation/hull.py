@@ -9,6 +9,21 @@ from glmfit.design.matrix import Design
 
 # How far an entry of a direction may be off, relatively: from the rounding of the data alone, or after a solve.
 _ROUNDED, _SOLVED = 1e-15, 1e-12
+# A singular value below the first share of the largest is rounding. One below the second shows nearly parallel rows.
+_ZERO_AXIS, _NARROW_AXIS = 1e-14, 1e-3
+# A singular value counts towards the rank if it is this many times the bound on the rows' errors.
+_ABOVE_NOISE = 3
+# A direction's errors are taken to be at most this, so that a loose bound never wipes out real entries.
+_LARGEST_ERROR = 1e-9
+# A hull this far from the origin surely misses it: least squares finds the squared distance, here 1e-10, with ease.
+_CLEAR_GAP = 1e-5
+# A narrower gap is stretched towards this width, by at most this factor at a time, and so often for each dimension.
+_STRETCHED_GAP, _LARGEST_STRETCH, _STRETCHES = 1e-2, 1e5, 4
+# A row whose share is within this factor of the gap is there only to fit the rounding. The cut-off, as a share of the
+# largest, stays between these bounds.
+_GAP_FACTOR, _LEAST_CUT, _LARGEST_CUT = 1e3, 1e-9, 0.1
+#: For each row and column. SciPy's default of 3 for each column can run out on nearly parallel rows.
+NNLS_ITERATIONS = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,20 +76,20 @@ def separate(working: Array, free: Directions) -> tuple[Directions, Directions]:
         free = Directions(free.vectors / sizes[:, None], free.slack / sizes[:, None])
         rows, errors = rows[moved] / sizes, np.abs(working[moved]) @ free.slack.T
         widest, shares = _widest(rows, errors, np.eye(len(free)))
-        if widest is None and (even := _evening(rows)) is not None:
-            widest = _widest(rows, errors, even)[0]
+        if widest is None and (whitening := _whitening(rows)) is not None:
+            widest = _widest(rows, errors, whitening)[0]
         if widest is not None:
             return free, free.mixed(widest[None])
         free = free.mixed(*_orthogonal_to(rows[shares > 0], errors[shares > 0]))
     return free, free.mixed(np.zeros((1, len(free))))
 
 
-def _evening(rows: Array) -> Array | None:
+def _whitening(rows: Array) -> Array | None:
     """Nearly parallel rows can hide a gap. The metric that spreads them evenly, if they are not so already."""
     scales = 1 / np.maximum(np.abs(rows).max(axis=0), 1)
     _, values, axes = np.linalg.svd(unit(rows * scales), full_matrices=len(rows) < rows.shape[1])
     values = np.append(values, np.zeros(len(axes) - len(values)))
-    narrow = (values > 1e-14 * values[0]) & (values < 1e-3 * values[0])
+    narrow = (values > _ZERO_AXIS * values[0]) & (values < _NARROW_AXIS * values[0])
     return scales[:, None] * axes.T / np.where(narrow, values, values[0]) if narrow.any() else None
 
 
@@ -83,15 +98,15 @@ def _orthogonal_to(rows: Array, errors: Array) -> tuple[Array, Array]:
     used, lengths = np.asarray(rows.any(axis=0)), np.linalg.norm(rows, axis=1, keepdims=True)
     noise = np.linalg.norm((errors / lengths)[:, used])
     _, values, axes = np.linalg.svd(rows[:, used] / lengths)
-    rank = int(np.clip(np.count_nonzero(values > 3 * noise), 1, max(len(rows) - 1, 1)))
+    rank = int(np.clip(np.count_nonzero(values > _ABOVE_NOISE * noise), 1, max(len(rows) - 1, 1)))
     axes, whole = axes[rank:], np.eye(len(used))
     basis = np.vstack([axes @ whole[used], whole[~used]])
-    return basis, np.outer(np.arange(len(basis)) < len(axes), used) * min(noise / values[rank - 1], 1e-9)
+    return basis, np.outer(np.arange(len(basis)) < len(axes), used) * min(noise / values[rank - 1], _LARGEST_ERROR)
 
 
 def _widest(rows: Array, errors: Array, stretch: Array) -> tuple[Array | None, Array]:
     """A u with rows @ u > 0, or None and the weights with which the rows cancel. `stretch` is the first metric."""
-    for _ in range(4 * len(stretch) + 4):
+    for _ in range(_STRETCHES * (len(stretch) + 1)):
         stretched = rows @ stretch
         lengths = np.linalg.norm(stretched, axis=1)
         stretched /= lengths[:, None]
@@ -100,20 +115,21 @@ def _widest(rows: Array, errors: Array, stretch: Array) -> tuple[Array | None, A
         gap = float(np.linalg.norm(nearest))
         if gap <= shares @ (np.linalg.norm(errors @ np.abs(stretch), axis=1) / lengths):
             break
-        if gap > 1e-5:
+        if gap > _CLEAR_GAP:
             return stretch @ np.linalg.lstsq(stretched[support], np.ones(support.sum()), rcond=None)[0], shares
         # Too narrow to judge: stretch the space across the gap, and look again.
-        stretch = stretch + (min(1e-2 / gap, 1e5) - 1) * np.outer(stretch @ nearest, nearest) / gap**2
-    # A row whose share is as small as the gap is there only to fit the rounding.
-    return None, np.where(shares > min(max(1e-9, 1e3 * gap), 0.1) * shares.max(), shares, 0)
+        factor = min(_STRETCHED_GAP / gap, _LARGEST_STRETCH)
+        stretch = stretch + (factor - 1) * np.outer(stretch @ nearest, nearest) / gap**2
+    cut = min(max(_LEAST_CUT, _GAP_FACTOR * gap), _LARGEST_CUT)
+    return None, np.where(shares > cut * shares.max(), shares, 0)
 
 
 def _nearest_point(rows: Array) -> Array:
-    """The weights, summing to 1, of the shortest convex combination of the rows."""
+    """The weights, summing to 1, of the shortest convex combination of the rows, by non-negative least squares."""
     if len(rows) == 1:
         return np.ones(1)
     from scipy.optimize import nnls
 
     target = np.append(np.zeros(rows.shape[1]), 1)
-    shares = nnls(np.vstack([rows.T, np.ones(len(rows))]), target, maxiter=50 * sum(rows.shape))[0]
+    shares = nnls(np.vstack([rows.T, np.ones(len(rows))]), target, maxiter=NNLS_ITERATIONS * sum(rows.shape))[0]
     return shares / shares.sum()

@@ -25,7 +25,8 @@ def to_html(sheet: Sheet) -> str:
         written = []
         for j, cell in enumerate(cells):
             side = "text-align:left" if j < sheet.labels else "text-align:right;white-space:nowrap"
-            written.append(f'<{tag} style="{_CELL};{side};{style}{first * (j == 0)}">{_escape(cell)}</{tag}>')
+            own = style + first if j == 0 else style
+            written.append(f'<{tag} style="{_CELL};{side};{own}">{_escape(cell)}</{tag}>')
         return f"{_ROW}{''.join(written)}</tr>"
 
     head = row(sheet.header, "th", f"font-weight:600;border-bottom:1px {_RULE};")
@@ -39,7 +40,7 @@ def to_html(sheet: Sheet) -> str:
         head = f"{_ROW}{spans}</tr>{head}"
     firsts = {"heading": "font-weight:600", "level": "padding-left:2em"}
     body = "\n".join(
-        row(cells, "td", f"border-top:{_FAINT};" * ruled, firsts.get(style, ""))
+        row(cells, "td", f"border-top:{_FAINT};" if ruled else "", firsts.get(style, ""))
         for style, ruled, cells in sheet.styled_rows()
     )
     return (

@@ -13,6 +13,12 @@ _LEAST_LABEL, _INDENT = 11, 1
 _STAND_IN_WIDTH = 4
 # LaTeX holds only so many floats that wait for a page.
 _MOST_WAITING = 10
+# Bold type is about this much wider. Wrapped text loses about as much at the ends of its lines.
+_WIDER = 1.15
+# In ems: to fit the page, the widest label column is narrowed by this step, but not below this width.
+_NARROWING, _NARROWEST = 0.5, 4
+# As shares of the line: the notes are this much wider than the table, and at least this wide.
+_NOTES_OVERHANG, _NARROWEST_NOTES = 0.1, 0.6
 
 
 @dataclass(frozen=True)
@@ -44,13 +50,18 @@ def _ems(text: str) -> float:
 def _width(character: str) -> float:
     if needs_stand_in(character):
         return _STAND_IN_WIDTH
-    return 0.33 if character in " .,:()[]fijlrt" else 0.8 if character in "mw<>=×%-" or character.isupper() else 0.52
+    if character in " .,:()[]fijlrt":
+        return 0.33
+    return 0.8 if character in "mw<>=×%-" or character.isupper() else 0.52
 
 
 def _widths(sheet: Sheet) -> list[float]:
     widths = [max(map(_ems, column)) for column in zip(sheet.header, *sheet.rows)]
     for style, _, row in sheet.styled_rows():
-        widths[0] = max(widths[0], _ems(row[0]) * (1.15 if style == "heading" else 1) + _INDENT * (style == "level"))
+        if style == "heading":
+            widths[0] = max(widths[0], _ems(row[0]) * _WIDER)
+        elif style == "level":
+            widths[0] = max(widths[0], _ems(row[0]) + _INDENT)
     return widths
 
 
@@ -64,7 +75,7 @@ def to_latex(sheet: Sheet) -> str:
     size = _NORMAL if sum(widths) + _NORMAL.gap * len(widths) <= _NORMAL.page else _SMALL
     size = _TINY if len(panels(size)) > 1 and len(panels(_TINY)) == 1 else size
     notes = [note.rstrip(".") + "." for note in (*sheet.lead, *sheet.cautions, *sheet.notes)]
-    share = min(max((sum(widths) + size.gap * len(widths)) / size.page + 0.1, 0.6), 1)
+    share = min(max((sum(widths) + size.gap * len(widths)) / size.page + _NOTES_OVERHANG, _NARROWEST_NOTES), 1)
     note_lines = math.ceil(sum(map(_ems, notes)) / (share * _SMALL.page) * size.lines / _SMALL.lines)
     blocks = []
     for panel in panels(size):
@@ -81,11 +92,14 @@ def to_latex(sheet: Sheet) -> str:
         if height > left or not floats:
             floats.append([])
             left = size.lines
-        floats[-1] += [r"\par\medskip"] * bool(floats[-1]) + block
+        if floats[-1]:
+            floats[-1].append(r"\par\medskip")
+        floats[-1] += block
         left -= height
     lines = []
     for k, body in enumerate(floats):
-        lines += [r"\clearpage"] * (k > 0 and k % _MOST_WAITING == 0)
+        if k > 0 and k % _MOST_WAITING == 0:
+            lines.append(r"\clearpage")
         body = [r"\centering", _caption(sheet.title, k > 0), r"\smallskip", size.command, *body]
         macro = STAND_IN_MACRO if any(STAND_IN in line for line in body) else ""
         lines += [r"\begin{table}[htbp]", macro, *body, r"\end{table}"]
@@ -105,19 +119,22 @@ def _tabulars(sheet: Sheet, widths: list[float], size: _Size) -> list[tuple[list
     """One panel, in pieces that each fit a page, with their heights in lines."""
     limits = widths[: sheet.labels]
     excess = sum(widths) + size.gap * len(widths) - size.page
-    while excess > 0 and max(limits, default=0) > 4:
-        limits[limits.index(max(limits))] -= 0.5
-        excess -= 0.5
+    while excess > 0 and max(limits, default=0) > _NARROWEST:
+        limits[limits.index(max(limits))] -= _NARROWING
+        excess -= _NARROWING
     kinds = ["l" if limit == width else f"p{{{limit:.1f}em}}" for limit, width in zip(limits, widths)]
 
     def written(style: str, row: list[str]) -> tuple[str, int]:
         cells = [escape(cell) if j < sheet.labels else _number(cell) for j, cell in enumerate(row)]
-        cells[0] = f"\\textbf{{{cells[0]}}}" if style == "heading" else r"\quad " * (style == "level") + cells[0]
+        if style == "heading":
+            cells[0] = f"\\textbf{{{cells[0]}}}"
+        elif style == "level":
+            cells[0] = r"\quad " + cells[0]
         height = 1
         for j in (j for j, kind in enumerate(kinds) if kind != "l"):
-            hang = r"\hangindent1.5em " * (style == "level" and j == 0)
+            hang = r"\hangindent1.5em " if style == "level" and j == 0 else ""
             cells[j] = f"\\parbox[t]{{\\linewidth}}{{\\raggedright {hang}\\strut {cells[j]}\\strut}}"
-            height = max(height, math.ceil(1.15 * _ems(row[j]) / (limits[j] - _INDENT)))
+            height = max(height, math.ceil(_WIDER * _ems(row[j]) / (limits[j] - _INDENT)))
         return " & ".join(cells) + r" \\", height
 
     head = [f"\\begin{{tabular}}{{{''.join(kinds)}{'r' * (len(widths) - len(kinds))}}}", r"\toprule"]
@@ -133,12 +150,15 @@ def _tabulars(sheet: Sheet, widths: list[float], size: _Size) -> list[tuple[list
     for style, ruled, row in sheet.styled_rows():
         line, height = written(style, row)
         # A heading needs room for a level below it.
-        if body and used + height + (style == "heading") > size.lines:
+        needed = height + 1 if style == "heading" else height
+        if body and used + needed > size.lines:
             pieces.append((body, used))
             repeated = written("heading", [heading, *[""] * (len(row) - 1)])[0]
             body, used = ([repeated], top + 1) if style == "level" else ([], top)
         heading = row[0] if style == "heading" else heading
-        body += [r"\midrule"] * (ruled and bool(body)) + [line]
+        if ruled and body:
+            body.append(r"\midrule")
+        body.append(line)
         used += height
     return [([*head, *rows, r"\bottomrule", r"\end{tabular}"], tall) for rows, tall in [*pieces, (body, used)]]
 

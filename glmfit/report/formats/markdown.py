@@ -23,7 +23,11 @@ def to_markdown(sheet: Sheet) -> str:
     rows = [header]
     for style, _, row in sheet.styled_rows():
         first, *others = map(_escape, row)
-        rows.append([_bold(first) if style == "heading" else "&emsp;" * (style == "level") + first, *others])
+        if style == "heading":
+            first = _bold(first)
+        elif style == "level":
+            first = "&emsp;" + first
+        rows.append([first, *others])
     widths = [max(3, *map(len, column)) for column in zip(*rows)]
     rule = [":" + "-" * (w - 1) if j < sheet.labels else "-" * (w - 1) + ":" for j, w in enumerate(widths)]
     rows.insert(1, rule)

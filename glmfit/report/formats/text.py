@@ -8,7 +8,10 @@ from glmfit.report.sheet import Sheet, printable
 WIDTH = 100
 # tabulate strips spaces from a cell, so this blank holds their place until it is done.
 _PAD = "\u2800"
-_GAP, _LEAST_LABEL = 2, 24
+# In characters: the gap between columns, and the indent of a level.
+_GAP, _INDENT = 2, 2
+# Labels wrap down to the first width before the table is cut into panels, and to the second if a panel is too wide.
+_LEAST_LABEL, _NARROWEST = 24, 6
 _NUMBER = re.compile(r"[<-]?[\d,]+(\.\d+)?(e[-+]\d+)?†?|-?inf")
 
 
@@ -39,7 +42,7 @@ def _aligned(cells: list[str]) -> list[str]:
             tails = [len(cell) - cell.index(mark) if fit and mark in cell else 0 for cell, fit in zip(cells, fits)]
             longest = max(tails)
             fits = [fit or (mark == " (" and bool(cell)) for cell, fit in zip(cells, fits)]
-            return [cell + _PAD * (longest - tail) * fit for cell, tail, fit in zip(cells, tails, fits)]
+            return [cell + _PAD * (longest - tail) if fit else cell for cell, tail, fit in zip(cells, tails, fits)]
     return cells
 
 
@@ -51,7 +54,8 @@ def _panels(sheet: Sheet) -> list[str]:
     columns[sheet.labels :] = map(_aligned, columns[sheet.labels :])
     # tabulate keeps two spaces beside each name in the header.
     widths = [max([len(name) + 2, *map(len, cells)]) for name, cells in zip(header, columns)]
-    widths[0] += 2 * ("level" in sheet.styles)
+    if "level" in sheet.styles:
+        widths[0] += _INDENT
     panels = sheet.panels([width + _GAP for width in widths], WIDTH, _LEAST_LABEL + _GAP)
     return [_panel(sheet, header, columns, widths, panel) for panel in panels]
 
@@ -61,7 +65,7 @@ def _panel(sheet: Sheet, header: list[str], columns: list[list[str]], widths: li
 
     shown, limits = [*range(sheet.labels), *panel], widths[: sheet.labels]
     excess = sum(widths[j] + _GAP for j in shown) - _GAP - WIDTH
-    while excess > 0 and max(limits, default=0) > 6:
+    while excess > 0 and max(limits, default=0) > _NARROWEST:
         limits[limits.index(max(limits))] -= 1
         excess -= 1
     rows: list[list[str]] = []
@@ -69,7 +73,7 @@ def _panel(sheet: Sheet, header: list[str], columns: list[list[str]], widths: li
     for i, (style, ruled, _) in enumerate(sheet.styled_rows()):
         cells = [columns[j][i] for j in shown]
         for j, limit in enumerate(limits):
-            indent = _PAD * 2 * (style == "level" and j == 0)
+            indent = _PAD * _INDENT if style == "level" and j == 0 else ""
             cells[j] = textwrap.fill(cells[j], limit, initial_indent=indent, subsequent_indent=indent)
         rule_at = sum(1 + max(cell.count("\n") for cell in row) for row in rows) if ruled else rule_at
         rows.append([cells[0] or _PAD, *cells[1:]])

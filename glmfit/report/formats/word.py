@@ -10,7 +10,10 @@ from glmfit.report.sheet import Sheet, printable
 _LEFT, _CENTRE, _RIGHT = 0, 1, 2
 # In points: a cell's margins, and the text width of a page. A character is about half as wide as its type is tall.
 _MARGINS, _PAGE, _CHARACTER = 12, 468, 0.54
+# The smallest legible type in points, the characters that a label may wrap down to, and the rows that a page holds.
 _LEAST_SIZE, _LEAST_LABEL, _ROWS_ON_A_PAGE = 8, 20, 35
+# A narrow table's columns are widened by at most this factor, as the widths of characters are only estimates.
+_MOST_WIDENING = 1.15
 
 
 def to_docx(sheet: Sheet, target: Any) -> None:
@@ -84,7 +87,7 @@ def _table(docx: Any, document: Any, sheet: Sheet, size: float, widths: list[flo
         for j, (cell, text, side) in enumerate(zip(cells, row, sides)):
             layout = write(cell.paragraphs[0], text, bold=style == "heading" and j == 0, side=side)
             layout.keep_with_next = len(sheet.rows) <= _ROWS_ON_A_PAGE
-            layout.left_indent = points(10 * (style == "level" and j == 0))
+            layout.left_indent = points(10 if style == "level" and j == 0 else 0)
         if ruled:
             _rule(docx, cells, "top", 4)
     if sheet.rows:
@@ -108,7 +111,7 @@ def _widths(sheet: Sheet, size: float, page: float) -> list[float]:
     widths = [size * _CHARACTER * length + _MARGINS for length in _lengths(sheet)]
     while sum(widths) > page and (widest := max(widths[: sheet.labels], default=0)) > 4 * _MARGINS:
         widths[widths.index(widest)] -= 1
-    return [width * min(page / sum(widths), 1.15) for width in widths]
+    return [width * min(page / sum(widths), _MOST_WIDENING) for width in widths]
 
 
 def _rule(docx: Any, cells: Any, edge: str, eighths: int) -> None:

@@ -13,6 +13,7 @@ from glmfit.report.sheet import printable
 # Okabe and Ito's colours, which readers with any kind of colour vision can tell apart.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#7F7F7F")
 GUIDE = {"color": "0.55", "linewidth": 0.9, "linestyle": "--", "zorder": 1}
+#: More points than this only hide each other, and make a figure slow and large.
 MOST_POINTS = 5_000
 
 
@@ -56,12 +57,14 @@ def legend(ax: Any, entries: Sequence[tuple[Any, Any]], **options: Any) -> None:
     """Add (artist, name) pairs to the legend, after any that an earlier plot put there."""
     old = ax.get_legend()
     earlier = [] if old is None else [(h, t.get_text()) for h, t in zip(old.legend_handles, old.get_texts())]
-    # matplotlib leaves out a name that starts with an underscore.
-    named = earlier + [
-        (artist, " " * str(name).startswith("_") + literal(name)) for artist, name in entries if name != ""
-    ]
+    named = earlier + [(artist, _legend_name(name)) for artist, name in entries if name != ""]
     if named:
         ax.legend(*zip(*named), **{"frameon": False, "fontsize": "small"} | options)
+
+
+def _legend_name(name: Any) -> str:
+    """matplotlib leaves out a name that starts with an underscore."""
+    return f" {literal(name)}" if str(name).startswith("_") else literal(name)
 
 
 def thinned(size: int, most: int = MOST_POINTS) -> Array:

@@ -24,7 +24,7 @@ def curves(frame: pd.DataFrame, x: str, groups: Sequence[str], y: str, cautions:
     dashed = [fewest] if len(groups) > 1 and frame[fewest].nunique() <= len(_DASHES) else []
     hues, hue_names = _coded(frame, [name for name in groups if name not in dashed])
     styles, style_names = _coded(frame, dashed)
-    is_crowded = len(hue_names) + len(style_names) * len(dashed) > _LEGEND_INSIDE
+    is_crowded = len(hue_names) + (len(style_names) if dashed else 0) > _LEGEND_INSIDE
     ax, inks = axes(ax, x.strip(), y, (7.2 if is_crowded else 5.6, 3.8 + 0.5 * len(cautions))), palette(len(hue_names))
 
     def look(style: int) -> dict[str, Any]:

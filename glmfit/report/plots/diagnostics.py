@@ -15,7 +15,8 @@ from glmfit.diagnostics.scored import Judged, has_risks
 from glmfit.errors import listing, optional, suggestion
 from glmfit.estimands import variables as describe
 from glmfit.formula.columns import as_labels, match_levels
-from glmfit.hypotheses.distributions import critical_value
+from glmfit.formula.spec import Spec
+from glmfit.hypotheses.distributions import DEFAULT_LEVEL, critical_value
 from glmfit.hypotheses.profile import profile_curve, profile_limits
 from glmfit.hypotheses.restricted import require_likelihood
 from glmfit.inference.coefficients import combination
@@ -23,16 +24,25 @@ from glmfit.inference.model import Model
 from glmfit.report.plots import performance
 from glmfit.report.plots.canvas import GUIDE, axes, colour, figure, legend, literal, thinned
 
+# Of many rows, a sample shows the crowd, and this many of the most extreme on each axis are all kept.
+_EXTREMES = 500
+# With this many iterations, their markers would run together.
+_MOST_MARKERS = 60
+# A profile is drawn this far beyond its limits, as a multiple; or this many standard errors out, where it has none.
+_PAST_LIMITS, _WITHOUT_LIMIT = 1.25, 4
+# The overview shows calibration in tenths of risk, as calibration() does by default.
+_RISK_GROUPS = 10
 
-def numeric_variable(model: Model, name: Any, option: str) -> str:
-    (name,) = describe.names_of(model.spec, [name], option)
-    if not describe.is_numeric(model.spec, name):
+
+def numeric_variable(spec: Spec, name: Any, option: str) -> str:
+    (name,) = describe.names_of(spec, [name], option)
+    if not describe.is_numeric(spec, name):
         raise ValueError(f"{option} needs a numeric variable, but {name!r} is a factor.")
     return name
 
 
 def binned_residuals(model: Model, against: str | None, bins: int | None, ax: Any) -> Any:
-    name = None if against is None else numeric_variable(model, against, "against=")
+    name = None if against is None else numeric_variable(model.spec, against, "against=")
     frame = residuals.binned_residuals(model, None if name is None else lambda block: block.rows.floats(name), bins)
     ax = axes(ax, name or ("Fitted risk" if has_risks(model) else "Fitted mean"), "Mean residual (band: ±2 SE)")
     ax.fill_between(frame["x"], -frame["reach"], frame["reach"], color="0.5", alpha=0.16, linewidth=0)
@@ -46,8 +56,7 @@ def influence(model: Model, label: int, ax: Any) -> Any:
     frame = influence_frame(model, dfbetas=False)
     leverage, distance = frame["leverage"].to_numpy(), frame["cooks_distance"].to_numpy()
     ranked = np.argsort(-np.nan_to_num(distance))
-    # Of many rows, a sample shows the crowd, and the extremes are all kept.
-    shown = np.unique([*thinned(len(frame)), *ranked[:500], *np.argsort(-leverage)[:500]])
+    shown = np.unique([*thinned(len(frame)), *ranked[:_EXTREMES], *np.argsort(-leverage)[:_EXTREMES]])
     ax = axes(ax, "Leverage", "Cook's distance")
     ax.scatter(leverage[shown], distance[shown], s=16, color=colour(0), alpha=0.55, linewidths=0)
     for row in ranked[:label]:
@@ -60,9 +69,8 @@ def influence(model: Model, label: int, ax: Any) -> Any:
 def convergence(model: Model, ax: Any) -> Any:
     ax = axes(ax, "Iteration", "Newton decrement")
     decrements = np.array([step.decrement for step in model.estimation.history])
-    ax.semilogy(
-        np.where(decrements > 0, decrements, np.nan), "o-", color=colour(0), markersize=4 * (len(decrements) < 60)
-    )
+    size = 4 if len(decrements) < _MOST_MARKERS else 0
+    ax.semilogy(np.where(decrements > 0, decrements, np.nan), "o-", color=colour(0), markersize=size)
     ax.xaxis.set_major_locator(optional("matplotlib.ticker", "plot").MaxNLocator(integer=True))
     return ax
 
@@ -76,14 +84,14 @@ def profile(model: Model, term: Any, level: float, ax: Any) -> Any:
         raise ValueError(f"{term!r} has no finite estimate to profile around. Refit with firth=True, or remove it.")
     centre, error, cut = model.coefficients.params[j], model.bse[j], critical_value(level, model.covariance.df) ** 2
     limits = np.array(profile_limits(model, combination({j: 1}), level))
-    ends = centre + 1.25 * np.where(np.isfinite(limits), limits - centre, [-4 * error, 4 * error])
+    far = _WITHOUT_LIMIT * error
+    ends = centre + _PAST_LIMITS * np.where(np.isfinite(limits), limits - centre, [-far, far])
     values = np.append(np.linspace(ends[0], centre, 15, endpoint=False), np.linspace(centre, ends[1], 16))
     name = "Penalised likelihood-ratio" if model.is_firth else "Likelihood-ratio"
     ax = axes(ax, f"Coefficient of {model.coefficients.index.labels(model.spec)[j]}", f"{name} χ²")
     (own,) = ax.plot(values, profile_curve(model, j, values), color=colour(0), linewidth=2)
-    near = np.linspace(
-        min(ends[0], centre - 1.25 * np.sqrt(cut) * error), max(ends[1], centre + 1.25 * np.sqrt(cut) * error), 200
-    )
+    wald_reach = _PAST_LIMITS * np.sqrt(cut) * error
+    near = np.linspace(min(ends[0], centre - wald_reach), max(ends[1], centre + wald_reach), 200)
     (wald,) = ax.plot(near, ((near - centre) / error) ** 2, color=colour(1), linestyle=":")
     guide = ax.axhline(cut, **GUIDE)
     ax.plot(limits, [cut, cut], "o", color=colour(0))
@@ -101,8 +109,8 @@ def separation(model: Model, against: str | None, ax: Any) -> Any:
     # Matched sets are held in another order, so the rows are found by their labels.
     marks = [] if model.spec.strata else model.separation.marked.collect(lambda pair: pair[1])
     marked = np.concatenate(marks) if marks else block.rows.index.isin(model.separation.rows)
-    opens = set(model.coefficients.index.columns[model.separation.undetermined.any(axis=0)].tolist())
-    involved = spec.columns_of(term for term in spec.terms if opens.intersection(term.columns))
+    undetermined = set(model.coefficients.index.columns[model.separation.undetermined.any(axis=0)].tolist())
+    involved = spec.columns_of(term for term in spec.terms if undetermined.intersection(term.columns))
     name = against if against is not None else involved[0] if len(involved) == 1 else None
     rows = np.union1d(thinned(len(block)), np.flatnonzero(marked)[thinned(int(marked.sum()))])
     block, marked, rng = block.take(rows), marked[rows], np.random.default_rng(0)
@@ -137,10 +145,8 @@ def separation(model: Model, against: str | None, ax: Any) -> Any:
 
 @numerical
 def _calibration(model: Model, ax: Any) -> None:
-    found = {
-        k: agreement(one, 10, 0.95, False)
-        for k, one in Judged.of(model, None, "A plot").by_outcome(None, "A plot").items()
-    }
+    scored = Judged.of(model, None, "A plot").by_outcome(None, "A plot")
+    found = {k: agreement(one, _RISK_GROUPS, DEFAULT_LEVEL, False) for k, one in scored.items()}
     performance.calibration(
         {k: one.groups for k, one in found.items()}, {k: one.smooth for k, one in found.items()}, ax
     )
@@ -165,7 +171,7 @@ def overview(model: Model, given: Any) -> Any:
         (True, "Convergence", lambda ax: convergence(model, ax)),
     ]
     chosen = [(title, draw) for applies, title, draw in panels if applies][:4]
-    rows = 1 + (len(chosen) == 4)
+    rows = 2 if len(chosen) == 4 else 1
     grid = np.ravel(
         figure((4.4 * len(chosen) / rows, 3.3 * rows), rows, len(chosen) // rows)[1] if given is None else given
     )

@@ -26,6 +26,7 @@ from glmfit.report.plots.canvas import axes, colour, legend, literal, thinned
 from glmfit.report.plots.curves import curves
 from glmfit.report.plots.diagnostics import numeric_variable
 
+# Enough points to look smooth: along a curve, where each costs a pass over the rows, and along a side of the plane.
 _CURVE_POINTS, _GRID = 41, 200
 
 
@@ -50,7 +51,7 @@ def effect(model: Model, variable: str, by: Any, values: Any, new: Any, level: f
     at = values_of(name) if values is None else {name: values}
     found = effects.average_predictions(model, new, strata | at, None, level).frame
     # The keys come first, under names that may have been changed to keep clear of the others.
-    names = [model.spec.outcome.name] * (model.predictor.outcomes is not None) + [*strata, name]
+    names = [*strata, name] if model.predictor.outcomes is None else [model.spec.outcome.name, *strata, name]
     frame = pd.DataFrame(
         {"estimate": found["estimate"], "conf_low": found["conf_low"], "conf_high": found["conf_high"]}
     )
@@ -91,7 +92,7 @@ def boundary(model: Model, x: Any, y: Any, at: Any, threshold: Any, ax: Any) -> 
         x, y = numeric
     if x is None or y is None or x == y:
         raise ValueError(f"{task} needs two different numeric variables, as in plot_boundary('age', 'weight').")
-    plane = [numeric_variable(model, name, task) for name in (x, y)]
+    plane = [numeric_variable(spec, name, task) for name in (x, y)]
     given: Mapping[str, Any] = {} if at is None else as_mapping(at, "at", "{'sex': 'female'}")
     describe.names_of(spec, list(given), "at=", [name for name in spec.kinds if name not in plane])
     held = {

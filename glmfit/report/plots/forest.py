@@ -9,7 +9,10 @@ from glmfit.report import numbers
 from glmfit.report.plots.canvas import GUIDE, axes, colour, legend, literal, log_ticks
 from glmfit.report.sheet import Chart, PointEstimate, Sheet
 
+# More rows would make a figure over four feet tall, and longer labels would crowd out the intervals.
 _MOST_ROWS, _LONGEST_LABEL = 200, 48
+# Log ratios are drawn up to this size, so that the axis and its margins do not overflow.
+_LARGEST_LOG = 200
 
 
 def forest(sheet: Sheet, frame: pd.DataFrame, ax: Any) -> Any:
@@ -33,8 +36,9 @@ def forest(sheet: Sheet, frame: pd.DataFrame, ax: Any) -> Any:
         shift = 0.72 * (k - (count - 1) / 2) / count
         for row, point in points.items():
             if point is not None or row not in references:
-                references |= {row} if point is None else set()
-                place = (1.03, row + shift * (point is not None))
+                if point is None:
+                    references.add(row)
+                place = (1.03, row if point is None else row + shift)
                 _draw(ax, chart, point, place[1], colour(k), "osD^v"[k % 5])
                 look = {"fontsize": "small" if count == 1 else "x-small", "va": "center"}
                 look |= {"color": colour(k)} if count > 1 and point is not None else {}
@@ -42,7 +46,8 @@ def forest(sheet: Sheet, frame: pd.DataFrame, ax: Any) -> Any:
         entries.append((ax.plot([], [], color=colour(k), marker="osD^v"[k % 5], markersize=5)[0], name))
     names = [", ".join(filter(None, cells[: sheet.labels])) for _, cells in rows]
     names = [name if len(name) <= _LONGEST_LABEL else name[: _LONGEST_LABEL - 1] + "…" for name in names]
-    ax.set_yticks(range(len(rows)), [literal("    " * (style == "level") + n) for (style, _), n in zip(rows, names)])
+    names = [f"    {name}" if style == "level" else name for (style, _), name in zip(rows, names)]
+    ax.set_yticks(range(len(rows)), list(map(literal, names)))
     for label, (style, _) in zip(ax.get_yticklabels(), rows):
         label.set(fontweight="bold" if style == "heading" else "normal", horizontalalignment="left")
     widest = max(label.get_window_extent().width for label in ax.get_yticklabels())
@@ -64,8 +69,8 @@ def _chart_of(sheet: Sheet, frame: pd.DataFrame) -> Chart:
 def _range(chart: Chart) -> tuple[float, float]:
     values = np.array([x for points in chart.series.values() for point in points.values() for x in point or ()])
     values = np.append(values, [] if chart.null is None else chart.null)
-    with np.errstate(all="ignore"):
-        values = np.clip(np.log(values[(values > 0) & (values < np.inf)]), -200, 200) if chart.is_ratio else values
+    if chart.is_ratio:
+        values = np.clip(np.log(values[(values > 0) & (values < np.inf)]), -_LARGEST_LOG, _LARGEST_LOG)
     values = values[np.isfinite(values)]
     low, high = (values.min(), values.max()) if len(values) else (0, 0)
     margin = 0.06 * (high - low) or 1

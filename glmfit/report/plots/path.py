@@ -8,6 +8,7 @@ from glmfit.inference import penalised as path
 from glmfit.inference.model import Model
 from glmfit.report.plots.canvas import GUIDE, axes, colour, legend
 
+# As many as there are colours.
 _MOST_NAMED = 7
 RULE_NAMES = {"min": "least deviance", "1se": "one-standard-error rule"}
 
@@ -30,11 +31,8 @@ def _penalty_axes(model: Model, ax: Any, label: str) -> Any:
 
 
 def plot_path(model: Model, ax: Any, standardised: bool) -> Any:
-    net, labels, outcomes = (
-        path.net_of(model),
-        model.coefficients.index.labels(model.spec),
-        model.coefficients.index.outcomes,
-    )
+    net, index = path.net_of(model), model.coefficients.index
+    labels, outcomes = index.labels(model.spec), index.outcomes
     ax = _penalty_axes(model, ax, "Coefficient for one standard deviation" if standardised else "Coefficient")
     used, effect = path.effect_sizes(model)
     values = effect if standardised else path.path_frame(model).to_numpy()[:, used]

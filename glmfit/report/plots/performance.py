@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from glmfit.arrays import TINY
 from glmfit.report import numbers
 from glmfit.report.plots.canvas import GUIDE, MOST_POINTS, axes, colour, legend, literal
 
@@ -20,7 +21,7 @@ def roc(curves: Mapping[Any, pd.DataFrame], areas: Sequence[float], ax: Any) -> 
     for k, ((name, curve), area) in enumerate(zip(curves.items(), areas), earlier):
         shown = curve.iloc[np.unique(np.linspace(0, len(curve) - 1, MOST_POINTS).round().astype(int))]
         (line,) = ax.plot(1 - shown["specificity"], shown["sensitivity"], color=colour(k), linewidth=1.8, gid="roc")
-        entries.append((line, f"{name}: " * (name is not None) + f"AUC {area:.3f}"))
+        entries.append((line, f"AUC {area:.3f}" if name is None else f"{name}: AUC {area:.3f}"))
     ax.set(xlim=(-0.01, 1.01), ylim=(-0.01, 1.01))
     legend(ax, entries, loc="lower right")
     return ax
@@ -51,7 +52,7 @@ def confusion(table: pd.DataFrame, ax: Any) -> Any:
     """Shaded by the share of each observed class."""
     ax = axes(ax, "Predicted", "Observed", _SQUARE)
     counts = table.to_numpy()
-    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-300)
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), TINY)
     ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     for (i, j), count in np.ndenumerate(counts):
         ax.text(j, i, numbers.count(count), ha="center", va="center", color="white" if shares[i, j] > 0.6 else "black")
