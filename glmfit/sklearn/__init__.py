@@ -11,12 +11,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from glmfit.arrays import Array
-from glmfit.errors import (
-    DataError,
-    listing,
-    optional,
-    plain,
-)
+from glmfit.errors import DataError, listing, optional, plain
 from glmfit.families import Binomial, Family, Link, resolve_family
 from glmfit.formula.columns import match_levels
 from glmfit.typing import Data, FamilyName, LinkName
