@@ -12,10 +12,7 @@ from glmfit.inference import penalised
 from glmfit.report import penalised as report
 from glmfit.report.plots import path as plots
 from glmfit.report.table import Table
-from glmfit.typing import (
-    Axes,
-    Rule,
-)
+from glmfit.typing import Axes, Rule
 
 _NEED_INFERENCE = frozenset(
     ("bse", "pvalues", "conf_int", "cov_params", "wald_test", "anova", "predictions", "risk_ratios", "aic", "bic")

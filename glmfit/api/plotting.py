@@ -9,14 +9,7 @@ from numpy.typing import ArrayLike
 from glmfit.api.handle import Handle
 from glmfit.deferred import Deferred
 from glmfit.models.kind import Ability
-from glmfit.typing import (
-    Axes,
-    Data,
-    Labels,
-    Level,
-    Names,
-    Values,
-)
+from glmfit.typing import Axes, Data, Labels, Level, Names, Values
 
 if TYPE_CHECKING:
     from glmfit.report.plots import diagnostics, effects

@@ -10,14 +10,7 @@ import pandas as pd
 from glmfit.api.handle import Handle
 from glmfit.deferred import Deferred
 from glmfit.models.kind import Ability
-from glmfit.typing import (
-    Axes,
-    Column,
-    Costs,
-    Data,
-    Level,
-    Scale,
-)
+from glmfit.typing import Axes, Column, Costs, Data, Level, Scale
 
 if TYPE_CHECKING:
     from glmfit.diagnostics import classes

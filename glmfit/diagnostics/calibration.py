@@ -32,7 +32,8 @@ _CURVE_POINTS, _CURVE_RANGE = 100, (0.002, 0.998)
 
 
 def log_odds(risk: Array) -> Array:
-    return special.logit(np.clip(risk, _EDGE, 1 - _EDGE))
+    inside = np.clip(risk, _EDGE, 1 - _EDGE)
+    return np.log(inside / (1 - inside))
 
 
 def brier(scored: Scored) -> float:

@@ -28,7 +28,10 @@ def recentred(model: Model) -> Model:
     if (flic := Flic.of(maximum.problem, maximum.likelihood, maximum.solution.coef)) is None:
         raise ValueError("The intercept could not be re-estimated with the slopes held. Use the fit as it is.")
     moved = _shifted(model, float(flic.shift[0]), replace(model.estimation, is_recentred=True))
-    return replace(moved, maximum=replace(maximum, flic=flic), results=replace(moved.results, statistics={}))
+    problem = maximum.problem
+    covariance = replace(model.covariance, root=problem.expand(flic.adjusted(problem.reduce(model.covariance.root))))
+    results = replace(moved.results, statistics={})
+    return replace(moved, covariance=covariance, maximum=replace(maximum, flic=flic), results=results)
 
 
 @numerical

@@ -171,7 +171,7 @@ def _within_strata(model: Model, new: Any, per_row: Mapping[str, Any]) -> pd.Ser
     strata = as_labels(block.rows[spec.roles["strata"]]).codes
     rows = np.arange(len(block))
     if block.frequencies is not None:
-        rows = rows.repeat(block.frequencies.astype(int))
+        rows = rows.repeat(np.rint(block.frequencies).astype(int))
     cases = (~pd.Index(strata).duplicated()).astype(float) if block.y is None else block.y
     eta, chances = linear_predictors(model, block.design, block.offset)[0], cases.copy()
     for grid in (rows[grid] for grid in batches(strata[rows], cases[rows])):

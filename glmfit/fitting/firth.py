@@ -12,7 +12,7 @@ from glmfit.models.problem import Problem
 from glmfit.objectives.abilities import Separable, WithJeffreys
 from glmfit.objectives.firth import Firth
 from glmfit.objectives.wrappers import Plain
-from glmfit.solvers.maxima import MOST_RESTARTS, highest_maximum, is_higher, jittered
+from glmfit.solvers.maxima import MOST_RESTARTS, highest_maximum, is_higher, jittered, widest_margin
 from glmfit.solvers.newton import Solution, newton
 
 # The budget for restarts, each of which is charged (rows + coefficients) × coefficients², the cost of one evaluation.
@@ -25,9 +25,6 @@ _FEW = 0.1
 _ROUGH_TOLERANCE, _ROUGH_ITERATIONS = 1e-7, 60
 # This many random directions give a variance's order of magnitude, which is enough.
 _DRAWS = 4
-# One further start is the maximum under this share of the penalty, which lies where the margin between the outcomes
-# is widest. Being only a start, it is found loosely.
-_WEAK_PENALTY, _WEAK_TOLERANCE, _WEAK_ITERATIONS = 0.1, 1e-4, 30
 # Another lies this share of the way to the likelihood's own point, which under separation is much too far out.
 _PART_WAY = 0.05
 
@@ -79,8 +76,7 @@ def _search(firth: Firth, unpenalised: Array, null: Array, rows: int) -> Solutio
     if restarts or not found.converged:
         starts = [null]
         if restarts == MOST_RESTARTS:
-            weak = replace(firth, strength=_WEAK_PENALTY * firth.strength)
-            starts.append(newton(weak, null, tol=_WEAK_TOLERANCE, max_iter=_WEAK_ITERATIONS).coef)
+            starts.append(widest_margin(firth, null))
             starts.append(null + _PART_WAY * (unpenalised - null))
         for other in map(climb, starts):
             found = other if is_higher(other, found) or found.value == -np.inf else found

@@ -18,10 +18,10 @@ from glmfit.arrays import Array
 from glmfit.errors import listing
 from glmfit.formula import batches, evaluation, gaps, keywords, syntax
 from glmfit.formula.columns import Column
+from glmfit.formula.dependencies import dependencies, is_own_function, read_code
 from glmfit.formula.evaluation import Value
 from glmfit.formula.frames import Frame
 from glmfit.formula.functions import FUNCTIONS, Categorical, capture, identity, picklable
-from glmfit.formula.holdings import holdings, is_own_function, read_code
 from glmfit.formula.quoting import bare_name
 from glmfit.formula.rows import Rows
 from glmfit.formula.transforms import Transform
@@ -87,14 +87,14 @@ class Expression:
             if not (isinstance(value, fixed) or pd.api.types.is_scalar(value) or value is np or value is pd)
             or (
                 isinstance(value, list | dict)
-                and any(callable(part) for _, part in holdings({name: value}, frozenset()))
+                and any(callable(part) for _, part in dependencies({name: value}, frozenset()))
             )
         ]
 
     def words_in(self, node: ast.AST) -> frozenset[str]:
         """The names in a part of the code, and in the caller's functions that it uses."""
         words = syntax.words(node) | keywords.in_tree(node, self.scope)
-        for _, value in holdings({name: self.scope[name] for name in words & self.scope.keys()}, words):
+        for _, value in dependencies({name: self.scope[name] for name in words & self.scope.keys()}, words):
             if is_own_function(value):
                 words |= read_code(value.__code__)[1] | keywords.in_bytecode(value.__code__)
             elif callable(value):
@@ -209,9 +209,9 @@ class Expression:
         """`evaluate`, remembered on the rows."""
         if self.is_bare:
             return self.evaluate(rows)
-        if self.code not in rows.memo:
-            rows.memo[self.code] = self.evaluate(rows)
-        return rows.memo[self.code]
+        if self.code not in rows.cache:
+            rows.cache[self.code] = self.evaluate(rows)
+        return rows.cache[self.code]
 
     def evaluate(self, rows: Rows) -> Value:
         return evaluation.evaluate(self, rows)

@@ -82,14 +82,14 @@ def _labels(expression: Expression, value: Value, rows: Rows) -> Labels:
     if isinstance(value.data, np.ndarray):
         raise FormulaError(f"{expression.code} has several columns, so it cannot be a factor. Leave out C().")
     key = f"labels of {expression.code}"
-    if key not in rows.memo:
+    if key not in rows.cache:
         if isinstance(value.data, Numbers) and not value.data.clean:
             check_finite(expression, value.data.values, rows)
         labels = as_labels(value.data)
         if not expression.is_bare and (missing := labels.missing()) is not None:
             refuse_rows(expression, missing, rows, "has no value")
-        rows.memo[key] = labels
-    return rows.memo[key]
+        rows.cache[key] = labels
+    return rows.cache[key]
 
 
 def learn_factor(expression: Expression, chunks: Source[Rows], most_levels: int) -> tuple[Factor, Any]:

@@ -12,12 +12,12 @@ from glmfit.formula.columns import Column, Labels, Numbers
 
 
 class Rows:
-    __slots__ = ("_labels", "_selection", "columns", "memo", "size")
+    __slots__ = ("_labels", "_selection", "cache", "columns", "size")
 
     def __init__(self, columns: Mapping[str, Column], index: Any, selection: Selector | None = None) -> None:
         self.columns, self._labels, self._selection = columns, index, selection
         #: Values of expressions on these rows, kept between learning the Spec and building the design.
-        self.memo: dict[str, Any] = {}
+        self.cache: dict[str, Any] = {}
         if isinstance(selection, slice):
             self.size = len(range(len(index))[selection])
         else:

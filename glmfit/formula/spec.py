@@ -137,7 +137,7 @@ class Spec:
         averaging_weights = product(frequencies, None if sampling is None else sampling * self.sampling_scale, trials)
         grouping = [self.roles[role] for role in (*CLUSTER_ROLES, "strata", "folds") if role in self.roles]
         names = [*self.kinds, *keep, *(name for name in grouping if name in rows.columns)]
-        rows.memo.clear()
+        rows.cache.clear()
         rows = rows.detached(names, self._columns_in_panel(design, rows))
         return Block(design, y, rows, offset, product(averaging_weights, precision), frequencies, averaging_weights)
 

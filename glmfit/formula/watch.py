@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 from glmfit.design.source import Source, only
 from glmfit.errors import FormulaError
 from glmfit.formula import syntax
+from glmfit.formula.dependencies import Path, dependencies, digest
 from glmfit.formula.frames import first_rows
-from glmfit.formula.holdings import Path, digest, holdings
 from glmfit.formula.rows import Rows
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ class Watch:
         self.digests = self._digests()
 
     def _digests(self) -> dict[Path, Any]:
-        return {path: digest(value) for path, value in holdings(self.scope, self.words)}
+        return {path: digest(value) for path, value in dependencies(self.scope, self.words)}
 
     def _changed(self) -> list[Path]:
         now = self._digests()

@@ -75,19 +75,19 @@ def held_fit(model: Model, maximum: Maximum, start: Array, held: Array, accuracy
     )
 
 
-def _may_branch(model: Model, maximum: Maximum) -> bool:
+def _may_branch(model: Model, maximum: Maximum, fewest_rows: int = 0) -> bool:
     """Firth's objective can have several maxima where single rows have much leverage."""
     if not isinstance(maximum.objective, Firth):
         return False
     (total, separated), rank = model.estimation.observations, model.coefficients.rank
-    has_few_rows = total - separated <= max(_ROWS_PER_COEFFICIENT * rank, _FEW_ROWS)
+    has_few_rows = total - separated <= max(_ROWS_PER_COEFFICIENT * rank, fewest_rows)
     return has_few_rows and rank <= _MOST_COEFFICIENTS and not maximum.objective.curvature_cost
 
 
 def highest_branch(model: Model, maximum: Maximum, found: Solution, held: Array, targets: Array) -> Solution:
     """`found`, or a higher maximum with the same `held @ b`."""
     objective, null = maximum.objective, maximum.problem.start
-    if not (_may_branch(model, maximum) and isinstance(objective, Firth)):
+    if not (_may_branch(model, maximum, _FEW_ROWS) and isinstance(objective, Firth)):
         return found
 
     def onto_constraint(start: Array) -> Array:
@@ -97,7 +97,8 @@ def highest_branch(model: Model, maximum: Maximum, found: Solution, held: Array,
         return held_fit(model, maximum, onto_constraint(start), held, _ACCURACY_AT_1000_ROWS, False)
 
     steep = climb(widest_margin(objective, onto_constraint(null), held))
-    return highest_maximum(climb, steep if is_higher(steep, found) else found, null, _RESTARTS)
+    restarts = _RESTARTS if _may_branch(model, maximum) else 0
+    return highest_maximum(climb, steep if is_higher(steep, found) else found, null, restarts)
 
 
 @numerical

@@ -45,8 +45,8 @@ def linearity_table(model: Model) -> Table:
     notes = ["Score tests against a restricted cubic spline with up to four knots. A small p suggests a curve."]
     if model.covariance.is_robust:
         notes.append(f"{model.covariance.description}.")
-    bent = [f for i, f in enumerate(spec.factors) if f.levels is None and not linearity.is_straight(spec, i)]
-    if names := dict.fromkeys(name for factor in bent for name in factor.expression.columns):
+    curved = [f for i, f in enumerate(spec.factors) if f.levels is None and not linearity.is_straight(spec, i)]
+    if names := dict.fromkeys(name for factor in curved for name in factor.expression.columns):
         notes.append(f"Not tested, as they are not one straight line in the model: {listing(names, 8, False)}.")
     if (frame["df"] == 0).any():
         notes.append("With 0 df, a variable has too few distinct values to bend.")

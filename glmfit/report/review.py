@@ -129,11 +129,11 @@ def _linearity(model: Model) -> Verdict:
     if not len(p_values):
         return None
     # Bonferroni's level, so that many straight variables raise no alarm.
-    bent = p_values[p_values < TEST_LEVEL / len(p_values)]
-    if not len(bent):
+    curved = p_values[p_values < TEST_LEVEL / len(p_values)]
+    if not len(curved):
         return OK, f"No clear curvature in {listing(p_values.index, 4, False)} (smallest p = {p_values.iloc[0]:.2g})."
-    named = [f"{name} ({_p(p)})" for name, p in bent.items()]
-    return ATTENTION, f"Not linear: {listing(named, 4, False)}. Try a spline, such as bs({bent.index[0]}, df=4)."
+    named = [f"{name} ({_p(p)})" for name, p in curved.items()]
+    return ATTENTION, f"Not linear: {listing(named, 4, False)}. Try a spline, such as bs({curved.index[0]}, df=4)."
 
 
 def _p(value: float) -> str:

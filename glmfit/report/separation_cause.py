@@ -74,7 +74,7 @@ def _cell_facts(marked: Source[Marked], spec: Spec, term: Term, say: Callable[[f
     def cross_table(pair: Marked) -> Array:
         block, separated, _ = pair
         codes = np.ravel_multi_index([factor.values(block.rows) for factor in factors], shape)
-        block.rows.memo.clear()
+        block.rows.cache.clear()
         # The last class holds the rows that are not separated.
         kinds = np.where(separated, np.clip(block.y, 0, classes - 1), classes).astype(np.intp)
         return np.bincount(codes * (classes + 1) + kinds, block.frequencies, cells * (classes + 1))

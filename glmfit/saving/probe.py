@@ -13,8 +13,8 @@ from glmfit.arrays import Array
 from glmfit.errors import DataError, FormulaError
 from glmfit.formula import batches
 from glmfit.formula.columns import Column, Labels, Numbers, numbers
+from glmfit.formula.dependencies import dependencies, is_own_function, read_code
 from glmfit.formula.expression import Expression
-from glmfit.formula.holdings import holdings, is_own_function, read_code
 from glmfit.formula.rows import Rows
 
 # Another platform's log or exp may differ in the last digits.
@@ -62,7 +62,7 @@ def _grids() -> Iterator[Array]:
 
 def _texts(expression: Expression) -> list[str]:
     found: set[Any] = set()
-    for _, value in holdings(expression.scope, expression.words):
+    for _, value in dependencies(expression.scope, expression.words):
         if is_own_function(value):
             found |= read_code(value.__code__)[2] - {value.__code__.co_consts[0] if value.__doc__ else None}
         elif isinstance(value, dict | set | frozenset | pd.Series):

@@ -54,3 +54,11 @@ def test_fits_that_cannot_be_corrected(data):
     ]:
         with pytest.raises(ValueError, match=message):
             fit.correct_intercept(0.5)
+
+
+@pytest.mark.filterwarnings("ignore::glmfit.SeparationWarning")
+def test_recentring_a_firth_fit_gives_the_fallback():
+    data = glmfit.datasets.load("endometrial")
+    fallback, firth = (glmfit.logit("HG ~ NV + PI + EH", data, firth=firth) for firth in ("auto", True))
+    recentred = firth.correct_intercept()
+    assert [*recentred.params, *recentred.bse] == near([*fallback.params, *fallback.bse])

@@ -49,3 +49,10 @@ def test_a_huge_stratum_is_refused():
     row = np.arange(20_000)
     with pytest.raises(glmfit.DataError, match=r"C\(stratum\)"):
         glmfit.conditional_logit("y ~ x", {"y": row % 2, "x": row % 7}, row * 0)
+
+
+def test_a_frequency_that_is_whole_within_rounding_is_predicted_as_whole(data):
+    exact, rounded = (
+        glmfit.conditional_logit("y ~ x", data[:60], "g", freq_weights=data.w[:60] - error) for error in (0, 1e-12)
+    )
+    assert list(rounded.predict()) == near(list(exact.predict()))

@@ -45,7 +45,7 @@ def read_code(code: CodeType) -> tuple[frozenset[str], frozenset[str], frozenset
     return frozenset(variables), frozenset(names), frozenset(texts)
 
 
-def holdings(scope: Mapping[str, Any], words: frozenset[str]) -> Iterator[tuple[Path, Any]]:
+def dependencies(scope: Mapping[str, Any], words: frozenset[str]) -> Iterator[tuple[Path, Any]]:
     """Every object that can be reached from the scope, with its path. In a module, only the `words` are followed."""
     queue: list[tuple[Path, Any, frozenset[str]]] = [((name,), value, words) for name, value in scope.items()]
     seen = set()
