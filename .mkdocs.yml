@@ -12,6 +12,7 @@ nav:
   - data.md
   - separation.md
   - families.md
+  - clusters.md
   - tables.md
   - checks.md
   - plots.md

@@ -65,7 +65,8 @@ LinkName: TypeAlias = Literal[
     "logit", "probit", "cloglog", "cauchit", "log", "identity", "sqrt", "inverse", "inverse_squared"
 ]
 OrdinalLinkName: TypeAlias = Literal["logit", "probit", "cloglog"]
-Vcov: TypeAlias = Literal["fisher", "observed", "HC0", "HC1", "HC2", "HC3"]
+Vcov: TypeAlias = Literal["fisher", "observed", "HC0", "HC1", "HC2", "HC3", "CR0", "CR1", "CR2", "CR3"]
+Bread: TypeAlias = Literal["fisher", "observed"]
 Firth: TypeAlias = Literal["auto", True, False]
 Missing: TypeAlias = Literal["drop", "raise"]
 Solver: TypeAlias = Literal["irls", "lbfgs", "bfgs", "cg", "gd", "sgd"]

@@ -93,7 +93,7 @@ class BaseFit(Predicting, ABC):
         """What was modelled and how, with the coefficients and their ratios. A fit prints as this.
 
         Args:
-            level: The intervals' coverage, between 0 and 1; by default 0.95.
+            level: The intervals' coverage, between 0 and 1; by default 0.95. A penalised fit has no intervals.
             ci: `"wald"`, or `"profile"` with likelihood-ratio tests. By default Wald, and profile for a Firth fit.
             digits: The number of decimals printed. By default it suits each number.
 
@@ -117,7 +117,7 @@ class BaseFit(Predicting, ABC):
         """The coefficients, with their errors, tests and intervals unless the fit is penalised.
 
         Args:
-            level: The intervals' coverage, between 0 and 1; by default 0.95.
+            level: The intervals' coverage, between 0 and 1; by default 0.95. A penalised fit has no intervals.
             ci: `"wald"`, or `"profile"` with likelihood-ratio tests. By default Wald, and profile for a Firth fit.
             labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the data's own.
             digits: The number of decimals printed. By default it suits each number.
@@ -152,7 +152,7 @@ class BaseFit(Predicting, ABC):
                 dict, stands for one standard deviation or interquartile range. 0/1 columns are left as they are.
             by: The other variables of an interaction, for the ratio in each of their strata. A dict such as
                 `{"age": [20, 30]}` gives their values. By default they are at their reference level or at 0.
-            level: The intervals' coverage, between 0 and 1; by default 0.95.
+            level: The intervals' coverage, between 0 and 1; by default 0.95. A penalised fit has no intervals.
             ci: `"wald"`, or `"profile"` with likelihood-ratio tests. By default Wald, and profile for a Firth fit.
             between: Two values to compare, as in `{"age": (20, 30)}`, through every term that holds the variable.
                 A spline or `poly()` is compared at its quartiles by default.
@@ -218,7 +218,7 @@ class BaseFit(Predicting, ABC):
             at: Values to give every row, as in `{"age": [20, 30]}`, or `"mean"` for one typical row. By default the
                 rows keep their own.
             by: Variables within whose groups to average; by default none.
-            level: The intervals' coverage, between 0 and 1; by default 0.95.
+            level: The intervals' coverage, between 0 and 1; by default 0.95. A penalised fit has no intervals.
             new: Rows to average over; by default those used in the fit.
             labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the data's own.
             digits: The number of decimals printed. By default it suits each number.

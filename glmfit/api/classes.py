@@ -19,6 +19,7 @@ from glmfit.models.multinomial.problem import multinomial_problem
 from glmfit.models.one_vs_rest.problem import one_vs_rest_problem
 from glmfit.models.ordinal.problem import ordinal_problem
 from glmfit.typing import (
+    Bread,
     Clusters,
     Column,
     Data,
@@ -43,6 +44,7 @@ def multinomial(
     var_weights: Column | None = None,
     prob_weights: Column | None = None,
     vcov: Vcov | None = None,
+    bread: Bread | None = None,
     cluster: Clusters | None = None,
     firth: Firth = "auto",
     missing: Missing = "drop",
@@ -58,7 +60,7 @@ def multinomial(
         data: As for `logit`.
         reference: The class that the others are compared with; by default the first.
         freq_weights, var_weights, prob_weights: As for `logit`.
-        vcov, cluster, firth, missing, solver, start, max_iter, tol: As for `logit`.
+        vcov, bread, cluster, firth, missing, solver, start, max_iter, tol: As for `logit`.
 
     Returns:
         A `Fit` whose coefficients are indexed by class and term.
@@ -85,6 +87,7 @@ def one_vs_rest(
     var_weights: Column | None = None,
     prob_weights: Column | None = None,
     vcov: Vcov | None = None,
+    bread: Bread | None = None,
     cluster: Clusters | None = None,
     firth: Firth = "auto",
     missing: Missing = "drop",
@@ -99,7 +102,7 @@ def one_vs_rest(
         formula: A patsy formula whose outcome has two or more classes.
         data: As for `logit`.
         freq_weights, var_weights, prob_weights: As for `logit`.
-        vcov, cluster, firth, missing, solver, start, max_iter, tol: As for `logit`.
+        vcov, bread, cluster, firth, missing, solver, start, max_iter, tol: As for `logit`.
 
     Returns:
         A `Fit` whose coefficients are indexed by class and term.
@@ -129,6 +132,7 @@ def ordinal(
     prob_weights: Column | None = None,
     offset: Column | None = None,
     vcov: Vcov | None = None,
+    bread: Bread | None = None,
     cluster: Clusters | None = None,
     firth: Firth = "auto",
     missing: Missing = "drop",
@@ -146,7 +150,7 @@ def ordinal(
         link: `"logit"` (the default), `"probit"` or `"cloglog"`.
         firth: `"auto"` (the default) and `False` both leave separated estimates infinite. `True` is refused.
         freq_weights, var_weights, prob_weights, offset: As for `logit`.
-        vcov, cluster, missing, solver, start, max_iter, tol: As for `logit`.
+        vcov, bread, cluster, missing, solver, start, max_iter, tol: As for `logit`.
 
     Returns:
         A `Fit` whose coefficients include the cut points, named as in `"Low|Medium"`.

@@ -14,6 +14,7 @@ from glmfit.formula.model_frame import build_model_frame
 from glmfit.formula.outcome import ResponseType
 from glmfit.models.conditional_logit.problem import conditional_problem
 from glmfit.typing import (
+    Bread,
     Clusters,
     Column,
     Data,
@@ -38,6 +39,7 @@ def conditional_logit(
     prob_weights: Column | None = None,
     offset: Column | None = None,
     vcov: Vcov | None = None,
+    bread: Bread | None = None,
     cluster: Clusters | None = None,
     firth: Firth = "auto",
     missing: Missing = "drop",
@@ -55,7 +57,7 @@ def conditional_logit(
         data: A pandas or Polars DataFrame, an Arrow table, or a dict of arrays.
         strata: The matched set of each row: a column's name, a Series or an array.
         event, freq_weights, prob_weights, offset: As for `logit`.
-        vcov, cluster, firth, missing, solver, start, max_iter, tol: As for `logit`.
+        vcov, bread, cluster, firth, missing, solver, start, max_iter, tol: As for `logit`.
 
     Returns:
         A `Fit`. It has no baseline risks, and so no marginal effects.

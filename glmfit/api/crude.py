@@ -26,6 +26,7 @@ from glmfit.report.side_by_side import crude_table
 from glmfit.report.table import Table
 from glmfit.typing import (
     Between,
+    Bread,
     Clusters,
     Column,
     Data,
@@ -65,6 +66,7 @@ def crude_and_adjusted(
     offset: Column | None = None,
     exposure: Column | None = None,
     vcov: Vcov | None = None,
+    bread: Bread | None = None,
     cluster: Clusters | None = None,
     firth: Firth = "auto",
     missing: Missing = "drop",
@@ -85,7 +87,7 @@ def crude_and_adjusted(
         link: `"logit"` or `"log"`, the links that give ratios; by default the family's own.
         per, between, level, ci, labels, digits: As for `Fit.odds_ratios`.
         event, trials, freq_weights, var_weights, prob_weights, offset, exposure: As for `logit`.
-        vcov, cluster, firth, missing, solver, start, max_iter, tol: As for `logit`.
+        vcov, bread, cluster, firth, missing, solver, start, max_iter, tol: As for `logit`.
 
     Returns:
         A `Table`. In its `to_frame()`, the column `model` tells the crude ratios from the adjusted.
@@ -111,5 +113,7 @@ def crude_and_adjusted(
     crude = []
     for names, terms in progress(groups.items(), "Crude models"):
         maximum = refit(adjusted.maximum_for("A crude model"), terms=[spec.terms[0], *terms])
-        crude.append(described(estimate(maximum, settings.vcov), f"In the crude model of {', '.join(names)}: "))
+        crude.append(
+            described(estimate(maximum, settings.vcov, settings.bread), f"In the crude model of {', '.join(names)}: ")
+        )
     return crude_table(adjusted, crude, steps, level, ci, words, digits)

@@ -116,7 +116,7 @@ class Fit(BaseFit, Checking, Plotting):
     @property
     def separation(self) -> Separation:
         """The verdict on separation: `.kind`, `.rows` and `.terms`. It prints in plain words."""
-        return self._model.separation
+        return self._model_with(Ability.SEPARATION, "separation").separation
 
     @property
     def history(self) -> pd.DataFrame:
@@ -206,7 +206,7 @@ class Fit(BaseFit, Checking, Plotting):
             prevalence: Or the share of events in the population.
 
         Returns:
-            A `Fit` with the same slopes and standard errors.
+            A `Fit` with the same slopes, which keep their standard errors.
 
         Example:
             >>> fit = glmfit.logit("low ~ age + lwt + smoke", glmfit.datasets.load("birthwt"))

@@ -15,6 +15,7 @@ from glmfit.families import Binomial, Family, Link, NegativeBinomial, resolve_fa
 from glmfit.formula.functions import caller_scope
 from glmfit.models.glm.problem import glm_problem
 from glmfit.typing import (
+    Bread,
     Clusters,
     Column,
     Data,
@@ -43,6 +44,7 @@ def logit(
     offset: Column | None = None,
     exposure: Column | None = None,
     vcov: Vcov | None = None,
+    bread: Bread | None = None,
     cluster: Clusters | None = None,
     firth: Firth = "auto",
     missing: Missing = "drop",
@@ -69,10 +71,14 @@ def logit(
         prob_weights: Each row's sampling or inverse-probability weight; by default none. They give sandwich errors.
         offset: Each row's addition to the linear predictor; by default 0.
         exposure: Each row's time at risk, whose logarithm is an offset; by default 1. For the log and cloglog links.
-        vcov: The standard errors: from the `"fisher"` or `"observed"` information, or the sandwich `"HC0"`, `"HC1"`,
-            `"HC2"` or `"HC3"` (the last two for `logit` and `glm`). By default they come from the information, but
-            are a sandwich with clusters, sampling weights, or a Poisson model of a 0/1 outcome.
-        cluster: Each row's cluster, or a list of two columns for two-way clustering; by default none.
+        vcov: The standard errors: from the `"fisher"` or `"observed"` information; the sandwich `"HC0"`, `"HC1"`,
+            `"HC2"` or `"HC3"` (the last two for `logit` and `glm`); or with clusters `"CR0"`, `"CR1"`, `"CR2"` or
+            `"CR3"`. By default they come from the information, but are a sandwich with sampling weights or for a
+            Poisson model of a 0/1 outcome. With clusters the default is CR2, or CR1 for two ways or sampling weights.
+        bread: The information on either side of a sandwich: `"fisher"` (the default, as in R) or `"observed"` (as
+            in Stata). They differ only under a link that is not the canonical one.
+        cluster: Each row's cluster; `"a:b"` for the combinations of two columns; or a list of two for two-way
+            clustering. By default none.
         firth: When to use Firth's penalised likelihood: `"auto"` (the default) only under separation, `True` always,
             or `False` never, which leaves separated estimates infinite.
         missing: `"drop"` (the default) leaves out the rows with a missing value, and `"raise"` refuses them.
@@ -114,6 +120,7 @@ def glm(
     offset: Column | None = None,
     exposure: Column | None = None,
     vcov: Vcov | None = None,
+    bread: Bread | None = None,
     cluster: Clusters | None = None,
     firth: Firth = "auto",
     missing: Missing = "drop",
@@ -132,7 +139,7 @@ def glm(
             `"inverse_squared"`, as the family allows; or a `Link` of your own. The default is the family's in R.
         theta: The negative binomial's θ, if it is known. By default it is estimated.
         event, trials, freq_weights, var_weights, prob_weights, offset, exposure: As for `logit`.
-        vcov, cluster, firth, missing, solver, start, max_iter, tol: As for `logit`.
+        vcov, bread, cluster, firth, missing, solver, start, max_iter, tol: As for `logit`.
 
     Returns:
         A `Fit`, which prints as its summary.

@@ -15,9 +15,11 @@ from numpy.typing import ArrayLike
 
 from glmfit.api.base import BaseFit
 from glmfit.covariance.choice import KINDS
+from glmfit.covariance.covariance import CLUSTER_KINDS
 from glmfit.errors import choose, listing, suggestion
 from glmfit.formula.sampling import CLUSTER_ROLES
 from glmfit.typing import (
+    Bread,
     Clusters,
     Column,
     Firth,
@@ -73,6 +75,7 @@ class Options:
     offset: Column | None = None
     exposure: Column | None = None
     vcov: Vcov | None = None
+    bread: Bread | None = None
     cluster: Clusters | None = None
     firth: Firth = "auto"
     missing: Missing = "drop"
@@ -94,8 +97,15 @@ class Options:
             raise ValueError(f"max_iter={self.max_iter!r} must be a whole number, 1 or more.")
         if self.tol is not None and not (isinstance(self.tol, Real) and 0 < self.tol < 1):
             raise ValueError(f"tol={self.tol!r} must lie between 0 and 1. The default is 1e-16.")
-        if self.cluster is not None and self.vcov not in (None, "HC1"):
-            raise ValueError(f"cluster= gives its own sandwich errors, so leave out vcov={self.vcov!r}.")
+        choose("bread", self.bread, (None, *get_args(Bread)))
+        if self.cluster is None and self.vcov in CLUSTER_KINDS:
+            raise ValueError(
+                f"vcov={self.vcov!r} is for clustered rows. Give cluster=, or use vcov='HC{self.vcov[-1]}'."
+            )
+        if self.cluster is not None and self.vcov not in (None, "HC1", *CLUSTER_KINDS):
+            raise ValueError(f"With cluster=, vcov={self.vcov!r} does not apply. Leave it out, or use 'CR0' to 'CR3'.")
+        if self.vcov in ("CR2", "CR3") and len(self._clusters()) == 2:
+            raise ValueError(f"vcov={self.vcov!r} is for one way of clustering. For two, use 'CR1'.")
         if self.prob_weights is not None and self.vcov in ("fisher", "observed"):
             raise ValueError(f"Sampling weights need sandwich errors, so leave out vcov={self.vcov!r}.")
 

@@ -18,4 +18,4 @@ def fit_model(problem: Problem, options: Options, prefix: str = "") -> Model:
     if options.vcov in ("HC2", "HC3"):
         problem.kind.require(Ability.LEVERAGE, f"vcov={options.vcov!r} (unlike 'HC1')", problem.wording.title)
     settings = FitSettings(options.firth, options.solver, options.start, options.max_iter, options.tol)
-    return described(estimate(maximise(problem, settings), options.vcov), prefix)
+    return described(estimate(maximise(problem, settings), options.vcov, options.bread), prefix)

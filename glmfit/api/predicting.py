@@ -37,6 +37,8 @@ class Predicting(Handle):
     ) -> pd.Series | pd.DataFrame:
         """Each row's predicted mean, such as its risk.
 
+        A conditional logit gives each row's chance of being a case within its stratum, so `new` needs the strata.
+
         Args:
             new: The rows to score; by default those used in the fit.
             scale: `"response"` (the default) for the mean, or `"link"` for the linear predictor.

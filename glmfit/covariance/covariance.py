@@ -1,17 +1,24 @@
 """Covariance: what every estimator of errors gives, and the FittedPoint that it is given."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from glmfit.arrays import Array
 from glmfit.covariance.jacobian import Jacobian
+from glmfit.covariance.satterthwaite import DegreesOfFreedom
 from glmfit.design.block import Block
 from glmfit.design.cholesky import Cholesky
 from glmfit.design.source import Source
+from glmfit.design.threads import numerical
 from glmfit.formula.sampling import SamplingDesign
 from glmfit.objectives.abilities import WithRowScores
 from glmfit.objectives.likelihood import Likelihood
+
+CLUSTER_KINDS = ("CR0", "CR1", "CR2", "CR3")
+# Rows of a Jacobian are made in batches of about this many numbers, which suit the cache.
+_BATCH_VALUES = 50_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,11 +28,13 @@ class Covariance:
     #: A key of `ESTIMATORS`.
     kind: str
     description: str
-    #: Degrees of freedom for t and F; inf for z and χ².
+    #: Degrees of freedom for t and F; inf for z and χ². With clusters it is their number less one.
     df: float = np.inf
     dispersion: float = 1.0
     #: Directions along which the scores cannot vary, so that a sandwich gives them no variance.
     null_space: Array | None = None
+    #: For CR2, which gives each estimate degrees of freedom of its own.
+    satterthwaite: DegreesOfFreedom | None = None
 
     @property
     def is_robust(self) -> bool:
@@ -34,15 +43,38 @@ class Covariance:
     @property
     def most_constraints(self) -> float:
         """Few clusters cannot support a joint test of many constraints."""
-        return self.df if self.kind == "cluster" else np.inf
+        return self.df if self.kind in CLUSTER_KINDS else np.inf
 
     def errors(self, jacobian: Array) -> Array:
         """The standard error of each row's quantity, by the delta method."""
         return np.linalg.norm(jacobian @ self.root.T, axis=-1)
 
+    @numerical
     def df_of(self, jacobian: Jacobian) -> Array:
         """The degrees of freedom of each row's quantity."""
-        return np.broadcast_to(self.df, jacobian.size)
+        if self.satterthwaite is None or not jacobian.size:
+            return np.broadcast_to(self.df, jacobian.size)
+        step = max(_BATCH_VALUES // self.root.shape[1], 1)
+        batches = np.split(np.arange(jacobian.size), range(step, jacobian.size, step))
+        found = np.concatenate([self.satterthwaite.of_each(jacobian.rows(batch)) for batch in batches])
+        # A row without a gradient has no variance for them to matter to.
+        return np.fmin(found, self.most_df)
+
+    @property
+    def most_df(self) -> float:
+        """CR2's scores need not add up to 0, so each cluster can give one."""
+        return self.df + 1
+
+    def mapped(self, linear: Callable[[Array], Array]) -> "Covariance":
+        """The covariance after a linear map of the coefficients, along the last axis."""
+
+        def apply(rows: Array) -> Array:
+            # In a fixed memory order, so that a loaded model sums its errors in the same way.
+            return np.ascontiguousarray(linear(rows))
+
+        degrees = self.satterthwaite and replace(self.satterthwaite, model_root=apply(self.satterthwaite.model_root))
+        null_space = None if self.null_space is None else apply(self.null_space)
+        return replace(self, root=apply(self.root), null_space=null_space, satterthwaite=degrees)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +93,14 @@ class FittedPoint:
     df: float = np.inf
     #: b is this many equal parts, each fitted apart.
     separate_fits: int = 1
+    #: What a sandwich has on either side of its meat, if that is not `information`.
+    bread: Cholesky | None = None
+    #: Parameters that were fitted beside b, as far as the small-sample factors of HC1 and CR1 count them.
+    other_parameters: int = 0
+
+    @property
+    def parameters(self) -> int:
+        return len(self.coef) + self.other_parameters
 
     @property
     def with_scores(self) -> WithRowScores:

@@ -1,6 +1,6 @@
 """Jacobian: the derivatives of some estimates in the coefficients."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,3 +22,12 @@ class Jacobian:
 
     def matrix(self) -> Array:
         return self.rows(np.arange(self.size))
+
+
+#: A linear combination, as pairs of a coefficient's position and its weight.
+Combination = tuple[tuple[int, float], ...]
+
+
+def combination(weights: Mapping[int, float]) -> Combination:
+    """Rounded, so that the same combination is the same key on any machine."""
+    return tuple((int(j), float(f"{weight:.12g}")) for j, weight in sorted(weights.items()) if weight)

@@ -10,5 +10,5 @@ _LEVERAGE_POWERS = {"HC2": 1, "HC3": 2}
 def robust(point: FittedPoint, kind: str) -> Covariance:
     meat = row_meat(point, _LEVERAGE_POWERS.get(kind, 0))
     if kind == "HC1":
-        meat *= correction(point.nobs, point.nobs - len(point.coef))
+        meat *= correction(point.nobs, point.nobs - point.parameters)
     return sandwich(point, meat, kind, f"Robust ({kind}) standard errors", point.df)

@@ -32,7 +32,9 @@ def sandwich(
 
     A meat of lower rank than `most_directions` shows that some terms belong to single rows or clusters.
     """
-    bread = point.information.root
+    bread = (point.bread or point.information).root
+    if point.bread is not None:
+        description += ", with the observed information"
     covariance = partial(Covariance, kind=kind, description=description, df=df, dispersion=point.dispersion)
     if not np.isfinite(meat).all():
         return covariance(np.full_like(meat, np.nan))
@@ -44,9 +46,9 @@ def sandwich(
             DataWarning,
         )
     flat = np.abs(eigenvalues) < _FLAT * point.dispersion
-    null_space = (
-        eigenvectors[:, flat].T @ bread if np.count_nonzero(~flat) < min(len(eigenvalues), most_directions) else None
-    )
+    # The scores of one logit for each class cancel among themselves, which hides nothing.
+    hides = point.separate_fits == 1 and np.count_nonzero(~flat) < min(len(eigenvalues), most_directions)
+    null_space = eigenvectors[:, flat].T @ bread if hides else None
     return covariance((eigenvectors * np.sqrt(np.maximum(eigenvalues, 0))).T @ bread, null_space=null_space)
 
 

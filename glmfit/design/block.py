@@ -26,6 +26,9 @@ class Block:
     #: How many units a row counts for in an average: frequency × sampling weight × trials.
     averaging_weights: Array | None = None
 
+    #: Whether any choice of its rows makes a block that the likelihood can take.
+    has_separate_rows = True
+
     def __len__(self) -> int:
         return len(self.design)
 

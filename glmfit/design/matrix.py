@@ -14,6 +14,8 @@ Selector = slice | Array
 
 # Sums by group are dense up to this many values, and sparse beyond.
 _DENSE_SUMS = 4_000_000
+# With more columns than this for each vector of codes, tables over the cells beat a dense product even on few rows.
+_WIDE_FOR_EACH_CODING = 60
 # x'Vx is taken for this many rows at a time, so that the product VX' stays in the processor's cache.
 _QUADRATIC_ROWS = 2048
 
@@ -150,8 +152,15 @@ class Design:
     def group_sums(self, values: Array, groups: Array, count: int) -> Any:
         """The sum of value × row within each group: count × p, sparse where that is large."""
         panel = self._panel_sums(groups, values, count)
-        if not self.codes:
-            return self.layout.from_panel(panel.T)
+        if (
+            count * max([self.width, *(coding.cells for coding in self.layout.codings)]) <= _DENSE_SUMS
+            or not self.codes
+        ):
+            sums = self.layout.from_panel(panel.T)
+            for coding, codes, by in self._coded():
+                table = cell_sums(groups * coding.cells + codes, weighted(values, by), count * coding.cells)
+                sums[:, coding.columns] = (coding.transposed @ table.reshape(count, coding.cells).T).T
+            return sums
         from scipy import sparse
 
         used = self.layout.positions >= 0
@@ -162,8 +171,21 @@ class Design:
             columns.append(coding.columns)
         order = np.concatenate(columns)
         placing = sparse.csr_array((np.ones(len(order)), (np.arange(len(order)), order)), (len(order), self.width))
-        sums = sparse.hstack(parts, format="csr") @ placing
-        return sums.toarray() if count * self.width <= _DENSE_SUMS else sums
+        return sparse.hstack(parts, format="csr") @ placing
+
+    def run_grams(self, weights: Array, bounds: Array) -> Array:
+        """X'WX of each run of rows from one bound to the next: runs × p × p."""
+        grams = np.empty((len(bounds) - 1, self.width, self.width))
+        runs = list(map(slice, bounds[:-1].tolist(), bounds[1:].tolist()))
+        if self.width > _WIDE_FOR_EACH_CODING * len(self.codes) > 0:
+            for run, into in zip(runs, grams):
+                into[:] = self.take(run).gram(weights[run]).matrix()
+            return grams
+        x = self.toarray()
+        scaled = x.T * weights
+        for run, into in zip(runs, grams):
+            np.matmul(scaled[:, run], x[run], out=into)
+        return grams
 
     def toarray(self) -> Array:
         """The n × p matrix itself. For a few rows, or where the user asks for it."""

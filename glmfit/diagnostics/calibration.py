@@ -7,6 +7,7 @@ import pandas as pd
 from scipy import special
 
 from glmfit.arrays import Array, weighted
+from glmfit.covariance.jacobian import Jacobian
 from glmfit.design.matrix import Design
 from glmfit.design.source import MemorySource
 from glmfit.diagnostics.linearity import spline_columns
@@ -68,16 +69,19 @@ def _recalibrated(scored: Scored, columns: list[Array]) -> tuple[GlmLikelihood, 
     return likelihood, found if found.converged and (not columns or proves_overlap(likelihood, found)) else None
 
 
-def intercept_and_slope(scored: Scored, with_errors: bool = True) -> tuple[Array, Array, float]:
+def intercept_and_slope(scored: Scored, with_errors: bool = True) -> tuple[Array, Array, Array]:
     """Their values, errors and degrees of freedom. The intercept is that with the slope held at 1."""
-    values, errors, df = np.full(2, np.nan), np.full(2, np.nan), np.inf
+    values, errors, df = np.full(2, np.nan), np.full(2, np.nan), np.full(2, np.inf)
     for k, columns in enumerate([[], [log_odds(scored.risk)]]):
         likelihood, found = _recalibrated(scored, columns)
         if found is not None:
             values[k] = found.coef[k] + k
             if with_errors:
                 covariance = scored.covariance(likelihood, found.coef, found.information)
-                errors[k], df = np.linalg.norm(covariance.root[:, k]), covariance.df
+                errors[k], df[k] = (
+                    np.linalg.norm(covariance.root[:, k]),
+                    covariance.df_of(Jacobian.of(np.eye(k + 1)))[k],
+                )
     return values, errors, df
 
 
@@ -138,5 +142,5 @@ def _smooth(scored: Scored, centres: Array, level: float) -> pd.DataFrame:
     design = np.array([np.ones(len(risks)), log_odds(risks), *spline_columns(log_odds(risks), knots)])
     covariance = scored.covariance(likelihood, found.coef, found.information)
     eta = design[1] + found.coef @ design
-    half_width = critical_value(level, covariance.df) * np.linalg.norm(covariance.root @ design, axis=0)
+    half_width = critical_value(level, covariance.df_of(Jacobian.of(design.T))) * covariance.errors(design.T)
     return pd.DataFrame(dict(zip(columns, [risks, *special.expit([eta, eta - half_width, eta + half_width])])))

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from glmfit.arrays import total, weight_of
+from glmfit.covariance.jacobian import combination
 from glmfit.design.threads import numerical
 from glmfit.families import LINKS
 from glmfit.fitting.flic import Flic
-from glmfit.inference.coefficients import combination
 from glmfit.inference.model import Estimation, Model
 from glmfit.models.kind import Ability
 
@@ -29,7 +29,7 @@ def recentred(model: Model) -> Model:
         raise ValueError("The intercept could not be re-estimated with the slopes held. Use the fit as it is.")
     moved = _shifted(model, float(flic.shift[0]), replace(model.estimation, is_recentred=True))
     problem = maximum.problem
-    covariance = replace(model.covariance, root=problem.expand(flic.adjusted(problem.reduce(model.covariance.root))))
+    covariance = model.covariance.mapped(lambda rows: problem.expand(flic.adjusted(problem.reduce(rows))))
     results = replace(moved.results, statistics={})
     return replace(moved, covariance=covariance, maximum=replace(maximum, flic=flic), results=results)
 

@@ -10,6 +10,7 @@ import numpy as np
 from glmfit.arrays import Array, weight_of, weighted
 from glmfit.covariance.choice import covariance_at, kind_for
 from glmfit.covariance.covariance import Covariance, FittedPoint
+from glmfit.covariance.jacobian import Jacobian
 from glmfit.design.block import Block
 from glmfit.design.cholesky import Cholesky
 from glmfit.design.matrix import Design
@@ -21,7 +22,7 @@ from glmfit.formula.columns import match_levels
 from glmfit.formula.frames import as_frame
 from glmfit.formula.new_data import read_new, require_roles
 from glmfit.formula.quantiles import Sample, quantiles
-from glmfit.formula.sampling import CLUSTER_ROLES, SamplingDesign
+from glmfit.formula.sampling import SamplingDesign
 from glmfit.formula.spec import WEIGHTS, Spec
 from glmfit.inference.model import Model
 from glmfit.models.glm.likelihood import GlmLikelihood
@@ -65,9 +66,9 @@ class Judged:
         if new is None:
             return cls(model.without_rows(), model.rows_for(task), spec.sampling, False)
         frame = as_frame(new)
-        require_roles(spec, frame, CLUSTER_ROLES if with_errors else ())
+        require_roles(spec, frame, ("cluster",) if with_errors else ())
         roles = {role: name for role, name in spec.roles.items() if name in frame}
-        clusters = SamplingDesign.of(roles).clusters
+        clusters = SamplingDesign.of(roles).cluster_columns
         pairs = read_new(spec, new, True, clusters, weighted=WEIGHTS).rows
         given, complete = pairs.sum(lambda pair: (pair[0].size, pair[1].size))
         chunks = pairs.kept(partial(_counting_block, spec))
@@ -89,16 +90,17 @@ class Judged:
         """The event (under the key None), or the chosen class or each class against the rest."""
         block, classes = only(self.chunks, task), self.model.predictor.outcomes
         means = np.hstack(MemorySource(block.pieces()).collect(self.means))
+        vcov = self.model.covariance.kind if self.sampling.clusters else None
         if classes is None:
             if outcome is not None:
                 raise ValueError("outcome= chooses among several classes, and this model has one event. Leave it out.")
-            found = {None: Scored(means[0], block, self.sampling)}
+            found = {None: Scored(means[0], block, self.sampling, vcov)}
         else:
             chosen = range(len(classes)) if outcome is None else match_levels([outcome], classes)
             if -1 in chosen:
                 raise ValueError(f"outcome={outcome!r} is none of the classes {listing(classes, 12)}.")
             found = {
-                classes[j]: Scored(means[j], replace(block, y=(block.y == j).astype(float)), self.sampling)
+                classes[j]: Scored(means[j], replace(block, y=(block.y == j).astype(float)), self.sampling, vcov)
                 for j in chosen
             }
         for name, scored in found.items():
@@ -124,6 +126,8 @@ class Scored:
     risk: Array
     block: Block
     sampling: SamplingDesign
+    #: The model's kind of clustered errors.
+    vcov: str | None = None
 
     @cached_property
     def events(self) -> Array:
@@ -136,14 +140,18 @@ class Scored:
     def covariance(self, likelihood: GlmLikelihood, coef: Array, information: Cholesky) -> Covariance:
         """Of a small model of these rows, honouring their clusters and sampling weights."""
         nobs = round(weight_of(len(self.block), self.block.frequencies))
-        return covariance_at(FittedPoint(likelihood, coef, information, self.sampling, nobs), kind_for(self.sampling))
+        point = FittedPoint(likelihood, coef, information, self.sampling, nobs)
+        return covariance_at(point, kind_for(self.sampling, self.vcov))
 
     def error_of_sum(self, parts: Array) -> tuple[float, float]:
         """The sandwich error, and its degrees of freedom, of a sum to which each row adds its centred part."""
-        block = replace(self.block, design=Design.of(np.ones((1, len(parts)))), y=parts, weights=None, offset=None)
+        # The sum is the total weight times a weighted mean, which is a linear model's intercept.
+        weights, size = self.block.weights, weight_of(len(parts), self.block.weights)
+        design = Design.of(np.ones((1, len(parts))))
+        block = replace(self.block, design=design, y=parts if weights is None else parts / weights, offset=None)
         likelihood = GlmLikelihood(MemorySource([block]), 1.0, 0.0, resolve_family("gaussian", None), 0.0)
-        found = self.covariance(likelihood, np.zeros(1), Cholesky(np.eye(1)))
-        return float(np.linalg.norm(found.root)), found.df
+        found = self.covariance(likelihood, np.zeros(1), Cholesky(np.array([[size]], float)))
+        return size * float(np.linalg.norm(found.root)), float(found.df_of(Jacobian.of(np.eye(1)))[0])
 
 
 def grouped(values: Array, weights: Array | None, count: Any, option: str) -> Array:

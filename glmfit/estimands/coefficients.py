@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from glmfit.arrays import Array
-from glmfit.covariance.jacobian import Jacobian
+from glmfit.covariance.jacobian import Jacobian, combination
 from glmfit.design.threads import numerical
 from glmfit.estimands.estimates import Estimates, Profile
 from glmfit.estimands.interval_method import IntervalMethod, choose_method
 from glmfit.hypotheses.distributions import critical_value, two_sided
 from glmfit.hypotheses.profile import profile_limits, profile_statistic
-from glmfit.inference.coefficients import combination, touches
+from glmfit.inference.coefficients import touches
 from glmfit.inference.model import Model
 from glmfit.progress import progress
 

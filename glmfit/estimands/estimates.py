@@ -57,7 +57,7 @@ class Estimates:
 
     @cached_property
     def frame(self) -> pd.DataFrame:
-        return wald_frame(
+        frame = wald_frame(
             self.keys,
             self.values,
             self.errors,
@@ -67,6 +67,15 @@ class Estimates:
             self.scale,
             self.profiles,
         )
+        if self.covariance.satterthwaite is not None:
+            frame = frame.rename(columns={"df": "df_"})
+            frame["df"] = np.where(np.isnan(self.errors), np.nan, self.df)
+        return frame
+
+
+def key_columns(frame: pd.DataFrame) -> list[Any]:
+    """Those that say what each row of estimates is."""
+    return list(frame.columns[: frame.columns.get_loc("estimate")])
 
 
 def wald_frame(

@@ -24,6 +24,7 @@ from glmfit.formula.outcome import ResponseType, has_trials, learn_outcome, requ
 from glmfit.formula.parse import expand, parse
 from glmfit.formula.quoting import quote
 from glmfit.formula.rows import Rows
+from glmfit.formula.sampling import with_crossings
 from glmfit.formula.spec import WEIGHTS, Spec, kind_of
 from glmfit.formula.terms import Term, learn_terms
 from glmfit.formula.watch import start_watch
@@ -84,7 +85,7 @@ def build_model_frame(
         raise FormulaError(f"The formula comes first, as text like 'y ~ x', but got a {type(formula).__name__}.")
     choose("missing", missing, ("drop", "raise"))
     frame, parsed = as_frame(data), parse(formula)
-    roles, given = _roles(per_row)
+    roles, given = _roles(with_crossings(per_row, frame))
     outcome = tuple(Expression.resolve(code, frame, scope) for code in parsed.outcome)
     offsets = [Expression.resolve(code, frame, scope) for code in parsed.offsets]
     for role, template in (("offset", "{}"), ("exposure", "log({})")):

@@ -13,6 +13,7 @@ from glmfit.formula.gaps import complete_rows
 from glmfit.formula.left_out import screening_columns, without_left_out
 from glmfit.formula.model_frame import checked_weights
 from glmfit.formula.rows import Rows
+from glmfit.formula.sampling import option_of
 from glmfit.formula.spec import WEIGHTS, Spec
 
 # The weights that say how many units a row stands for.
@@ -68,12 +69,11 @@ def read_new(
     return NewData(frame, frame.read(list(wanted), given).kept(prepare))
 
 
-def require_roles(spec: Spec, frame: Frame, roles: Sequence[str]) -> None:
+def require_roles(spec: Spec, frame: Frame, options: Sequence[str]) -> None:
     """Refuse new rows that lack the fit's weights or clusters, where the result depends on them."""
-    for role in roles:
-        if role not in spec.roles or (name := spec.roles[role]) in frame:
+    for role, name in spec.roles.items():
+        if (option := option_of(role)) not in options or name in frame:
             continue
-        option = role.rstrip("2")
         cause = f"was given {option}= as values" if name.endswith("=") else f"has {option}={name!r}"
         neutral = "a different value in each row if they are independent" if option == "cluster" else "1 for equal rows"
         other = " Or fit with the name of a column." if name.endswith("=") else ""

@@ -1,27 +1,48 @@
 """SamplingDesign: how the rows came to be in the data, as far as errors depend on it."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from glmfit.arrays import Array
 from glmfit.design.block import Block
 
-#: The roles of the first and second way of clustering.
+#: The roles of the first and second way of clustering. Further columns of a crossing are "cluster:1" and so on.
 CLUSTER_ROLES = ("cluster", "cluster2")
+
+
+def option_of(role: str) -> str:
+    """The option by which the user gave a role."""
+    return "cluster" if role.startswith("cluster") else role
+
+
+def with_crossings(per_row: Mapping[str, Any], columns: Container[str]) -> dict[str, Any]:
+    """With `cluster="a:b"` as one role for each of its columns, unless a column has that very name."""
+    roles = dict(per_row)
+    for role in CLUSTER_ROLES:
+        if isinstance(name := roles.get(role), str) and ":" in name and name not in columns:
+            roles[role], *others = (part.strip() for part in name.split(":"))
+            roles |= {f"{role}:{position}": other for position, other in enumerate(others, 1)}
+    return roles
 
 
 @dataclass(frozen=True)
 class SamplingDesign:
-    """Each part is the name of a column. Without any, the rows are independent and equally likely."""
+    """Its parts are the names of columns. Without any, the rows are independent and equally likely."""
 
     #: The inverse of each row's chance of being sampled.
     weights: str | None = None
-    #: One way of clustering, or two crossed ones.
-    clusters: tuple[str, ...] = ()
+    #: One way of clustering, or two. In each, a cluster is a combination of these columns' values.
+    clusters: tuple[tuple[str, ...], ...] = ()
 
     @classmethod
     def of(cls, roles: Mapping[str, str]) -> "SamplingDesign":
-        return cls(roles.get("prob_weights"), tuple(roles[role] for role in CLUSTER_ROLES if role in roles))
+        ways = (tuple(name for role, name in roles.items() if role.split(":")[0] == way) for way in CLUSTER_ROLES)
+        return cls(roles.get("prob_weights"), tuple(filter(None, ways)))
+
+    @property
+    def cluster_columns(self) -> list[str]:
+        return list(dict.fromkeys(name for way in self.clusters for name in way))
 
     @property
     def is_weighted(self) -> bool:

@@ -18,7 +18,7 @@ from glmfit.formula.expression import Expression
 from glmfit.formula.factor import Factor, unseen_levels
 from glmfit.formula.outcome import Outcome
 from glmfit.formula.rows import Rows
-from glmfit.formula.sampling import CLUSTER_ROLES, SamplingDesign
+from glmfit.formula.sampling import SamplingDesign, option_of
 from glmfit.formula.terms import Term, column_labels, column_names
 
 WEIGHTS = ("freq_weights", "var_weights", "prob_weights", "trials")
@@ -135,7 +135,7 @@ class Spec:
         )
         trials = given if trials is None else trials
         averaging_weights = product(frequencies, None if sampling is None else sampling * self.sampling_scale, trials)
-        grouping = [self.roles[role] for role in (*CLUSTER_ROLES, "strata", "folds") if role in self.roles]
+        grouping = [name for role, name in self.roles.items() if option_of(role) in ("cluster", "strata", "folds")]
         names = [*self.kinds, *keep, *(name for name in grouping if name in rows.columns)]
         rows.cache.clear()
         rows = rows.detached(names, self._columns_in_panel(design, rows))

@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 
 from glmfit.arrays import Array
+from glmfit.covariance.jacobian import combination
 from glmfit.design.threads import numerical
 from glmfit.errors import choose
 from glmfit.hypotheses.distributions import TESTS, Test, test_frame
 from glmfit.hypotheses.restricted import likelihood_ratio, require_likelihood, restricted, score_statistic
 from glmfit.hypotheses.wald import independent_rows, wald
-from glmfit.inference.coefficients import Coefficients, combination, touches
+from glmfit.inference.coefficients import Coefficients, touches
 from glmfit.inference.model import Model
 from glmfit.progress import progress
 from glmfit.solvers.newton import Solution

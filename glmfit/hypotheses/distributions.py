@@ -17,7 +17,7 @@ TESTS = {"lr": "likelihood-ratio", "wald": "Wald", "score": "score"}
 def critical_value(level: float, df: Any = np.inf) -> Any:
     """For one number of degrees of freedom, or an array of them."""
     if not (isinstance(level, Real) and 0 < level < 1):
-        raise ValueError(f"level={level!r} must lie between 0 and 1, such as 0.95.")
+        raise ValueError(f"level={level!r:.40} must lie between 0 and 1, such as 0.95.")
     tail = (1 - level) / 2
     return -special.ndtri(tail) if np.isinf(df).all() else -special.stdtrit(df, tail)
 

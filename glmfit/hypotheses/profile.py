@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from glmfit.arrays import Array
+from glmfit.covariance.jacobian import Combination
 from glmfit.design.threads import numerical
 from glmfit.errors import ConvergenceWarning, warn
 from glmfit.fitting.maximum import Maximum
@@ -17,7 +18,7 @@ from glmfit.hypotheses.restricted import (
     quadratic_start,
     restricted,
 )
-from glmfit.inference.coefficients import Combination, touches
+from glmfit.inference.coefficients import touches
 from glmfit.inference.model import Model
 from glmfit.inference.row_results import remembered
 from glmfit.objectives.wrappers import Plain

@@ -10,6 +10,7 @@ from patsy.constraint import linear_constraint
 
 from glmfit.arrays import Array
 from glmfit.covariance.covariance import Covariance
+from glmfit.covariance.satterthwaite import DegreesOfFreedom
 from glmfit.design.threads import numerical
 from glmfit.errors import FormulaError, listing, suggestion
 from glmfit.hypotheses.distributions import Test, test_frame
@@ -30,6 +31,27 @@ def wald(model: Model, rows: Array, constants: Array | float = 0.0, leading: int
 
 def wald_of(covariance: Covariance, rows: Array, gaps: Array, leading: int = 0) -> Test:
     """gaps' V⁻¹ gaps for V the covariance of the rows' quantities, less that of the leading rows alone."""
+    if covariance.satterthwaite is not None and len(rows) > leading:
+        return _hotelling(covariance, covariance.satterthwaite, rows, gaps, leading)
+    return _plain_wald(covariance, rows, gaps, leading)
+
+
+def _hotelling(covariance: Covariance, degrees: DegreesOfFreedom, rows: Array, gaps: Array, leading: int) -> Test:
+    """The approximate Hotelling test of Pustejovsky and Tipton (2018)."""
+    if leading:
+        # The model's own covariance takes the leading rows out, so that they cost none of the few degrees of freedom.
+        white = degrees.model_root @ rows.T
+        slopes = np.linalg.lstsq(white[:, :leading], white[:, leading:], rcond=None)[0].T
+        rows, gaps = rows[leading:] - slopes @ rows[:leading], gaps[leading:] - slopes @ gaps[:leading]
+    chi2 = _plain_wald(covariance, rows, gaps, 0).chi2
+    if np.isnan(chi2):
+        return Test(np.nan, len(rows), np.nan)
+    wishart = min(degrees.of_all(rows), covariance.most_df)
+    df_resid = wishart - len(rows) + 1
+    return Test(chi2 * df_resid / wishart, len(rows), df_resid) if df_resid > 0 else Test(np.nan, len(rows), np.nan)
+
+
+def _plain_wald(covariance: Covariance, rows: Array, gaps: Array, leading: int) -> Test:
     spread, none = covariance.root @ rows.T, Test(np.nan, len(rows) - leading, covariance.df)
     if len(rows) > min(covariance.most_constraints, len(spread)) or not np.isfinite(spread).all():
         return none

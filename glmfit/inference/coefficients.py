@@ -1,25 +1,17 @@
 """Coefficients: the estimates of a fit, and what they leave open."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from glmfit.arrays import Array
+from glmfit.covariance.jacobian import Combination
 from glmfit.models.index import CoefficientIndex
 
 # A product this small beside the sum of its terms' sizes is rounding.
 _ROUNDING = 1e-8
 #: Among rows of unit length, a smaller singular value is rounding.
 RANK_TOLERANCE = 1e-9
-
-#: A linear combination, as pairs of a coefficient's position and its weight.
-Combination = tuple[tuple[int, float], ...]
-
-
-def combination(weights: Mapping[int, float]) -> Combination:
-    """Rounded, so that the same combination is the same key on any machine."""
-    return tuple((int(j), float(f"{weight:.12g}")) for j, weight in sorted(weights.items()) if weight)
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,7 @@ from glmfit.covariance.covariance import Covariance, FittedPoint
 from glmfit.covariance.null_space import guarded, spanned
 from glmfit.covariance.sandwich import correction
 from glmfit.design.block import Block
+from glmfit.design.cholesky import Cholesky
 from glmfit.design.gram import QuadraticForm
 from glmfit.errors import counted
 from glmfit.fitting.maximum import Maximum
@@ -24,13 +25,16 @@ from glmfit.objectives.wrappers import Limit
 _AFFECTED = 1e-6
 
 
-def estimate(maximum: Maximum, vcov: str | None) -> Model:
-    """`vcov` is the kind of errors that the user named, if any. The Model has no cautions yet."""
+def estimate(maximum: Maximum, vcov: str | None, bread: str | None = None) -> Model:
+    """`vcov` and `bread` are as the user named them, if at all. The Model has no cautions yet."""
     problem, solution = maximum.problem, maximum.solution
     model_frame, separation, no_inference = problem.model_frame, _separation(maximum), _no_inference(maximum)
-    covariance = _covariance(maximum, kind_for(model_frame.spec.sampling, vcov, problem.vcov), not no_inference)
+    kind = kind_for(model_frame.spec.sampling, vcov, problem.vcov)
+    if bread is not None and kind in ("fisher", "observed"):
+        raise ValueError("bread= belongs to sandwich errors. For the observed information alone, use vcov='observed'.")
+    covariance = _covariance(maximum, kind, bread, not no_inference)
     if no_inference:
-        covariance = replace(covariance, root=covariance.root * np.nan)
+        covariance = replace(covariance, root=covariance.root * np.nan, null_space=None, satterthwaite=None)
     estimation = Estimation(
         method="firth" if isinstance(maximum.objective, Firth) else "ml",
         converged=solution.converged,
@@ -110,30 +114,29 @@ def covariance_point(maximum: Maximum) -> FittedPoint:
     return FittedPoint(likelihood, coef, information, sampling, nobs, chunks, dispersion, df, problem.separate_fits)
 
 
-def _covariance(maximum: Maximum, kind: str, has_inference: bool) -> Covariance:
+def _covariance(maximum: Maximum, kind: str, bread: str | None, has_inference: bool) -> Covariance:
     """Of the reported coefficients. Its null space is kept only where the user must be told of it."""
     problem, point = maximum.problem, covariance_point(maximum)
+    if bread == "observed":
+        point = replace(point, bread=Cholesky(point.likelihood.observed_information(point.coef)))
     found = covariance_at(point, kind)
     if found.is_robust and has_inference:
         found = _guarded(maximum, point, found)
-    root = found.root if maximum.flic is None else maximum.flic.adjusted(found.root)
-    null_space = problem.expand(found.null_space) if has_inference and found.null_space is not None else None
-    # In a fixed memory order, so that a loaded model sums its errors in the same way.
-    return replace(found, root=np.ascontiguousarray(problem.expand(root)), null_space=null_space)
+    return (found if maximum.flic is None else found.mapped(maximum.flic.adjusted)).mapped(problem.expand)
 
 
 def _guarded(maximum: Maximum, point: FittedPoint, found: Covariance) -> Covariance:
     """A sandwich sees no variation among separated rows, or in a term that one cluster or row has to itself."""
     problem, information, is_limit = maximum.problem, point.information, isinstance(maximum.objective, Limit)
     null_space, likelihood = found.null_space, point.likelihood
-    if isinstance(maximum.objective, Firth) and isinstance(likelihood, WithLeverages):
+    is_bias_reduced = found.kind in ("CR2", "CR3")
+    if isinstance(maximum.objective, Firth) and isinstance(likelihood, WithLeverages) and not is_bias_reduced:
         # Only with the penalty's share do the scores of a cluster with its own dummy sum to zero.
         penalised = likelihood.with_penalty_in_scores(QuadraticForm(information.inverse()))
         null_space = covariance_at(replace(point, likelihood=penalised), found.kind).null_space
     opens = np.zeros((0, len(problem.index.names))) if maximum.cone is None else maximum.cone.free
     free = problem.reduce(opens) if len(opens) else np.zeros((0, len(point.coef)))
-    # The scores of one logit for each class cancel among themselves, which hides nothing.
-    unseen = free if null_space is None or problem.separate_fits > 1 else np.vstack([free, null_space])
+    unseen = free if null_space is None else np.vstack([free, null_space])
     is_new = len(unseen) > len(free) and len(spanned(information, unseen)) > len(free)
     found = replace(found, null_space=null_space if is_new else None)
     if not is_new and (is_limit or not len(free)):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from glmfit.inference.coefficients import Combination
+from glmfit.covariance.jacobian import Combination
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")

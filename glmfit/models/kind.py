@@ -23,6 +23,8 @@ class Ability(Enum):
     PREDICTION = auto()
     #: A mean for each row: effects, risk ratios, predictions with intervals, ROC and calibration.
     MEANS = auto()
+    #: A verdict on separation. Its likelihood must be `Separable`.
+    SEPARATION = auto()
     RESIDUALS = auto()
     #: A hat value for each row: influence, and HC2 and HC3 errors.
     LEVERAGE = auto()
@@ -42,6 +44,7 @@ REGRESSION = frozenset(
         Ability.NESTED_TESTS,
         Ability.PREDICTION,
         Ability.MEANS,
+        Ability.SEPARATION,
         Ability.RESIDUALS,
         Ability.CHECKS,
         Ability.VALIDATION,

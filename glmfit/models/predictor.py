@@ -80,4 +80,4 @@ class Predictor(ABC):
     @property
     def interval_link(self) -> Link:
         """The scale on which an interval for a mean is symmetric. It keeps the interval in range."""
-        return LINKS["logit"]
+        return LINKS["logit"] if self.family is None else self.family.link

@@ -10,10 +10,11 @@ from glmfit.arrays import Array
 from glmfit.design.basis import Basis
 from glmfit.formula.model_frame import ModelFrame
 from glmfit.models.index import CoefficientIndex
-from glmfit.models.kind import ModelKind
+from glmfit.models.kind import Ability, ModelKind
 from glmfit.models.predictor import Predictor
 from glmfit.models.wording import Wording
 from glmfit.models.working_columns import WorkingColumns
+from glmfit.objectives.abilities import Separable
 from glmfit.objectives.likelihood import Likelihood
 
 #: Caps the scale, so that with a known dispersion a fit of any size ends within 1e-5 standard errors of its maximum.
@@ -42,6 +43,13 @@ class Problem:
     has_firth: bool = False
     #: The kind of errors for independent, unweighted rows, unless the user names one.
     vcov: str = "fisher"
+
+    def __post_init__(self) -> None:
+        abilities, predictor = self.kind.abilities, self.predictor
+        if Ability.SEPARATION in abilities and not isinstance(self.likelihood, Separable):
+            raise TypeError(f"The kind {self.kind.name!r} declares SEPARATION, but its likelihood is not Separable.")
+        if Ability.MEANS in abilities and predictor.outcomes is None and predictor.family is None:
+            raise TypeError(f"The kind {self.kind.name!r} declares MEANS, so its predictor needs a family or outcomes.")
 
     @cached_property
     def index(self) -> CoefficientIndex:

@@ -20,6 +20,10 @@ class Wording:
     ratio: str | None
     #: What the reader must know of the fit, each a few sentences.
     cautions: tuple[str, ...] = ()
+    #: The method, unless it is Firth's.
+    fitted_by: str = "Maximum likelihood"
+    #: Further lines under the title, such as how many groups there are.
+    facts: tuple[str, ...] = ()
 
 
 def subject(model_frame: ModelFrame) -> str:

@@ -5,6 +5,7 @@ sandwich errors.
 """
 
 from abc import abstractmethod
+from collections.abc import Iterator
 from typing import Self
 
 import numpy as np
@@ -78,6 +79,13 @@ class WithRowScores(Likelihood):
     @abstractmethod
     def row_scores(self, coef: Array, block: Block) -> tuple[Design, Array]:
         """A design S and numbers r such that row i adds r[i] × S[i] to the score."""
+
+    @abstractmethod
+    def information_terms(self, coef: Array, block: Block) -> Iterator[tuple[Design, Array]]:
+        """Designs Z and weights w, such that row i adds w[i] × Z[i]'Z[i] of each to the information.
+
+        A weight may be negative. Only the sum over a whole cluster need be its information.
+        """
 
     def whole(self, chunks: Source[Block]) -> Source[Block]:
         """The rows in as few blocks as this likelihood can take, given the frame's chunks."""

@@ -8,6 +8,7 @@ import numpy as np
 from glmfit.errors import DataError, DataWarning, counted, listing, warn
 from glmfit.estimands import variables as describe
 from glmfit.estimands.interval_method import IntervalMethod
+from glmfit.formula.sampling import option_of
 from glmfit.inference.model import Model
 
 NO_INTERVALS = "There are no standard errors, intervals or tests."
@@ -16,7 +17,9 @@ NO_INTERVALS = "There are no standard errors, intervals or tests."
 def interval_words(model: Model, method: IntervalMethod) -> str:
     profile = "Profile penalised-likelihood" if model.is_firth else "Profile-likelihood"
     wald = "Wald intervals and tests"
-    if model.covariance.df < np.inf:
+    if model.covariance.satterthwaite is not None:
+        wald += ", from t on Satterthwaite's degrees of freedom"
+    elif model.covariance.df < np.inf:
         wald += f", from t on {model.covariance.df:,.0f} degrees of freedom"
     caveat = ", which do not use the robust errors" if model.covariance.is_robust else ""
     return {
@@ -64,9 +67,7 @@ def rows_left_out(model: Model) -> list[str]:
         lines.append(f"Dropped for missing values: {sample.dropped:,} of {counted(sample.given, 'row')} ({by_column})")
     if weightless := sample.given - sample.dropped - sample.used:
         lines.append(f"Left out for weight 0: {counted(weightless, 'row')}")
-    roles = [
-        f"{role} = {name.rstrip('=')}" for role, name in model.spec.roles.items() if not role.startswith("cluster")
-    ]
+    roles = [f"{role} = {name.rstrip('=')}" for role, name in model.spec.roles.items() if option_of(role) != "cluster"]
     return [*lines, f"With {', '.join(roles)}"] if roles else lines
 
 

@@ -77,3 +77,10 @@ def count(value: float) -> str:
 
 def interval_name(level: float) -> str:
     return f"{100 * level:g}% CI"
+
+
+def degrees(df: float) -> str:
+    """Degrees of freedom that need not be whole."""
+    if math.isnan(df):
+        return ""
+    return f"{df:.1f}" if df < 100 else f"{df:,.0f}"

@@ -13,7 +13,7 @@ from glmfit.estimands.increments import Increments, strata_of
 from glmfit.estimands.interval_method import choose_method
 from glmfit.estimands.ratios import ratios
 from glmfit.estimands.variables import names_of
-from glmfit.hypotheses.distributions import DEFAULT_LEVEL
+from glmfit.hypotheses.distributions import DEFAULT_LEVEL, critical_value
 from glmfit.inference import penalised as path
 from glmfit.inference.coefficients import Coefficients
 from glmfit.inference.model import Model
@@ -66,6 +66,7 @@ def _sheet(
 
 def _check_options(model: Model, level: float, ci: str | None, digits: int | None) -> None:
     numbers.check_digits(digits)
+    critical_value(level)
     if level != DEFAULT_LEVEL or ci is not None:
         model.require_inference("An interval")
 

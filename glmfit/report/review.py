@@ -73,6 +73,8 @@ def _convergence(model: Model) -> Verdict:
 
 
 def _separation(model: Model) -> Verdict:
+    if not model.can(Ability.SEPARATION):
+        return SKIPPED, "This model has no test of it."
     if model.separation:
         return ATTENTION, f"{model.separation}" + (" Firth's method was used." if model.is_firth else "")
     return None if model.family is not None and model.family.link.limits is None else (OK, "None.")

@@ -20,6 +20,9 @@ from glmfit.report.notes import NO_INTERVALS, interval_words, rows_left_out
 from glmfit.report.sheet import Chart, Sheet, Style
 from glmfit.report.table import Table
 
+# With more degrees of freedom than this, an interval is within 3% of the one from z.
+_FEW_DF = 50
+
 
 def summary(model: Model, level: float, ci: str | None, digits: int | None = None) -> Table:
     numbers.check_digits(digits)
@@ -30,6 +33,11 @@ def summary(model: Model, level: float, ci: str | None, digits: int | None = Non
     def layout() -> Sheet:
         spec, interval = model.spec, numbers.interval_name(level)
         rows, styles, points = _rows(model, frame, digits)
+        has_df = "df" in frame and frame["df"].min() < _FEW_DF
+        if has_df:
+            each = iter(frame["df"])
+            for row, style in zip(rows, styles):
+                row.insert(3, "" if style == "heading" else numbers.degrees(next(each)))
         bases = list(dict.fromkeys(baselines(spec).values()))
         held = coefficient_conditions(
             model, [t for t in spec.terms if t.factors and t not in bases and model.wording.ratio]
@@ -39,13 +47,13 @@ def summary(model: Model, level: float, ci: str | None, digits: int | None = Non
             if model.estimation.no_inference
             else f"{model.covariance.description}. {interval_words(model, method)}."
         )
-        fitted_by = "Firth's penalised likelihood" if model.is_firth else "Maximum likelihood"
+        fitted_by = "Firth's penalised likelihood" if model.is_firth else model.wording.fitted_by
         axis, is_ratio = (model.wording.ratio or "coefficient").capitalize(), model.wording.ratio is not None
         return Sheet(
             f"{model.wording.title}{' (Firth)' if model.is_firth else ''}: {spec.formula}",
-            ["", "coef", "SE", *filter(None, [model.wording.ratio]), interval, "p"],
+            ["", "coef", "SE", *(["df"] if has_df else []), *filter(None, [model.wording.ratio]), interval, "p"],
             rows,
-            lead=(model.wording.subject, *rows_left_out(model)),
+            lead=(model.wording.subject, *rows_left_out(model), *model.wording.facts),
             cautions=cautions(model),
             notes=(*baseline_notes(model, bases), *held, f"{fitted_by}. {errors}", *_fit_statistics(model)),
             styles=tuple(styles),

@@ -10,7 +10,7 @@ import pandas as pd
 from glmfit.estimands import effects
 from glmfit.estimands import variables as describe
 from glmfit.estimands.coefficients import coefficient_estimates
-from glmfit.estimands.estimates import STATISTICS, Estimates
+from glmfit.estimands.estimates import Estimates, key_columns
 from glmfit.estimands.interval_method import choose_method
 from glmfit.estimands.row_predictions import row_predictions
 from glmfit.hypotheses import nesting, parallel_lines, wald
@@ -49,7 +49,7 @@ def estimate_sheet(
     cautions: Sequence[str] = (),
 ) -> Sheet:
     """A row for each of the frame's. `terms` replaces its term column."""
-    keys = [column for column in frame if column not in STATISTICS]
+    keys = key_columns(frame)
     columns = [
         ("" if key == "term" else key, list(terms if key == "term" and terms else map(_key, frame[key])))
         for key in keys
@@ -131,9 +131,9 @@ def predictions(model: Model, new: Any, at: Any, by: Any, level: float) -> Table
         varied = [name for name in at if name in frame and frame[name].nunique() > 1] if isinstance(at, Mapping) else []
         groups = describe.listed(by)
         notes = (*no_interaction(model, varied, groups), *notes)
-        if keys := [column for column in frame if column not in (*STATISTICS, "outcome")]:
+        if keys := [column for column in key_columns(frame) if column != "outcome"]:
             x = max(keys, key=lambda key: frame[key].nunique())
-            groups = [key for key in frame if key not in (*STATISTICS, x) and frame[key].nunique() > 1]
+            groups = [key for key in key_columns(frame) if key != x and frame[key].nunique() > 1]
             draw = partial(curves, frame, x, groups, title, warned)
     layout = partial(estimate_sheet, title=title, name="prediction", level=level, notes=notes, cautions=warned)
     preview = partial(_ends, frame, layout) if len(frame) > _MOST_SHOWN else None
@@ -148,15 +148,21 @@ def _ends(frame: pd.DataFrame, layout: Any) -> Sheet:
 
 def tests(model: Model, frame: pd.DataFrame, title: str, notes: Sequence[str] = ()) -> Table:
     def layout() -> Sheet:
+        is_f, is_hotelling = "df_resid" in frame, model.covariance.satterthwaite is not None
         degrees = [f"F tests on {df:,g} residual degrees of freedom." for df in frame.get("df_resid", [])[:1]]
         keys = [
             ("" if key == "term" else key, list(map(str, frame[key]))) for key in ("outcome", "term") if key in frame
         ]
         columns = [
-            ("F" if degrees else "chi2", [numbers.estimate(value) or "n/a" for value in frame["statistic"]]),
+            ("F" if is_f else "chi2", [numbers.estimate(value) or "n/a" for value in frame["statistic"]]),
             ("df", list(map(str, frame["df"]))),
             ("p", list(map(numbers.p_value, frame["p_value"]))),
         ]
+        if is_hotelling and is_f:
+            columns.insert(2, ("residual df", list(map(numbers.degrees, frame["df_resid"]))))
+            degrees = ["Approximate Hotelling tests, on CR2 errors."]
+            if (frame["statistic"].isna() & (frame["df"] > 0)).any():
+                degrees.append("n/a: the clusters are too few to test so many coefficients together.")
         return Sheet(title, *from_columns(keys + columns), len(keys), (), cautions(model), (*notes, *degrees))
 
     return Table(frame, layout)

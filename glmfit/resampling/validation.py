@@ -23,7 +23,7 @@ from glmfit.diagnostics.scored import Scored
 from glmfit.errors import DataError, choose
 from glmfit.families import Binomial
 from glmfit.fitting.refit import refit
-from glmfit.formula.columns import as_labels
+from glmfit.formula.crossing import Crossing
 from glmfit.inference.model import Model
 from glmfit.models.kind import Ability
 from glmfit.progress import progress
@@ -51,8 +51,8 @@ class _Resampler:
     @cached_property
     def clusters(self) -> Array | None:
         """Each row's cluster, or None where rows are independent."""
-        names = self.model.spec.sampling.clusters
-        return pd.factorize(as_labels(self.block.rows[names[0]]).codes)[0] if names else None
+        ways = self.model.spec.sampling.clusters
+        return Crossing.of(self.block.rows, ways[0]).groups.codes if ways else None
 
     def drawn(self) -> Array:
         """A bootstrap sample."""

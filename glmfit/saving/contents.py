@@ -5,6 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from glmfit.covariance.listed import Listed
+from glmfit.design.threads import numerical
 from glmfit.diagnostics.dispersion import dispersion
 from glmfit.estimands.coefficients import coefficient_estimates
 from glmfit.estimands.increments import Increments
@@ -12,14 +14,16 @@ from glmfit.estimands.interval_method import choose_method
 from glmfit.estimands.level_counts import level_counts
 from glmfit.estimands.limits import saveable_faces
 from glmfit.estimands.ratios import ratios
-from glmfit.hypotheses.anova import term_p_values
+from glmfit.hypotheses.anova import anova, term_p_values
 from glmfit.hypotheses.distributions import DEFAULT_LEVEL
 from glmfit.inference import statistics
 from glmfit.inference.model import Model
 from glmfit.models.kind import Ability
+from glmfit.saving.degrees_of_freedom import saveable
 from glmfit.separation.faces import evident_faces
 
 
+@numerical
 def for_saving(model: Model) -> Model:
     """The model without its rows, and with all that its summary and its default table of ratios need of them.
 
@@ -33,13 +37,16 @@ def for_saving(model: Model) -> Model:
     model = replace(
         model, results=replace(asked, is_binary={}, level_counts={}, term_tests={}, statistics=dict(asked.statistics))
     )
+    degrees = saveable(model.covariance.satterthwaite, model.covariance.most_df)
+    model = replace(model, covariance=replace(model.covariance, satterthwaite=degrees))
     for name in statistics.NAMES:
         statistics.statistic(model, name)
     dispersion(model)
     method = choose_method(model, None)
     coefficient_estimates(model, DEFAULT_LEVEL, method)
     with suppress(ValueError):  # The table may need values that only the user can choose.
-        ratios(model, [], Increments({}, {}), {}, DEFAULT_LEVEL, method)
+        estimates = ratios(model, [], Increments({}, {}), {}, DEFAULT_LEVEL, method).estimates
+        model.covariance.df_of(estimates.jacobian)
     for term in model.spec.terms:
         if len(term.factors) == 1:
             level_counts(model, term.factors[0])
@@ -47,6 +54,8 @@ def for_saving(model: Model) -> Model:
         tests = {method.joint_test(model), *term_tests} - {"wald"}
         for test in sorted(tests) if any(len(term.columns) > 1 for term in model.spec.terms) else ():
             term_p_values(model, test)
+    if isinstance(degrees, Listed):
+        anova(model, "wald")
     without_rows = model.without_rows()
     if not model.is_limit:
         return without_rows

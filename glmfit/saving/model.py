@@ -16,6 +16,7 @@ from glmfit.models.index import CoefficientIndex
 from glmfit.models.kind import kind_named
 from glmfit.models.wording import Wording
 from glmfit.saving.coherence import check_coherent, check_spec
+from glmfit.saving.degrees_of_freedom import read_degrees, write_degrees
 from glmfit.saving.design import read_design, write_design
 from glmfit.saving.response import read_response, write_response
 from glmfit.saving.shape import MODEL
@@ -36,6 +37,8 @@ def write_model(model: Model) -> dict[str, Any]:
         "kind": model.kind.name,
         "title": wording.title,
         "subject": wording.subject,
+        "fitted_by": wording.fitted_by,
+        "facts": list(wording.facts),
         "ratio": wording.ratio,
         "method": estimation.method,
         "converged": estimation.converged,
@@ -67,6 +70,7 @@ def write_model(model: Model) -> dict[str, Any]:
             "description": covariance.description,
             "df": covariance.df,
             "root": covariance.root.tolist(),
+            "satterthwaite": write_degrees(covariance.satterthwaite),
         },
         "separation": {
             "kind": separation.kind,
@@ -101,7 +105,14 @@ def read_model(fields: Mapping[str, Any], functions: Mapping[str, Any]) -> Model
     computed |= {name: {_nested(tuple, key): value for key, value in fields["computed"][name]} for name in _BY_KEY}
     model = Model(
         kind=kind,
-        wording=Wording(fields["title"], fields["subject"], fields["ratio"], tuple(fields["cautions"])),
+        wording=Wording(
+            fields["title"],
+            fields["subject"],
+            fields["ratio"],
+            tuple(fields["cautions"]),
+            fields["fitted_by"],
+            tuple(fields["facts"]),
+        ),
         spec=spec,
         sample=SampleCounts(rows["given"], rows["used"], rows["dropped"], rows["missing"], rows["nobs"]),
         predictor=read_response(fields["response"], kind, spec.outcome.classes, functions),
@@ -109,7 +120,12 @@ def read_model(fields: Mapping[str, Any], functions: Mapping[str, Any]) -> Model
             index, vector(named["estimates"]), vector(named["values"]), matrix(named["aliases"]), fields["rank"]
         ),
         covariance=Covariance(
-            matrix(errors["root"]), errors["kind"], errors["description"], errors["df"], fields["dispersion"]
+            matrix(errors["root"]),
+            errors["kind"],
+            errors["description"],
+            errors["df"],
+            fields["dispersion"],
+            satterthwaite=read_degrees(errors["satterthwaite"], size),
         ),
         estimation=Estimation(
             method=fields["method"],

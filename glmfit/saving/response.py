@@ -19,6 +19,10 @@ _PROBES = np.array([0.2, 0.7])
 _ROUNDING = 1e-10
 
 
+# Any other field of a predictor is saved as the plain value that it is.
+_KNOWN_FIELDS = ("outcomes", "family", "link", "has_reference")
+
+
 def write_response(predictor: Predictor) -> dict[str, Any]:
     """Its name, and those of its fields that the outcome does not give."""
     saved: dict[str, Any] = {"type": predictor.name}
@@ -29,7 +33,9 @@ def write_response(predictor: Predictor) -> dict[str, Any]:
         saved["link"] = _write_link(parts["link"])
     if "has_reference" in parts:
         saved["has_reference"] = parts["has_reference"]
-    return saved
+    described: Any = predictor
+    others = {part.name: parts[part.name] for part in dataclasses.fields(described) if part.name not in _KNOWN_FIELDS}
+    return saved | {"others": others} if others else saved
 
 
 def read_response(
@@ -42,7 +48,8 @@ def read_response(
         "has_reference": lambda: saved["has_reference"],
     }
     predictor: Any = {predictor.name: predictor for predictor in kind.predictors}[saved["type"]]
-    return predictor(**{part.name: readers[part.name]() for part in dataclasses.fields(predictor)})
+    known = {part.name: readers[part.name]() for part in dataclasses.fields(predictor) if part.name in _KNOWN_FIELDS}
+    return predictor(**known, **saved.get("others", {}))
 
 
 def _write_link(link: Link) -> dict[str, Any]:

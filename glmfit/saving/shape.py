@@ -50,6 +50,8 @@ MODEL = {
     "kind": TEXT,
     "title": TEXT,
     "subject": TEXT,
+    "fitted_by": TEXT,
+    "facts": [TEXT],
     "ratio": Nullable(TEXT),
     "method": one_of("ml", "firth", "penalised"),
     "converged": FLAG,
@@ -59,7 +61,13 @@ MODEL = {
     "no_inference": TEXT,
     "rows": {"given": COUNT, "used": COUNT, "dropped": COUNT, "missing": Each(COUNT), "nobs": COUNT},
     "design": _DESIGN,
-    "response": {"type": TEXT, "family": MayLack(_PART), "link": MayLack(_PART), "has_reference": MayLack(FLAG)},
+    "response": {
+        "type": TEXT,
+        "family": MayLack(_PART),
+        "link": MayLack(_PART),
+        "has_reference": MayLack(FLAG),
+        "others": MayLack(Each(ANY)),
+    },
     "coefficients": {
         "names": [TEXT],
         "columns": [INTEGER],
@@ -68,7 +76,21 @@ MODEL = {
         "values": [NUMBER],
         "aliases": [[FINITE]],
     },
-    "covariance": {"kind": TEXT, "description": TEXT, "df": NUMBER, "root": [[NUMBER]]},
+    "covariance": {
+        "kind": TEXT,
+        "description": TEXT,
+        "df": NUMBER,
+        "root": [[NUMBER]],
+        "satterthwaite": Nullable(
+            {
+                "model_root": [[FINITE]],
+                "width": MayLack(COUNT),
+                "form": MayLack([FINITE]),
+                "by_coefficient": MayLack([POSITIVE]),
+                "known": MayLack([([_COMBINATION], POSITIVE)]),
+            }
+        ),
+    },
     "separation": {
         "kind": one_of("none", "quasi-complete", "complete"),
         "terms": [LABEL],

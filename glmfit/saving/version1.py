@@ -18,11 +18,14 @@ def upgraded(old: Mapping[str, Any]) -> dict[str, Any]:
         *(f["expression"] for f in design["factors"]),
     ):
         expression["probe"] = None
-    fields["separation"]["faces"] = None
+    fields["separation"]["faces"] = fields["covariance"]["satterthwaite"] = None
+    if fields["covariance"]["kind"] == "cluster":
+        fields["covariance"]["kind"] = "CR1"
     # It chose its intervals by the number of rows, and saved only those profiles.
     fields["observations"] = [rows["used"], fields["separation"]["count"]]
     shift = stored.pop("sampling shift", None)
     fields["intercept"] = {"recentred": shift == 0, "sampling_shift": shift or 0.0}
+    fields["fitted_by"], fields["facts"] = "Maximum likelihood", []
     fields["details"] = stored.pop("net", None)
     fields["computed"] = _computed(stored, rows["nobs"], rows["nobs"] - fields["rank"])
     return fields

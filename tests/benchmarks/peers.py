@@ -21,7 +21,7 @@ def fit(work, frame):
         return glmfit.conditional_logit(formula, frame, "stratum")
     if work.model in ("poisson", "gamma", "negative_binomial"):
         return glmfit.glm(formula, frame, work.model, "log", exposure="years" if work.model == "poisson" else None)
-    return glmfit.logit(formula, frame, cluster="site" if work.model == "clustered" else None)
+    return glmfit.logit(formula, frame, **({"cluster": "site", "vcov": "CR1"} if work.model == "clustered" else {}))
 
 
 def ours(work, frame):

@@ -46,7 +46,9 @@ def test_hc3_with_frequency_weights(data):
 
 def test_two_way_clusters_add_up(data):
     data = data.assign(day=np.arange(len(data)) % 30).eval("both = 100 * site + day")
-    site, day, both, two = (glmfit.logit("y ~ x", data, cluster=c) for c in ("site", "day", "both", ["site", "day"]))
+    site, day, both, two = (
+        glmfit.logit("y ~ x", data, cluster=c, vcov="CR1") for c in ("site", "day", "both", ["site", "day"])
+    )
     assert two.cov_params().to_numpy() == near((site.cov_params() + day.cov_params() - both.cov_params()).to_numpy())
     assert list(two.anova().to_frame().df_resid) == [19]
     pd.testing.assert_series_equal(glmfit.logit("y ~ x", data, cluster=data[["site", "day"]].astype(str)).bse, two.bse)
@@ -62,7 +64,7 @@ def test_observed_information(data):
 @pytest.mark.parametrize("firth", [False, True])
 def test_dummies_for_the_clusters_do_not_look_significant(data, firth):
     with pytest.warns(glmfit.DataWarning, match="single cluster"):
-        fit = glmfit.glm("count ~ x + C(site)", data, "poisson", cluster="site", firth=firth)
+        fit = glmfit.glm("count ~ x + C(site)", data, "poisson", cluster="site", vcov="CR1", firth=firth)
     plain = glmfit.glm("count ~ x + C(site)", data, "poisson", firth=firth)
     assert (fit.bse[2:] > 0.95 * plain.bse[2:]).all()
     # The slope keeps its clustered error.
@@ -72,5 +74,5 @@ def test_dummies_for_the_clusters_do_not_look_significant(data, firth):
 
 
 def test_fewer_clusters_than_coefficients_is_no_such_case(data):
-    fit = glmfit.logit("y ~ x + z + u + h", data, cluster="g")
+    fit = glmfit.logit("y ~ x + z + u + h", data, cluster="g", vcov="CR1")
     assert np.linalg.matrix_rank(fit.cov_params(), 1e-12) == 2

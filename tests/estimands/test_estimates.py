@@ -19,7 +19,7 @@ TABLES = {
 @pytest.mark.parametrize("model", [glmfit.logit, glmfit.multinomial, glmfit.ordinal])
 @pytest.mark.parametrize("name", TABLES)
 def test_the_jacobian_gives_the_errors(data, model, name):
-    fit = model(f"{'y' if model is glmfit.logit else 'w'} ~ x + g + h", data, cluster="site")
+    fit = model(f"{'y' if model is glmfit.logit else 'w'} ~ x + g + h", data, cluster="site", vcov="CR1")
     estimates = TABLES[name](fit, data)._estimates
     assert list(np.sqrt(estimates.cov().diagonal())) == near(list(estimates.errors))
     assert list(estimates.df) == [19] * len(estimates.values)

@@ -45,6 +45,9 @@ def test_derivatives(name):
 
     for score in likelihood.blocks.sum(summed):
         assert score == pytest.approx(point.score, abs=1e-10)
+    terms = likelihood.blocks.collect(lambda block: list(likelihood.information_terms(coef, block)))
+    information = sum(design.gram(weights).matrix() for part in terms for design, weights in part)
+    assert information == pytest.approx(point.curvature, abs=1e-10)
     if "ordinal" not in name and name != "conditional":
         firth = Firth(likelihood)
         assert firth(coef, True).score == pytest.approx(differences(lambda t: firth(t, False).value, coef), abs=1e-6)

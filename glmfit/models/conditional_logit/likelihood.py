@@ -6,6 +6,7 @@ being a case and the covariance of the cases' summed x. Both run over all strata
 The backward recursion is that of Gail, Lubin and Rubinstein (1981), in logarithms.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Any
@@ -34,6 +35,8 @@ class Batch(Block):
     """Strata of one size: first the first row of each, then the second row of each, and so on."""
 
     strata: int = 1
+
+    has_separate_rows = False
 
     def grid(self, values: Array) -> Array:
         """Values for the rows, with the last axis split into size × strata."""
@@ -186,6 +189,19 @@ class ConditionalLikelihood(Separable, WithJeffreys, WithRowScores):
         scores = np.zeros((block.design.width, len(block)))
         scores[:, : block.strata] = np.einsum("pis,is->ps", block.grid(block.design.toarray().T), residuals)
         return Design.of(scores), np.ones(len(block))
+
+    def information_terms(self, coef: Array, block: Any) -> Iterator[tuple[Design, Array]]:
+        x, weights = block.grid(block.design.toarray().T), self._weights(block)
+        _, chances, earlier = self._strata(coef, block, x)
+        means = np.zeros_like(x)
+        means[:, 0] = np.einsum("pis,is->ps", x, chances)
+        each_row = np.tile(weights, len(chances))
+        yield block.design, chances.ravel() * each_row
+        yield Design.of(means.reshape(len(x), -1)), -each_row
+        if earlier is not None:
+            # x e' + e x', as half the difference of two squares.
+            for sign in (1, -1):
+                yield Design.of((x + sign * earlier).reshape(len(x), -1)), sign * each_row / 2
 
     def constraints(self, coef: Array, block: Any) -> Constraints:
         # One for each case and each control of its stratum.

@@ -9,7 +9,7 @@ from glmfit.design.source import MemorySource, only
 from glmfit.errors import DataError, counted
 from glmfit.formula.columns import as_labels
 from glmfit.formula.model_frame import ModelFrame
-from glmfit.formula.sampling import CLUSTER_ROLES
+from glmfit.formula.sampling import option_of
 from glmfit.models.aliasing import model_basis
 from glmfit.models.conditional_logit import KIND
 from glmfit.models.conditional_logit.likelihood import LARGEST_STRATUM, Batch, ConditionalLikelihood, batches
@@ -72,10 +72,12 @@ def _batches(model_frame: ModelFrame) -> tuple[list[Batch], int]:
             f"No stratum of {roles['strata']!r} has both a case and a control ({counted(count, 'set')} in all), "
             "so there is nothing to compare. Check strata=."
         )
-    per_stratum = {role: as_labels(block.rows[roles[role]]).codes for role in CLUSTER_ROLES if role in roles}
+    per_stratum = {
+        role: as_labels(block.rows[name]).codes for role, name in roles.items() if option_of(role) == "cluster"
+    }
     for role, values in (per_stratum | ({} if weights is None else {"prob_weights": weights})).items():
         if not all(np.allclose(values[grid], values[grid[0]], rtol=_SAME_WEIGHT, atol=0) for grid in grids):
-            raise DataError(f"{role.rstrip('2')}= differs within a stratum. Give all rows of a matched set one value.")
+            raise DataError(f"{option_of(role)}= differs within a stratum. Give all rows of a matched set one value.")
     return [_batch(block, weights, grid) for grid in grids], count
 
 

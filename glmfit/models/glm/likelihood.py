@@ -1,5 +1,6 @@
 """The likelihood of a generalised linear model."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -98,6 +99,9 @@ class GlmLikelihood(Separable, WithJeffreys, WithMeans, WithLeverages, WithNuisa
             hats = weights * block.design.quadratic(self.penalty_form)
             scores += 0.5 * hats * self.family.weight_slope(block.predictor(coef))
         return block.design, scores
+
+    def information_terms(self, coef: Array, block: Block) -> Iterator[tuple[Design, Array]]:
+        yield block.design, self.row_information(coef, block)
 
     def leverages(self, coef: Array, covariance: QuadraticForm, block: Block) -> Array:
         values = self.working(coef, block)[1] * block.design.quadratic(covariance)

@@ -1,6 +1,7 @@
 """The softmax likelihood. Its coefficients run class by class."""
 
 import itertools
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +11,7 @@ from glmfit.arrays import Array, total, weighted
 from glmfit.design.block import Block
 from glmfit.design.cholesky import Cholesky
 from glmfit.design.gram import QuadraticForm
-from glmfit.design.matrix import select
+from glmfit.design.matrix import Design, select
 from glmfit.models.by_class import ClassLikelihood, in_each_class
 from glmfit.models.softmax import softmax, softmax_information, with_reference
 from glmfit.objectives.abilities import LARGEST_LOSS
@@ -47,6 +48,12 @@ class MultinomialLikelihood(ClassLikelihood):
     def row_information(self, coef: Array, block: Block) -> Array:
         p = self._rows(coef, block)[1]
         return weighted((p * (1 - p)).sum(axis=0), block.weights)
+
+    def information_terms(self, coef: Array, block: Block) -> Iterator[tuple[Design, Array]]:
+        # The information is the expected square of the score, over the classes that the row could have had.
+        p = self._rows(coef, block)[1]
+        for own, unit in zip(p, np.eye(len(p))[:, 1:, None]):
+            yield in_each_class(block.design, unit - p[1:]), weighted(own, block.weights)
 
     def residual_totals(self, coef: Array, block: Block) -> tuple[Array, Array]:
         _, p, residuals = self._rows(coef, block)

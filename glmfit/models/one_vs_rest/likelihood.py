@@ -1,5 +1,6 @@
 """The sum of one logistic likelihood for each class."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy.linalg import block_diag
 from glmfit.arrays import Array, total, weighted
 from glmfit.design.block import Block
 from glmfit.design.gram import QuadraticForm
+from glmfit.design.matrix import Design
 from glmfit.families import Binomial
 from glmfit.models.by_class import ClassLikelihood, in_each_class
 from glmfit.objectives.abilities import LARGEST_LOSS
@@ -33,6 +35,10 @@ class OneVsRestLikelihood(ClassLikelihood):
 
     def row_information(self, coef: Array, block: Block) -> Array:
         return weighted(self._rows(coef, block)[2].sum(axis=0), block.weights)
+
+    def information_terms(self, coef: Array, block: Block) -> Iterator[tuple[Design, Array]]:
+        for weights, unit in zip(self._rows(coef, block)[2], np.eye(self.predictors)[..., None]):
+            yield in_each_class(block.design, unit.repeat(len(block), axis=1)), weighted(weights, block.weights)
 
     def residual_totals(self, coef: Array, block: Block) -> tuple[Array, Array]:
         _, residuals, weights = self._rows(coef, block)

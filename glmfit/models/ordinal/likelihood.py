@@ -3,6 +3,7 @@
 A row of class y has probability F(u) − F(l), with u = cut_y − xβ and l = cut_{y−1} − xβ.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -110,6 +111,13 @@ class OrdinalLikelihood(Separable, WithRowScores):
         return self._with_cut_columns(block.design, -(rows.u + rows.l), self.by_cut(block, rows.u, rows.l)), np.ones(
             len(block)
         )
+
+    def information_terms(self, coef: Array, block: Block) -> Iterator[tuple[Design, Array]]:
+        # The quadratic form in the changes of u and l, as a sum of the squares of u, of l and of u − l.
+        rows, ones = self.rows(coef, block), np.ones(len(block))
+        for upper, lower, weights in ((1, 0, rows.uu + rows.ul), (0, 1, rows.ll + rows.ul), (1, -1, -rows.ul)):
+            cuts = self.by_cut(block, upper * ones, lower * ones)
+            yield self._with_cut_columns(block.design, -(upper + lower) * ones, cuts), weights
 
     def row_information(self, coef: Array, block: Block) -> Array:
         rows = self.rows(coef, block)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from glmfit.arrays import Array
+from glmfit.covariance.jacobian import combination
 from glmfit.design.source import only
 from glmfit.design.threads import numerical
 from glmfit.diagnostics import collinearity, residuals
@@ -19,7 +20,6 @@ from glmfit.formula.spec import Spec
 from glmfit.hypotheses.distributions import DEFAULT_LEVEL, critical_value
 from glmfit.hypotheses.profile import profile_curve, profile_limits
 from glmfit.hypotheses.restricted import require_likelihood
-from glmfit.inference.coefficients import combination
 from glmfit.inference.model import Model
 from glmfit.report.plots import performance
 from glmfit.report.plots.canvas import GUIDE, axes, colour, figure, legend, literal, thinned

@@ -1,0 +1,46 @@
+"""Groups: rows sorted once by group, so that each group is one run of them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from glmfit.arrays import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    #: Each row's group, from 0 to `count` − 1.
+    codes: Array
+    count: int
+
+    @cached_property
+    def sizes(self) -> Array:
+        return np.bincount(self.codes, minlength=self.count)
+
+    @cached_property
+    def starts(self) -> Array:
+        """Where each group begins among the sorted rows."""
+        return np.cumsum(self.sizes) - self.sizes
+
+    @cached_property
+    def is_sorted(self) -> bool:
+        return bool((self.codes[1:] >= self.codes[:-1]).all())
+
+    @cached_property
+    def order(self) -> Array:
+        """The rows, group by group. Within a group they keep their order."""
+        if self.is_sorted:
+            return np.arange(len(self.codes))
+        # NumPy sorts 16-bit keys in linear time, so longer ones are sorted by their low half and then their high one.
+        order = np.argsort(self.codes.astype(np.uint16), kind="stable")
+        if self.count > 2**16:
+            order = order[np.argsort((self.codes[order] >> 16).astype(np.uint16), kind="stable")]
+        return order
+
+    def by_size(self) -> Iterator[tuple[Array, Array]]:
+        """For each size but 0: the groups of that size, and their rows as an array of groups × size."""
+        for size in np.unique(self.sizes[self.sizes > 0]):
+            alike = np.flatnonzero(self.sizes == size)
+            yield alike, self.order[self.starts[alike, None] + np.arange(size)]
