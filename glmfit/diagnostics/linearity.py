@@ -21,6 +21,7 @@ from glmfit.design.threads import numerical
 from glmfit.errors import DataError
 from glmfit.estimands.increments import factor_samples, factor_values, is_flag, is_straight
 from glmfit.formula.factor import Factor
+from glmfit.formula.natural_splines import spline_columns
 from glmfit.formula.quantiles import quantiles
 from glmfit.hypotheses.distributions import Test, test_frame
 from glmfit.hypotheses.wald import wald_of
@@ -32,14 +33,6 @@ from glmfit.progress import progress
 KNOTS = np.array([0.05, 0.35, 0.65, 0.95])
 # Below this pivot, the spline's columns repeat the model's own but for rounding.
 _ALIASED = 1e-11
-
-
-def spline_columns(x: Array, knots: Array) -> Array:
-    """The columns that a restricted cubic spline has beyond x itself: two fewer than its knots."""
-    x, knots = ((values - knots[0]) / (knots[-1] - knots[0]) for values in (x, knots))
-    beyond = np.maximum(x - knots[:, None], 0)
-    cubes, inner = beyond * beyond * beyond, knots[:-2, None]
-    return cubes[:-2] + (cubes[-1] * (knots[-2] - inner) - cubes[-2] * (1 - inner)) / (1 - knots[-2])
 
 
 def _widened(factor: Factor, knots: Array, block: Block) -> Block:

@@ -70,7 +70,6 @@ _R_SPELLINGS = {
     "factor": "C(x)",
     "as.factor": "C(x)",
     "relevel": "C(x, Treatment('reference'))",
-    "ns": "cr(x, df=4, constraints='center')",
     "s": "cr(x, df=4, constraints='center')",
     "ifelse": "np.where(condition, a, b)",
     "cut": "pd.cut(x, [edges])",

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 from glmfit.arrays import Array, total, weight_of
 from glmfit.design.source import MemorySource, Source, only
@@ -12,6 +13,8 @@ from glmfit.design.source import MemorySource, Source, only
 MOST_DISTINCT = 100_000
 # Each rank needs a histogram. Up to this many get 2¹⁶ bins, for four passes; more get 2⁸ bins, for eight.
 _FEW_RANKS = 32
+# A look at this many rows usually shows that the distinct values are many.
+_FIRST_ROWS = 1000
 _SIGN = np.uint64(1 << 63)
 
 
@@ -27,6 +30,17 @@ class Sample:
         return self.arrays[0]
 
 
+def size_of(samples: Source[Sample]) -> float:
+    """The number of rows, each as often as its weight."""
+    return samples.sum(lambda sample: weight_of(len(sample.x), sample.frequencies))
+
+
+def between(lower: float, upper: float, is_closed: bool, sample: Sample) -> Sample:
+    x = sample.x
+    kept = (x >= lower) & (x <= upper) if is_closed else (x > lower) & (x < upper)
+    return Sample((x[kept],), None if sample.frequencies is None else sample.frequencies[kept])
+
+
 def extremes(samples: Source[Sample]) -> tuple[float, float]:
     found = np.array(samples.collect(lambda sample: (sample.x.min(initial=np.inf), sample.x.max(initial=-np.inf))))
     return float(found[:, 0].min()), float(found[:, 1].max())
@@ -38,7 +52,7 @@ def quantiles(samples: Source[Sample], shares: Array) -> Array:
         return shares
     if samples.in_memory and samples.every(lambda sample: sample.frequencies is None):
         return np.quantile(np.concatenate(samples.collect(lambda sample: sample.x)), shares, overwrite_input=True)
-    ranks = shares * (samples.sum(lambda sample: weight_of(len(sample.x), sample.frequencies)) - 1)
+    ranks = shares * (size_of(samples) - 1)
     below, above = _ranked(samples, np.concatenate([np.floor(ranks), np.ceil(ranks)])).reshape(2, -1)
     return below + (ranks - np.floor(ranks)) * (above - below)
 
@@ -96,6 +110,17 @@ def distinct_values(samples: Source[Sample], lower: float, upper: float) -> Sour
         need = f"Placing knots among more than {MOST_DISTINCT:,} distinct values (bs(), or knots=, does not)"
         values = np.unique(only(samples, need).x)
     return MemorySource([Sample((values[(values >= lower) & (values <= upper)],))])
+
+
+def few_values(samples: Source[Sample], most: int) -> Array | None:
+    """The distinct values in order, unless there are more than so many."""
+
+    def some(sample: Sample) -> Array:
+        first = pd.unique(sample.x[:_FIRST_ROWS])
+        return (first if len(first) > most else pd.unique(sample.x))[: most + 1]
+
+    values = np.unique(np.concatenate(samples.collect(some)))
+    return values if len(values) <= most else None
 
 
 def mean_and_sd(samples: Source[Sample]) -> tuple[float, float]:

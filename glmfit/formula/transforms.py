@@ -1,7 +1,7 @@
 """Formula functions that learn from the training rows: center, standardize, poly and the splines.
 
-They give patsy's columns (R's for `poly`), but learn from sums over a Source, honour frequency weights, and keep
-their state as plain numbers.
+They give patsy's columns (R's for `poly`, `ns` and `rcs`), but learn from sums over a Source, honour frequency weights,
+and keep their state as plain numbers.
 """
 
 from collections.abc import Callable
@@ -13,6 +13,13 @@ import patsy
 
 from glmfit.arrays import Array, total, weight_of
 from glmfit.design.source import Source, only
+from glmfit.formula.natural_splines import (
+    harrell_knots,
+    natural_columns,
+    quantile_knots,
+    spline_columns,
+    straight_beyond,
+)
 from glmfit.formula.quantiles import Sample, distinct_values, extremes, quantiles
 
 State = dict[str, Any]
@@ -187,13 +194,75 @@ class CubicSplines(Transform):
         # Each column is the spline through its values at the knots, so patsy, which is slow, need give only those.
         knots = np.unique([state["lower_bound"], *state["knots"], state["upper_bound"]])
         spline = CubicSpline(knots, patsy.cr(knots, **state), bc_type="natural")
-        result = spline(np.clip(x, knots[0], knots[-1]))
-        for beyond, edge in ((x < knots[0], knots[0]), (x > knots[-1], knots[-1])):
-            result[beyond] += np.outer(x[beyond] - edge, spline(edge, 1))
-        return result
+        return straight_beyond(spline, x, knots[0], knots[-1])
 
     def bounds(self, state: State) -> tuple[float, float] | None:
         return None if self.cyclic else (state["lower_bound"], state["upper_bound"])
+
+
+class StraightTails(Transform):
+    """A spline whose outer knots may lie inside the data. Only a value beyond both is an extrapolation."""
+
+    @staticmethod
+    def state(samples: Source[Sample], knots: Array) -> State:
+        least, most = _span(samples, None, None)
+        listed = knots.tolist()
+        return {"knots": listed, "lower_bound": min(least, listed[0]), "upper_bound": max(most, listed[-1])}
+
+    def bounds(self, state: State) -> tuple[float, float]:
+        return state["lower_bound"], state["upper_bound"]
+
+
+def _given_knots(knots: Any) -> Array:
+    found = np.sort(np.asarray(knots, dtype=float).ravel())
+    if not np.isfinite(found).all() or len(found) > _MOST_DF:
+        raise ValueError(f"the knots must be finite numbers, and at most {_MOST_DF}")
+    return found
+
+
+class RestrictedCubicSplines(StraightTails):
+    """Harrell's `rcs`: x itself, and then a column in x's units for each knot but the last two."""
+
+    def learn(self, samples: Source[Sample], knots: Any = 5) -> State:
+        if np.ndim(knots) == 0:
+            if knots not in range(3, _MOST_DF + 1):
+                raise ValueError(f"give a number of knots from 3 to {_MOST_DF}, or a list of their places")
+            return self.state(samples, harrell_knots(samples, int(knots)))
+        knots = _given_knots(knots)
+        if len(knots) < 3 or not np.diff(knots).all():
+            raise ValueError(f"give three or more knots, all different, and not {knots.tolist()}")
+        return self.state(samples, knots)
+
+    def apply(self, state: State, x: Array, *_: Any, **__: Any) -> Array:
+        knots = np.array(state["knots"])
+        return np.vstack([x, np.ptp(knots) * spline_columns(x, knots)]).T
+
+
+class NaturalSplines(StraightTails):
+    """R's `ns`. Its `Boundary.knots` are named as in `bs`."""
+
+    def learn(
+        self,
+        samples: Source[Sample],
+        df: int | None = None,
+        knots: Any = None,
+        lower_bound: float | None = None,
+        upper_bound: float | None = None,
+    ) -> State:
+        lower, upper = _span(samples, lower_bound, upper_bound)
+        if knots is None:
+            if df is None or np.ndim(df) or df not in range(1, _MOST_DF + 1):
+                raise ValueError(f"give knots=, or a whole df= from 1 to {_MOST_DF}")
+            knots = quantile_knots(samples, int(df) - 1, lower, upper)
+        inner = _given_knots(knots)
+        if df is not None and len(inner) != df - 1:
+            raise ValueError(f"df={df} goes with {df - 1} knots, not {len(inner)}; give only one of the two")
+        if not ((lower < inner) & (inner < upper)).all():
+            raise ValueError(f"the knots {inner.tolist()} must lie strictly between {lower:g} and {upper:g}")
+        return self.state(samples, np.array([lower, *inner, upper]))
+
+    def apply(self, state: State, x: Array, *_: Any, **__: Any) -> Array:
+        return natural_columns(x, np.array(state["knots"]))
 
 
 class Tensor(Transform):
@@ -232,5 +301,7 @@ TRANSFORMS: dict[str, Transform] = {
     "bs": BSplines(),
     "cr": CubicSplines(cyclic=False),
     "cc": CubicSplines(cyclic=True),
+    "ns": NaturalSplines(),
+    "rcs": RestrictedCubicSplines(),
     "te": Tensor(),
 }
