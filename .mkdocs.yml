@@ -14,6 +14,7 @@ nav:
   - families.md
   - clusters.md
   - tables.md
+  - questions.md
   - checks.md
   - plots.md
   - models.md

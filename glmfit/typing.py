@@ -55,6 +55,10 @@ Between: TypeAlias = Mapping[str, Sequence[float]] | Sequence[float]
 Costs: TypeAlias = Mapping[str, float]
 #: Linear equations in the coefficients: text, their values by name, a matrix L, or a pair (L, c).
 Hypothesis: TypeAlias = str | Mapping[str, float] | ArrayLike | tuple[ArrayLike, ArrayLike]
+#: A weight for each row of a table: one comparison, a matrix of them, or several by name.
+Comparisons: TypeAlias = ArrayLike | Mapping[str, ArrayLike]
+#: A number for each level of a factor: in order, or by level.
+Scores: TypeAlias = ArrayLike | Mapping[Any, float]
 FilePath: TypeAlias = str | os.PathLike[str]
 
 FamilyName: TypeAlias = Literal[
@@ -70,6 +74,11 @@ Bread: TypeAlias = Literal["fisher", "observed"]
 Firth: TypeAlias = Literal["auto", True, False]
 Missing: TypeAlias = Literal["drop", "raise"]
 Solver: TypeAlias = Literal["irls", "lbfgs", "bfgs", "cg", "gd", "sgd"]
+Scheme: TypeAlias = Literal["reference", "pairwise", "sequential"]
+Adjustment: TypeAlias = Literal["holm", "bonferroni", "single-step"]
+Measure: TypeAlias = Literal[
+    "odds ratio", "rate ratio", "risk ratio", "risk difference", "mean ratio", "mean difference"
+]
 Rule: TypeAlias = Literal["min", "1se"]
 Interval: TypeAlias = Literal["wald", "profile"]
 Scale: TypeAlias = Literal["response", "link"]
@@ -81,6 +90,7 @@ DatasetName: TypeAlias = Literal[
     "contraception",
     "endometrial",
     "housing",
+    "indo_rct",
     "infert",
     "insurance",
     "menarche",

@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from tests.support import dataset, simulated
@@ -16,3 +18,10 @@ def birthwt():
 @pytest.fixture
 def endometrial():
     return dataset("endometrial")
+
+
+@pytest.fixture(autouse=True)
+def _close_figures():
+    yield
+    if (pyplot := sys.modules.get("matplotlib.pyplot")) is not None:
+        pyplot.close("all")

@@ -10,6 +10,7 @@ import pandas as pd
 from glmfit.api.base import BaseFit, Tables
 from glmfit.api.checking import Checking
 from glmfit.api.plotting import Plotting
+from glmfit.api.questions import Questions
 from glmfit.deferred import Deferred
 from glmfit.families import NegativeBinomial
 from glmfit.inference.separation import Separation
@@ -43,7 +44,7 @@ else:
     tables = Deferred("glmfit.report.tables")
 
 
-class Fit(BaseFit, Checking, Plotting):
+class Fit(BaseFit, Checking, Plotting, Questions):
     """A fitted model, as `logit`, `glm` and their kin return it. It cannot be changed, and prints as its summary.
 
     Example:

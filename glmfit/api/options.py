@@ -14,6 +14,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from glmfit.api.base import BaseFit
+from glmfit.api.call import Call
 from glmfit.covariance.choice import KINDS
 from glmfit.covariance.covariance import CLUSTER_KINDS
 from glmfit.errors import choose, listing, suggestion
@@ -44,7 +45,7 @@ R = TypeVar("R")
 
 
 def explains_unknown_options(call: Callable[P, R]) -> Callable[P, R]:
-    """Refuse an unknown keyword with a remedy, which Python's own TypeError lacks."""
+    """Refuse an unknown keyword with a remedy, which Python's own TypeError lacks. A fit remembers its call."""
     parameters = inspect.signature(call).parameters
     options = [name for name, parameter in parameters.items() if parameter.default is not parameter.empty]
 
@@ -58,7 +59,10 @@ def explains_unknown_options(call: Callable[P, R]) -> Callable[P, R]:
                     f"{call.__name__}() has no option {name!r}.{suggestion(name, options)} "
                     f"It takes {listing(options, len(options))}."
                 )
-        return call(*args, **keywords)
+        result = call(*args, **keywords)
+        if isinstance(result, BaseFit):
+            vars(result)["_call"] = Call(call, args, keywords)
+        return result
 
     return checked
 

@@ -35,6 +35,8 @@ class Covariance:
     null_space: Array | None = None
     #: For CR2, which gives each estimate degrees of freedom of its own.
     satterthwaite: DegreesOfFreedom | None = None
+    #: As the user named it, for a refit.
+    bread: str | None = None
 
     @property
     def is_robust(self) -> bool:

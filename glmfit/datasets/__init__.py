@@ -13,6 +13,7 @@ CREDITS = {
     "contraception": "Contraceptive use, Bangladesh Fertility Survey. Huq and Cleland (1990); mlmRev.",
     "endometrial": "Histology grade in endometrial cancer. E. Asseryanis, in Heinze and Schemper (2002); brglm2.",
     "housing": "Satisfaction with housing in Copenhagen. Madsen (1976); MASS.",
+    "indo_rct": "A trial of indomethacin against pancreatitis after ERCP. Elmunzer et al. (2012); medicaldata.",
     "infert": "A matched case-control study of infertility. Trichopoulos et al. (1976); datasets.",
     "insurance": "Car insurance claims. Baxter, Coutts and Ross (1980); MASS.",
     "menarche": "Age at menarche in Warsaw. Milicer and Szczotka (1966); MASS.",
@@ -28,8 +29,8 @@ def load(name: DatasetName) -> pd.DataFrame:
     """One of the example data sets. `glmfit.datasets.CREDITS` says what each is, and whom to credit.
 
     Args:
-        name: `"birthwt"`, `"contraception"`, `"endometrial"`, `"housing"`, `"infert"`, `"insurance"`, `"menarche"`,
-            `"pima"`, `"quine"`, `"swisslabor"`, `"titanic"` or `"womenlf"`.
+        name: `"birthwt"`, `"contraception"`, `"endometrial"`, `"housing"`, `"indo_rct"`, `"infert"`,
+            `"insurance"`, `"menarche"`, `"pima"`, `"quine"`, `"swisslabor"`, `"titanic"` or `"womenlf"`.
 
     Returns:
         A new pandas DataFrame.

@@ -10,10 +10,10 @@ from glmfit.arrays import Array, weighted
 from glmfit.covariance.jacobian import Jacobian
 from glmfit.design.matrix import Design
 from glmfit.design.source import MemorySource
-from glmfit.diagnostics.linearity import spline_columns
 from glmfit.diagnostics.scored import Scored, grouped
 from glmfit.estimands.estimates import wald_frame
 from glmfit.families import Binomial
+from glmfit.formula.natural_splines import spline_columns
 from glmfit.hypotheses.distributions import critical_value
 from glmfit.models.glm.likelihood import GlmLikelihood
 from glmfit.models.problem import LARGEST_SCALE

@@ -49,7 +49,7 @@ def combinations(
     due = [k for k, weights in enumerate(sums) if method.profiled[list(weights)].any() and not np.isnan(values[k])]
     profiles = {k: _profile(model, sums[k], values[k], level, tests) for k in progress(due, "Profiling")}
     jacobian = _jacobian(sums, len(model.coefficients))
-    return Estimates(keys, values, errors, jacobian, model.covariance, level, profiles=profiles)
+    return Estimates(keys, values, errors, jacobian, model.covariance, level, profiles=profiles, model=model)
 
 
 def _jacobian(sums: Sequence[Mapping[int, float]], width: int) -> Jacobian:

@@ -68,7 +68,7 @@ class Collected:
         # An error of 0 means that all the rows are at a limit, where the delta method says nothing.
         errors[~np.isfinite(values) | ((errors == 0) & model.is_limit)] = np.nan
         keys = {name: [key[name] for key in self.keys] for name in self.keys[0]}
-        return Estimates(keys, values, errors, Jacobian.of(jacobian), model.covariance, level)
+        return Estimates(keys, values, errors, Jacobian.of(jacobian), model.covariance, level, model=model)
 
 
 @dataclass

@@ -19,6 +19,7 @@ from glmfit.estimands.comparisons import Comparison, Part, comparisons
 from glmfit.estimands.estimates import Estimates
 from glmfit.estimands.population import Population
 from glmfit.estimands.prediction import in_range, warn_undetermined
+from glmfit.estimands.small_sample import for_few_trials
 from glmfit.formula.quantiles import mean_and_sd
 from glmfit.inference.model import Model
 from glmfit.progress import progress
@@ -42,7 +43,7 @@ def marginal_effects(
         raise ValueError("There is no variable to find the effect of. Add a predictor to the formula, or name one.")
     population = Population.of(model, "marginal_effects()", new, at, by)
     # Whether a variable is 0/1, and its scale, belong to the model and not to the rows averaged over.
-    chunks, model = population.chunks if model.rows is None else model.rows, population.model
+    chunks, fitted, model = population.chunks if model.rows is None else model.rows, model, population.model
     inestimable, compared = Inestimable(is_named), {}
     for name in names:
         with inestimable.tolerated(name):
@@ -69,7 +70,7 @@ def marginal_effects(
             if not found:
                 collected.add_blank({"term": name, "contrast": "dy/dx" if name in sloped else ""}, strata)
     causes = inestimable.causes(collected)
-    return collected.estimates(level), causes
+    return for_few_trials(fitted, collected.estimates(level)), causes
 
 
 def _effect(model: Model, blocks: Source[Block], comparison: Comparison | Part) -> tuple[list[dict[str, Any]], Sums]:

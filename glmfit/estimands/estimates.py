@@ -1,7 +1,7 @@
 """Estimates: labelled values with their Jacobian. Coefficients, ratios, predictions and effects all become one."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -13,6 +13,8 @@ from glmfit.covariance.covariance import Covariance
 from glmfit.covariance.jacobian import Jacobian
 from glmfit.families import Link
 from glmfit.hypotheses.distributions import critical_value, two_sided
+from glmfit.hypotheses.multiplicity import adjusted
+from glmfit.inference.model import Model
 
 STATISTICS = ("estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high")
 
@@ -43,17 +45,43 @@ class Estimates:
     has_null: bool = True
     #: By row.
     profiles: Mapping[int, Profile] = field(default_factory=dict)
+    #: It says which estimates belong to one variable.
+    model: Model | None = None
+    #: How the p-values and intervals allow for their number, if they do.
+    adjust: str | None = None
 
     @cached_property
     def df(self) -> Array:
         """Each row's degrees of freedom; inf for z."""
         return self.covariance.df_of(self.jacobian)
 
-    def cov(self) -> Array:
-        """The covariance of `values`."""
+    def roots(self) -> Array:
+        """A row for each estimate, whose products are their covariances."""
         root = self.jacobian.matrix() @ self.covariance.root.T
         root[np.isnan(self.errors)] = np.nan
-        return root @ root.T
+        return root
+
+    def cov(self) -> Array:
+        """The covariance of `values`."""
+        roots = self.roots()
+        return roots @ roots.T
+
+    def as_reported(self) -> "Estimates":
+        """On the scale on which they are shown, by the delta method."""
+        if self.scale is None:
+            return self
+        with np.errstate(all="ignore"):
+            values, slopes = self.scale.inverse(self.values), self.scale.slope(self.values)
+            jacobian, errors = Jacobian.of(self.jacobian.matrix() * slopes[:, None]), np.abs(slopes) * self.errors
+        return replace(self, values=values, errors=errors, jacobian=jacobian, scale=None, profiles={})
+
+    @classmethod
+    def of(cls, keys: Sequence[Mapping[str, Any]], values: Array, jacobian: Array, like: "Estimates") -> "Estimates":
+        """Other functions of the same coefficients, with a dictionary of keys for each."""
+        names = dict.fromkeys(name for key in keys for name in key)
+        table = {name: [key.get(name, "") for key in keys] for name in names}
+        errors = np.where(np.isfinite(values), like.covariance.errors(jacobian), np.nan)
+        return cls(table, values, errors, Jacobian.of(jacobian), like.covariance, like.level, model=like.model)
 
     @cached_property
     def frame(self) -> pd.DataFrame:
@@ -67,10 +95,20 @@ class Estimates:
             self.scale,
             self.profiles,
         )
+        if self.adjust is not None:
+            self._adjust(frame)
         if self.covariance.satterthwaite is not None:
             frame = frame.rename(columns={"df": "df_"})
             frame["df"] = np.where(np.isnan(self.errors), np.nan, self.df)
         return frame
+
+    def _adjust(self, frame: pd.DataFrame) -> None:
+        assert self.adjust is not None
+        statistics = frame["statistic"].to_numpy()
+        frame["p_value"], critical = adjusted(self.adjust, statistics, self.df, self.level, self.roots)
+        limits = self.values + np.array([[-1], [1]]) * critical * self.errors
+        with np.errstate(over="ignore"):
+            frame["conf_low"], frame["conf_high"] = limits if self.scale is None else self.scale.inverse(limits)
 
 
 def key_columns(frame: pd.DataFrame) -> list[Any]:

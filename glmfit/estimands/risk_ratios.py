@@ -23,6 +23,7 @@ from glmfit.estimands.increments import (
     usual_span,
 )
 from glmfit.estimands.population import Population
+from glmfit.estimands.small_sample import for_few_trials
 from glmfit.families import LINKS
 from glmfit.inference.model import Model
 
@@ -67,7 +68,8 @@ def risk_ratios(model: Model, variable: Any, between: Any, by: Any, new: Any, le
                 collected.add_blank({"term": name, "contrast": ""}, strata)
                 parts.append((strata, name))
     causes = inestimable.causes(collected)
-    return RiskRatios(replace(collected.estimates(level), scale=LINKS["log"]), parts, quartiles, causes)
+    estimates = for_few_trials(model, collected.estimates(level))
+    return RiskRatios(replace(estimates, scale=LINKS["log"]), parts, quartiles, causes)
 
 
 def _compared(

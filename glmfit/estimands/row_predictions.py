@@ -67,7 +67,9 @@ def row_predictions(model: Model, new: Any, level: float) -> Estimates:
     places = np.full(everything.size, -1)
     places[complete.positions if complete.size < everything.size else slice(None)] = np.arange(len(block))
     jacobian = Jacobian(found.shape[1], partial(_jacobian_rows, model.without_rows(), block, places))
-    return Estimates(keys, found[0], found[1], jacobian, model.covariance, level, model.predictor.interval_link, False)
+    return Estimates(
+        keys, found[0], found[1], jacobian, model.covariance, level, model.predictor.interval_link, False, model=model
+    )
 
 
 @numerical

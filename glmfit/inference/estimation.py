@@ -9,6 +9,7 @@ from glmfit.covariance.choice import covariance_at, kind_for
 from glmfit.covariance.covariance import Covariance, FittedPoint
 from glmfit.covariance.null_space import guarded, spanned
 from glmfit.covariance.sandwich import correction
+from glmfit.covariance.satterthwaite import Satterthwaite
 from glmfit.design.block import Block
 from glmfit.design.cholesky import Cholesky
 from glmfit.design.gram import QuadraticForm
@@ -119,7 +120,7 @@ def _covariance(maximum: Maximum, kind: str, bread: str | None, has_inference: b
     problem, point = maximum.problem, covariance_point(maximum)
     if bread == "observed":
         point = replace(point, bread=Cholesky(point.likelihood.observed_information(point.coef)))
-    found = covariance_at(point, kind)
+    found = replace(covariance_at(point, kind), bread=bread)
     if found.is_robust and has_inference:
         found = _guarded(maximum, point, found)
     return (found if maximum.flic is None else found.mapped(maximum.flic.adjusted)).mapped(problem.expand)
@@ -147,6 +148,10 @@ def _guarded(maximum: Maximum, point: FittedPoint, found: Covariance) -> Covaria
 def in_null_space(model: Model) -> list[str]:
     """The coefficients of which a single cluster or row determines a part."""
     if (null_space := model.covariance.null_space) is None or (maximum := model.maximum) is None:
+        return []
+    degrees = model.covariance.satterthwaite
+    if isinstance(degrees, Satterthwaite) and degrees.total.width == model.coefficients.rank:
+        # No cluster has a direction to itself. Some merely happen to have the same outcomes.
         return []
     own = maximum.problem.expand(maximum.solution.information.root)
     shares = (null_space**2).sum(axis=0) / (own**2).sum(axis=0)

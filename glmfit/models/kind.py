@@ -25,6 +25,8 @@ class Ability(Enum):
     MEANS = auto()
     #: A verdict on separation. Its likelihood must be `Separable`.
     SEPARATION = auto()
+    #: `estimate(refit(...))` gives the same kind of model with other terms.
+    REFIT = auto()
     RESIDUALS = auto()
     #: A hat value for each row: influence, and HC2 and HC3 errors.
     LEVERAGE = auto()
@@ -45,6 +47,7 @@ REGRESSION = frozenset(
         Ability.PREDICTION,
         Ability.MEANS,
         Ability.SEPARATION,
+        Ability.REFIT,
         Ability.RESIDUALS,
         Ability.CHECKS,
         Ability.VALIDATION,

@@ -6,15 +6,21 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import pandas as pd
 
+from glmfit.deferred import Deferred
 from glmfit.estimands.estimates import Estimates
 from glmfit.report.formats import html, latex, markdown, text, word
 from glmfit.report.plots.forest import forest
 from glmfit.report.sheet import Sheet
-from glmfit.typing import Axes, Document, FilePath
+from glmfit.typing import Adjustment, Axes, Comparisons, Document, FilePath, Scheme
+
+if TYPE_CHECKING:
+    from glmfit.report import contrasts
+else:
+    contrasts = Deferred("glmfit.report.contrasts")
 
 
 def _written(content: str, path: FilePath | None) -> str:
@@ -65,6 +71,68 @@ class Table:
             ['age', 'lwt', 'smoke[T.yes]']
         """
         return self._frame.copy()
+
+    def contrast(
+        self, how: Scheme | Comparisons, adjust: Adjustment | None = None, *, digits: int | None = None
+    ) -> Table:
+        """Compare the rows of a table of estimates: by their ratio if they are ratios, and else by their difference.
+
+        Rows are compared within a variable: across its strata if it has several, and otherwise across its levels.
+        Among ratios, a factor's reference level counts as the first row.
+
+        Args:
+            how: `"reference"` for each row against the first, `"pairwise"` for all pairs, or `"sequential"` for each
+                against the one before. Or a matrix with a weight for each row of `to_frame()`, or a dict of such rows.
+            adjust: `"holm"`, `"bonferroni"` or `"single-step"` (exact, as Tukey's and Dunnett's), over all the
+                comparisons made; by default none. Intervals are widened too.
+            digits: The number of decimals. By default it suits each number.
+
+        Returns:
+            A `Table`, with Wald intervals and tests.
+
+        Example:
+            >>> fit = glmfit.logit("low ~ race + smoke + lwt", glmfit.datasets.load("birthwt"))
+            >>> fit.odds_ratios("race").contrast("pairwise", adjust="holm").to_frame()["contrast"].tolist()
+            ['other / black', 'white / black', 'white / other']
+        """
+        return contrasts.among_rows(self._estimates_for("contrast()"), self._shown, how, adjust, digits)
+
+    def wald_test(self) -> Table:
+        """The joint test that every row of a table of estimates is 0, or 1 for ratios.
+
+        Returns:
+            A `Table` with one row.
+
+        Example:
+            >>> fit = glmfit.logit("low ~ smoke * race + age", glmfit.datasets.load("birthwt"))
+            >>> effects = fit.marginal_effects("smoke", by="race")
+            >>> effects.contrast("reference").wald_test().to_frame()["df"].item()
+            2
+        """
+        return contrasts.all_null(self._estimates_for("wald_test()"), self._shown)
+
+    def cov(self) -> pd.DataFrame:
+        """The covariance of a table's estimates. Its diagonal is the square of `std_error`.
+
+        Returns:
+            A frame whose rows and columns are numbered as the rows of `to_frame()`.
+
+        Example:
+            >>> fit = glmfit.logit("low ~ age + lwt + smoke", glmfit.datasets.load("birthwt"))
+            >>> fit.marginal_effects().cov().shape
+            (3, 3)
+        """
+        return contrasts.covariance_frame(self._estimates_for("cov()"))
+
+    def _estimates_for(self, task: str) -> Estimates:
+        estimates = self._estimates
+        if estimates is None or estimates.model is None:
+            raise ValueError(
+                f"{task} needs estimates of one kind from one model: its coefficients, ratios, effects, predictions or "
+                "contrasts. This table holds something else, or has been pickled; ask the fit for it again."
+            )
+        estimates.model.require_inference(task)
+        return estimates
 
     def with_title(self, title: str) -> Table:
         """The same table under another title.

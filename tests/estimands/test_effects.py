@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
+from scipy import stats
 
 import glmfit
 from tests.support import cell, near, simulated
@@ -34,6 +35,14 @@ def by_definition(fit, quantity):
 
     spread = [(at(1e-4 * row) - at(-1e-4 * row)) / 2e-4 for row in model.covariance.root]
     return at(0), np.linalg.norm(spread, axis=0)
+
+
+def test_a_small_sample_has_t_intervals_however_its_rows_are_grouped():
+    cells = pd.DataFrame({"x": [0, 1], "y": [4, 9], "n": [16, 16]})
+    rows = pd.DataFrame({"x": [0] * 16 + [1] * 16, "y": [1] * 4 + [0] * 12 + [1] * 9 + [0] * 7})
+    error = np.sqrt((4 * 12 + 9 * 7) / 16**3)
+    for fit in (glmfit.logit("y ~ x", rows), glmfit.logit("y ~ x", cells, trials="n")):
+        assert cell(fit.marginal_effects(), "conf_high") == near(5 / 16 + stats.t.isf(0.025, 10) * error)
 
 
 def contrast(name, low, high, width=1.0):

@@ -5,7 +5,7 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 from tests.benchmarks.timing import show
-from tests.validation import coverage, designs, reference
+from tests.validation import clusters, coverage, designs, reference
 
 REPLICATIONS, DESIGNS = 2_000, 10_000
 
@@ -22,5 +22,7 @@ if __name__ == "__main__":
         rows = [
             [d.data, d.method, *(f"{100 * share:.1f}" for share in row)] for d, row in zip(coverage.DESIGNS, shares)
         ]
+        sizes = list(pool.map(partial(clusters.simulate, replications=REPLICATIONS), range(len(clusters.DESIGNS))))
+    show(list(map(clusters.row, clusters.DESIGNS, sizes)), clusters.HEADER)
     show(rows, ["Design", "Method", "Separated, %", "Coverage, %", "Size, %"])
     raise SystemExit(bool(faults))

@@ -59,7 +59,7 @@ def simulate(number, replications):
     for _ in range(replications):
         frame, p_values = draw(design, rng), []
         for vcov in ("CR2", "CR1"):
-            with warnings.catch_warnings(action="ignore", category=glmfit.SeparationWarning):
+            with warnings.catch_warnings(action="ignore", category=UserWarning):
                 single, joint = (
                     glmfit.glm(formula, frame, design.family, cluster="site", vcov=vcov)
                     for formula in ("y ~ treated + x", "y ~ C(group)")

@@ -1,0 +1,67 @@
+"""Exposures and trial arms: variables with a few levels, of which the first is the reference."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from glmfit.arrays import total, weight_of
+from glmfit.design.block import Block
+from glmfit.estimands import variables as describe
+from glmfit.estimands.increments import is_flag
+from glmfit.estimands.level_counts import counts_events
+from glmfit.formula.quoting import quote
+from glmfit.formula.spec import Spec
+from glmfit.inference.model import Model
+
+
+@dataclass(frozen=True)
+class Arms:
+    name: str
+    #: The factor's position in the Spec.
+    factor: int
+    #: The reference comes first.
+    levels: list[Any]
+
+    @classmethod
+    def of(cls, model: Model, variable: Any, option: str) -> "Arms":
+        spec = model.spec
+        if not isinstance(variable, str):
+            raise ValueError(f"{option} is the name of one variable, such as {(spec.variables or ['arm'])[0]!r}.")
+        (name,) = describe.names_of(spec, variable, option, spec.variables)
+        i, *others = spec.factors_with([name])
+        factor = spec.factors[i]
+        if not others and factor.levels and factor.label == name:
+            contrasts = (c for term in spec.terms_with([i]) for part in term.parts for j, c in part if c and j == i)
+            first = next((c.reference for c in contrasts if c.reference is not None), 0)
+            return cls(name, i, [factor.levels[first], *(v for k, v in enumerate(factor.levels) if k != first)])
+        if not others and is_flag(model, i):
+            return cls(name, i, [0, 1])
+        raise ValueError(
+            f"{option} must be a factor or a 0/1 column that enters the model as itself, and {name!r} is not. "
+            f"Write C({quote(name)}) in the formula, or make a column of its groups and refit."
+        )
+
+    def crossed_with(self, spec: Spec) -> list[str]:
+        """The other variables of its interactions."""
+        return [name for name in spec.columns_of(spec.terms_with([self.factor])) if name != self.name]
+
+
+def require_one_outcome(model: Model, task: str) -> None:
+    if model.coefficients.index.outcomes is not None:
+        raise ValueError(f"{task} is for one event, and this model has several classes. Fit a logit of each class.")
+
+
+def cell_counts(model: Model, names: Sequence[str]) -> dict[tuple[Any, ...], tuple[float, float]]:
+    """The events and the size of each combination of values. Empty without the rows."""
+    if model.rows is None:
+        return {}
+    has_events = counts_events(model.spec)
+    by_trials = has_events and model.spec.outcome.kind == "counts"
+
+    def count(block: Block) -> tuple[float, float]:
+        units = block.averaging_weights if by_trials else block.frequencies
+        return total(block.y, units) if has_events else np.nan, weight_of(len(block), units)
+
+    return {tuple(keys.values()): rows.sum(count) for keys, rows in describe.groups(model.rows, names)}

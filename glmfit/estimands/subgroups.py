@@ -1,0 +1,77 @@
+"""An arm's effect in each level of another variable, and the test that those effects are equal."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from glmfit.design.threads import numerical
+from glmfit.errors import choose
+from glmfit.estimands import variables as describe
+from glmfit.estimands.arms import Arms
+from glmfit.estimands.contrasts import contrast, joint_test
+from glmfit.estimands.effects import marginal_effects
+from glmfit.estimands.estimates import Estimates
+from glmfit.estimands.increments import Increments
+from glmfit.estimands.interval_method import choose_method
+from glmfit.estimands.ratios import ratios
+from glmfit.estimands.risk_ratios import risk_ratios
+from glmfit.families import LINKS
+from glmfit.hypotheses.distributions import test_frame
+from glmfit.inference.model import Model
+from glmfit.models.glm.problem import models_risks
+from glmfit.models.kind import Ability
+
+MEASURES = ("risk ratio", "risk difference", "mean ratio", "mean difference")
+
+
+@dataclass(frozen=True, eq=False)
+class Subgroups:
+    """Of one variable; or with the name None, the overall effect."""
+
+    name: str | None
+    model: Model
+    levels: list[Any]
+    estimates: Estimates
+    p_interaction: float
+
+
+def read_measure(model: Model, measure: str | None) -> str:
+    """The model's own ratio, or one of those that come from averaged predictions."""
+    own, family = model.wording.ratio, model.family
+    averaged: Sequence[str] = ()
+    if family is not None and model.can(Ability.MEANS):
+        averaged = MEASURES[:2] if family.mean_range == (0, 1) or models_risks(model.spec, family) else MEASURES[2:]
+    known = list(dict.fromkeys([*filter(None, [own]), *averaged]))
+    if not known:
+        raise ValueError(f"This model ({model.wording.title}) has no measure for subgroups. Use marginal_effects().")
+    choose("measure", measure, (None, *known))
+    return measure or own or known[-1]
+
+
+@numerical
+def subgroup_effects(model: Model, arm: str, name: str | None, measure: str, level: float) -> Subgroups:
+    """The model has the interaction of the arm with that variable."""
+    by = [] if name is None else [name]
+    if measure == model.wording.ratio:
+        if others := [other for other in Arms.of(model, arm, "arm=").crossed_with(model.spec) if other != name]:
+            raise ValueError(
+                f"{arm} already interacts with {others[0]}, so it has no one {measure} in a subgroup. Remove that "
+                "interaction, or choose an averaged measure= such as 'risk difference'."
+            )
+        strata = {name: describe.levels_of(model.rows_for("subgroups()"), name) for name in by}
+        found = ratios(model, [arm], Increments({}, {}), strata, level, choose_method(model, None)).estimates
+        found = replace(found, scale=LINKS["log"])
+    elif measure.endswith("ratio"):
+        found = risk_ratios(model, arm, None, by or None, None, level).estimates
+    else:
+        found = marginal_effects(model, arm, None, by or None, None, level, True)[0]
+    if name is None:
+        return Subgroups(None, model, [None], found, np.nan)
+    levels = list(list(found.keys.values())[-1])
+    known, p_value = np.flatnonzero(~np.isnan(found.errors)), np.nan
+    if len(known) > 1:
+        units = np.eye(len(levels))[known]
+        p_value = test_frame({}, [joint_test(contrast(found, units[1:] - units[0], None))])["p_value"].item()
+    return Subgroups(name, model, levels, found, p_value)
