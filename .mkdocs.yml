@@ -13,8 +13,10 @@ nav:
   - separation.md
   - families.md
   - clusters.md
+  - describe.md
   - tables.md
   - questions.md
+  - curves.md
   - checks.md
   - plots.md
   - models.md

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from glmfit.api.compare import compare
     from glmfit.api.conditional_logit import conditional_logit
     from glmfit.api.crude import crude_and_adjusted
+    from glmfit.api.describe import describe
     from glmfit.api.elastic_net import elastic_net
     from glmfit.api.load import load
     from glmfit.api.penalised import PenalisedFit
@@ -34,6 +35,7 @@ _HOMES = {
     "ordinal": "glmfit.api.classes",
     "conditional_logit": "glmfit.api.conditional_logit",
     "crude_and_adjusted": "glmfit.api.crude",
+    "describe": "glmfit.api.describe",
     "elastic_net": "glmfit.api.elastic_net",
     "Table": "glmfit.report.table",
     "compare": "glmfit.api.compare",
@@ -60,6 +62,7 @@ __all__ = [
     "conditional_logit",
     "crude_and_adjusted",
     "datasets",
+    "describe",
     "elastic_net",
     "glm",
     "load",

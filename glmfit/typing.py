@@ -46,6 +46,7 @@ Names: TypeAlias = str | Sequence[str]
 Values: TypeAlias = Mapping[str, Level | ArrayLike]
 #: Names to print, by variable or by `(variable, level)`. Any, as a Mapping's key type would have to match exactly.
 Labels: TypeAlias = Mapping[Any, str]
+Summary: TypeAlias = Literal["mean", "median", "count"]
 Spread: TypeAlias = Literal["sd", "iqr"]
 #: The units of a ratio, by variable or for all.
 Per: TypeAlias = Mapping[str, float | Spread] | float | Spread

@@ -9,6 +9,7 @@ import pandas as pd
 
 from glmfit.api.base import BaseFit, Tables
 from glmfit.api.checking import Checking
+from glmfit.api.curves import Curves
 from glmfit.api.plotting import Plotting
 from glmfit.api.questions import Questions
 from glmfit.deferred import Deferred
@@ -44,7 +45,7 @@ else:
     tables = Deferred("glmfit.report.tables")
 
 
-class Fit(BaseFit, Checking, Plotting, Questions):
+class Fit(BaseFit, Checking, Curves, Plotting, Questions):
     """A fitted model, as `logit`, `glm` and their kin return it. It cannot be changed, and prints as its summary.
 
     Example:

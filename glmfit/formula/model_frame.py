@@ -85,7 +85,7 @@ def build_model_frame(
         raise FormulaError(f"The formula comes first, as text like 'y ~ x', but got a {type(formula).__name__}.")
     choose("missing", missing, ("drop", "raise"))
     frame, parsed = as_frame(data), parse(formula)
-    roles, given = _roles(with_crossings(per_row, frame))
+    roles, given = read_roles(with_crossings(per_row, frame))
     outcome = tuple(Expression.resolve(code, frame, scope) for code in parsed.outcome)
     offsets = [Expression.resolve(code, frame, scope) for code in parsed.offsets]
     for role, template in (("offset", "{}"), ("exposure", "log({})")):
@@ -159,7 +159,7 @@ def build_model_frame(
     return ModelFrame(spec, blocks, sample)
 
 
-def _roles(per_row: Mapping[str, Any]) -> tuple[dict[str, str], dict[str, Any]]:
+def read_roles(per_row: Mapping[str, Any]) -> tuple[dict[str, str], dict[str, Any]]:
     """The column that plays each role, and the values that were passed in place of a column's name."""
     roles, given = {}, {}
     for role, value in per_row.items():

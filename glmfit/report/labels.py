@@ -17,15 +17,19 @@ class DisplayNames:
 
     @classmethod
     def read(cls, labels: Any, specs: Iterable[Spec]) -> "DisplayNames":
-        """One dictionary may serve a whole paper, so it is refused only if none of its keys is in the model."""
+        known = [name for spec in specs for f in spec.factors for name in (f.label, f.name, *f.expression.columns)]
+        return cls.among(labels, known, "model")
+
+    @classmethod
+    def among(cls, labels: Any, known: list[str], owner: str) -> "DisplayNames":
+        """One dictionary may serve a whole paper, so it is refused only if none of its keys is known."""
         if labels is None:
             return cls()
         given = as_mapping(labels, "labels", "{'lwt': 'Weight', ('race', 'white'): 'White'}")
-        known = [name for spec in specs for f in spec.factors for name in (f.label, f.name, *f.expression.columns)]
         named = [key[0] if isinstance(key, tuple) else key for key in given]
         if named and not set(named) & set(known):
             raise ValueError(
-                f"labels= names no variable of the model.{suggestion(named[0], known)} "
+                f"labels= names no variable of the {owner}.{suggestion(named[0], known)} "
                 f"Its variables are {listing(dict.fromkeys(known), 12)}."
             )
         return cls({(k[0], str(k[-1])) if isinstance(k, tuple) else k: str(text) for k, text in given.items()})

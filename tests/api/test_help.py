@@ -16,11 +16,22 @@ import glmfit
 from glmfit.inference.separation import Separation
 from glmfit.report.checks import Check
 from glmfit.report.performance import Calibration, Classification, Roc
+from glmfit.report.ratio_curve import RatioCurve
 from glmfit.sklearn import GLMClassifier, GLMRegressor
 
 ROOT = Path(__file__).parents[2]
 #: Calls return these, so their constructors are not for users.
-RESULTS = [glmfit.Fit, glmfit.PenalisedFit, glmfit.Table, Roc, Calibration, Classification, Check, Separation]
+RESULTS = [
+    glmfit.Fit,
+    glmfit.PenalisedFit,
+    glmfit.Table,
+    Roc,
+    RatioCurve,
+    Calibration,
+    Classification,
+    Check,
+    Separation,
+]
 TOP = {name: getattr(glmfit, name) for name in glmfit.__all__ if name != "datasets"}
 TOP |= {"datasets.load": glmfit.datasets.load} | {cls.__name__: cls for cls in (*RESULTS, GLMClassifier, GLMRegressor)}
 

@@ -72,13 +72,14 @@ def thinned(size: int, most: int = MOST_POINTS) -> Array:
     return np.arange(size) if size <= most else np.sort(np.random.default_rng(0).choice(size, most, replace=False))
 
 
-def log_ticks(ax: Any) -> None:
-    """Plain numbers on a logarithmic x axis, such as 0.5, 1, 2, 5."""
-    ticker, (low, high) = optional("matplotlib.ticker", "plot"), ax.get_xlim()
+def log_ticks(ax: Any, which: str = "x") -> None:
+    """Plain numbers on a logarithmic axis, such as 0.5, 1, 2, 5."""
+    ticker, axis = optional("matplotlib.ticker", "plot"), ax.xaxis if which == "x" else ax.yaxis
+    low, high = axis.get_view_interval()
     decades = np.log10(high) - np.log10(low)
     if decades < 0.8:
-        ax.xaxis.set_major_locator(ticker.MaxNLocator(5))
+        axis.set_major_locator(ticker.MaxNLocator(5))
     else:
-        ax.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if decades < 2.8 else (1,), numticks=9))
-    ax.xaxis.set_major_formatter(ticker.FuncFormatter(lambda value, _: f"{value:.10g}"))
-    ax.xaxis.set_minor_locator(ticker.NullLocator())
+        axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if decades < 2.8 else (1,), numticks=9))
+    axis.set_major_formatter(ticker.FuncFormatter(lambda value, _: f"{value:.10g}"))
+    axis.set_minor_locator(ticker.NullLocator())

@@ -1,0 +1,48 @@
+"""describe: a paper's first table."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Literal
+
+from glmfit.api.options import explains_unknown_options
+from glmfit.report.describe import description_table
+from glmfit.report.table import Table
+from glmfit.typing import Column, Data, Labels, Names, Summary
+
+
+@explains_unknown_options
+def describe(
+    data: Data,
+    variables: Names | None = None,
+    by: str | None = None,
+    *,
+    summary: Literal["mean", "median"] | Mapping[str, Summary] | None = None,
+    freq_weights: Column | None = None,
+    prob_weights: Column | None = None,
+    labels: Labels | None = None,
+    digits: int | None = None,
+) -> Table:
+    """A paper's first table: each variable's summary in each group, with standardised mean differences.
+
+    Args:
+        data: A pandas or Polars DataFrame, an Arrow table or a dict of arrays.
+        variables: The columns to describe; by default all but `by`, the weights and identifiers.
+        by: The column of groups; by default none. Rows that lack it are left out, and counted.
+        summary: `"mean"` or `"median"` for every number, or a dict that gives some variables one of those or
+            `"count"`. By default a skewed number has its median, and whole numbers with few values are counted.
+        freq_weights: How many identical rows each row stands for; by default one.
+        prob_weights: Sampling or inverse-probability weights, which make it a balance table; by default none.
+        labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the data's own.
+        digits: The decimals of summaries and percentages; by default they suit each variable. SMDs have three.
+
+    Returns:
+        A `Table`, whose frame has a row for each `variable` and `level`, and whose plot is a Love plot.
+
+    Example:
+        >>> table = glmfit.describe(glmfit.datasets.load("birthwt"), ["age", "race"], by="smoke")
+        >>> table.to_frame().groupby("variable")["smd"].first().round(2).to_dict()
+        {'age': 0.09, 'race': 0.76}
+    """
+    weights = {"freq_weights": freq_weights, "prob_weights": prob_weights}
+    return description_table(data, variables, by, summary, weights, labels, digits)

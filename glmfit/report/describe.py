@@ -1,0 +1,174 @@
+"""A paper's first table: its rows, its notes and its frame."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glmfit.errors import counted, listing
+from glmfit.estimands.description import Described, Description, describe
+from glmfit.estimands.summary_choice import FEW_VALUES, SKEWED
+from glmfit.report import numbers
+from glmfit.report.labels import DisplayNames
+from glmfit.report.plots.balance import love_plot
+from glmfit.report.sheet import Sheet, Style
+from glmfit.report.table import Table
+
+_STATISTICS = ("n", "percent", "mean", "sd", "median", "q1", "q3", "missing")
+_SUMMARIES = {"count": "n (%)", "mean": "mean (SD)", "median": "median (IQR)"}
+# Under this spread a summary has at least one decimal.
+_WHOLE_FROM = 100
+_SECONDS_IN_A_DAY = 86_400
+
+Line = tuple[Style, list[str]]
+
+
+def description_table(
+    data: Any, variables: Any, by: Any, summary: Any, weights: Mapping[str, Any], labels: Any, digits: int | None
+) -> Table:
+    numbers.check_digits(digits)
+    found = describe(data, variables, by, summary, weights)
+    known = [one.name for one in found.variables] + ([] if found.by is None else [found.by])
+    words = DisplayNames.among(labels, known, "table")
+    differences = [(words.variable(one.name), one.smd) for one in found.variables if len(found.levels) > 1]
+    draw = partial(love_plot, differences, "Weighted" if "prob_weights" in found.roles else "Unweighted")
+    # The sheet is made now, so that the table holds none of the rows.
+    sheet = _sheet(found, words, digits)
+    return Table(_frame(found), lambda: sheet, draw=draw)
+
+
+def _frame(found: Description) -> pd.DataFrame:
+    """A row for each number and each level. The groups' columns follow the whole sample's, with their level's name."""
+    lines = [(one, k) for one in found.variables for k in range(len(one.levels))]
+    columns: dict[str, Any] = {
+        "variable": [one.name for one, _ in lines],
+        "level": pd.Series([one.levels[k] for one, k in lines], dtype=object),
+        "summary": [one.summary for one, _ in lines],
+        "smd": [one.smd for one, _ in lines],
+    }
+    for g, suffix in enumerate(["", *(f"_{level}" for level in found.levels)]):
+        for name in _STATISTICS:
+            columns[name + suffix] = [
+                one.statistics[name][g, k] if name in one.statistics else np.nan for one, k in lines
+            ]
+    return pd.DataFrame(columns)
+
+
+def _sheet(found: Description, words: DisplayNames, digits: int | None) -> Sheet:
+    is_weighted, has_smd = "prob_weights" in found.roles, len(found.levels) > 1
+    count = partial(_fixed, _decimals(found.groups[0].size / 10) if is_weighted else 0)
+    groups = ["Overall", *(_group_name(found.by or "", level, words) for level in found.levels)]
+    header = ["", *(f"{name} (N = {count(group.size)})" for name, group in zip(groups, found.groups))]
+    lines: list[Line] = []
+    for one in found.variables:
+        for k, (style, cells) in enumerate(_lines(one, words, count, digits)):
+            smd = "" if k or math.isnan(one.smd) else "<0.001" if 0 < one.smd < 0.001 else f"{one.smd:.3f}"
+            lines.append((style, [*cells, smd] if has_smd else cells))
+    if is_weighted:
+        for name, sizes in (
+            ("Unweighted N", [_fixed(0, group.observed) for group in found.groups]),
+            ("Effective N", [_fixed(1, group.effective) for group in found.groups]),
+        ):
+            lines.append(("footer", [name, *sizes, ""] if has_smd else [name, *sizes]))
+    title = "Weighted characteristics" if is_weighted else "Characteristics"
+    return Sheet(
+        title if found.by is None else f"{title} by {words.variable(found.by)}",
+        [*header, "SMD"] if has_smd else header,
+        [cells for _, cells in lines],
+        lead=tuple(_lead(found, words)),
+        notes=tuple(_notes(found, words)),
+        styles=tuple(style for style, _ in lines),
+    )
+
+
+def _group_name(by: str, level: Any, words: DisplayNames) -> str:
+    """A bare 1 or True would say nothing."""
+    is_worded = isinstance(level, str) or (by, str(level)) in words.given
+    return words.level(by, level) if is_worded else words.setting({by: level})
+
+
+def _lines(one: Described, words: DisplayNames, count: Callable[[float], str], digits: int | None) -> Iterator[Line]:
+    name = words.variable(one.name) + (" (days)" if one.kind == "duration" else "")
+    heading, statistics = f"{name}, {_SUMMARIES[one.summary]}", one.statistics
+
+    def counts(k: int) -> list[str]:
+        pairs = zip(statistics["n"][:, k], statistics["percent"][:, k])
+        return ["" if math.isnan(percent) else f"{count(n)} ({_percent(percent, digits)})" for n, percent in pairs]
+
+    if one.summary != "count":
+        yield "", [heading, *_measures(one, digits)]
+    elif one.kind == "flag" and not any((one.name, str(level)) in words.given for level in one.levels):
+        yield "", [heading, *counts(1)]
+    else:
+        yield "heading", [heading, *("" for _ in statistics["n"])]
+        for k, level in enumerate(one.levels if "percent" in statistics else ()):
+            yield "level", [words.level(one.name, level), *counts(k)]
+    if statistics["missing"].any():
+        yield "level", ["Missing", *map(count, statistics["missing"][:, 0])]
+
+
+def _measures(one: Described, digits: int | None) -> list[str]:
+    """A number's cells. All have the same decimals, which suit its spread."""
+    values = {name: found[:, 0].tolist() for name, found in one.statistics.items()}
+    spread = values["q3"][0] - values["q1"][0] if one.summary == "median" else 0
+    spread = next((size for size in (spread, values["sd"][0], abs(values["mean"][0])) if size > 0), 1)
+    plain = partial(_fixed, _decimals(spread) if digits is None else digits)
+    write = partial(_date, "D" if spread >= 1 else "m") if one.kind == "date" else plain
+    if one.summary == "median":
+        quartiles = zip(values["median"], values["q1"], values["q3"])
+        return ["" if math.isnan(m) else f"{write(m)} ({write(low)} to {write(high)})" for m, low, high in quartiles]
+    unit = " days" if one.kind == "date" else ""
+    return [
+        "" if math.isnan(mean) else f"{write(mean)} ({'n/a' if math.isnan(sd) else plain(sd) + unit})"
+        for mean, sd in zip(values["mean"], values["sd"])
+    ]
+
+
+def _decimals(spread: float) -> int:
+    """Enough for two significant digits of the spread."""
+    return 0 if spread >= _WHOLE_FROM else max(1 - math.floor(math.log10(spread)), 1)
+
+
+def _fixed(decimals: int, value: float) -> str:
+    # A year has no comma.
+    return f"{value:z,.{decimals}f}" if abs(value) >= 10_000 else f"{value:z.{decimals}f}"
+
+
+def _percent(value: float, digits: int | None) -> str:
+    decimals = 1 if digits is None else digits
+    text = _fixed(decimals, value)
+    return f"<{_fixed(decimals, 10.0**-decimals)}" if value and not float(text) else text
+
+
+def _date(unit: str, days: float) -> str:
+    moment = np.datetime64(round(days * _SECONDS_IN_A_DAY), "s")
+    return str(moment.astype(f"datetime64[{unit}]")).replace("T", " ")
+
+
+def _lead(found: Description, words: DisplayNames) -> Iterator[str]:
+    for name, count in found.missing.items():
+        what = words.variable(name) if name == found.by else "weight"
+        yield f"Left out for a missing {what}: {count:,} of {counted(found.given, 'row')}"
+    if found.weightless:
+        yield f"Left out for weight 0: {counted(found.weightless, 'row')}"
+
+
+def _notes(found: Description, words: DisplayNames) -> Iterator[str]:
+    if found.has_defaults:
+        yield (
+            f"Unless chosen otherwise, numbers have their mean (SD), or their median (IQR) if the skewness is beyond "
+            f"±{SKEWED:g}; whole numbers with up to {FEW_VALUES} values are counted."
+        )
+    if any(one.statistics["missing"].any() for one in found.variables):
+        yield "Percentages and summaries are of the values that are not missing."
+    if "prob_weights" in found.roles:
+        yield "Counts are sums of weights. The effective N is Kish's."
+    if len(found.levels) > 1:
+        pairs = ", averaged over all pairs of groups" if len(found.levels) > 2 else ""
+        yield f"SMD: absolute standardised mean difference{pairs}; Yang and Dalton's for levels."
+    if found.left_out:
+        causes = [f"{words.variable(name)} ({cause})" for name, cause in found.left_out.items()]
+        yield f"Not summarised: {listing(causes, len(causes), quote=False)}."
