@@ -19,7 +19,7 @@ from glmfit.report.table import Table
 
 _STATISTICS = ("n", "percent", "mean", "sd", "median", "q1", "q3", "missing")
 _SUMMARIES = {"count": "n (%)", "mean": "mean (SD)", "median": "median (IQR)"}
-# Under this spread a summary has at least one decimal.
+# Under this spread a mean has at least one decimal. A median has no such floor, as its cell holds three numbers.
 _WHOLE_FROM = 100
 _SECONDS_IN_A_DAY = 86_400
 
@@ -59,10 +59,11 @@ def _frame(found: Description) -> pd.DataFrame:
 
 def _sheet(found: Description, words: DisplayNames, digits: int | None) -> Sheet:
     is_weighted, has_smd = "prob_weights" in found.roles, len(found.levels) > 1
-    count = partial(_fixed, _decimals(found.groups[0].size / 10) if is_weighted else 0)
+    count = partial(_fixed, _decimals(found.groups[0].size / 100) if is_weighted else 0)
     groups = ["Overall", *(_group_name(found.by or "", level, words) for level in found.levels)]
-    header = ["", *(f"{name} (N = {count(group.size)})" for name, group in zip(groups, found.groups))]
-    lines: list[Line] = []
+    # N has a row of its own, as in the header it would make the table too wide for a page.
+    header, totals = ["", *groups], ["N", *(count(group.size) for group in found.groups)]
+    lines: list[Line] = [("", [*totals, ""] if has_smd else totals)]
     for one in found.variables:
         for k, (style, cells) in enumerate(_lines(one, words, count, digits)):
             smd = "" if k or math.isnan(one.smd) else "<0.001" if 0 < one.smd < 0.001 else f"{one.smd:.3f}"
@@ -115,11 +116,14 @@ def _measures(one: Described, digits: int | None) -> list[str]:
     values = {name: found[:, 0].tolist() for name, found in one.statistics.items()}
     spread = values["q3"][0] - values["q1"][0] if one.summary == "median" else 0
     spread = next((size for size in (spread, values["sd"][0], abs(values["mean"][0])) if size > 0), 1)
-    plain = partial(_fixed, _decimals(spread) if digits is None else digits)
+    usual = max(_decimals(spread), int(one.summary == "mean" and spread < _WHOLE_FROM))
+    plain = partial(_fixed, usual if digits is None else digits)
     write = partial(_date, "D" if spread >= 1 else "m") if one.kind == "date" else plain
     if one.summary == "median":
         quartiles = zip(values["median"], values["q1"], values["q3"])
-        return ["" if math.isnan(m) else f"{write(m)} ({write(low)} to {write(high)})" for m, low, high in quartiles]
+        # A dash keeps the table on one page, but beside a minus sign or a date it would be misread.
+        to = " to " if one.kind == "date" or any(low < 0 for low in values["q1"]) else "–"
+        return ["" if math.isnan(m) else f"{write(m)} ({write(low)}{to}{write(high)})" for m, low, high in quartiles]
     unit = " days" if one.kind == "date" else ""
     return [
         "" if math.isnan(mean) else f"{write(mean)} ({'n/a' if math.isnan(sd) else plain(sd) + unit})"
@@ -129,7 +133,7 @@ def _measures(one: Described, digits: int | None) -> list[str]:
 
 def _decimals(spread: float) -> int:
     """Enough for two significant digits of the spread."""
-    return 0 if spread >= _WHOLE_FROM else max(1 - math.floor(math.log10(spread)), 1)
+    return max(1 - math.floor(math.log10(spread)), 0)
 
 
 def _fixed(decimals: int, value: float) -> str:

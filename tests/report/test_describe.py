@@ -33,7 +33,12 @@ def test_summaries_are_those_of_each_group(birthwt):
     assert cell(table, "percent_yes", variable="race", level="white") == near(100 * 52 / 74)
     assert line(table, "age") == "age, mean (SD) 23.2 (5.3) 23.4 (5.5) 22.9 (5.0) 0.091"
     assert line(table, "ht") == "ht, n (%) 12 (6.3) 7 (6.1) 5 (6.8) 0.027"
-    assert line(table, "lwt").startswith("lwt, median (IQR) 121.0 (110.0 to 140.0)")
+    assert line(table, "lwt").startswith("lwt, median (IQR) 121 (110–140)")
+    assert line(describe(-birthwt[["lwt"]]), "lwt") == "lwt, median (IQR) -121 (-140 to -110)"
+
+
+def test_a_table_of_three_arms_is_not_split(birthwt):
+    assert describe(birthwt, by="race").to_latex().count("toprule") == 1
 
 
 @pytest.mark.parametrize("by", ["smoke", "race"])
@@ -155,8 +160,9 @@ def test_summaries_labels_and_digits_can_be_chosen(birthwt, tmp_path):
     table = describe(birthwt, ["lwt", "ptl", "ht"], "low", summary="mean", labels=labels, digits=2)
     assert line(table, "Weight").startswith("Weight <lb>, mean (SD) 129.81 (30.58)")
     assert line(table, "ptl").startswith("ptl, mean (SD) 0.20")
-    assert line(table, "No").startswith("No 177 (93.65)")
-    assert line(table, "Overall") == "Overall (N = 189) low = 0 (N = 130) Low (N = 59) SMD"
+    assert line(table, "No ").startswith("No 177 (93.65)")
+    assert line(table, "Overall") == "Overall low = 0 Low SMD"
+    assert line(table, "N ") == "N 189 130 59"
     assert "Weight &lt;lb&gt;" in table.to_html() and "129.81" in table.to_latex() and "129.81" in table.to_markdown()
     table.to_docx(tmp_path / "one.docx")
     assert str(pickle.loads(pickle.dumps(table))) == str(table)
