@@ -18,7 +18,7 @@ from glmfit.formula.spec import Spec
 from glmfit.formula.terms import cells
 from glmfit.hypotheses.distributions import Test
 from glmfit.hypotheses.multiplicity import ADJUSTMENTS
-from glmfit.hypotheses.wald import independent_rows, read_hypothesis, wald_of
+from glmfit.hypotheses.wald import read_hypothesis, spanning_rows, wald_of
 from glmfit.inference.model import Model
 
 SCHEMES = ("reference", "pairwise", "sequential")
@@ -178,14 +178,14 @@ def _bracketed(name: str) -> str:
 
 @numerical
 def joint_test(estimates: Estimates) -> Test:
-    """That all the rows are null. Those that follow from earlier ones, as most pairs do, add nothing."""
+    """That all the rows are null. Those that follow from others, as most pairs do, add nothing."""
     require_few(estimates, "wald_test()")
     if not estimates.has_null:
         raise ValueError("Predictions have no null value to test. Compare them first: contrast('reference').")
     if np.isnan(estimates.errors).any():
         raise ValueError("Some rows of this table have no standard error. Ask for a table without them.")
     rows = estimates.jacobian.matrix()
-    kept = independent_rows(rows)
+    kept = spanning_rows(rows)
     return wald_of(estimates.covariance, rows[kept], estimates.values[kept])
 
 

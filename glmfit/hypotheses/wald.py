@@ -8,7 +8,7 @@ import pandas as pd
 from patsy import PatsyError
 from patsy.constraint import linear_constraint
 
-from glmfit.arrays import Array
+from glmfit.arrays import TINY, Array
 from glmfit.covariance.covariance import Covariance
 from glmfit.covariance.satterthwaite import DegreesOfFreedom
 from glmfit.design.threads import numerical
@@ -121,3 +121,16 @@ def independent_rows(rows: Array) -> list[int]:
             axes[len(kept)] = rest / length
             kept.append(i)
     return kept
+
+
+def spanning_rows(rows: Array) -> Array:
+    """The rows that best span the others, by pivoting. The first few points of a curve would be almost dependent."""
+    from scipy.linalg import qr
+
+    used = rows[:, rows.any(axis=0)]
+    used = used / np.abs(used).max(axis=0, initial=0)
+    used /= np.maximum(np.linalg.norm(used, axis=1, keepdims=True), TINY)
+    if not used.size:
+        return np.zeros(0, int)
+    triangle, order = qr(used.T, mode="r", pivoting=True)
+    return np.sort(order[: np.count_nonzero(np.abs(triangle.diagonal()) > RANK_TOLERANCE)])

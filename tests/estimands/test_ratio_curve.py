@@ -160,3 +160,10 @@ def test_bad_input_is_refused(data, options, words):
 def test_a_model_without_ratios_is_refused(data):
     with pytest.raises(ValueError, match="not logarithms of ratios"):
         glmfit.glm("y ~ rcs(x, 3)", data, "binomial", "probit").ratio_curve("x")
+
+
+@pytest.mark.parametrize("term", ["rcs(x, 4)", "rcs(x, 7)", "bs(x, df=6)", "ns(x, df=5)", "poly(x, 3)"])
+def test_the_joint_test_of_all_the_ratios_is_that_of_association(data, term):
+    curve = glmfit.logit(f"y ~ {term}", data).ratio_curve("x")
+    assert cell(curve.wald_test(), "df") == curve.tests.df[0]
+    assert cell(curve.wald_test(), "statistic") == near(curve.tests.statistic[0], 1e-5)
