@@ -13,6 +13,7 @@ nav:
   - separation.md
   - families.md
   - clusters.md
+  - gee.md
   - describe.md
   - tables.md
   - questions.md

@@ -72,6 +72,7 @@ LinkName: TypeAlias = Literal[
 OrdinalLinkName: TypeAlias = Literal["logit", "probit", "cloglog"]
 Vcov: TypeAlias = Literal["fisher", "observed", "HC0", "HC1", "HC2", "HC3", "CR0", "CR1", "CR2", "CR3"]
 Bread: TypeAlias = Literal["fisher", "observed"]
+Correlation: TypeAlias = Literal["independence", "exchangeable", "ar1", "unstructured"]
 Firth: TypeAlias = Literal["auto", True, False]
 Missing: TypeAlias = Literal["drop", "raise"]
 Solver: TypeAlias = Literal["irls", "lbfgs", "bfgs", "cg", "gd", "sgd"]

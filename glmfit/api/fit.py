@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, cast
 
 import numpy as np
 import pandas as pd
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from glmfit.diagnostics import intercept
     from glmfit.estimands import coefficients, interval_method, prediction
     from glmfit.inference import statistics
+    from glmfit.models.gee.result import GeeResult
     from glmfit.report import ratio_tables, summary, table, tables
 else:
     intercept = Deferred("glmfit.diagnostics.intercept")
@@ -112,7 +113,7 @@ class Fit(BaseFit, Checking, Curves, Plotting, Questions):
 
     @property
     def method(self) -> str:
-        """`"ml"` for maximum likelihood, or `"firth"`."""
+        """`"ml"` for maximum likelihood, `"gee"` for estimating equations, or `"firth"` for either with his penalty."""
         return self._model.estimation.method
 
     @property
@@ -142,7 +143,7 @@ class Fit(BaseFit, Checking, Curves, Plotting, Questions):
 
     @property
     def llf(self) -> float:
-        """The log-likelihood, without any Firth penalty. NaN for a quasi-likelihood."""
+        """The log-likelihood, without any Firth penalty. NaN for a quasi-likelihood and for GEE."""
         return statistics.statistic(self._model, "llf")
 
     @property
@@ -164,6 +165,17 @@ class Fit(BaseFit, Checking, Curves, Plotting, Questions):
     def pseudo_r2(self) -> pd.Series:
         """The pseudo-R² of `mcfadden`, `nagelkerke` and `tjur`."""
         return pd.Series(statistics.pseudo_r2(self._model))
+
+    @property
+    def working_correlation(self) -> pd.DataFrame:
+        """A GEE fit's correlation within a cluster, by time or by position. It has at most 50 rows."""
+        model = self._model_with(Ability.WORKING_CORRELATION, "working_correlation")
+        return cast("GeeResult", model.details).frame()
+
+    @property
+    def qic(self) -> float:
+        """Pan's criterion for comparing GEE fits to the same rows. Lower is better."""
+        return cast("GeeResult", self._model_with(Ability.WORKING_CORRELATION, "qic").details).qic
 
     def risk_ratios(
         self,

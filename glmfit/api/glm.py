@@ -18,6 +18,7 @@ from glmfit.typing import (
     Bread,
     Clusters,
     Column,
+    Correlation,
     Data,
     FamilyName,
     Firth,
@@ -46,6 +47,8 @@ def logit(
     vcov: Vcov | None = None,
     bread: Bread | None = None,
     cluster: Clusters | None = None,
+    correlation: Correlation | None = None,
+    time: Column | None = None,
     firth: Firth = "auto",
     missing: Missing = "drop",
     solver: Solver = "irls",
@@ -79,6 +82,9 @@ def logit(
             in Stata). They differ only under a link that is not the canonical one.
         cluster: Each row's cluster; `"a:b"` for the combinations of two columns; or a list of two for two-way
             clustering. By default none.
+        correlation: The working correlation within clusters, for a fit by generalised estimating equations (GEE):
+            `"exchangeable"`, `"ar1"`, `"unstructured"` or `"independence"`. By default the fit is not by GEE.
+        time: Each row's time, for `"ar1"` and `"unstructured"`: numbers, dates or ordered categories. By default none.
         firth: When to use Firth's penalised likelihood: `"auto"` (the default) only under separation, `True` always,
             or `False` never, which leaves separated estimates infinite.
         missing: `"drop"` (the default) leaves out the rows with a missing value, and `"raise"` refuses them.
@@ -122,6 +128,8 @@ def glm(
     vcov: Vcov | None = None,
     bread: Bread | None = None,
     cluster: Clusters | None = None,
+    correlation: Correlation | None = None,
+    time: Column | None = None,
     firth: Firth = "auto",
     missing: Missing = "drop",
     solver: Solver = "irls",
@@ -139,7 +147,7 @@ def glm(
             `"inverse_squared"`, as the family allows; or a `Link` of your own. The default is the family's in R.
         theta: The negative binomial's θ, if it is known. By default it is estimated.
         event, trials, freq_weights, var_weights, prob_weights, offset, exposure: As for `logit`.
-        vcov, bread, cluster, firth, missing, solver, start, max_iter, tol: As for `logit`.
+        vcov, bread, cluster, correlation, time, firth, missing, solver, start, max_iter, tol: As for `logit`.
 
     Returns:
         A `Fit`, which prints as its summary.
@@ -161,4 +169,9 @@ def glm(
 
 @numerical
 def fit_glm(formula: str, data: Data, family: Family, options: Options, scope: Mapping[str, Any]) -> Fit:
-    return Fit(fit_model(glm_problem(glm_frame(formula, data, family, options, scope), family), options))
+    model_frame = glm_frame(formula, data, family, options, scope)
+    if options.correlation is not None:
+        from glmfit.api.gee import fit_gee
+
+        return Fit(fit_gee(model_frame, family, options))
+    return Fit(fit_model(glm_problem(model_frame, family), options))

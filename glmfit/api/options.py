@@ -23,6 +23,7 @@ from glmfit.typing import (
     Bread,
     Clusters,
     Column,
+    Correlation,
     Firth,
     Level,
     Missing,
@@ -81,6 +82,8 @@ class Options:
     vcov: Vcov | None = None
     bread: Bread | None = None
     cluster: Clusters | None = None
+    correlation: Correlation | None = None
+    time: Column | None = None
     firth: Firth = "auto"
     missing: Missing = "drop"
     solver: Solver = "irls"
@@ -112,10 +115,28 @@ class Options:
             raise ValueError(f"vcov={self.vcov!r} is for one way of clustering. For two, use 'CR1'.")
         if self.prob_weights is not None and self.vcov in ("fisher", "observed"):
             raise ValueError(f"Sampling weights need sandwich errors, so leave out vcov={self.vcov!r}.")
+        if self.correlation is not None or self.time is not None:
+            self._check_gee()
+
+    def _check_gee(self) -> None:
+        choose("correlation", self.correlation, (None, *get_args(Correlation)))
+        asked, needs_time = f"correlation={self.correlation!r}", self.correlation in ("ar1", "unstructured")
+        if self.time is not None and not needs_time:
+            raise ValueError("time= belongs to correlation='ar1' or 'unstructured'. Choose one, or leave it out.")
+        if self.cluster is None:
+            raise ValueError(f"{asked} holds within clusters. Name them with cluster=.")
+        if len(self._clusters()) == 2:
+            raise ValueError(f"{asked} is for one way of clustering. Give cluster= one column, or a crossing 'a:b'.")
+        if needs_time and self.time is None:
+            raise ValueError(f"{asked} needs each row's time, as the order of the rows is not used. Give time=.")
+        if self.correlation != "independence" and self.bread == "observed":
+            raise ValueError(f"With {asked} there is no likelihood, and so no observed information. Leave out bread=.")
+        if self.correlation != "independence" and self.solver != "irls":
+            raise ValueError(f"With {asked} there is no likelihood for solver={self.solver!r} to climb. Leave it out.")
 
     def per_row(self) -> dict[str, Any]:
         """The options that give a value for each row, by role."""
-        roles = ("trials", "freq_weights", "var_weights", "prob_weights", "offset", "exposure")
+        roles = ("trials", "freq_weights", "var_weights", "prob_weights", "offset", "exposure", "time")
         return {role: getattr(self, role) for role in roles} | dict(zip(CLUSTER_ROLES, self._clusters()))
 
     def _clusters(self) -> list[Any]:

@@ -27,6 +27,7 @@ from glmfit.hypotheses.distributions import Test, test_frame
 from glmfit.hypotheses.wald import wald_of
 from glmfit.inference.estimation import covariance_point
 from glmfit.inference.model import Model
+from glmfit.models.kind import Ability
 from glmfit.progress import progress
 
 #: Harrell's quantiles for four knots.
@@ -84,7 +85,9 @@ def _test(model: Model, factor: Factor) -> Test:
             continue
         step = information.solve(point.score)
         # Scores taken before the step would count the curvature itself as noise, and few clusters could never show it.
-        is_centred = model.spec.sampling.clusters and wide(coef + step, False).value > point.value
+        # Estimating equations have no value that the step should raise, so there it need only be feasible.
+        least = point.value if model.can(Ability.LIKELIHOOD) else -np.inf
+        is_centred = model.spec.sampling.clusters and wide(coef + step, False).value > least
         at = replace(
             covariance_point(maximum),
             likelihood=wide,

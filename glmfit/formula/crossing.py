@@ -36,6 +36,8 @@ class Crossing:
             positions = [*(earlier[pairs // width] for earlier in positions), pairs % width]
         return cls(Groups(codes, len(positions[0])), [column.levels for column in (first, *others)], positions)
 
-    def labels(self) -> pd.MultiIndex:
+    def labels(self) -> pd.Index:
         """What names each combination in every chunk."""
-        return pd.MultiIndex.from_arrays([pd.Index(own).take(at) for own, at in zip(self.levels, self.positions)])
+        columns = [pd.Index(own).take(at) for own, at in zip(self.levels, self.positions)]
+        # A MultiIndex is many times slower to merge.
+        return columns[0] if len(columns) == 1 else pd.MultiIndex.from_arrays(columns)

@@ -135,7 +135,9 @@ class Spec:
         )
         trials = given if trials is None else trials
         averaging_weights = product(frequencies, None if sampling is None else sampling * self.sampling_scale, trials)
-        grouping = [name for role, name in self.roles.items() if option_of(role) in ("cluster", "strata", "folds")]
+        grouping = [
+            name for role, name in self.roles.items() if option_of(role) in ("cluster", "strata", "folds", "time")
+        ]
         names = [*self.kinds, *keep, *(name for name in grouping if name in rows.columns)]
         rows.cache.clear()
         rows = rows.detached(names, self._columns_in_panel(design, rows))

@@ -31,7 +31,7 @@ _PASS_DATA = "Pass data where the call takes them, or refit."
 class Estimation:
     """How the estimates were reached."""
 
-    #: "ml", "firth" or "penalised".
+    #: "ml", "gee", "firth" or "penalised".
     method: str
     converged: bool
     history: tuple[Iteration, ...] = ()

@@ -36,6 +36,8 @@ class Ability(Enum):
     INTERCEPT_CORRECTION = auto()
     PROPORTIONAL_ODDS = auto()
     PENALTY_PATH = auto()
+    #: A working correlation, and QIC.
+    WORKING_CORRELATION = auto()
 
 
 #: What an ordinary likelihood with a mean for each row can do.
@@ -58,6 +60,7 @@ _REMEDIES = {
     Ability.LEVERAGE: "The call needs a leverage for each row, which logit() and glm() fits have.",
     Ability.INTERCEPT_CORRECTION: "The call needs a logit() or glm() fit with an intercept.",
     Ability.PROPORTIONAL_ODDS: "The call needs a fit from glmfit.ordinal.",
+    Ability.WORKING_CORRELATION: "It needs a GEE fit: logit() or glm() with cluster= and correlation=.",
 }
 
 
@@ -81,6 +84,8 @@ class ModelKind:
     fits_classes_apart: bool = False
     #: Saved values, and the number of coefficients → its Details. Raises ValueError if they are damaged.
     read_details: Callable[[Any, int], Details] | None = None
+    #: What a reader is told that a fit with Firth's penalty is fitted by.
+    firth_name: str = "Firth's penalised likelihood"
 
     def require(self, ability: Ability, task: str, title: str) -> None:
         if ability not in self.abilities:

@@ -10,6 +10,7 @@ from glmfit.families import NegativeBinomial
 from glmfit.fitting.maximum import Maximum
 from glmfit.inference.estimation import in_null_space
 from glmfit.inference.model import Model
+from glmfit.inference.separation import Separation
 from glmfit.models.glm.negative_binomial import POISSON_LIMIT
 from glmfit.models.problem import Problem
 from glmfit.objectives.firth import Firth
@@ -28,8 +29,7 @@ def described(model: Model, prefix: str = "") -> Model:
     if len(maximum.problem.aliases):
         cautions.append((_aliasing(maximum.problem), DataWarning))
     if separation.marked is not None:
-        columns = model.coefficients.index.columns[separation.undetermined.any(axis=0)].tolist()
-        separation = replace(separation, cause=separation_cause(separation.marked, model.spec, columns))
+        separation = explained_separation(model)
         cautions.append((f"{separation} {_fallback(maximum)}", SeparationWarning))
     if reason := model.estimation.no_inference:
         cautions.append((reason[0].upper() + reason[1:], ConvergenceWarning))
@@ -49,6 +49,14 @@ def described(model: Model, prefix: str = "") -> Model:
         warn(prefix + message, category)
     wording = replace(model.wording, cautions=tuple(message for message, _ in cautions))
     return replace(model, wording=wording, separation=separation)
+
+
+def explained_separation(model: Model) -> Separation:
+    """The verdict of a separated fit, with its cause in words."""
+    separation = model.separation
+    assert separation.marked is not None
+    columns = model.coefficients.index.columns[separation.undetermined.any(axis=0)].tolist()
+    return replace(separation, cause=separation_cause(separation.marked, model.spec, columns))
 
 
 def _aliasing(problem: Problem) -> str:
@@ -80,7 +88,7 @@ def _fallback(maximum: Maximum) -> str:
         if not problem.has_firth:
             remedy = "Merge levels, or remove those terms."
         return f"Such a term has no standard error or p-value, and the others are their finite limits. {remedy}"
-    text = "The model is fitted by Firth's penalised likelihood."
+    text = f"The model is fitted by {problem.kind.firth_name}."
     if np.ndim(maximum.objective.strength):
         text = "The separated classes are fitted by Firth's penalised likelihood, and any others by maximum likelihood."
     if maximum.flic is None:

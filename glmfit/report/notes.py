@@ -36,7 +36,7 @@ def method_notes(model: Model, intervals: str, named: bool = False) -> tuple[str
     """The footnote on the method. `named` begins it with the kind of model."""
     fitted = [model.wording.title] if named else []
     if model.is_firth:
-        fitted.append("Firth's penalised likelihood")
+        fitted.append(model.kind.firth_name)
     sentences = [", ".join(fitted)] if fitted else []
     if model.estimation.no_inference:
         sentences.append(NO_INTERVALS.removesuffix("."))

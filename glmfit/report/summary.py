@@ -47,7 +47,7 @@ def summary(model: Model, level: float, ci: str | None, digits: int | None = Non
             if model.estimation.no_inference
             else f"{model.covariance.description}. {interval_words(model, method)}."
         )
-        fitted_by = "Firth's penalised likelihood" if model.is_firth else model.wording.fitted_by
+        fitted_by = model.kind.firth_name if model.is_firth else model.wording.fitted_by
         axis, is_ratio = (model.wording.ratio or "coefficient").capitalize(), model.wording.ratio is not None
         return Sheet(
             f"{model.wording.title}{' (Firth)' if model.is_firth else ''}: {spec.formula}",

@@ -93,7 +93,8 @@ def check_coherent(model: Model) -> None:
     )
 
     results = model.results
-    needed = NAMES if model.can(Ability.LIKELIHOOD) else ("deviance", "null_deviance")
+    deviances = ("deviance", "null_deviance") if model.can(Ability.PENALTY_PATH) else ()
+    needed = NAMES if model.can(Ability.LIKELIHOOD) else deviances
     require(results.statistics.keys() >= set(needed), "it lacks a fit statistic")
     require(
         ("dispersion_p" in results.statistics) == ("weighted_dispersion" in results.statistics),

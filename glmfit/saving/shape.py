@@ -53,7 +53,7 @@ MODEL = {
     "fitted_by": TEXT,
     "facts": [TEXT],
     "ratio": Nullable(TEXT),
-    "method": one_of("ml", "firth", "penalised"),
+    "method": one_of("ml", "gee", "firth", "penalised"),
     "converged": FLAG,
     "rank": COUNT,
     "dispersion": Rule("0 or more", lambda value: NUMBER.passes(value) and not value < 0),

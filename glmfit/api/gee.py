@@ -1,0 +1,74 @@
+"""The way from a GLM's model frame to a Model by generalised estimating equations."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from glmfit.api.options import Options
+from glmfit.api.pipeline import find_maximum
+from glmfit.covariance.choice import covariance_at
+from glmfit.errors import DataError
+from glmfit.families import Family
+from glmfit.fitting.gee import not_converged, solve_equations
+from glmfit.fitting.maximum import Maximum
+from glmfit.formula.model_frame import ModelFrame
+from glmfit.inference.estimation import covariance_point, estimate
+from glmfit.inference.model import Model
+from glmfit.models.gee.correlation import positions_shown
+from glmfit.models.gee.equations import EstimatingEquations
+from glmfit.models.gee.problem import as_gee, cluster_sizes, correlated_rows, estimating_equations
+from glmfit.models.gee.qic import qic
+from glmfit.models.gee.result import GeeResult
+from glmfit.models.glm.likelihood import GlmLikelihood
+from glmfit.models.glm.problem import glm_problem
+from glmfit.objectives.wrappers import Limit
+from glmfit.report.fit_cautions import described, explained_separation
+
+
+def fit_gee(model_frame: ModelFrame, family: Family, options: Options) -> Model:
+    """The fit to independent rows comes first. It settles aliasing, separation and θ, and gives the start."""
+    assert options.correlation is not None
+    sizes = cluster_sizes(model_frame)
+    rows = None if options.correlation == "independence" else correlated_rows(model_frame, options.correlation)
+    maximum = independent = find_maximum(glm_problem(model_frame, family), options)
+    if rows is None:
+        labels = positions_shown(sizes.max())
+        words, matrix = "independence", np.eye(len(labels))
+    else:
+        maximum = solve_equations(independent, estimating_equations(independent.problem, _start(independent), *rows))
+        equations = maximum.objective.likelihood
+        assert isinstance(equations, EstimatingEquations)
+        words, (labels, matrix) = equations.correlation.words(), equations.correlation.shown()
+    model = estimate(replace(maximum, problem=as_gee(maximum.problem, words, sizes)), options.vcov, options.bread)
+    if rows is not None and not model.is_firth:
+        model = replace(model, estimation=replace(model.estimation, method="gee"))
+    criterion = np.nan if model.is_limit or model.estimation.no_inference else _qic(independent, maximum)
+    return described(replace(model, details=GeeResult(labels, matrix.tolist(), criterion)))
+
+
+def _start(independent: Maximum) -> GlmLikelihood:
+    """The fitted likelihood of independent rows, if its maximum is a point to go on from."""
+    likelihood, solution = independent.objective.likelihood, independent.solution
+    assert isinstance(likelihood, GlmLikelihood)
+    if isinstance(independent.objective, Limit):
+        remedy = "Leave out firth=False" if independent.problem.has_firth else "Merge levels, remove those terms"
+        raise DataError(
+            f"{explained_separation(estimate(independent, 'CR0'))} GEE has no limit at infinite estimates. "
+            f"{remedy}, or use correlation='independence'."
+        )
+    if likelihood.rows_on_boundary(solution.coef):
+        raise DataError(
+            "Some fitted means are at the very edge of their range, where GEE has no solution. Use the family's "
+            "default link with risk_ratios() or marginal_effects(), or family='poisson' for risk ratios."
+        )
+    if not solution.converged:
+        raise not_converged(len(solution.history) - 1)
+    return likelihood
+
+
+def _qic(independent: Maximum, maximum: Maximum) -> float:
+    likelihood, lower = independent.likelihood, independent.solution.information.lower
+    assert isinstance(likelihood, GlmLikelihood)
+    dispersion = likelihood.pearson(independent.solution.coef) / independent.problem.model_frame.sample.nobs
+    root = covariance_at(covariance_point(maximum), "CR0").root
+    return qic(likelihood, maximum.fitted_point()[1], root.T @ root, lower @ lower.T, dispersion)

@@ -1,0 +1,86 @@
+"""Solving generalised estimating equations by Fisher scoring, from the fit to independent rows."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from glmfit.arrays import Array
+from glmfit.design.cholesky import Cholesky
+from glmfit.errors import DataError, counted
+from glmfit.fitting.flic import Flic
+from glmfit.fitting.maximum import Maximum
+from glmfit.models.gee.equations import EstimatingEquations
+from glmfit.objectives.objective import Point
+from glmfit.objectives.wrappers import Plain
+from glmfit.solvers.newton import MAX_ITER, MOST_HALVINGS, NOISE_FLOOR, TOLERANCE, Iteration, Solution
+
+# A decrement this small beside the problem's scale comes from the rounding of the outcomes themselves.
+_ROUNDING = 1e-29
+# On large data the information is kept for as long as each step cuts the decrement to this share.
+_FAST_RATE = 0.02
+# Steps that overshoot are shortened, but to no less than this share.
+_SHORTEST_STEP = 0.05
+
+
+def solve_equations(independent: Maximum, equations: EstimatingEquations) -> Maximum:
+    """With Firth's penalty and intercept if the fit to independent rows has them."""
+    objective, solution = _scoring(independent, equations)
+    problem = replace(independent.problem, likelihood=objective.likelihood)
+    flic = independent.flic and Flic.of(problem, objective.likelihood, solution.coef)
+    return replace(independent, problem=problem, objective=objective, solution=solution, flic=flic)
+
+
+def _scoring(independent: Maximum, equations: EstimatingEquations) -> tuple[Plain, Solution]:
+    """Estimate the correlation and take one step, in turn. There is no objective, so no line search either."""
+    settings, coef = independent.settings, independent.solution.coef
+    history: list[Iteration] = []
+    step, share, is_fresh = np.zeros_like(coef), 1.0, True
+    for _ in range((settings.max_iter or MAX_ITER) + 1):
+        if (found := _feasible(independent.objective, equations, coef, share * step, is_fresh)) is None:
+            break
+        objective, point, squares, taken = found
+        coef, share = point.coef, share * taken
+        if point.curvature is not None:
+            factor = Cholesky(point.curvature)
+        previous, step = step, factor.solve(point.score)
+        decrement = float(point.score @ step)
+        last = history[-1].decrement if history else np.inf
+        history.append(Iteration(np.nan, decrement, share, len(history) + 1, is_fresh))
+        is_stalled = last <= decrement <= NOISE_FLOOR * squares
+        if is_stalled or decrement <= (settings.tol or TOLERANCE) * squares + _ROUNDING * equations.scale:
+            if not is_fresh:
+                point = objective(coef, True)
+                assert point.curvature is not None
+                factor = Cholesky(point.curvature)
+            if factor.damped:
+                break
+            return objective, Solution(point, factor, coef, np.nan, True, tuple(history))
+        is_fresh = not equations.curvature_cost or decrement > _FAST_RATE * last
+        share = _next_share(share, previous @ factor.lower, step @ factor.lower)
+    raise not_converged(len(history) - 1)
+
+
+def _feasible(
+    wrapper: Plain, equations: EstimatingEquations, coef: Array, step: Array, curvature: bool
+) -> tuple[Plain, Point, float, float] | None:
+    """The equations, their point and Σ r² after the longest share of a step that keeps all means in range."""
+    for share in 0.5 ** np.arange(MOST_HALVINGS):
+        if (updated := equations.with_correlation_at(coef + share * step)) is not None:
+            objective = replace(wrapper, likelihood=updated[0])
+            if (point := objective(coef + share * step, curvature)).value > -np.inf:
+                return objective, point, updated[1], float(share)
+    return None
+
+
+def _next_share(share: float, previous: Array, step: Array) -> float:
+    """The share of the previous step that would have ended it, by the secant rule. Both steps are whitened."""
+    fall = previous @ (previous - step)
+    return float(np.clip(share * (previous @ previous) / fall, _SHORTEST_STEP, 1)) if fall > 0 else 1.0
+
+
+def not_converged(iterations: int) -> DataError:
+    return DataError(
+        f"GEE did not converge in {counted(max(iterations, 0), 'iteration')}, so there are no estimates. Its equations "
+        "may have no solution: use a simpler correlation= (the clustered errors allow for any), the family's default "
+        "link, firth=True, or a higher max_iter=."
+    )
