@@ -6,18 +6,17 @@ import numpy as np
 
 from glmfit.api.options import Options
 from glmfit.api.pipeline import find_maximum
-from glmfit.covariance.choice import covariance_at
 from glmfit.errors import DataError
 from glmfit.families import Family
 from glmfit.fitting.gee import not_converged, solve_equations
 from glmfit.fitting.maximum import Maximum
+from glmfit.fitting.qic import qic
 from glmfit.formula.model_frame import ModelFrame
-from glmfit.inference.estimation import covariance_point, estimate
+from glmfit.inference.estimation import estimate
 from glmfit.inference.model import Model
 from glmfit.models.gee.correlation import positions_shown
 from glmfit.models.gee.equations import EstimatingEquations
 from glmfit.models.gee.problem import as_gee, cluster_sizes, correlated_rows, estimating_equations
-from glmfit.models.gee.qic import qic
 from glmfit.models.gee.result import GeeResult
 from glmfit.models.glm.likelihood import GlmLikelihood
 from glmfit.models.glm.problem import glm_problem
@@ -42,7 +41,7 @@ def fit_gee(model_frame: ModelFrame, family: Family, options: Options) -> Model:
     model = estimate(replace(maximum, problem=as_gee(maximum.problem, words, sizes)), options.vcov, options.bread)
     if rows is not None and not model.is_firth:
         model = replace(model, estimation=replace(model.estimation, method="gee"))
-    criterion = np.nan if model.is_limit or model.estimation.no_inference else _qic(independent, maximum)
+    criterion = np.nan if model.is_limit or model.estimation.no_inference else qic(independent, maximum)
     return described(replace(model, details=GeeResult(labels, matrix.tolist(), criterion)))
 
 
@@ -64,11 +63,3 @@ def _start(independent: Maximum) -> GlmLikelihood:
     if not solution.converged:
         raise not_converged(len(solution.history) - 1)
     return likelihood
-
-
-def _qic(independent: Maximum, maximum: Maximum) -> float:
-    likelihood, lower = independent.likelihood, independent.solution.information.lower
-    assert isinstance(likelihood, GlmLikelihood)
-    dispersion = likelihood.pearson(independent.solution.coef) / independent.problem.model_frame.sample.nobs
-    root = covariance_at(covariance_point(maximum), "CR0").root
-    return qic(likelihood, maximum.fitted_point()[1], root.T @ root, lower @ lower.T, dispersion)

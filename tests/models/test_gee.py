@@ -178,6 +178,19 @@ def test_ar1_is_negative_only_on_a_regular_grid(visits):
     assert (uneven.working_correlation.to_numpy() == np.eye(4)).all()
 
 
+def test_ar1_sees_a_correlation_that_only_the_shortest_gaps_have(visits):
+    visits["sign"] = np.where(visits.visit == 3, -1, 1)
+    visits["score"] *= visits.sign
+    fit = gee(visits, "ar1", "score ~ 0 + sign", "gaussian", time=visits.visit.map({1: 0, 2: 1, 3: 100, 4: 200}))
+    pairs = pairs_of(by_cluster(fit, visits, visits.score))
+    assert fit.working_correlation.loc[0, 1] == near(pairs.query("second == 2")["product"].mean())
+
+
+def test_times_that_differ_only_by_rounding_are_refused(visits):
+    with pytest.raises(DataError, match="closest times"):
+        gee(visits, "ar1", time=visits.visit.map({1: 0.3, 2: 0.1 * 3, 3: 1, 4: 2}))
+
+
 def test_times_that_never_meet_have_no_correlation(visits):
     fit = gee(visits.query("visit != 1 + 3 * (id % 2)"), "unstructured")
     assert np.argwhere(fit.working_correlation.isna()).tolist() == [[0, 3], [3, 0]]

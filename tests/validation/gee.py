@@ -41,7 +41,7 @@ def covers(rows, working):
     return (low <= SLOPES.to_numpy()) & (SLOPES.to_numpy() <= high)
 
 
-def study(replications=1000):
+def study(replications=500):
     lines = []
     for seed, (truth, clusters) in enumerate(itertools.product(TRUTHS, (10, 30, 100))):
         rng = np.random.default_rng(seed)

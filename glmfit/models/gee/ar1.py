@@ -4,7 +4,7 @@ Such rows form a Markov chain: given the row before, a row is independent of the
 neighbour, and sums over all pairs of rows follow from a recursion. Neither grows with the square of a cluster.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any, Self
@@ -27,8 +27,11 @@ from glmfit.models.gee.times import Times
 
 # A gap this near a whole number of the shortest gap is one, but for the rounding of the times.
 _WHOLE = 1e-6
+# A usual gap of more steps than this leaves the grid mostly empty, as with dates of visits. Its steps mean nothing.
+_MOST_STEPS = 2
 # The estimate is bracketed among these values or their negatives. One nearer to 0 than the first is taken as 0.
-_BRACKETS = np.array([1e-10, *np.arange(1, 10) / 10, 1 - LEAST_EIGENVALUE])
+# The tiny ones matter where some gaps are far shorter than the usual one.
+_BRACKETS = np.array([1e-200, 1e-20, 1e-3, *np.arange(1, 10) / 10, 1 - LEAST_EIGENVALUE])
 # Close to rounding, so that the search adds no noise to the estimating equations.
 _ROOT_TOLERANCE = 1e-14
 # The rows and columns shown where the times are too many to list.
@@ -41,8 +44,9 @@ class Autoregressive(WorkingCorrelation):
     positions: Array
     #: The median gap between neighbouring rows. `alpha` is the correlation at that distance, whatever the units.
     usual_gap: float
-    #: The shortest gap, if all are multiples of it. Only then can the correlation alternate in sign.
-    step: float | None
+    shortest_gap: float
+    #: Whether the times lie on a grid whose step is the shortest gap. Only then can the correlation alternate in sign.
+    is_regular: bool
     alpha: float = 0.0
 
     @classmethod
@@ -54,15 +58,16 @@ class Autoregressive(WorkingCorrelation):
             )
         gaps = np.concatenate([_gaps(times.positions, runs) for runs in blocks])
         gaps = gaps[gaps > 0]
-        steps = gaps / gaps.min()
-        is_regular = np.abs(steps - np.rint(steps)).max() < _WHOLE
-        return cls(times, times.positions, np.quantile(gaps, 0.5, method="lower"), gaps.min() if is_regular else None)
+        usual, shortest = np.quantile(gaps, 0.5, method="lower"), gaps.min()
+        steps = gaps / shortest
+        is_regular = np.abs(steps - np.rint(steps)).max() < _WHOLE and round(usual / shortest) <= _MOST_STEPS
+        return cls(times, times.positions, usual, shortest, bool(is_regular))
 
     def _at(self, distances: Array) -> Array:
         sizes = abs(self.alpha) ** (distances / self.usual_gap)
-        if self.alpha >= 0 or self.step is None:
+        if self.alpha >= 0:
             return sizes
-        return np.where(np.rint(distances / self.step) % 2, -sizes, sizes)
+        return np.where(np.rint(distances / self.shortest_gap) % 2, -sizes, sizes)
 
     def _with_previous(self, gaps: Array) -> Array:
         """Each row's correlation with the row before it."""
@@ -75,24 +80,16 @@ class Autoregressive(WorkingCorrelation):
 
         parts = residuals.kept(prepared)
 
-        @cache
         def slope(alpha: float) -> float:
-            return parts.sum(replace(self, alpha=alpha)._least_squares_slope) / alpha
+            return parts.sum(replace(self, alpha=alpha)._least_squares_slope) * np.sign(alpha)
 
-        grid = _BRACKETS if self.step is None else np.concatenate([-_BRACKETS[::-1], _BRACKETS])
-        products, pairs = parts.sum(partial(_neighbour_sums, self.usual_gap))
-        # Downhill from the neighbours' own correlation, until the slope changes its sign.
-        here = int(np.abs(grid - products / pairs).argmin())
-        way = 1 if slope(grid[here]) > 0 else -1
-        while 0 <= here + way < len(grid) and way * slope(grid[here + way]) > 0:
-            here += way
-        if not 0 <= here + way < len(grid):
-            if abs(grid[here]) == _BRACKETS[-1]:
-                raise not_positive_definite("AR(1)", f"its estimate reaches {grid[here]:.0f}")
-            return replace(self, alpha=0.0)
-        if grid[here] * grid[here + way] < 0:
-            return replace(self, alpha=0.0)
-        return replace(self, alpha=scipy.optimize.brentq(slope, grid[here], grid[here + way], xtol=_ROOT_TOLERANCE))
+        products, pairs = parts.sum(partial(_neighbour_sums, self.shortest_gap if self.is_regular else self.usual_gap))
+        grid = np.concatenate([-_BRACKETS[::-1], _BRACKETS]) if self.is_regular else _BRACKETS
+        found = replace(self, alpha=_nearest_root(cache(slope), grid, products / pairs))
+        if not 1 - abs(closest := found._at(np.array(self.shortest_gap))) > LEAST_EIGENVALUE:
+            cause = f"its estimate reaches {closest:.0f} between the closest times, {self.shortest_gap:.3g} apart"
+            raise not_positive_definite("AR(1)", cause)
+        return found
 
     def _least_squares_slope(self, part: tuple[Array, Array, Array]) -> float:
         """Σ d c (r_j r_k − c) over all pairs, at distance d and with correlation c."""
@@ -123,6 +120,18 @@ class Autoregressive(WorkingCorrelation):
         if unit:
             unit = f" {unit}" if gap == 1 else f" {unit}s"
         return f"AR(1), {self._at(np.array(gap)):.3g} at a distance of {gap:.4g}{unit}"
+
+
+def _nearest_root(slope: Callable[[float], float], grid: Array, start: float) -> float:
+    """Follow the slope along the grid until it changes its sign. Without a change, it ends at 0, 1 or −1."""
+    here = int(np.abs(grid - start).argmin())
+    way = 1 if slope(grid[here]) > 0 else -1
+    while 0 <= here + way < len(grid) and way * slope(grid[here + way]) > 0:
+        here += way
+    if not 0 <= here + way < len(grid) or grid[here] == -grid[here + way]:
+        return float(round(grid[here]))
+    sign, ends = np.sign(grid[here]), np.log(np.abs(grid[[here, here + way]]))
+    return sign * np.exp(scipy.optimize.brentq(lambda log: slope(sign * np.exp(log)), *ends, xtol=_ROOT_TOLERANCE))
 
 
 def _gaps(positions: Array, runs: Runs) -> Array:

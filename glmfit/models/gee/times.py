@@ -49,7 +49,7 @@ class Times:
         places, used = pd.factorize(column.codes)
         dates = pd.Index(column.levels).take(used)
         try:
-            if dates.dtype == object and not isinstance(dates[0], pd.Timedelta):
+            if dates.dtype == object:
                 dates = pd.DatetimeIndex(dates)
         except (TypeError, ValueError):
             raise DataError(
