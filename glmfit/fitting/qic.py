@@ -24,8 +24,8 @@ def qic(independent: Maximum, maximum: Maximum) -> float:
     penalty = float(np.trace(lower.T @ _plain_sandwich(maximum) @ lower))
     # geepack divides only the penalty by Σ r² / N. Where that has the outcome's units, the ranking of models would
     # depend on them, so there both terms are left in those units.
-    if not family.estimates_dispersion:
-        penalty *= independent.problem.model_frame.sample.nobs / likelihood.pearson(independent.solution.coef)
+    if not family.estimates_dispersion and (pearson := likelihood.pearson(independent.solution.coef)):
+        penalty *= independent.problem.model_frame.sample.nobs / pearson
     return 2 * (penalty - value)
 
 

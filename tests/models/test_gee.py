@@ -1,5 +1,6 @@
 import pickle
 import tracemalloc
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -290,6 +291,18 @@ def test_a_correlation_above_one_is_refused(structure):
     rows = pd.DataFrame({"id": [0, 0, 1, 1, 2, 3], "visit": [1, 2, 1, 2, 1, 2], "y": [5, 5, -5, -5, 0.1, -0.1]})
     with pytest.raises(DataError, match="not positive definite"):
         gee(rows, structure, "y ~ 1", "gaussian")
+
+
+def test_equations_that_do_not_converge_give_no_estimates(visits):
+    with pytest.raises(DataError, match="did not converge in 2 iterations"):
+        gee(visits, "unstructured", start=gee(visits, "independence"), max_iter=2)
+
+
+def test_a_perfect_fit_has_no_correlation_and_no_penalty(visits):
+    with pytest.raises(DataError, match="every row exactly"):
+        gee(visits.assign(y=1), "exchangeable", "y ~ 1", "poisson")
+    with warnings.catch_warnings(action="ignore"):
+        assert gee(visits.assign(y=1), "independence", "y ~ 1", "poisson").qic == near(2 * len(visits))
 
 
 def test_dask_is_refused(visits):
