@@ -89,12 +89,20 @@ class BaseFit(Predicting, ABC):
         """The deviance with only the intercept, if there is one, and the offset."""
         return statistics.statistic(self._model, "null_deviance")
 
-    def summary(self, level: float = 0.95, ci: Interval | None = None, *, digits: int | None = None) -> table.Table:
+    def summary(
+        self,
+        level: float = 0.95,
+        ci: Interval | None = None,
+        *,
+        labels: Labels | None = None,
+        digits: int | None = None,
+    ) -> table.Table:
         """What was modelled and how, with the coefficients and their ratios. A fit prints as this.
 
         Args:
             level: The intervals' coverage, between 0 and 1; by default 0.95. A penalised fit has no intervals.
             ci: `"wald"`, or `"profile"` with likelihood-ratio tests. By default Wald, and profile for a Firth fit.
+            labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the data's own.
             digits: The number of decimals printed. By default it suits each number.
 
         Returns:
@@ -104,7 +112,7 @@ class BaseFit(Predicting, ABC):
             >>> fit = glmfit.logit("low ~ age + lwt + smoke", glmfit.datasets.load("birthwt"))
             >>> text = fit.summary(level=0.9, digits=2).to_markdown()
         """
-        return self._tables().summary(self._model, level, ci, digits)
+        return self._tables().summary(self._model, level, ci, labels, digits)
 
     def coefficients(
         self,

@@ -119,7 +119,7 @@ def column_labels(term: Term, factors: Sequence[Factor]) -> list[str]:
 
     def label(factor: Factor, contrast: Contrast | None, k: int) -> str:
         if contrast is None or factor.levels is None:
-            return factor.label if factor.width == 1 else f"{factor.label} [{k + 1}]"
+            return factor.label if factor.width == 1 else f"{factor.label} [{k}]"
         if contrast.matrix is not None:
             return f"{factor.label} {contrast.suffixes[k]}"
         level = factor.levels[indicated[id(contrast)][k]]

@@ -2,16 +2,18 @@
 
 from glmfit.diagnostics.dispersion import dispersion
 from glmfit.inference.model import Model
+from glmfit.report.coefficient_labels import in_words
+from glmfit.report.labels import DisplayNames
 
 # The variance-weighted ratio is mentioned only if it exceeds Pearson's by a digit that is printed.
 _VISIBLY_MORE = 0.1
 
 
-def cautions(model: Model, on_new_rows: bool = False) -> tuple[str, ...]:
+def cautions(model: Model, on_new_rows: bool = False, words: DisplayNames | None = None) -> tuple[str, ...]:
     """Those of the fit, and overdispersion. That costs one pass over counts, which is remembered and saved."""
     # A correction for sampling adds the last caution, which warns against the fit's own rows.
     own = model.wording.cautions[:-1] if on_new_rows and model.estimation.sampling_shift else model.wording.cautions
-    return (*own, *overdispersion(model))
+    return (*(in_words(text, model, words or DisplayNames()) for text in own), *overdispersion(model))
 
 
 def overdispersion(model: Model) -> list[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,21 +13,24 @@ from glmfit.diagnostics import collinearity, linearity
 from glmfit.errors import counted, listing
 from glmfit.inference.model import Model
 from glmfit.report import numbers, review, tables
+from glmfit.report.labels import DisplayNames
 from glmfit.report.plots.diagnostics import overview
 from glmfit.report.sheet import Chart, Sheet, Style, from_columns
 from glmfit.report.table import Table
 from glmfit.typing import Axes, Figure
 
 
-def vif(model: Model) -> Table:
-    frame = collinearity.vif(model)
+def vif(model: Model, labels: Any = None, digits: int | None = None) -> Table:
+    numbers.check_digits(digits)
+    frame, words = collinearity.vif(model), DisplayNames.read(labels, [model.spec])
+    decimals = 2 if digits is None else digits
 
     def layout() -> Sheet:
         columns = [
-            ("", [model.spec.term_label(term) for term in model.spec.terms if term.factors]),
-            ("GVIF", list(map(numbers.estimate, frame["gvif"]))),
+            ("", [words.crossing(model.spec, term.factors) for term in model.spec.terms if term.factors]),
+            ("GVIF", [numbers.fixed(value, decimals) for value in frame["gvif"]]),
             ("df", list(map(str, frame["df"]))),
-            ("GVIF^(1/2df)", list(map(numbers.estimate, frame["gvif_scaled"]))),
+            ("GVIF^(1/2df)", [numbers.fixed(value, decimals) for value in frame["gvif_scaled"]]),
         ]
         notes = [
             "The last column is how many times wider a term's intervals are than if it were unrelated to the rest."
@@ -34,13 +38,13 @@ def vif(model: Model) -> Table:
         if not model.spec.has_intercept:
             notes.append("Without an intercept, the predictors' means count as collinearity.")
         points = {i: (value, np.nan, np.nan) for i, value in enumerate(frame["gvif_scaled"])}
-        chart = Chart("GVIF^(1/2df)", {"": points}, null=1)
+        chart = Chart("GVIF^(1/2df)", {"": points}, null=1, decimals=decimals)
         return Sheet("Variance inflation", *from_columns(columns), notes=tuple(notes), chart=chart)
 
     return Table(frame, layout)
 
 
-def linearity_table(model: Model) -> Table:
+def linearity_table(model: Model, labels: Any = None, digits: int | None = None) -> Table:
     frame, spec = linearity.linearity(model), model.spec
     notes = ["Score tests against a restricted cubic spline with up to four knots. A small p suggests a curve."]
     if model.covariance.is_robust:
@@ -50,7 +54,7 @@ def linearity_table(model: Model) -> Table:
         notes.append(f"Not tested, as they are not one straight line in the model: {listing(names, 8, False)}.")
     if (frame["df"] == 0).any():
         notes.append("With 0 df, a variable has too few distinct values to bend.")
-    return tables.tests(model, frame, "Linearity on the link scale", notes)
+    return tables.tests(model, frame, "Linearity on the link scale", notes, labels, digits)
 
 
 class Check(Table):
@@ -89,6 +93,7 @@ class Check(Table):
             3,
             (lead,),
             styles=tuple(styles),
+            formula=model.spec.formula,
         )
         super().__init__(pd.DataFrame(findings), layout, draw=partial(overview, model))
 

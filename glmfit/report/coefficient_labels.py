@@ -1,5 +1,6 @@
 """What a coefficient compares, where the coding of its term makes that other than it seems."""
 
+import re
 from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any
@@ -21,14 +22,30 @@ def baseline_name(wording: Wording) -> str:
     return (wording.ratio or "").removesuffix(" ratio")
 
 
-def baseline_notes(model: Model, terms: Sequence[Term]) -> list[str]:
+def baseline_notes(model: Model, terms: Sequence[Term], labels: DisplayNames) -> list[str]:
     if not terms or model.wording.ratio is None:
         return []
-    name, which = baseline_name(model.wording), listing(dict.fromkeys(map(model.spec.term_label, terms)), 4, False)
+    name = baseline_name(model.wording)
+    which = listing(dict.fromkeys(labels.crossing(model.spec, term.factors) for term in terms), 4, False)
     where = " where all other terms are 0" if len(model.spec.terms) > 1 else ""
     return [
         f"Without an intercept, each row of {which} marked ({name}) is that group's own {name}{where}, not a ratio, "
         f"and its p-value tests {name} = 1. Keep the intercept for {model.wording.ratio}s."
+    ]
+
+
+def basis_columns(spec: Spec) -> list[int]:
+    """The columns of splines and polynomials, and of their interactions. Their exponentials are no ratios."""
+    curves = [term for term in spec.terms if any(spec.factors[i].width > 1 for i in term.factors)]
+    return [column for term in curves for column in term.columns]
+
+
+def basis_notes(model: Model) -> list[str]:
+    if model.wording.ratio is None or not basis_columns(model.spec):
+        return []
+    return [
+        f"The coefficients of a curve mean nothing one by one, so they have no {model.wording.ratio}. "
+        "Call ratios() to compare two values."
     ]
 
 
@@ -45,7 +62,7 @@ def simple_effect(spec: Spec, term: Term, cell: Cell, labels: DisplayNames) -> s
             at = f"{name} = {labels.level(factor.label, levels[usual.reference or 0])}"
             held.append(at if usual.matrix is None else f"the average over {name}")
         elif contrast is None:
-            compared.append(f"{name} [{k + 1}]" if factor.width > 1 else name)
+            compared.append(f"{name} [{k}]" if factor.width > 1 else name)
         elif contrast.matrix is not None:
             compared.append(f"{name} {contrast.suffixes[k]}")
         else:
@@ -72,9 +89,22 @@ def coefficient_labels(model: Model, labels: DisplayNames) -> list[str]:
     ]
     texts = []
     for term in spec.terms:
-        usual = column_labels(term, renamed)
+        usual = column_labels(term, renamed) if term.factors else [labels.variable("Intercept")]
         if len(term.factors) > 1:
             usual = [simple_effect(spec, term, c, labels) or text for c, text in zip(cells(term, spec.factors), usual)]
         texts += usual
     index = model.coefficients.index
     return [name if column < 0 else texts[column] for name, column in zip(index.names, index.columns)]
+
+
+def in_words(text: str, model: Model, labels: DisplayNames) -> str:
+    """A message, with a reader's names in place of those that are code, such as site[T.4] or I(x ** 2)."""
+    spec = model.spec
+    names = {name: labels.factor(f) for f in spec.factors for name in (f.label, f.name)}
+    names |= {term.name: labels.crossing(spec, term.factors) for term in spec.terms}
+    names |= zip(model.coefficients.index.names, coefficient_labels(model, labels))
+    # A plain name may also be a word of the sentence.
+    code = sorted((name for name in names if name in text and re.search(r"[(\[:*=]", name)), key=len, reverse=True)
+    if not code:
+        return text
+    return re.sub(rf"(?<!\w)(?:{'|'.join(map(re.escape, code))})(?!\w)", lambda found: names[found[0]], text)

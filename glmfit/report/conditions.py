@@ -36,11 +36,10 @@ def held_at(
 def condition(spec: Spec, term: Term, labels: DisplayNames, middle: Mapping[str, float]) -> list[str]:
     """For a term that is part of an interaction, the values of the other variables at which its ratio holds."""
     values = held_at(spec, terms_above(spec, term), term.factors, labels, False, middle)
-    name = " × ".join(labels.factor(spec.factors[i]) for i in term.factors)
-    return [f"The ratio for {name} holds at {values}."] if values else []
+    return [f"The ratio for {labels.crossing(spec, term.factors)} holds at {values}."] if values else []
 
 
-def coefficient_conditions(model: Model, terms: Sequence[Term]) -> list[str]:
+def coefficient_conditions(model: Model, terms: Sequence[Term], labels: DisplayNames) -> list[str]:
     """`condition` for raw coefficients. They set a crossed spline's columns to 0, which is no typical value."""
     spec, notes = model.spec, []
     call = "odds_ratios" if model.wording.ratio == "odds ratio" else "ratios"
@@ -49,11 +48,12 @@ def coefficient_conditions(model: Model, terms: Sequence[Term]) -> list[str]:
         if any(spec.factors[i].width > 1 for i in term.factors):
             continue
         if curved := curved_variables(spec, terms_above(spec, term), own):
-            by = [*own[1:], *curved]
+            by, name = [*own[1:], *curved], labels.crossing(spec, term.factors)
             notes.append(
-                f"The coefficient of {spec.term_label(term)} does not give its ratio at a typical value of "
-                f"{' and '.join(curved)}. Call {call}({own[0]!r}, by={by if by[1:] else by[0]!r})."
+                f"The coefficient of {name} does not give its ratio at a typical value of "
+                f"{' and '.join(map(labels.variable, curved))}. "
+                f"Call {call}({own[0]!r}, by={by if by[1:] else by[0]!r})."
             )
         else:
-            notes += condition(spec, term, DisplayNames(), {})
+            notes += condition(spec, term, labels, {})
     return notes

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from glmfit.estimands.interval_method import IntervalMethod
-from glmfit.estimands.level_counts import counts_events, level_counts
+from glmfit.estimands.level_counts import counts_events, level_counts, level_exposures
 from glmfit.hypotheses.anova import joint_p_value, term_p_values
 from glmfit.inference.model import Model
 from glmfit.report import numbers
 from glmfit.report.labels import DisplayNames
 from glmfit.report.ratio_lines import Line, RatioLines
+from glmfit.report.rounding import Rounding
 from glmfit.report.sheet import Chart, PointEstimate, Sheet, Style
 
 #: A heading, and one of its levels or None.
@@ -39,6 +40,8 @@ class Grouped:
     levels: dict[str, dict[str | None, None]] = field(default_factory=dict)
     series: dict[str, Series] = field(default_factory=dict)
     counts: dict[Key, str] = field(default_factory=dict)
+    #: What the counts are.
+    counted: str = ""
     notes: dict[str, None] = field(default_factory=dict)
 
     def add(
@@ -80,9 +83,17 @@ class Grouped:
 
     def _count(self, model: Model, line: Line) -> None:
         i, code = line.counted or (0, None)
-        if code is not None and (counts := level_counts(model, i)):
-            shown = counts[code] if counts_events(model.spec) else counts[code][1:]
-            self.counts[line.heading, line.level] = "/".join(map(numbers.count, shown))
+        if code is None or not (counts := level_counts(model, i)):
+            return
+        events, size = counts[code]
+        if rates := level_exposures(model, i):
+            self.counted, text = "events/exposure", "/".join(map(numbers.count, rates[code]))
+        elif counts_events(model.spec):
+            self.counted, text = "events/N (%)", f"{numbers.count(events)}/{numbers.count(size)}"
+            text += f" ({numbers.fixed(100 * events / size, 1)})" if size else ""
+        else:
+            self.counted, text = "N", numbers.count(size)
+        self.counts[line.heading, line.level] = text
 
     def _test(self, model: Model, line: Line, method: IntervalMethod, series: Series, position: int) -> None:
         term, key = line.tested, (line.heading, None)
@@ -115,27 +126,28 @@ class Grouped:
         name: str,
         level: float,
         digits: int | None,
-        counts: str | None = None,
+        counts: bool = False,
         footer: Sequence[tuple[str, Mapping[str, str]]] = (),
     ) -> Sheet:
-        """`name` is what the estimates are, `counts` heads the counts, and `footer` has rows of text by series."""
+        """`name` is what the estimates are, `counts` adds the counts, and `footer` has rows of text by series."""
         is_ratio, interval = name.endswith("ratio"), numbers.interval_name(level)
         series, compact = list(self.series.values()), len(self.series) > 1
         short = "OR" if name == "odds ratio" else name
         columns = [f"{short} ({interval})", "p"] if compact else [name, interval, "p"]
-        leading = ["", counts] if counts and self.counts else [""]
+        leading = ["", self.counted] if counts and self.counts else [""]
         keys = [(heading, at) for heading, levels in self.levels.items() for at in dict.fromkeys([None, *levels])]
+        rounding = Rounding.of((point for one in series for point in one.points.values()), is_ratio, digits)
         rows = []
         for key in keys:
             row = [key[0] if key[1] is None else key[1], self.counts.get(key, "")][: len(leading)]
             for one in series:
                 cells = ["", ""]
                 if (point := one.points.get(key)) is not None:
-                    cells = list(numbers.with_limits(*point, is_ratio, digits))
+                    cells = list(rounding.with_limits(point))
                     if key[0] in one.marked:
                         cells[0] += "†"
                 elif key in one.points:
-                    cells = ["1" if is_ratio else "0", "reference"]
+                    cells = [numbers.fixed(float(is_ratio), rounding.decimals), "reference"]
                 if compact:
                     cells = [f"{cells[0]} ({cells[1]})" if cells[1] else cells[0]]
                 row += cells
@@ -148,6 +160,8 @@ class Grouped:
         styles += ["footer"] * len(footer)
         starts = range(len(leading), len(leading) + len(columns) * len(series), len(columns))
         points = {one.name: {i: one.points[key] for i, key in enumerate(keys) if key in one.points} for one in series}
+        marked = {one.name: [i for i, key in enumerate(keys) if key[0] in one.marked] for one in series}
+        axis, counted = f"{name.capitalize()} ({interval})", tuple(range(1, len(leading)))
         return Sheet(
             title,
             leading + columns * len(series),
@@ -155,5 +169,5 @@ class Grouped:
             notes=tuple(self.notes),
             styles=tuple(styles),
             spanners=tuple((one.name, at, at + len(columns)) for one, at in zip(series, starts) if one.name),
-            chart=Chart(f"{name.capitalize()} ({interval})", points, is_ratio, float(is_ratio), digits),
+            chart=Chart(axis, points, is_ratio, float(is_ratio), digits, counted, marked),
         )

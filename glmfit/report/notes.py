@@ -10,8 +10,16 @@ from glmfit.estimands import variables as describe
 from glmfit.estimands.interval_method import IntervalMethod
 from glmfit.formula.sampling import option_of
 from glmfit.inference.model import Model
+from glmfit.inference.r_squared import is_linear
+from glmfit.report.labels import DisplayNames
 
 NO_INTERVALS = "There are no standard errors, intervals or tests."
+_ROLES = {
+    "freq_weights": "frequency weights",
+    "var_weights": "precision weights",
+    "prob_weights": "sampling weights",
+    "strata": "matched sets",
+}
 
 
 def interval_words(model: Model, method: IntervalMethod) -> str:
@@ -25,11 +33,15 @@ def interval_words(model: Model, method: IntervalMethod) -> str:
     return {
         "all": f"{profile} intervals and tests{caveat}",
         "separated": f"{profile} intervals and tests for the separated terms; Wald for the others, as the model is "
-        "large (ci='profile' profiles all)",
+        "large. Pass ci='profile' to profile all",
         "infinite": f"{wald}; an infinite estimate has its profile-likelihood limit",
         "none": wald,
-        "too large": f"{wald}, as the model is large (ci='profile' profiles them)",
+        "too large": f"{wald}, as the model is large. Pass ci='profile' to profile them",
     }[method.scope]
+
+
+def model_name(model: Model) -> str:
+    return "Linear regression" if is_linear(model) else model.wording.title
 
 
 def method_notes(model: Model, intervals: str, named: bool = False) -> tuple[str, ...]:
@@ -60,23 +72,46 @@ def limit_notes(model: Model) -> list[str]:
     return [note] if model.is_limit else []
 
 
-def rows_left_out(model: Model) -> list[str]:
-    sample, lines = model.sample, []
+def subject(model: Model, words: DisplayNames) -> str:
+    """What is modelled, under the outcome's label."""
+    outcome, text = model.spec.outcome, model.wording.subject
+    if words.outcome(outcome) in (outcome.name, f"{outcome.name} = {outcome.classes[-1] if outcome.classes else ''}"):
+        return text
+    own = f"{outcome.name} = {outcome.classes[1]}" if outcome.kind == "event" else outcome.name
+    return text.replace(f": {own}", f": {words.outcome(outcome)}", 1)
+
+
+def rows_left_out(model: Model, words: DisplayNames | None = None) -> list[str]:
+    sample, lines, names = model.sample, [], words or DisplayNames()
+
+    def column(name: str) -> str:
+        # Values that were passed directly go by their option, as in "offset=".
+        return _role(name[:-1]) if name.endswith("=") else names.variable(name)
+
     if sample.dropped:
-        by_column = listing([f"{name.rstrip('=')} {count:,}" for name, count in sample.missing.items()], 10, False)
+        by_column = listing([f"{column(name)} {count:,}" for name, count in sample.missing.items()], 10, False)
         lines.append(f"Dropped for missing values: {sample.dropped:,} of {counted(sample.given, 'row')} ({by_column})")
     if weightless := sample.given - sample.dropped - sample.used:
         lines.append(f"Left out for weight 0: {counted(weightless, 'row')}")
-    roles = [f"{role} = {name.rstrip('=')}" for role, name in model.spec.roles.items() if option_of(role) != "cluster"]
+    roles = [
+        _role(role) if name.endswith("=") else f"{_role(role)} ({column(name)})"
+        for role, name in model.spec.roles.items()
+        if option_of(role) != "cluster"
+    ]
     return [*lines, f"With {', '.join(roles)}"] if roles else lines
 
 
-def predicted_name(model: Model) -> str:
+def _role(option: str) -> str:
+    return _ROLES.get(option, option.replace("_", " "))
+
+
+def predicted_name(model: Model, words: DisplayNames | None = None) -> str:
     """What a prediction is, for an axis."""
-    outcome = model.spec.outcome
+    outcome, names = model.spec.outcome, words or DisplayNames()
     if model.family is not None and model.family.mean_range != (0, 1):
-        return f"Predicted mean of {outcome.name}"
-    return f"Probability of {outcome.name}" + (f" = {outcome.classes[1]}" if outcome.kind == "event" else "")
+        return f"Predicted mean of {names.term(outcome.name)}"
+    is_bare_code = outcome.kind == "event" and names.outcome(outcome) == outcome.name
+    return f"Probability of {names.outcome(outcome)}" + (f" = {outcome.classes[1]}" if is_bare_code else "")
 
 
 def no_interaction(model: Model, names: Any, groups: Any) -> list[str]:
@@ -90,6 +125,6 @@ def no_interaction(model: Model, names: Any, groups: Any) -> list[str]:
             notes.append(
                 f"The model has no interaction of {listing(apart, 6, False)} with {group}, so differences between "
                 f"the groups of {group} come only from their baseline {baseline}. "
-                f"This is no subgroup analysis: for that, add '{apart[0]} * {group}' to the formula."
+                f"This is no subgroup analysis. Add '{apart[0]} * {group}' to the formula for that."
             )
     return notes

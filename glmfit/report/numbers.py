@@ -21,12 +21,25 @@ def number(value: float, digits: int = 3) -> str:
         return "0"
     if not _SMALLEST_PLAIN <= abs(value) < _LARGEST_PLAIN:
         return f"{value:.{digits - 1}e}"
-    return f"{value:.{_decimals(value, digits)}f}"
+    return f"{value:.{decimals_for(value, digits)}f}"
 
 
-def _decimals(value: float, digits: int) -> int:
+def decimals_for(value: float, digits: int) -> int:
     """The decimals that show this many significant digits."""
     return max(digits - 1 - int(f"{value:.{digits - 1}e}".partition("e")[2]), 0)
+
+
+def fixed(value: float, decimals: int) -> str:
+    """With just so many decimals. A number too small for them is written as a bound, such as <0.001."""
+    if not math.isfinite(value) or abs(value) >= _LARGEST_PLAIN:
+        return number(value)
+    if value and not float(f"{value:.{decimals}f}"):
+        return f"{'<' if value > 0 else '>-'}{10**-decimals:.{decimals}f}"
+    return f"{value or 0:.{decimals}f}"
+
+
+def scientific(value: float) -> str:
+    return f"{value:.2e}" if math.isfinite(value) and value else number(value)
 
 
 def check_digits(digits: int | None) -> None:
@@ -45,9 +58,9 @@ def estimate(value: float, decimals: int | None = None, spread: float = math.nan
         return f"{value:.{decimals}f}"
     if abs(value) < _SMALLEST_PLAIN:
         return number(value)
-    decimals = _decimals(value, 3 if abs(value) >= 1 else 2)
+    decimals = decimals_for(value, 3 if abs(value) >= 1 else 2)
     if 0 < spread < math.inf:
-        decimals = max(decimals, min(_decimals(spread / 3, 1), _decimals(value, 10)))
+        decimals = max(decimals, min(decimals_for(spread / 3, 1), decimals_for(value, 10)))
     return f"{value:.{decimals}f}"
 
 
@@ -55,7 +68,7 @@ def ratio(value: float, decimals: int | None = None, spread: float = math.nan) -
     """Like `estimate`, with more decimals where it would round to 1 and hide which side it is on."""
     text, gap = estimate(value, decimals, spread), abs(value - 1)
     if decimals is None and gap > _IS_ONE and float(text) == 1:
-        return f"{value:.{_decimals(gap, 1)}f}"
+        return f"{value:.{decimals_for(gap, 1)}f}"
     return text
 
 

@@ -22,13 +22,14 @@ from glmfit.models.elastic_net.fitting import FittedPath
 from glmfit.models.elastic_net.result import CrossValidation
 from glmfit.models.index import CoefficientIndex
 from glmfit.report import numbers
-from glmfit.report.coefficient_labels import coefficient_labels
+from glmfit.report.coefficient_labels import basis_columns, coefficient_labels
 from glmfit.report.fit_cautions import Caution
 from glmfit.report.grouped import Grouped
 from glmfit.report.labels import DisplayNames
 from glmfit.report.plots.path import RULE_NAMES, plot_cv
 from glmfit.report.ratio_lines import ratio_lines
 from glmfit.report.ratio_tables import about, require_ratio
+from glmfit.report.rounding import Rounding, around
 from glmfit.report.sheet import Sheet
 from glmfit.report.table import Table
 from glmfit.report.tables import effects_with_notes, estimate_sheet
@@ -40,7 +41,7 @@ _MOST_ROWS = 60
 _STILL_FALLING = 0.01
 
 
-def _only(sheet: Sheet, columns: dict[int, str], axis: str, model: Model) -> Sheet:
+def _only(sheet: Sheet, columns: dict[int, str], axis: str, model: Model, words: DisplayNames) -> Sheet:
     """The sheet with just its labels and these columns, under these names."""
     assert sheet.chart is not None
     sheet = replace(
@@ -52,16 +53,23 @@ def _only(sheet: Sheet, columns: dict[int, str], axis: str, model: Model) -> She
     )
     net = path.net_of(model)
     chosen = f" ({RULE_NAMES[net.rule]})" if net.rule else ""
-    penalty = f"Penalty: alpha = {numbers.number(net.alphas[net.place])}{chosen}, l1_ratio = {net.l1_ratio:g}"
-    sheet = about(sheet, model, _SHRUNK)
+    penalty = f"Penalty: alpha = {numbers.number(net.alphas[net.place])}{chosen}, lasso share {net.l1_ratio:g}"
+    sheet = about(sheet, model, _SHRUNK, words=words)
     return replace(sheet, lead=(*sheet.lead, penalty))
 
 
 def _sheet(
-    model: Model, frame: pd.DataFrame, title: str, name: str, notes: list[str], terms: list[str], digits: int | None
+    model: Model,
+    frame: pd.DataFrame,
+    title: str,
+    name: str,
+    notes: list[str],
+    terms: list[str],
+    words: DisplayNames,
+    digits: int | None,
 ) -> Sheet:
-    sheet = estimate_sheet(frame, title, name, DEFAULT_LEVEL, notes, terms, digits)
-    return _only(sheet, {sheet.labels: name}, name.capitalize(), model)
+    sheet = estimate_sheet(frame, title, name, DEFAULT_LEVEL, notes, terms, digits, words=words)
+    return _only(sheet, {sheet.labels: name}, name.capitalize(), model, words)
 
 
 def _check_options(model: Model, level: float, ci: str | None, digits: int | None) -> None:
@@ -77,8 +85,9 @@ def _coefficients(model: Model) -> Estimates:
 
 def coefficients(model: Model, level: float, ci: str | None, labels: Any, digits: int | None) -> Table:
     _check_options(model, level, ci, digits)
-    found, terms = _coefficients(model), coefficient_labels(model, DisplayNames.read(labels, [model.spec]))
-    return Table(found, lambda: _sheet(model, found.frame, "Coefficients", "coef", [], terms, digits))
+    words = DisplayNames.read(labels, [model.spec])
+    found, terms = _coefficients(model), coefficient_labels(model, words)
+    return Table(found, lambda: _sheet(model, found.frame, "Coefficients", "coef", [], terms, words, digits))
 
 
 def _against_first_class(model: Model) -> Model:
@@ -128,7 +137,7 @@ def ratio_table(
         sheet = grouped.sheet(f"{name.capitalize()}s", name, level, digits)
         base = "" if classes is None else words.level(spec.outcome.name, classes[0])
         columns = {first: f"{outcome} vs {base}" for outcome, first, _ in sheet.spanners} or {1: name}
-        return _only(replace(sheet, notes=(*sheet.notes, *notes)), columns, name.capitalize(), model)
+        return _only(replace(sheet, notes=(*sheet.notes, *notes)), columns, name.capitalize(), model, words)
 
     return Table(found.estimates, layout)
 
@@ -140,8 +149,8 @@ def marginal_effects(
     (shown, notes), words = _asked(model, variables), DisplayNames.read(labels, [model.spec])
     found, remarks = effects_with_notes(model, shown, at, by, new, level, variables is not None)
     notes = [*remarks, "At one typical row." if isinstance(at, str) else "Averaged over the rows.", *notes]
-    terms = list(map(words.variable, found.keys["term"]))
-    return Table(found, lambda: _sheet(model, found.frame, "Marginal effects", "effect", notes, terms, digits))
+    terms = list(map(words.term, found.keys["term"]))
+    return Table(found, lambda: _sheet(model, found.frame, "Marginal effects", "effect", notes, terms, words, digits))
 
 
 def path_cautions(fitted: FittedPath, max_iter: int) -> list[str]:
@@ -196,21 +205,25 @@ def _folds(validation: CrossValidation) -> str:
     return f"{validation.folds:,} folds" + (" as given" if seed is None else f", seed {seed}")
 
 
-def summary(model: Model, level: float, ci: str | None, digits: int | None) -> Table:
+def summary(model: Model, level: float, ci: str | None, labels: Any, digits: int | None) -> Table:
     _check_options(model, level, ci, digits)
-    found = _coefficients(model)
+    found, words = _coefficients(model), DisplayNames.read(labels, [model.spec])
 
     def layout() -> Sheet:
-        labels, shown = coefficient_labels(model, DisplayNames()), _shown(model)
-        title, terms = f"{model.wording.title}: {model.spec.formula}", [labels[j] for j in shown]
-        sheet = _sheet(model, found.frame.iloc[shown], title, "coef", _notes(model, shown), terms, digits)
+        names, shown = coefficient_labels(model, words), _shown(model)
+        title, terms = f"{model.wording.title}: {model.spec.formula}", [names[j] for j in shown]
+        sheet = _sheet(model, found.frame.iloc[shown], title, "coef", _notes(model, shown), terms, words, digits)
         if model.wording.ratio and model.coefficients.index.outcomes is None:
+            has_ratio = path.penalised(model) & ~np.isin(model.coefficients.index.columns, basis_columns(model.spec))
             with np.errstate(over="ignore"):
-                values = np.where(path.penalised(model), np.exp(model.coefficients.params), np.nan)[shown]
-            rows = [[*row, numbers.ratio(value, digits)] for row, value in zip(sheet.rows, values)]
+                values = np.where(has_ratio, np.exp(model.coefficients.params), np.nan)[shown]
+            points = [around(value, np.nan) for value in values]
+            rounding = Rounding.of(points, True, digits)
+            rows = [[*row, rounding.write(point[0], point)] for row, point in zip(sheet.rows, points)]
             sheet = replace(sheet, header=[*sheet.header, model.wording.ratio], rows=rows)
         size, width = path.sizes(model)[path.net_of(model).place], model.spec.width - model.spec.has_intercept
-        return replace(sheet, lead=(*sheet.lead, f"Selected: {size:,} of {counted(width, 'column')}"))
+        lead = (*sheet.lead, f"Selected: {size:,} of {counted(width, 'column')}")
+        return replace(sheet, lead=lead, formula=model.spec.formula)
 
     return Table(found, layout)
 
@@ -232,7 +245,7 @@ def _notes(model: Model, shown: list[int]) -> list[str]:
         parts = [f"{count:,} {kind}" for count, kind in kinds if count]
         notes.append(f"Coefficients not shown: {' and '.join(parts)}. See params.")
     if model.coefficients.index.outcomes is not None:
-        notes.append("Every class has its own coefficients; odds_ratios() sets them against the first class.")
+        notes.append("Every class has its own coefficients. Call odds_ratios() to set them against the first class.")
     if (validation := net.validation) is not None:
         sizes = path.sizes(model)
         choices = [

@@ -49,7 +49,7 @@ def ratio_lines(
     spec, bases = model.spec, baselines(model.spec)
     terms = [group.term for group in found.groups if isinstance(group, TermRatios)]
     lines: list[Line] = []
-    notes = baseline_notes(model, [t for t in terms if exponentiate and not bases.keys().isdisjoint(t.columns)])
+    notes = baseline_notes(model, [t for t in terms if exponentiate and not bases.keys().isdisjoint(t.columns)], labels)
     mark = baseline_name(model.wording) if exponentiate else "intercept"
     for group in found.groups:
         if isinstance(group, TermRatios):
@@ -69,8 +69,8 @@ def ratio_lines(
         n for i in numeric if not is_straight(spec, i) for n in spec.factors[i].expression.columns
     ):
         notes.append(
-            f"Several coefficients share the effect of {listing(shared, 4, False)}, so none is that effect alone. "
-            "between= compares two values."
+            f"Several coefficients share the effect of {listing(map(labels.variable, shared), 4, False)}, "
+            "so none is that effect alone. Pass between= to compare two values."
         )
     estimates = replace(found.estimates, scale=LINKS["log"]) if exponentiate else found.estimates
     return RatioLines(estimates, lines, found.places, notes)
@@ -102,7 +102,7 @@ def _term_lines(spec: Spec, group: TermRatios, increments: Increments, labels: D
                 counted = (i, indicated[contrast][k])
                 words.append(labels.level(factor.label, (factor.levels or ())[indicated[contrast][k]]))
             elif contrast is not None or factor.width > 1:
-                words.append(contrast.suffixes[k] if contrast else f"[{k + 1}]")
+                words.append(contrast.suffixes[k] if contrast else f"[{k}]")
             elif units[i].size == 1:
                 counted = (i, None)
         level = " × ".join(words) or None
@@ -114,7 +114,7 @@ def _term_lines(spec: Spec, group: TermRatios, increments: Increments, labels: D
         i, contrast = term.parts[0][0]
         if contrast is not None and contrast.reference is not None:
             base = labels.level(spec.factors[i].label, (spec.factors[i].levels or ())[contrast.reference])
-            lines.insert(contrast.reference, Line(heading, base, tested=term, counted=(i, contrast.reference)))
+            lines.insert(0, Line(heading, base, tested=term, counted=(i, contrast.reference)))
     return lines
 
 
@@ -125,7 +125,7 @@ def _variable_lines(spec: Spec, group: VariableRatios, increments: Increments, l
     def words(change: Change) -> str:
         if change.between is not None:
             return " vs ".join(labels.level(factor.label, value) for value in reversed(change.between))
-        transformed = factor.label if factor.label != group.name else ""
+        transformed = labels.factor(factor) if factor.label != group.name else ""
         return ", ".join(filter(None, [transformed, _unit_words(increments.units.get(own[0], Unit()))]))
 
     if not group.points[0]:
@@ -166,7 +166,7 @@ def risk_ratio_lines(found: RiskRatios, outcomes: Sequence[Any], labels: Display
     lines = []
     for stratum, compared in found.parts:
         name = compared if isinstance(compared, str) else compared.term
-        heading = _qualified(labels.variable(name), labels.setting(stratum))
+        heading = _qualified(labels.term(name), labels.setting(stratum))
         if isinstance(compared, str):
             lines.append(Line(heading, ratio=Ratio({}, {})))
         else:

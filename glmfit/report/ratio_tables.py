@@ -6,11 +6,9 @@ from typing import Any
 from glmfit.errors import listing
 from glmfit.estimands.increments import Increments, strata_of
 from glmfit.estimands.interval_method import choose_method
-from glmfit.estimands.level_counts import counts_events
 from glmfit.estimands.ratios import ratios
 from glmfit.estimands.risk_ratios import risk_ratios
 from glmfit.estimands.variables import names_of
-from glmfit.formula.spec import Spec
 from glmfit.inference.model import Model
 from glmfit.report import numbers
 from glmfit.report.cautions import cautions
@@ -23,22 +21,21 @@ from glmfit.report.notes import (
     method_notes,
     no_interaction,
     rows_left_out,
+    subject,
 )
 from glmfit.report.ratio_lines import ratio_lines, risk_ratio_lines
 from glmfit.report.sheet import Sheet
 from glmfit.report.table import Table
 
 
-def counts_header(spec: Spec) -> str:
-    return "events/N" if counts_events(spec) else "N"
-
-
-def about(sheet: Sheet, model: Model, *notes: str, on_new_rows: bool = False) -> Sheet:
+def about(
+    sheet: Sheet, model: Model, *notes: str, on_new_rows: bool = False, words: DisplayNames | None = None
+) -> Sheet:
     """The sheet with what a reader must know of the model behind it."""
-    if model.spec.sampling.is_weighted and counts_header(model.spec) in sheet.header:
+    if model.spec.sampling.is_weighted and sheet.chart is not None and sheet.chart.counts:
         notes = ("Counts are unweighted.", *notes)
-    lead = (model.wording.subject, *rows_left_out(model))
-    return replace(sheet, lead=lead, cautions=cautions(model, on_new_rows), notes=(*sheet.notes, *notes))
+    lead = (subject(model, words or DisplayNames()), *rows_left_out(model, words))
+    return replace(sheet, lead=lead, cautions=cautions(model, on_new_rows, words), notes=(*sheet.notes, *notes))
 
 
 def require_ratio(model: Model) -> str:
@@ -71,11 +68,13 @@ def ratio_table(
     def layout() -> Sheet:
         grouped = Grouped(words)
         grouped.add("", model, found, method)
-        sheet = grouped.sheet(f"{name.capitalize()}s", name, level, digits, counts_header(model.spec))
+        sheet = grouped.sheet(f"{name.capitalize()}s", name, level, digits, counts=True)
         shown = {*names, *strata}
         others = [words.variable(other) for other in model.spec.variables if other not in shown]
         adjusted = [f"Adjusted for {listing(others, 20, quote=False)}."] if names and others else []
-        return about(sheet, model, *adjusted, *method_notes(model, interval_words(model, method), named=True))
+        return about(
+            sheet, model, *adjusted, *method_notes(model, interval_words(model, method), named=True), words=words
+        )
 
     return Table(found.estimates, layout)
 
@@ -102,6 +101,7 @@ def risk_ratio_table(
             *limit_notes(model),
             *method_notes(model, "Delta-method intervals on the log scale", named=True),
             on_new_rows=new is not None,
+            words=words,
         )
 
     return Table(found.estimates, layout)

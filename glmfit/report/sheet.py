@@ -1,12 +1,12 @@
 """Sheet: a table's text, ready for any format."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Literal
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
-#: A variable's name, one of its levels, a statistic below the estimates, or an ordinary row.
-Style = Literal["heading", "level", "footer", ""]
+#: A variable's name, one of its levels, the errors of the row above, a statistic below the estimates, or any other row.
+Style = Literal["heading", "level", "error", "footer", ""]
 #: An estimate and its limits.
 PointEstimate = tuple[float, float, float]
 
@@ -24,6 +24,22 @@ class Chart:
     #: Where to draw the line of no effect.
     null: float | None = None
     decimals: int | None = None
+    #: The sheet's columns of counts, which are drawn beside the labels.
+    counts: tuple[int, ...] = ()
+    #: For each series, the rows whose numbers carry a dagger.
+    marked: Mapping[str, Collection[int]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class EffectsOf:
+    """What a table of marginal effects keeps of its model, so that it can be set beside others."""
+
+    model: str
+    outcome: str
+    #: The outcome's value that is the event, or None.
+    event: Any
+    nobs: int
+    labels: Mapping[Any, str]
 
 
 @dataclass(frozen=True)
@@ -42,6 +58,9 @@ class Sheet:
     #: Names over runs of columns: (name, first column, the column after the last).
     spanners: tuple[tuple[str, int, int], ...] = ()
     chart: Chart | None = None
+    #: The formula with which the title ends on the screen. Exports leave it out.
+    formula: str = ""
+    effects_of: EffectsOf | None = None
 
     def styled_rows(self) -> list[tuple[Style, bool, list[str]]]:
         """Each row's style, whether a rule goes above it, and its cells."""

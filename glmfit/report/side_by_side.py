@@ -20,13 +20,15 @@ from glmfit.formula.spec import Spec
 from glmfit.formula.terms import cells
 from glmfit.inference import statistics
 from glmfit.inference.model import Model
+from glmfit.inference.r_squared import r_squared
 from glmfit.report import numbers
 from glmfit.report.cautions import cautions, overdispersion
+from glmfit.report.coefficient_labels import in_words
 from glmfit.report.grouped import Grouped
 from glmfit.report.labels import DisplayNames
-from glmfit.report.notes import interval_words, method_notes
+from glmfit.report.notes import interval_words, method_notes, subject
 from glmfit.report.ratio_lines import Line, RatioLines, ratio_lines
-from glmfit.report.ratio_tables import about, counts_header, require_ratio
+from glmfit.report.ratio_tables import about, require_ratio
 from glmfit.report.sheet import Sheet
 from glmfit.report.table import Table
 
@@ -83,10 +85,10 @@ def comparison(
         filled = [(label, texts) for label, texts in footer.items() if any(texts.values())]
         sheet = grouped.sheet(f"{name.capitalize()}s", name, level, digits, footer=filled)
         methods = [f"{', '.join(titles)}: {text}" if len(described) > 1 else text for text, titles in described.items()]
-        subjects = dict.fromkeys(model.wording.subject for model in models.values())
-        lead = tuple(subjects) if len(subjects) == 1 else tuple(f"{t}: {m.wording.subject}" for t, m in models.items())
-        warned = [f"{title}: {caution}" for title, model in models.items() for caution in cautions(model)]
-        warned = [*_differences(models), *_unlike_likelihoods(models), *warned]
+        subjects = dict.fromkeys(subject(model, words) for model in models.values())
+        lead = tuple(subjects) if len(subjects) == 1 else tuple(f"{t}: {subject(m, words)}" for t, m in models.items())
+        warned = [f"{title}: {caution}" for title, model in models.items() for caution in cautions(model, words=words)]
+        warned = [*different_samples(models), *unlike_likelihoods(models), *warned]
         return replace(sheet, lead=lead, cautions=tuple(warned), notes=(*sheet.notes, *methods))
 
     return Table(_stacked(parts), layout)
@@ -121,10 +123,11 @@ def _statistics(model: Model) -> dict[str, str]:
         "AIC": statistics.information_criterion(model, 2),
         "BIC": statistics.information_criterion(model, np.log(model.sample.nobs)),
     }
-    return {"N": f"{model.sample.nobs:,}"} | {k: numbers.estimate(v, 1) for k, v in values.items()}
+    shares = {name: numbers.fixed(share, 3) for name, share in zip(("R²", "Adjusted R²"), r_squared(model))}
+    return {"N": f"{model.sample.nobs:,}"} | shares | {k: numbers.fixed(v, 1) for k, v in values.items()}
 
 
-def _differences(models: Mapping[str, Model]) -> list[str]:
+def different_samples(models: Mapping[str, Model]) -> list[str]:
     """A caution where the models did not see the same outcomes in the same rows."""
     (title, first), *others = models.items()
     unlike = [name for name, model in others if not _same_sample(first, model)]
@@ -146,7 +149,7 @@ def _likelihood_kind(model: Model) -> str:
     return "a density" if model.family is not None and model.family.estimates_dispersion else "a probability"
 
 
-def _unlike_likelihoods(models: Mapping[str, Model]) -> list[str]:
+def unlike_likelihoods(models: Mapping[str, Model]) -> list[str]:
     """A caution where the likelihoods are on different scales, even for the same rows."""
     kinds: dict[str, list[str]] = {}
     for title, model in models.items():
@@ -221,9 +224,9 @@ def crude_table(
                 for model in models
             )
             notes += [sign + text for text in dict.fromkeys(texts)]
-        sheet = grouped.sheet(f"Crude and adjusted {name}s", name, level, digits, counts_header(adjusted.spec))
-        sheet = about(sheet, adjusted, *notes)
-        return replace(sheet, cautions=(*_adjusted_cautions(adjusted), *_crude_cautions(crude, words)))
+        sheet = grouped.sheet(f"Crude and adjusted {name}s", name, level, digits, counts=True)
+        sheet = about(sheet, adjusted, *notes, words=words)
+        return replace(sheet, cautions=(*_adjusted_cautions(adjusted, words), *_crude_cautions(crude, words)))
 
     return Table(_stacked(parts), layout)
 
@@ -232,17 +235,18 @@ def _is_fallback(model: Model, caution: str) -> bool:
     return model.is_firth and bool(model.separation) and caution.startswith(str(model.separation))
 
 
-def _adjusted_cautions(model: Model) -> list[str]:
+def _adjusted_cautions(model: Model, words: DisplayNames) -> list[str]:
     """Worded so that none is taken to be about the crude ratios."""
     fallback = f"{model.separation} The adjusted ratios use Firth's penalised likelihood."
-    return [f"Adjusted: {fallback if _is_fallback(model, text) else text}" for text in cautions(model)]
+    own = (fallback if _is_fallback(model, text) else text for text in model.wording.cautions)
+    return [f"Adjusted: {in_words(text, model, words)}" for text in (*own, *overdispersion(model))]
 
 
 def _crude_cautions(crude: Sequence[Model], words: DisplayNames) -> list[str]:
     """Each once, with the crude models that it is true of. The fallback to Firth's method has its dagger instead."""
     found: dict[str, list[str]] = {}
     for model in crude:
-        own = [text for text in model.wording.cautions if not _is_fallback(model, text)]
+        own = [in_words(text, model, words) for text in model.wording.cautions if not _is_fallback(model, text)]
         if overdispersion(model):
             own.append("Overdispersion makes the intervals too narrow.")
         for text in own:

@@ -11,12 +11,20 @@ from glmfit.estimands.reference_grid import baselines
 from glmfit.families import NegativeBinomial
 from glmfit.inference import statistics
 from glmfit.inference.model import Model
+from glmfit.inference.r_squared import r_squared
 from glmfit.report import numbers
 from glmfit.report.cautions import cautions
-from glmfit.report.coefficient_labels import baseline_name, baseline_notes, coefficient_labels
+from glmfit.report.coefficient_labels import (
+    baseline_name,
+    baseline_notes,
+    basis_columns,
+    basis_notes,
+    coefficient_labels,
+)
 from glmfit.report.conditions import coefficient_conditions
 from glmfit.report.labels import DisplayNames
-from glmfit.report.notes import NO_INTERVALS, interval_words, rows_left_out
+from glmfit.report.notes import NO_INTERVALS, interval_words, rows_left_out, subject
+from glmfit.report.rounding import Rounding, around
 from glmfit.report.sheet import Chart, Sheet, Style
 from glmfit.report.table import Table
 
@@ -24,15 +32,16 @@ from glmfit.report.table import Table
 _FEW_DF = 50
 
 
-def summary(model: Model, level: float, ci: str | None, digits: int | None = None) -> Table:
+def summary(model: Model, level: float, ci: str | None, labels: Any = None, digits: int | None = None) -> Table:
     numbers.check_digits(digits)
+    words = DisplayNames.read(labels, [model.spec])
     method = choose_method(model, ci)
     found = coefficient_estimates(model, level, method)
     frame = found.frame
 
     def layout() -> Sheet:
         spec, interval = model.spec, numbers.interval_name(level)
-        rows, styles, points = _rows(model, frame, digits)
+        rows, styles, points = _rows(model, frame, words, digits)
         has_df = "df" in frame and frame["df"].min() < _FEW_DF
         if has_df:
             each = iter(frame["df"])
@@ -40,7 +49,7 @@ def summary(model: Model, level: float, ci: str | None, digits: int | None = Non
                 row.insert(3, "" if style == "heading" else numbers.degrees(next(each)))
         bases = list(dict.fromkeys(baselines(spec).values()))
         held = coefficient_conditions(
-            model, [t for t in spec.terms if t.factors and t not in bases and model.wording.ratio]
+            model, [t for t in spec.terms if t.factors and t not in bases and model.wording.ratio], words
         )
         errors = (
             NO_INTERVALS
@@ -53,43 +62,55 @@ def summary(model: Model, level: float, ci: str | None, digits: int | None = Non
             f"{model.wording.title}{' (Firth)' if model.is_firth else ''}: {spec.formula}",
             ["", "coef", "SE", *(["df"] if has_df else []), *filter(None, [model.wording.ratio]), interval, "p"],
             rows,
-            lead=(model.wording.subject, *rows_left_out(model), *model.wording.facts),
-            cautions=cautions(model),
-            notes=(*baseline_notes(model, bases), *held, f"{fitted_by}. {errors}", *_fit_statistics(model)),
+            lead=(subject(model, words), *rows_left_out(model, words), *model.wording.facts),
+            cautions=cautions(model, words=words),
+            notes=(
+                *baseline_notes(model, bases, words),
+                *basis_notes(model),
+                *held,
+                f"{fitted_by}. {errors}",
+                *_fit_statistics(model),
+            ),
             styles=tuple(styles),
             chart=Chart(f"{axis} ({interval})", {"": points}, is_ratio, float(is_ratio), digits),
+            formula=spec.formula,
         )
 
     return Table(found, layout)
 
 
-def _rows(model: Model, frame: pd.DataFrame, digits: int | None) -> tuple[list[list[str]], list[Style], dict[int, Any]]:
+def _rows(
+    model: Model, frame: pd.DataFrame, words: DisplayNames, digits: int | None
+) -> tuple[list[list[str]], list[Style], dict[int, Any]]:
     """A row for each coefficient, under its class where each has its own."""
     spec, index, is_ratio = model.spec, model.coefficients.index, model.wording.ratio is not None
     limits = frame[["estimate", "conf_low", "conf_high"]].to_numpy()
     with np.errstate(over="ignore"):
-        shown = (np.exp(limits) if is_ratio else limits).tolist()
+        shown = list(map(tuple, (np.exp(limits) if is_ratio else limits).tolist()))
+    is_intercept, is_basis = index.columns < spec.has_intercept, np.isin(index.columns, basis_columns(spec))
+    has_point = ~(is_intercept | is_basis) if is_ratio else np.ones(len(shown), bool)
+    rounding = Rounding.of((shown[j] for j in np.flatnonzero(has_point)), is_ratio, digits)
+    sizes = list(map(around, frame["estimate"], frame["std_error"])) if is_ratio else shown
+    coefficients = Rounding.of(sizes, False, digits)
     rows: list[list[str]] = []
     styles: list[Style] = []
     points = {}
-    labels, bases = coefficient_labels(model, DisplayNames()), baselines(spec) if is_ratio else {}
+    labels, bases = coefficient_labels(model, words), baselines(spec) if is_ratio else {}
     for j, (label, error, p_value) in enumerate(zip(labels, frame["std_error"], frame["p_value"])):
         if index.outcomes is not None and (not j or index.outcomes[j] != index.outcomes[j - 1]):
-            base = spec.outcome.classes[0] if model.predictor.has_reference else "the rest"
-            rows.append([f"{index.outcomes[j]} vs {base}"] + [""] * (5 if is_ratio else 4))
+            name = spec.outcome.name
+            base = words.level(name, spec.outcome.classes[0]) if model.predictor.has_reference else "the rest"
+            rows.append([f"{words.level(name, index.outcomes[j])} vs {base}"] + [""] * (5 if is_ratio else 4))
             styles.append("heading")
-        value, interval = numbers.with_limits(shown[j][0], shown[j][1], shown[j][2], is_ratio, digits)
-        # Rounded as for its interval, which is about four standard errors wide.
-        coefficient = numbers.estimate(limits[j, 0], digits, 4 * error) or "n/a"
-        tests = [interval, numbers.p_value(p_value)]
+        value, interval = rounding.with_limits(shown[j]) if has_point[j] else ("", "")
+        tests = [interval, "" if is_ratio and is_intercept[j] else numbers.p_value(p_value)]
         if is_ratio:
             tests.insert(0, value)
-        if is_ratio and index.columns[j] < spec.has_intercept:
-            tests = [""] * len(tests)
-        else:
-            points[len(rows)] = tuple(shown[j])
+        if has_point[j]:
+            points[len(rows)] = shown[j]
         mark = f" ({baseline_name(model.wording)})" if index.columns[j] in bases else ""
-        rows.append([label + mark, coefficient, numbers.estimate(error, digits), *tests])
+        coefficient = coefficients.write(limits[j, 0], sizes[j]) or "n/a"
+        rows.append([label + mark, coefficient, coefficients.write(error, sizes[j]), *tests])
         styles.append("" if index.outcomes is None else "level")
     return rows, styles, points
 
@@ -113,5 +134,7 @@ def _fit_statistics(model: Model) -> list[str]:
         for name, v in zip(("McFadden", "Nagelkerke", "Tjur"), statistics.pseudo_r2(model).values())
         if not np.isnan(v)
     ]
-    lines = [", ".join(parts), f"Pseudo-R2: {', '.join(shares)}" if shares else ""]
+    lines = [", ".join(parts), f"Pseudo-R²: {', '.join(shares)}" if shares else ""]
+    explained = zip(("R²", "adjusted R²"), r_squared(model))
+    lines.append(", ".join(f"{name} {numbers.fixed(share, 3)}" for name, share in explained if not np.isnan(share)))
     return [f"{line[0].upper()}{line[1:]}." for line in lines if line]

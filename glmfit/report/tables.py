@@ -20,18 +20,20 @@ from glmfit.hypotheses.distributions import TESTS
 from glmfit.inference.model import Model
 from glmfit.report import numbers
 from glmfit.report.cautions import cautions
-from glmfit.report.coefficient_labels import coefficient_labels
+from glmfit.report.coefficient_labels import coefficient_labels, in_words
 from glmfit.report.labels import DisplayNames
 from glmfit.report.notes import (
     inestimable_notes,
     interval_words,
     limit_notes,
     method_notes,
+    model_name,
     no_interaction,
     predicted_name,
 )
 from glmfit.report.plots.curves import curves
-from glmfit.report.sheet import Chart, Sheet, from_columns
+from glmfit.report.rounding import Rounding
+from glmfit.report.sheet import Chart, EffectsOf, Sheet, from_columns
 from glmfit.report.table import Table
 
 # A longer table of predictions shows only its ends on the screen.
@@ -47,17 +49,16 @@ def estimate_sheet(
     terms: Sequence[str] | None = None,
     digits: int | None = None,
     cautions: Sequence[str] = (),
+    words: DisplayNames | None = None,
 ) -> Sheet:
-    """A row for each of the frame's. `terms` replaces its term column."""
-    keys = key_columns(frame)
-    columns = [
-        ("" if key == "term" else key, list(terms if key == "term" and terms else map(_key, frame[key])))
-        for key in keys
-    ]
+    """A row for each of the frame's. `terms` replaces its term column, and `words` names the other keys."""
+    keys, names = key_columns(frame), words or DisplayNames()
+    columns = [("" if key == "term" else names.variable(key), _keys(frame, key, terms, names)) for key in keys]
     points = list(map(tuple, frame[["estimate", "conf_low", "conf_high"]].to_numpy().tolist()))
-    written = [numbers.with_limits(value, low, high, False, digits) for value, low, high in points]
+    rounding = Rounding.of(points, False, digits)
+    written = list(map(rounding.with_limits, points))
     columns.append((name, [value for value, _ in written]))
-    columns.append(("SE", [numbers.estimate(error, digits) for error in frame["std_error"]]))
+    columns.append(("SE", list(map(rounding.write, frame["std_error"], points))))
     columns.append((numbers.interval_name(level), [interval for _, interval in written]))
     has_tests = bool(frame["p_value"].notna().any())
     if has_tests:
@@ -67,8 +68,12 @@ def estimate_sheet(
     return Sheet(title, *from_columns(columns), len(keys), (), tuple(cautions), tuple(notes), chart=chart)
 
 
-def _key(value: Any) -> str:
-    return f"{value:.10g}" if isinstance(value, float) else str(value)
+def _keys(frame: pd.DataFrame, key: str, terms: Sequence[str] | None, words: DisplayNames) -> list[str]:
+    if key == "term" and terms:
+        return list(terms)
+    if key == "contrast" and "term" in frame:
+        return [words.contrast(term, str(text)) for term, text in zip(frame["term"], frame[key])]
+    return [words.level(key, value) for value in frame[key]]
 
 
 def coefficients(model: Model, level: float, ci: str | None, labels: Any, digits: int | None) -> Table:
@@ -77,10 +82,15 @@ def coefficients(model: Model, level: float, ci: str | None, labels: Any, digits
     found = coefficient_estimates(model, level, method)
     frame = found.frame
     notes = method_notes(model, interval_words(model, method))
-    terms = coefficient_labels(model, DisplayNames.read(labels, [model.spec]))
-    return Table(
-        found, lambda: estimate_sheet(frame, "Coefficients", "coef", level, notes, terms, digits, cautions(model))
-    )
+    words = DisplayNames.read(labels, [model.spec])
+
+    def layout() -> Sheet:
+        terms, warned = coefficient_labels(model, words), cautions(model, words=words)
+        return estimate_sheet(
+            frame, "Coefficients", "coef", level, notes, terms, digits, warned, words.by_class(model.spec)
+        )
+
+    return Table(found, layout)
 
 
 def _where(at: Any) -> str:
@@ -111,17 +121,27 @@ def marginal_effects(
     found, remarks = effects_with_notes(model, variables, at, by, new, level, variables is not None)
     frame = found.frame
     notes = (*remarks, f"{_where(at)}.", *limit_notes(model), *method_notes(model, "Delta-method intervals"))
-    subject = predicted_name(model)
+    subject = predicted_name(model, words)
     title = f"Marginal effects on the {subject[0].lower()}{subject[1:]}"
-    terms = list(map(words.variable, frame["term"]))
-    warned = cautions(model, new is not None)
-    return Table(found, partial(estimate_sheet, frame, title, "effect", level, notes, terms, digits, warned))
+    terms, outcome = list(map(words.term, frame["term"])), model.spec.outcome
+    warned, event = cautions(model, new is not None, words), outcome.classes[1] if outcome.kind == "event" else None
+    source = EffectsOf(model_name(model), outcome.name, event, model.sample.nobs, words.given)
+
+    def layout() -> Sheet:
+        sheet = estimate_sheet(frame, title, "effect", level, notes, terms, digits, warned, words.by_class(model.spec))
+        return replace(sheet, effects_of=source)
+
+    return Table(found, layout)
 
 
-def predictions(model: Model, new: Any, at: Any, by: Any, level: float) -> Table:
+def predictions(
+    model: Model, new: Any, at: Any, by: Any, level: float, labels: Any = None, digits: int | None = None
+) -> Table:
+    numbers.check_digits(digits)
+    words = DisplayNames.read(labels, [model.spec], describe.listed(by)).by_class(model.spec)
     intervals = f"Delta-method intervals on the {model.predictor.interval_link.name} scale"
     notes = (*limit_notes(model), *method_notes(model, intervals))
-    title, draw, warned = predicted_name(model), None, cautions(model, new is not None)
+    title, draw, warned = predicted_name(model, words), None, cautions(model, new is not None, words)
     if at is None and by is None:
         found = row_predictions(model, new, level)
         frame = found.frame
@@ -134,8 +154,17 @@ def predictions(model: Model, new: Any, at: Any, by: Any, level: float) -> Table
         if keys := [column for column in key_columns(frame) if column != "outcome"]:
             x = max(keys, key=lambda key: frame[key].nunique())
             groups = [key for key in key_columns(frame) if key != x and frame[key].nunique() > 1]
-            draw = partial(curves, frame, x, groups, title, warned)
-    layout = partial(estimate_sheet, title=title, name="prediction", level=level, notes=notes, cautions=warned)
+            draw = partial(curves, frame, x, groups, title, warned, words=words)
+    layout = partial(
+        estimate_sheet,
+        title=title,
+        name="prediction",
+        level=level,
+        notes=notes,
+        digits=digits,
+        cautions=warned,
+        words=words,
+    )
     preview = partial(_ends, frame, layout) if len(frame) > _MOST_SHOWN else None
     return Table(found, partial(layout, frame), preview=preview, draw=draw)
 
@@ -146,15 +175,30 @@ def _ends(frame: pd.DataFrame, layout: Any) -> Sheet:
     return replace(sheet, rows=rows, notes=(f"{len(frame):,} rows; to_frame() has them all.", *sheet.notes))
 
 
-def tests(model: Model, frame: pd.DataFrame, title: str, notes: Sequence[str] = ()) -> Table:
+def tests(
+    model: Model,
+    frame: pd.DataFrame,
+    title: str,
+    notes: Sequence[str] = (),
+    labels: Any = None,
+    digits: int | None = None,
+) -> Table:
+    numbers.check_digits(digits)
+    words = DisplayNames.read(labels, [model.spec]).by_class(model.spec)
+
     def layout() -> Sheet:
         is_f, is_hotelling = "df_resid" in frame, model.covariance.satterthwaite is not None
         degrees = [f"F tests on {df:,g} residual degrees of freedom." for df in frame.get("df_resid", [])[:1]]
+        named = {term.name: words.crossing(model.spec, term.factors) for term in model.spec.terms}
+        terms = [named.get(name) or in_words(words.variable(name), model, words) for name in frame.get("term", ())]
         keys = [
-            ("" if key == "term" else key, list(map(str, frame[key]))) for key in ("outcome", "term") if key in frame
+            ("" if key == "term" else key, _keys(frame, key, terms, words))
+            for key in ("outcome", "term")
+            if key in frame
         ]
+        decimals = 2 if digits is None else digits
         columns = [
-            ("F" if is_f else "chi2", [numbers.estimate(value) or "n/a" for value in frame["statistic"]]),
+            ("F" if is_f else "chi2", [numbers.fixed(value, decimals) or "n/a" for value in frame["statistic"]]),
             ("df", list(map(str, frame["df"]))),
             ("p", list(map(numbers.p_value, frame["p_value"]))),
         ]
@@ -163,7 +207,9 @@ def tests(model: Model, frame: pd.DataFrame, title: str, notes: Sequence[str] = 
             degrees = ["Approximate Hotelling tests, on CR2 errors."]
             if (frame["statistic"].isna() & (frame["df"] > 0)).any():
                 degrees.append("n/a: the clusters are too few to test so many coefficients together.")
-        return Sheet(title, *from_columns(keys + columns), len(keys), (), cautions(model), (*notes, *degrees))
+        return Sheet(
+            title, *from_columns(keys + columns), len(keys), (), cautions(model, words=words), (*notes, *degrees)
+        )
 
     return Table(frame, layout)
 
@@ -172,8 +218,10 @@ def _test_name(model: Model, test: str) -> str:
     return ("penalised " if model.is_firth and test != "wald" else "") + TESTS[test]
 
 
-def wald_test(model: Model, hypothesis: Any) -> Table:
-    return tests(model, wald.wald_test(model, hypothesis), "Wald test", [f"{model.covariance.description}."])
+def wald_test(model: Model, hypothesis: Any, labels: Any = None, digits: int | None = None) -> Table:
+    return tests(
+        model, wald.wald_test(model, hypothesis), "Wald test", [f"{model.covariance.description}."], labels, digits
+    )
 
 
 def _unrobust(model: Model, test: str) -> list[str]:
@@ -181,12 +229,14 @@ def _unrobust(model: Model, test: str) -> list[str]:
     return ["This does not use the robust errors; a Wald test does."] if ignores_errors else []
 
 
-def anova(model: Model, test: str | None) -> Table:
+def anova(model: Model, test: str | None, labels: Any = None, digits: int | None = None) -> Table:
     test = default_test(model) if test is None else test
-    return tests(model, type_two(model, test), f"Type II {_test_name(model, test)} tests", _unrobust(model, test))
+    return tests(
+        model, type_two(model, test), f"Type II {_test_name(model, test)} tests", _unrobust(model, test), labels, digits
+    )
 
 
-def nested_test(small: Model, big: Model, test: str) -> Table:
+def nested_test(small: Model, big: Model, test: str, labels: Any = None, digits: int | None = None) -> Table:
     name, frame, notes = _test_name(big, test), nesting.nested_test(small, big, test), _unrobust(big, test)
     if nesting.is_on_boundary(small, big):
         df = frame["df"].item()
@@ -194,9 +244,11 @@ def nested_test(small: Model, big: Model, test: str) -> Table:
             f"The Poisson model is the edge at which θ is infinite, so p is from an equal mixture of chi2 on {df - 1} "
             f"and {df} degrees of freedom."
         )
-    return tests(big, frame, f"{name[0].upper()}{name[1:]} test of the added terms", notes)
+    return tests(big, frame, f"{name[0].upper()}{name[1:]} test of the added terms", notes, labels, digits)
 
 
-def proportional_odds_test(model: Model) -> Table:
+def proportional_odds_test(model: Model, labels: Any = None, digits: int | None = None) -> Table:
     notes = ["A small p-value says that the term's effect differs between the cut points."]
-    return tests(model, parallel_lines.proportional_odds_test(model), "Score tests of proportional odds", notes)
+    return tests(
+        model, parallel_lines.proportional_odds_test(model), "Score tests of proportional odds", notes, labels, digits
+    )

@@ -4,6 +4,7 @@ import ast
 
 import numpy as np
 
+from glmfit.estimands.level_counts import exposure_key
 from glmfit.formula.columns import Numbers
 from glmfit.formula.expression import Expression
 from glmfit.formula.factor import Factor
@@ -102,8 +103,9 @@ def check_coherent(model: Model) -> None:
     )
     require(all(j < len(coefficients) for key, _ in results.profile_limits for j, _ in key), "a profile is wrong")
     for factor in spec.factors:
-        counts = results.level_counts.get(factor.name)
-        require(counts is None or len(counts) == len(factor.levels or (0, 1)), f"the counts of {factor.name} are wrong")
+        for counts in map(results.level_counts.get, (factor.name, exposure_key(factor))):
+            is_whole = counts is None or len(counts) == len(factor.levels or (0, 1))
+            require(is_whole, f"the counts of {factor.name} are wrong")
     apart = len(predictor.linear_names) if model.kind.fits_classes_apart else 1
     for tests in results.term_tests.values():
         require(all(len(values) == apart for values in tests.values()), "the tests of terms are wrong")

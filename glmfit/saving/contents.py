@@ -11,7 +11,7 @@ from glmfit.diagnostics.dispersion import dispersion
 from glmfit.estimands.coefficients import coefficient_estimates
 from glmfit.estimands.increments import Increments
 from glmfit.estimands.interval_method import choose_method
-from glmfit.estimands.level_counts import level_counts
+from glmfit.estimands.level_counts import level_counts, level_exposures
 from glmfit.estimands.limits import saveable_faces
 from glmfit.estimands.ratios import ratios
 from glmfit.hypotheses.anova import anova, term_p_values
@@ -50,6 +50,7 @@ def for_saving(model: Model) -> Model:
     for term in model.spec.terms:
         if len(term.factors) == 1:
             level_counts(model, term.factors[0])
+            level_exposures(model, term.factors[0])
     if model.can(Ability.LIKELIHOOD) and not model.estimation.no_inference:
         tests = {method.joint_test(model), *term_tests} - {"wald"}
         for test in sorted(tests) if any(len(term.columns) > 1 for term in model.spec.terms) else ():

@@ -81,7 +81,7 @@ def test_word_holds_the_same_cells(table, tmp_path):
     docx = pytest.importorskip("docx")
     table.to_docx(tmp_path / "t.docx")
     (written,) = docx.Document(str(tmp_path / "t.docx")).tables
-    assert [cell.text for cell in written.rows[0].cells] == ["", "events/N", "odds ratio", "95% CI", "p"]
+    assert [cell.text for cell in written.rows[0].cells] == ["", "events/N (%)", "odds ratio", "95% CI", "p"]
     assert {*LEVELS[:6], "bell  ring"} <= {row.cells[0].text for row in written.rows}
 
 

@@ -132,3 +132,20 @@ def test_the_remedy_for_a_residual_plot_works(data):
 def test_the_boundary_of_a_penalised_fit(data, formula, family, classes):
     ax = glmfit.elastic_net(f"{formula} ~ x + z", data, family, alpha=0.001).plot_boundary()
     assert (ax.get_xlabel(), ax.get_ylabel(), len(ax.get_legend().get_texts())) == ("x", "z", classes)
+
+
+def test_a_forest_has_the_counts_cautions_and_marks_of_its_table(endometrial):
+    with pytest.warns(glmfit.SeparationWarning):
+        ax = glmfit.crude_and_adjusted("HG ~ NV + PI", endometrial).plot()
+    ax.figure.draw_without_rendering()
+    texts = {" ".join(text.get_text().split()): text.get_window_extent() for text in ax.texts}
+    assert sum("† (" in text for text in texts) == 3
+    assert any("separation" in text and "† Firth" in text for text in texts)
+    counts = texts["13/13 (100.0)"]
+    assert max(label.get_window_extent().x1 for label in ax.get_yticklabels()) < counts.x0 < counts.x1 < ax.bbox.x0
+
+
+def test_legends_lie_outside_the_data(fit):
+    for ax in (fit.plot_effect("x", by="g"), fit.plot_profile("x")):
+        ax.figure.draw_without_rendering()
+        assert not ax.get_legend().get_window_extent().overlaps(ax.bbox)

@@ -17,9 +17,9 @@ def line(table, start):
 
 def test_levels_have_counts_and_a_reference(birthwt):
     table = glmfit.logit(FORMULA, birthwt).odds_ratios()
-    assert line(table, "black") == ["black", "11/26", "1", "reference"]
-    assert line(table, "white")[:2] == ["white", "23/96"]
-    assert line(table, "1")[:2] == ["1", "7/12"]
+    assert line(table, "black") == ["black", "11/26 (42.3)", "1.000", "reference"]
+    assert line(table, "white")[:2] == ["white", "23/96 (24.0)"]
+    assert line(table, "1")[:2] == ["1", "7/12 (58.3)"]
     assert list(table.to_frame()) == ["term", "estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"]
     assert len(table.to_frame()) == 7
 
@@ -44,16 +44,19 @@ def test_labels_and_digits(birthwt):
     labels = {"race": "Race", ("race", "black"): "Black", ("ht", 1): "present", "elsewhere": "Unused"}
     table = glmfit.logit(FORMULA, birthwt).odds_ratios(labels=labels, digits=3)
     assert line(table, "Race") == ["Race", "0.024"]
-    assert line(table, "Black")[1] == "11/26"
+    assert line(table, "Black")[1] == "11/26 (42.3)"
     assert re.fullmatch(r"\d\.\d{3} to \d+\.\d{3}", line(table, "present")[3])
     assert "race[T.white]" in set(table.to_frame()["term"])
 
 
 def test_counts_honour_frequencies_and_trials():
     titanic = dataset("titanic")
-    assert line(glmfit.logit("Survived ~ Sex", titanic, freq_weights="Freq").odds_ratios(), "Female")[1] == "344/470"
+    assert (
+        line(glmfit.logit("Survived ~ Sex", titanic, freq_weights="Freq").odds_ratios(), "Female")[1]
+        == "344/470 (73.2)"
+    )
     wide = titanic.pivot_table("Freq", ["Sex", "Class"], "Survived", "sum").reset_index()
-    assert line(glmfit.logit("cbind(Yes, No) ~ Sex", wide).odds_ratios(), "Female")[1] == "344/470"
+    assert line(glmfit.logit("cbind(Yes, No) ~ Sex", wide).odds_ratios(), "Female")[1] == "344/470 (73.2)"
 
 
 def test_the_table_says_where_a_ratio_holds(birthwt):

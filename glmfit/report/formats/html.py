@@ -2,6 +2,7 @@
 
 from html import escape
 
+from glmfit.report.for_paper import for_paper, with_room_for_stars
 from glmfit.report.sheet import Sheet, printable
 
 _RULE, _FAINT = "solid currentColor", "1px solid rgba(128,128,128,.45)"
@@ -21,6 +22,12 @@ def _paragraphs(lines: tuple[str, ...], style: str) -> str:
 
 
 def to_html(sheet: Sheet) -> str:
+    return on_screen(for_paper(sheet))
+
+
+def on_screen(sheet: Sheet) -> str:
+    sheet = with_room_for_stars(sheet)
+
     def row(cells: list[str], tag: str, style: str, first: str = "") -> str:
         written = []
         for j, cell in enumerate(cells):

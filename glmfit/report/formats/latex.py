@@ -1,9 +1,9 @@
 """A LaTeX table that needs only the booktabs package."""
 
 import math
-import re
 from dataclasses import dataclass
 
+from glmfit.report.for_paper import for_paper
 from glmfit.report.formats.latex_text import STAND_IN, STAND_IN_MACRO, escape, needs_stand_in
 from glmfit.report.sheet import Sheet
 
@@ -11,6 +11,8 @@ from glmfit.report.sheet import Sheet
 _LEAST_LABEL, _INDENT = 11, 1
 # The width of a stand-in such as [U+4E2D], in ems.
 _STAND_IN_WIDTH = 4
+# The room for three stars, in ems.
+_STARS_WIDTH = 1.3
 # LaTeX holds only so many floats that wait for a page.
 _MOST_WAITING = 10
 # Bold type is about this much wider. Wrapped text loses about as much at the ends of its lines.
@@ -37,9 +39,14 @@ _SMALL = _Size(r"\footnotesize\setlength{\tabcolsep}{4pt}", 38.5, 0.95, 40)
 _TINY = _Size(r"\scriptsize\setlength{\tabcolsep}{4pt}", 42, 1, 46)
 
 
-def _number(text: str) -> str:
-    signed = re.sub(r"(?<![\w/])-(?=\d|inf\b)", "−", text)
-    return escape(re.sub(r"\binf\b", "∞", signed))
+def _number(text: str, is_starred: bool) -> str:
+    """In a table with stars, they and the closing brackets hang to the right, so that the digits line up."""
+    if not is_starred or not text:
+        return escape(text)
+    digits = text.rstrip("*)")
+    tail = text[len(digits) :]
+    hung = f"$^{{{tail}}}$" if "*" in tail else tail
+    return f"{escape(digits)}\\makebox[{_STARS_WIDTH}em][l]{{{hung}}}"
 
 
 def _ems(text: str) -> float:
@@ -67,6 +74,7 @@ def _widths(sheet: Sheet) -> list[float]:
 
 def to_latex(sheet: Sheet) -> str:
     """Too wide a table is cut into panels, and too long a one goes on in further floats under the same number."""
+    sheet = for_paper(sheet)
     widths = _widths(sheet)
 
     def panels(size: _Size) -> list[list[int]]:
@@ -123,9 +131,10 @@ def _tabulars(sheet: Sheet, widths: list[float], size: _Size) -> list[tuple[list
         limits[limits.index(max(limits))] -= _NARROWING
         excess -= _NARROWING
     kinds = ["l" if limit == width else f"p{{{limit:.1f}em}}" for limit, width in zip(limits, widths)]
+    is_starred = "error" in sheet.styles
 
     def written(style: str, row: list[str]) -> tuple[str, int]:
-        cells = [escape(cell) if j < sheet.labels else _number(cell) for j, cell in enumerate(row)]
+        cells = [escape(cell) if j < sheet.labels else _number(cell, is_starred) for j, cell in enumerate(row)]
         if style == "heading":
             cells[0] = f"\\textbf{{{cells[0]}}}"
         elif style == "level":
@@ -144,13 +153,16 @@ def _tabulars(sheet: Sheet, widths: list[float], size: _Size) -> list[tuple[list
         head.append(" & ".join(_spanner(*span) for span in spans) + r" \\")
         head.append(" ".join(f"\\cmidrule(lr){{{a + 1}-{b}}}" for _, a, b in sheet.spanners))
         top += max(math.ceil(_ems(name) / width) for name, _, width in spans if name)
-    head += [" & ".join(map(escape, sheet.header)) + r" \\", r"\midrule"]
+    names = [escape(name) for name in sheet.header]
+    if is_starred:
+        names[sheet.labels :] = [f"\\multicolumn{{1}}{{c}}{{{name}}}" for name in names[sheet.labels :]]
+    head += [" & ".join(names) + r" \\", r"\midrule"]
     body: list[str] = []
     pieces, used, heading = [], top, ""
     for style, ruled, row in sheet.styled_rows():
         line, height = written(style, row)
-        # A heading needs room for a level below it.
-        needed = height + 1 if style == "heading" else height
+        # A heading needs room for a level below it, and an estimate for its error.
+        needed = height + 1 if style == "heading" or (is_starred and not style) else height
         if body and used + needed > size.lines:
             pieces.append((body, used))
             repeated = written("heading", [heading, *[""] * (len(row) - 1)])[0]

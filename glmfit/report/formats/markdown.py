@@ -2,6 +2,7 @@
 
 import re
 
+from glmfit.report.for_paper import for_paper
 from glmfit.report.sheet import Sheet, printable
 
 # "<0.001" and "a & b" are harmless, and read better left alone.
@@ -17,6 +18,7 @@ def _bold(text: str) -> str:
 
 
 def to_markdown(sheet: Sheet) -> str:
+    sheet = for_paper(sheet)
     header = list(map(_escape, sheet.header))
     for name, start, _ in sheet.spanners:
         header[start] = f"{_escape(name)}: {header[start]}"

@@ -12,7 +12,7 @@ _PAD = "\u2800"
 _GAP, _INDENT = 2, 2
 # Labels wrap down to the first width before the table is cut into panels, and to the second if a panel is too wide.
 _LEAST_LABEL, _NARROWEST = 24, 6
-_NUMBER = re.compile(r"[<-]?[\d,]+(\.\d+)?(e[-+]\d+)?†?|-?inf")
+_NUMBER = re.compile(r"\(?[<>]?-?[\d,]+(\.\d+)?(e[-+]\d+)?[†*)]*|-?inf\**")
 
 
 def to_text(sheet: Sheet) -> str:
@@ -39,11 +39,18 @@ def _aligned(cells: list[str]) -> list[str]:
         else:
             fits = [mark in cell and cell != "n/a" for cell in cells]
         if any(fits):
-            tails = [len(cell) - cell.index(mark) if fit and mark in cell else 0 for cell, fit in zip(cells, fits)]
+            tails = [_tail(cell, mark) if fit else 0 for cell, fit in zip(cells, fits)]
             longest = max(tails)
             fits = [fit or (mark == " (" and bool(cell)) for cell, fit in zip(cells, fits)]
             return [cell + _PAD * (longest - tail) if fit else cell for cell, tail, fit in zip(cells, tails, fits)]
     return cells
+
+
+def _tail(cell: str, mark: str) -> int:
+    """How much of a cell lies from the mark on. A whole number ends before its stars or bracket."""
+    if mark in cell:
+        return len(cell) - cell.index(mark)
+    return len(cell) - len(cell.rstrip("*)")) if mark == "." else 0
 
 
 def _panels(sheet: Sheet) -> list[str]:

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from glmfit.errors import optional
+from glmfit.report.for_paper import for_paper, with_room_for_stars
 from glmfit.report.sheet import Sheet, printable
 
 _LEFT, _CENTRE, _RIGHT = 0, 1, 2
@@ -12,13 +13,15 @@ _LEFT, _CENTRE, _RIGHT = 0, 1, 2
 _MARGINS, _PAGE, _CHARACTER = 12, 468, 0.54
 # The smallest legible type in points, the characters that a label may wrap down to, and the rows that a page holds.
 _LEAST_SIZE, _LEAST_LABEL, _ROWS_ON_A_PAGE = 8, 20, 35
+# A space, point or bracket, in characters.
+_NARROW = 0.6
 # A narrow table's columns are widened by at most this factor, as the widths of characters are only estimates.
 _MOST_WIDENING = 1.15
 
 
 def to_docx(sheet: Sheet, target: Any) -> None:
     """Write to a path or a binary file, or append to an open `docx.Document`."""
-    docx = optional("docx", "word")
+    docx, sheet = optional("docx", "word"), with_room_for_stars(for_paper(sheet))
     points = docx.shared.Pt
     is_open = hasattr(target, "add_table")
     document = target if is_open else docx.Document()
@@ -97,7 +100,11 @@ def _table(docx: Any, document: Any, sheet: Sheet, size: float, widths: list[flo
 def _lengths(sheet: Sheet) -> list[float]:
     """Each column's, in characters. Labels have room for an indent or bold type."""
     columns = zip(sheet.header, *sheet.rows)
-    return [max(map(len, column)) + (4 if j < sheet.labels else 1) for j, column in enumerate(columns)]
+    return [max(map(_length, column)) + (4 if j < sheet.labels else 1) for j, column in enumerate(columns)]
+
+
+def _length(text: str) -> float:
+    return sum(_NARROW if character in " .,()/" else 1 for character in text)
 
 
 def _size(sheet: Sheet, page: float) -> float:

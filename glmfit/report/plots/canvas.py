@@ -8,11 +8,15 @@ import numpy as np
 
 from glmfit.arrays import Array
 from glmfit.errors import optional
+from glmfit.report.for_paper import without_advice
 from glmfit.report.sheet import printable
 
 # Okabe and Ito's colours, which readers with any kind of colour vision can tell apart.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#7F7F7F")
 GUIDE = {"color": "0.55", "linewidth": 0.9, "linestyle": "--", "zorder": 1}
+#: Places for a legend that keep it off the data.
+ABOVE = {"loc": "lower center", "bbox_to_anchor": (0.5, 1)}
+BESIDE = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
 #: More points than this only hide each other, and make a figure slow and large.
 MOST_POINTS = 5_000
 
@@ -28,12 +32,17 @@ def palette(count: int) -> list[Any]:
     return list(map(tuple, optional("matplotlib", "plot").colormaps["turbo"](np.linspace(0.05, 0.95, count))))
 
 
-def footnote(ax: Any, cautions: Sequence[str]) -> None:
-    """Write cautions under the x axis, so that they go wherever the figure goes."""
-    if cautions:
+def footnote(ax: Any, cautions: Sequence[str], notes: Sequence[str] = (), overhang: float = 0) -> None:
+    """Write cautions under the x axis, so that they go wherever the figure goes. They start `overhang` points left."""
+    lines = [*(f"! {text}" for text in map(without_advice, cautions) if text), *map(without_advice, notes)]
+    if lines:
         width = max(int(13 * ax.get_position().width * ax.figure.get_figwidth()), 30)
-        text = "\n".join(textwrap.fill(f"! {literal(caution)}", width) for caution in cautions)
-        place = {"xycoords": ("axes fraction", ax.xaxis.label), "xytext": (0, -6), "textcoords": "offset points"}
+        text = "\n".join(textwrap.fill(literal(line), width) for line in lines)
+        place = {
+            "xycoords": ("axes fraction", ax.xaxis.label),
+            "xytext": (-overhang, -6),
+            "textcoords": "offset points",
+        }
         ax.annotate(text, (0, 0), va="top", fontsize="x-small", color="0.3", **place)
 
 
@@ -65,6 +74,29 @@ def legend(ax: Any, entries: Sequence[tuple[Any, Any]], **options: Any) -> None:
 def _legend_name(name: Any) -> str:
     """matplotlib leaves out a name that starts with an underscore."""
     return f" {literal(name)}" if str(name).startswith("_") else literal(name)
+
+
+def label_points(ax: Any, named: Sequence[tuple[Any, Array]], crowd: Array) -> None:
+    """Write each name at the corner of its point where it covers the fewest of the crowd and of the other names."""
+    ax.autoscale_view()
+    pixels, taken = ax.transData.transform(crowd), list[Any]()
+
+    def covered(text: Any) -> int:
+        box = text.get_window_extent().padded(2)
+        return box.count_contains(pixels) + len(pixels) * box.count_overlaps(taken)
+
+    for name, point in named:
+        look = {"textcoords": "offset points", "fontsize": "small"}
+        corners = [
+            ax.annotate(literal(name), tuple(point), (x, y), ha=ha, va=va, **look)
+            for y, va in ((3, "bottom"), (-3, "top"))
+            for x, ha in ((4, "left"), (-4, "right"))
+        ]
+        best = min(corners, key=covered)
+        for text in corners:
+            if text is not best:
+                text.remove()
+        taken.append(best.get_window_extent())
 
 
 def thinned(size: int, most: int = MOST_POINTS) -> Array:

@@ -21,8 +21,10 @@ from glmfit.hypotheses.distributions import DEFAULT_LEVEL, critical_value
 from glmfit.hypotheses.profile import profile_curve, profile_limits
 from glmfit.hypotheses.restricted import require_likelihood
 from glmfit.inference.model import Model
+from glmfit.report.coefficient_labels import coefficient_labels
+from glmfit.report.labels import DisplayNames
 from glmfit.report.plots import performance
-from glmfit.report.plots.canvas import GUIDE, axes, colour, figure, legend, literal, thinned
+from glmfit.report.plots.canvas import ABOVE, GUIDE, axes, colour, figure, label_points, legend, literal, thinned
 
 # Of many rows, a sample shows the crowd, and this many of the most extreme on each axis are all kept.
 _EXTREMES = 500
@@ -59,10 +61,9 @@ def influence(model: Model, label: int, ax: Any) -> Any:
     shown = np.unique([*thinned(len(frame)), *ranked[:_EXTREMES], *np.argsort(-leverage)[:_EXTREMES]])
     ax = axes(ax, "Leverage", "Cook's distance")
     ax.scatter(leverage[shown], distance[shown], s=16, color=colour(0), alpha=0.55, linewidths=0)
-    for row in ranked[:label]:
-        place = {"xytext": (4, 2), "textcoords": "offset points", "fontsize": "small"}
-        ax.annotate(literal(frame.index[row]), (leverage[row], distance[row]), **place)
     ax.margins(0.08)
+    points = np.column_stack([leverage, distance])
+    label_points(ax, [(frame.index[row], points[row]) for row in ranked[:label]], points[shown])
     return ax
 
 
@@ -88,7 +89,7 @@ def profile(model: Model, term: Any, level: float, ax: Any) -> Any:
     ends = centre + _PAST_LIMITS * np.where(np.isfinite(limits), limits - centre, [-far, far])
     values = np.append(np.linspace(ends[0], centre, 15, endpoint=False), np.linspace(centre, ends[1], 16))
     name = "Penalised likelihood-ratio" if model.is_firth else "Likelihood-ratio"
-    ax = axes(ax, f"Coefficient of {model.coefficients.index.labels(model.spec)[j]}", f"{name} χ²")
+    ax = axes(ax, f"Coefficient of {coefficient_labels(model, DisplayNames())[j]}", f"{name} χ²")
     (own,) = ax.plot(values, profile_curve(model, j, values), color=colour(0), linewidth=2)
     wald_reach = _PAST_LIMITS * np.sqrt(cut) * error
     near = np.linspace(min(ends[0], centre - wald_reach), max(ends[1], centre + wald_reach), 200)
@@ -96,7 +97,7 @@ def profile(model: Model, term: Any, level: float, ax: Any) -> Any:
     guide = ax.axhline(cut, **GUIDE)
     ax.plot(limits, [cut, cut], "o", color=colour(0))
     ax.set_ylim(0, 1.9 * cut)
-    legend(ax, [(own, "Profile"), (wald, "Wald's approximation"), (guide, f"{100 * level:g}% limit")], loc="best")
+    legend(ax, [(own, "Profile"), (wald, "Wald's approximation"), (guide, f"{100 * level:g}% limit")], **ABOVE, ncols=3)
     return ax
 
 
@@ -139,7 +140,7 @@ def separation(model: Model, against: str | None, ax: Any) -> Any:
     drawn = [
         (ax.scatter(x[m], y[m], s=20, color=ink, alpha=0.7, linewidths=0), text) for m, ink, text in groups if m.any()
     ]
-    legend(ax, drawn, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
+    legend(ax, drawn, **ABOVE, ncols=2)
     return ax
 
 

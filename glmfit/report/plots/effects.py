@@ -22,7 +22,7 @@ from glmfit.inference.model import Model
 from glmfit.report.cautions import cautions
 from glmfit.report.labels import DisplayNames
 from glmfit.report.notes import no_interaction, predicted_name
-from glmfit.report.plots.canvas import axes, colour, legend, literal, thinned
+from glmfit.report.plots.canvas import BESIDE, axes, colour, legend, literal, thinned
 from glmfit.report.plots.curves import curves
 from glmfit.report.plots.diagnostics import numeric_variable
 
@@ -64,8 +64,8 @@ def effect(model: Model, variable: str, by: Any, values: Any, new: Any, level: f
             frame[title] = column
         else:
             frame[title] = [words.level(key, value) for value in column]
-    notes = [*no_interaction(model, [name], list(strata)), *cautions(model, new is not None)]
-    return curves(frame, shown[-1], shown[:-1], predicted_name(model), notes, ax)
+    notes = [*no_interaction(model, [name], list(strata)), *cautions(model, new is not None, words)]
+    return curves(frame, shown[-1], shown[:-1], predicted_name(model, words), notes, ax)
 
 
 def _coded_values(model: Model, name: str) -> tuple[str, dict[Any, Any]] | None:
@@ -126,5 +126,5 @@ def boundary(model: Model, x: Any, y: Any, at: Any, threshold: Any, ax: Any) -> 
     if held:
         rounded = {name: float(f"{value:.4g}") if isinstance(value, float) else value for name, value in held.items()}
         ax.set_title(literal(f"At {DisplayNames().setting(rounded)}"), fontsize="small", wrap=True)
-    legend(ax, entries, loc="upper left", bbox_to_anchor=(1, 1), handletextpad=0)
+    legend(ax, entries, **BESIDE, handletextpad=0)
     return ax

@@ -1,27 +1,34 @@
 """The forest plot of a table: its labels on the left, its intervals in the middle and its numbers on the right."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from glmfit.report import numbers
-from glmfit.report.plots.canvas import GUIDE, axes, colour, legend, literal, log_ticks
+from glmfit.report.for_paper import typeset
+from glmfit.report.plots.canvas import ABOVE, GUIDE, axes, colour, footnote, legend, literal, log_ticks
+from glmfit.report.rounding import Rounding
 from glmfit.report.sheet import Chart, PointEstimate, Sheet
 
 # More rows would make a figure over four feet tall, and longer labels would crowd out the intervals.
 _MOST_ROWS, _LONGEST_LABEL = 200, 48
 # Log ratios are drawn up to this size, so that the axis and its margins do not overflow.
 _LARGEST_LOG = 200
+# Between columns of text, in points.
+_GAP = 10.0
+_UNDRAWN = ("error", "footer")
 
 
 def forest(sheet: Sheet, frame: pd.DataFrame, ax: Any) -> Any:
     chart = sheet.chart or _chart_of(sheet, frame)
-    rows = [(style, cells) for style, _, cells in sheet.styled_rows() if style != "footer"]
+    drawn = {i: (style, row) for i, (style, _, row) in enumerate(sheet.styled_rows()) if style not in _UNDRAWN}
+    rows, heights = list(drawn.values()), {i: y for y, i in enumerate(drawn)}
     if not 0 < len(rows) <= _MOST_ROWS:
         raise ValueError(f"A forest plot takes 1 to {_MOST_ROWS} rows, not {len(rows):,}. Choose some variables.")
-    count = len(chart.series)
-    ax = axes(ax, chart.axis, "", (7.2, 1 + 0.25 * len(rows) * max(1, 0.6 * count)))
+    count, marks = len(chart.series), [note for note in sheet.notes if note.startswith("†")]
+    footer = 0.15 * sum(1 + len(text) // 90 for text in (*sheet.cautions, *marks))
+    ax = axes(ax, chart.axis, "", (7.2 + len(chart.counts), 1.2 + footer + 0.25 * len(rows) * max(1, 0.6 * count)))
     low, high = _range(chart)
     if chart.is_ratio:
         ax.set_xscale("log")
@@ -30,6 +37,7 @@ def forest(sheet: Sheet, frame: pd.DataFrame, ax: Any) -> Any:
         log_ticks(ax)
     if chart.null is not None:
         ax.axvline(chart.null, **GUIDE)
+    rounding = Rounding.of((p for own in chart.series.values() for p in own.values()), chart.is_ratio, chart.decimals)
     references: set[int] = set()
     entries = []
     for k, (name, points) in enumerate(chart.series.items()):
@@ -38,11 +46,12 @@ def forest(sheet: Sheet, frame: pd.DataFrame, ax: Any) -> Any:
             if point is not None or row not in references:
                 if point is None:
                     references.add(row)
-                place = (1.03, row if point is None else row + shift)
+                place = (1.03, heights[row] if point is None else heights[row] + shift)
                 _draw(ax, chart, point, place[1], colour(k), "osD^v"[k % 5])
                 look = {"fontsize": "small" if count == 1 else "x-small", "va": "center"}
                 look |= {"color": colour(k)} if count > 1 and point is not None else {}
-                ax.text(*place, _words(chart, point), transform=ax.get_yaxis_transform(), **look)
+                text = _words(point, rounding, "†" if row in chart.marked.get(name, ()) else "")
+                ax.text(*place, text, transform=ax.get_yaxis_transform(), **look)
         entries.append((ax.plot([], [], color=colour(k), marker="osD^v"[k % 5], markersize=5)[0], name))
     names = [", ".join(filter(None, cells[: sheet.labels])) for _, cells in rows]
     names = [name if len(name) <= _LONGEST_LABEL else name[: _LONGEST_LABEL - 1] + "…" for name in names]
@@ -50,11 +59,32 @@ def forest(sheet: Sheet, frame: pd.DataFrame, ax: Any) -> Any:
     ax.set_yticks(range(len(rows)), list(map(literal, names)))
     for label, (style, _) in zip(ax.get_yticklabels(), rows):
         label.set(fontweight="bold" if style == "heading" else "normal", horizontalalignment="left")
-    widest = max(label.get_window_extent().width for label in ax.get_yticklabels())
-    ax.tick_params(axis="y", length=0, pad=widest * 72 / ax.figure.dpi + 8)
+    margin = _GAP
+    for j in reversed(chart.counts):
+        margin += _counts(ax, sheet.header[j], [cells[j] for _, cells in rows], margin) + _GAP
+    margin += _widest(ax, ax.get_yticklabels())
+    ax.tick_params(axis="y", length=0, pad=margin)
     ax.spines["left"].set_visible(False)
-    legend(ax, entries, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=min(count, 3))
+    legend(ax, entries, **ABOVE, ncols=min(count, 3))
+    footnote(ax, sheet.cautions, marks, margin)
     return ax
+
+
+def _counts(ax: Any, name: str, cells: Sequence[str], margin: float) -> float:
+    """Write a column that ends `margin` points left of the Axes, and return its width."""
+    look = {"xytext": (-margin, 0), "textcoords": "offset points", "ha": "right", "fontsize": "small"}
+    texts = [ax.annotate(literal(name), (0, 1), xycoords="axes fraction", va="bottom", fontweight="bold", **look)]
+    texts += [
+        ax.annotate(literal(cell), (0, y), xycoords=ax.get_yaxis_transform(), va="center", **look)
+        for y, cell in enumerate(cells)
+        if cell
+    ]
+    return _widest(ax, texts)
+
+
+def _widest(ax: Any, texts: Sequence[Any]) -> float:
+    """In points."""
+    return float(max(text.get_window_extent().width for text in texts) * 72 / ax.figure.dpi)
 
 
 def _chart_of(sheet: Sheet, frame: pd.DataFrame) -> Chart:
@@ -91,8 +121,8 @@ def _draw(ax: Any, chart: Chart, point: PointEstimate | None, y: float, ink: str
             ax.plot(edge, y, marker=arrow, markersize=5.5, color=ink, clip_on=False)
 
 
-def _words(chart: Chart, point: PointEstimate | None) -> str:
+def _words(point: PointEstimate | None, rounding: Rounding, mark: str) -> str:
     if point is None:
         return "reference"
-    value, interval = numbers.with_limits(*point, chart.is_ratio, chart.decimals)
-    return f"{value} ({interval})" if interval else value
+    value, interval = map(typeset, rounding.with_limits(point))
+    return f"{value}{mark} ({interval})" if interval else value + mark

@@ -6,7 +6,9 @@ import numpy as np
 
 from glmfit.inference import penalised as path
 from glmfit.inference.model import Model
-from glmfit.report.plots.canvas import GUIDE, axes, colour, legend
+from glmfit.report.coefficient_labels import coefficient_labels
+from glmfit.report.labels import DisplayNames
+from glmfit.report.plots.canvas import ABOVE, BESIDE, GUIDE, axes, colour, legend
 
 # As many as there are colours.
 _MOST_NAMED = 7
@@ -23,8 +25,7 @@ def _penalty_axes(model: Model, ax: Any, label: str) -> Any:
         legend(
             ax,
             [(ax.axvline(net.alphas[place], **GUIDE | {"linestyle": style}), RULE_NAMES[rule])],
-            loc="lower center",
-            bbox_to_anchor=(0.5, 1),
+            **ABOVE,
             ncols=2,
         )
     return ax
@@ -32,7 +33,7 @@ def _penalty_axes(model: Model, ax: Any, label: str) -> Any:
 
 def plot_path(model: Model, ax: Any, standardised: bool) -> Any:
     net, index = path.net_of(model), model.coefficients.index
-    labels, outcomes = index.labels(model.spec), index.outcomes
+    labels, outcomes = coefficient_labels(model, DisplayNames()), index.outcomes
     ax = _penalty_axes(model, ax, "Coefficient for one standard deviation" if standardised else "Coefficient")
     used, effect = path.effect_sizes(model)
     values = effect if standardised else path.path_frame(model).to_numpy()[:, used]
@@ -44,7 +45,7 @@ def plot_path(model: Model, ax: Any, standardised: bool) -> Any:
     for k, i in enumerate(order[:_MOST_NAMED]):
         (line,) = ax.plot(net.alphas, values[:, i], color=colour(k), marker="." if len(values) < 5 else "")
         name = labels[used[i]] if outcomes is None else f"{outcomes[used[i]]}: {labels[used[i]]}"
-        legend(ax, [(line, name)], loc="upper left", bbox_to_anchor=(1, 1))
+        legend(ax, [(line, name)], **BESIDE)
     return ax
 
 

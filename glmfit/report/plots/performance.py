@@ -8,9 +8,11 @@ import pandas as pd
 
 from glmfit.arrays import TINY
 from glmfit.report import numbers
-from glmfit.report.plots.canvas import GUIDE, MOST_POINTS, axes, colour, legend, literal
+from glmfit.report.plots.canvas import BESIDE, GUIDE, MOST_POINTS, axes, colour, legend, literal
 
 _SQUARE = (4.4, 4.2)
+# A legend of so many lines stays below this sensitivity.
+_MOST_INSIDE, _LEGEND_TOP = 3, 0.25
 
 
 def roc(curves: Mapping[Any, pd.DataFrame], areas: Sequence[float], ax: Any) -> Any:
@@ -23,8 +25,15 @@ def roc(curves: Mapping[Any, pd.DataFrame], areas: Sequence[float], ax: Any) -> 
         (line,) = ax.plot(1 - shown["specificity"], shown["sensitivity"], color=colour(k), linewidth=1.8, gid="roc")
         entries.append((line, f"AUC {area:.3f}" if name is None else f"{name}: AUC {area:.3f}"))
     ax.set(xlim=(-0.01, 1.01), ylim=(-0.01, 1.01))
-    legend(ax, entries, loc="lower right")
+    # The corner under the diagonal is free, unless a curve is worse than chance or the legend is long.
+    is_free = all(_is_clear_of_corner(line) for line in ax.lines if line.get_gid() == "roc")
+    legend(ax, entries, **({"loc": "lower right"} if is_free and earlier + len(entries) <= _MOST_INSIDE else BESIDE))
     return ax
+
+
+def _is_clear_of_corner(line: Any) -> bool:
+    x, y = map(np.asarray, line.get_data())
+    return not np.any((x > _LEGEND_TOP) & (y < _LEGEND_TOP))
 
 
 def calibration(groups: Mapping[Any, pd.DataFrame], smooth: Mapping[Any, pd.DataFrame], ax: Any) -> Any:
@@ -44,7 +53,7 @@ def calibration(groups: Mapping[Any, pd.DataFrame], smooth: Mapping[Any, pd.Data
         top = max(top, *binned["conf_high"], *binned["predicted"], *curve["predicted"])
     ax.plot([0, 1], [0, 1], **GUIDE)
     ax.set(xlim=(-0.02 * top, 1.03 * top), ylim=(-0.02 * top, 1.03 * top))
-    legend(ax, entries, loc="upper left")
+    legend(ax, entries, **BESIDE)
     return ax
 
 
