@@ -36,6 +36,10 @@ _WEIGHTS = (
     "identical rows, prob_weights= for sampling or inverse-probability weights, or var_weights= if a row is an "
     "average with smaller variance (R's weights= in glm)."
 )
+_STRATA = (
+    "For matched sets, call conditional_logit(formula, data, strata=...). To adjust for a few large strata, add "
+    "C(stratum) to the formula; for the ratio within each, cross it with the exposure and pass by= to odds_ratios()."
+)
 
 
 #: Starting coefficients: in order, by name, or those of an earlier fit.
@@ -55,6 +59,8 @@ def explains_unknown_options(call: Callable[P, R]) -> Callable[P, R]:
         for name in keywords:
             if name == "weights":
                 raise TypeError(_WEIGHTS)
+            if name == "strata" and name not in parameters:
+                raise TypeError(f"{call.__name__}() has no option 'strata'. {_STRATA}")
             if name not in parameters:
                 raise TypeError(
                     f"{call.__name__}() has no option {name!r}.{suggestion(name, options)} "

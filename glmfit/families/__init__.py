@@ -19,10 +19,25 @@ FAMILIES: dict[str, type[Family]] = {
     "inverse_gaussian": InverseGaussian,
 }
 
+# What other packages call a family, where the nearest spelling would point to the wrong one.
+_WRITTEN_AS = (
+    dict.fromkeys(("nbinom", "nbinom2", "nb", "nb2", "negbin", "nbreg", "negbinomial"), "family='negative_binomial'")
+    | dict.fromkeys(("normal", "linear", "ols"), "family='gaussian'")
+    | dict.fromkeys(("logit", "logistic", "bernoulli"), "family='binomial'")
+    | {
+        "probit": "family='binomial', link='probit'",
+        "tweedie": "family=glmfit.Tweedie(1.5), with the power of your choice",
+        "multinomial": "glmfit.multinomial(formula, data)",
+        "ordinal": "glmfit.ordinal(formula, data)",
+    }
+)
+
 
 def resolve_family(family: str | Family, link: LinkName | Link | None = None) -> Family:
     """The family that a user's `family=` and `link=` stand for."""
     if not isinstance(family, Family):
+        if remedy := _WRITTEN_AS.get(str(family).casefold()):
+            raise ValueError(f"family={family!r} is not a name that glmfit uses. Write {remedy}.")
         choose("family", family, FAMILIES)
         family = FAMILIES[family]()
     return family if link is None else family.with_link(link)

@@ -51,8 +51,15 @@ class Frame:
             )
         return self.labels[name][0]
 
+    def _from_stata(self, name: str) -> str:
+        """The hint for i.city or c.age. The bare name would fit a factor's codes as a number."""
+        prefix, _, column = name.partition(".")
+        if column not in self.labels or prefix not in ("i", "c"):
+            return ""
+        return f" For Stata's {name}, write {f'C({column})' if prefix == 'i' else column}."
+
     def no_column(self, name: str, remedy: str = "") -> FormulaError:
-        message = f"The data have no column {name!r}.{suggestion(name, self.names)}{remedy}"
+        message = f"The data have no column {name!r}.{self._from_stata(name) or suggestion(name, self.names)}{remedy}"
         message += f" Found {counted(len(self.names), 'column')}: {listing(self.names, 12)}."
         if len(self.names) == 1 or any(found.startswith("Unnamed: ") for found in self.names[1:]):
             message += (

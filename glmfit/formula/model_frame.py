@@ -82,7 +82,15 @@ def build_model_frame(
 ) -> ModelFrame:
     """Learn the Spec and build the blocks. `per_row` has the options that give a value for each row, by role."""
     if not isinstance(formula, str):
-        raise FormulaError(f"The formula comes first, as text like 'y ~ x', but got a {type(formula).__name__}.")
+        message = f"The formula comes first, as text like 'y ~ x', but got a {type(formula).__name__}."
+        if isinstance(data, str):
+            message += " Swap the formula and the data."
+        elif hasattr(formula, "shape"):
+            message += (
+                " With a frame X and an outcome y, pass ('y ~ .', X.assign(y=y)). For fit(X, y), use "
+                "glmfit.sklearn's GLMClassifier or GLMRegressor."
+            )
+        raise FormulaError(message)
     choose("missing", missing, ("drop", "raise"))
     frame, parsed = as_frame(data), parse(formula)
     roles, given = read_roles(with_crossings(per_row, frame))
