@@ -103,7 +103,7 @@ class BaseFit(Predicting, ABC):
             level: The intervals' coverage, between 0 and 1; by default 0.95. A penalised fit has no intervals.
             ci: `"wald"`, or `"profile"` with likelihood-ratio tests. By default Wald, and profile for a Firth fit.
             labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the data's own.
-            digits: The number of decimals printed. By default it suits each number.
+            digits: The number of decimals printed. By default they suit the table.
 
         Returns:
             A `Table`, whose `to_frame()` has a row for each coefficient.
@@ -128,7 +128,7 @@ class BaseFit(Predicting, ABC):
             level: The intervals' coverage, between 0 and 1; by default 0.95. A penalised fit has no intervals.
             ci: `"wald"`, or `"profile"` with likelihood-ratio tests. By default Wald, and profile for a Firth fit.
             labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the data's own.
-            digits: The number of decimals printed. By default it suits each number.
+            digits: The number of decimals printed. By default they suit the table.
 
         Returns:
             A `Table` with a row for each coefficient.
@@ -165,7 +165,7 @@ class BaseFit(Predicting, ABC):
             between: Two values to compare, as in `{"age": (20, 30)}`, through every term that holds the variable.
                 A spline or `poly()` is compared at its quartiles by default.
             labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the data's own.
-            digits: The number of decimals printed. By default it suits each number.
+            digits: The number of decimals printed. By default they suit the table.
 
         Returns:
             A `Table` of the ratios, without the intercept. Its `plot()` is a forest plot.
@@ -229,7 +229,7 @@ class BaseFit(Predicting, ABC):
             level: The intervals' coverage, between 0 and 1; by default 0.95. A penalised fit has no intervals.
             new: Rows to average over; by default those used in the fit.
             labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the data's own.
-            digits: The number of decimals printed. By default it suits each number.
+            digits: The number of decimals printed. By default they suit the table.
 
         Returns:
             A `Table` of slopes for numbers, and of differences for factors and 0/1 columns.

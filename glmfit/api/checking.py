@@ -10,6 +10,7 @@ from glmfit.api.handle import Handle
 from glmfit.deferred import Deferred
 from glmfit.models.kind import Ability
 from glmfit.typing import (
+    Labels,
     Resampling,
     ResidualKind,
 )
@@ -77,8 +78,12 @@ class Checking(Handle):
         """
         return influence.influence_frame(self._model, dfbetas)
 
-    def vif(self) -> table.Table:
+    def vif(self, *, labels: Labels | None = None, digits: int | None = None) -> table.Table:
         """Each term's generalised variance inflation factor.
+
+        Args:
+            labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the data's own.
+            digits: The number of decimals printed. By default they suit the table.
 
         Returns:
             A `Table` of `gvif`, `df`, and `gvif_scaled` = gvif^(1/(2 df)).
@@ -88,10 +93,14 @@ class Checking(Handle):
             >>> fit.vif().to_frame()["gvif"].round(2).tolist()
             [1.02, 1.02, 1.0]
         """
-        return checks.vif(self._model_with(Ability.CHECKS, "vif()"))
+        return checks.vif(self._model_with(Ability.CHECKS, "vif()"), labels, digits)
 
-    def linearity(self) -> table.Table:
+    def linearity(self, *, labels: Labels | None = None, digits: int | None = None) -> table.Table:
         """For each numeric variable, a score test of its straight line on the link scale against a spline.
+
+        Args:
+            labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the data's own.
+            digits: The number of decimals printed. By default they suit the table.
 
         Returns:
             A `Table` of each test's `statistic`, `df` and `p_value`. A small p suggests a curve.
@@ -101,10 +110,14 @@ class Checking(Handle):
             >>> fit.linearity().to_frame().set_index("term")["p_value"].round(2).to_dict()
             {'age': 0.16, 'lwt': 0.41}
         """
-        return checks.linearity_table(self._model_with(Ability.CHECKS, "linearity()"))
+        return checks.linearity_table(self._model_with(Ability.CHECKS, "linearity()"), labels, digits)
 
-    def proportional_odds_test(self) -> table.Table:
+    def proportional_odds_test(self, *, labels: Labels | None = None, digits: int | None = None) -> table.Table:
         """For an ordinal fit: score tests that all terms, and each term, have one coefficient for every cut.
+
+        Args:
+            labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the data's own.
+            digits: The number of decimals printed. By default they suit the table.
 
         Returns:
             A `Table` of each test's `statistic`, `df` and `p_value`. The first row tests all the terms.
@@ -115,7 +128,9 @@ class Checking(Handle):
             >>> fit.proportional_odds_test().to_frame()["p_value"].round(2).tolist()
             [0.45, 0.63, 0.17]
         """
-        return tables.proportional_odds_test(self._model_with(Ability.PROPORTIONAL_ODDS, "proportional_odds_test()"))
+        return tables.proportional_odds_test(
+            self._model_with(Ability.PROPORTIONAL_ODDS, "proportional_odds_test()"), labels, digits
+        )
 
     def validate(
         self,
@@ -124,6 +139,8 @@ class Checking(Handle):
         repeats: int | None = None,
         folds: int | None = None,
         seed: int | None = 0,
+        labels: Labels | None = None,
+        digits: int | None = None,
     ) -> table.Table:
         """Performance corrected for overfitting, by refitting the model to resamples of its rows or clusters.
 
@@ -132,6 +149,8 @@ class Checking(Handle):
             repeats: The number of resamples (by default 200), or of whole cross-validations (by default 1).
             folds: For cross-validation; by default 10.
             seed: The same seed gives the same result; by default 0.
+            labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the data's own.
+            digits: The number of decimals printed. By default they suit the table.
 
         Returns:
             A `Table` of each measure's `apparent` value, its `optimism`, and the corrected `estimate`.
@@ -141,4 +160,4 @@ class Checking(Handle):
             >>> fit.validate("cv", folds=5).to_frame()["term"].tolist()
             ['auc', 'intercept', 'slope', 'brier', 'log_loss']
         """
-        return performance.validate(self._model, method, repeats, folds, seed)
+        return performance.validate(self._model, method, repeats, folds, seed, labels, digits)

@@ -197,7 +197,7 @@ class Fit(BaseFit, Checking, Curves, Plotting, Questions):
             between: For a numeric variable, the two values, as in `{"age": (20, 30)}`; by default its quartiles.
             new: Rows to average over; by default those used in the fit.
             labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the data's own.
-            digits: The number of decimals printed. By default it suits each number.
+            digits: The number of decimals printed. By default they suit the table.
 
         Returns:
             A `Table` of the ratios, with intervals by the delta method.
@@ -240,6 +240,9 @@ class Fit(BaseFit, Checking, Curves, Plotting, Questions):
         at: Values | Literal["mean"] | None = None,
         by: Names | None = None,
         level: float = 0.95,
+        *,
+        labels: Labels | None = None,
+        digits: int | None = None,
     ) -> table.Table:
         """Predictions with intervals that stay in range: for each row, or averaged if `at` or `by` is given.
 
@@ -249,6 +252,8 @@ class Fit(BaseFit, Checking, Curves, Plotting, Questions):
                 rows keep their own.
             by: Variables within whose groups to average; by default none.
             level: The intervals' coverage, between 0 and 1; by default 0.95.
+            labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the data's own.
+            digits: The number of decimals printed. By default they suit the table.
 
         Returns:
             A `Table` of each `estimate`, with its `std_error`, `conf_low` and `conf_high`.
@@ -258,14 +263,18 @@ class Fit(BaseFit, Checking, Curves, Plotting, Questions):
             >>> fit.predictions(at={"lwt": [100, 150]}).to_frame()["estimate"].round(2).tolist()
             [0.38, 0.26]
         """
-        return tables.predictions(self._model, new, at, by, level)
+        return tables.predictions(self._model, new, at, by, level, labels, digits)
 
-    def wald_test(self, hypothesis: Hypothesis) -> table.Table:
+    def wald_test(
+        self, hypothesis: Hypothesis, *, labels: Labels | None = None, digits: int | None = None
+    ) -> table.Table:
         """Test linear equations in the coefficients, all at once.
 
         Args:
             hypothesis: Text such as `"a = 0, b = c"`, a dict of the coefficients' values, or a matrix and a vector
                 `(L, c)` for L β = c. With several classes, a coefficient is named `class:term`.
+            labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the data's own.
+            digits: The number of decimals printed. By default they suit the table.
 
         Returns:
             A `Table` of the test's `statistic`, `df` and `p_value`.
@@ -275,13 +284,17 @@ class Fit(BaseFit, Checking, Curves, Plotting, Questions):
             >>> fit.wald_test("age = 0, lwt = 0").to_frame()["p_value"].round(3).tolist()
             [0.046]
         """
-        return tables.wald_test(self._model_with(Ability.STANDARD_ERRORS, "wald_test()"), hypothesis)
+        return tables.wald_test(self._model_with(Ability.STANDARD_ERRORS, "wald_test()"), hypothesis, labels, digits)
 
-    def anova(self, test: TermTest | None = None) -> table.Table:
+    def anova(
+        self, test: TermTest | None = None, *, labels: Labels | None = None, digits: int | None = None
+    ) -> table.Table:
         """Type II tests: each term is tested in the model without the interactions that contain it.
 
         Args:
             test: `"lr"`, `"wald"` or `"score"`. By default the likelihood ratio, or Wald with sandwich errors.
+            labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the data's own.
+            digits: The number of decimals printed. By default they suit the table.
 
         Returns:
             A `Table` of each term's `statistic`, `df` and `p_value`.
@@ -291,7 +304,7 @@ class Fit(BaseFit, Checking, Curves, Plotting, Questions):
             >>> fit.anova().to_frame().set_index("term")["p_value"].round(3).to_dict()
             {'age': 0.227, 'lwt': 0.036, 'smoke': 0.039}
         """
-        return tables.anova(self._model_with(Ability.STANDARD_ERRORS, "anova()"), test)
+        return tables.anova(self._model_with(Ability.STANDARD_ERRORS, "anova()"), test, labels, digits)
 
     def design_matrix(self) -> pd.DataFrame:
         """The design as patsy builds it.
@@ -307,12 +320,14 @@ class Fit(BaseFit, Checking, Curves, Plotting, Questions):
         return prediction.design_matrix(self._model)
 
 
-def lr_test(small: Fit, big: Fit) -> table.Table:
+def lr_test(small: Fit, big: Fit, *, labels: Labels | None = None, digits: int | None = None) -> table.Table:
     """The likelihood-ratio test of two fits. Raises unless they are nested and used the same rows.
 
     Args:
         small: The fit with fewer terms.
         big: A fit to the same rows, in which `small` is nested.
+        labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the data's own.
+        digits: The number of decimals printed. By default they suit the table.
 
     Returns:
         A `Table` of the test's `statistic`, `df` and `p_value`.
@@ -323,15 +338,17 @@ def lr_test(small: Fit, big: Fit) -> table.Table:
         >>> glmfit.lr_test(small, big).to_frame()["p_value"].round(3).tolist()
         [0.066]
     """
-    return tables.nested_test(small._model, big._model, "lr")
+    return tables.nested_test(small._model, big._model, "lr", labels, digits)
 
 
-def score_test(small: Fit, big: Fit) -> table.Table:
+def score_test(small: Fit, big: Fit, *, labels: Labels | None = None, digits: int | None = None) -> table.Table:
     """Rao's score test of two fits. Raises unless they are nested and used the same rows.
 
     Args:
         small: The fit with fewer terms.
         big: A fit to the same rows, in which `small` is nested.
+        labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the data's own.
+        digits: The number of decimals printed. By default they suit the table.
 
     Returns:
         A `Table` of the test's `statistic`, `df` and `p_value`.
@@ -342,4 +359,4 @@ def score_test(small: Fit, big: Fit) -> table.Table:
         >>> glmfit.score_test(small, big).to_frame()["p_value"].round(3).tolist()
         [0.061]
     """
-    return tables.nested_test(small._model, big._model, "score")
+    return tables.nested_test(small._model, big._model, "score", labels, digits)

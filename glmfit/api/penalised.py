@@ -94,8 +94,11 @@ class PenalisedFit(BaseFit):
         """
         return PenalisedFit(report.with_place_caution(penalised.placed(self._model, choice)))
 
-    def cross_validation(self) -> Table:
+    def cross_validation(self, *, digits: int | None = None) -> Table:
         """The cross-validated deviance along the path.
+
+        Args:
+            digits: The number of decimals printed for the deviance. By default they suit the table.
 
         Returns:
             A `Table` of each `alpha`, with `nonzero`, `explained`, `cv_deviance`, its `std_error`, and the `rule` that
@@ -105,7 +108,7 @@ class PenalisedFit(BaseFit):
             >>> fit = glmfit.elastic_net("diabetes ~ .", glmfit.datasets.load("pima"))
             >>> best = fit.cross_validation().to_frame().nsmallest(3, "cv_deviance")
         """
-        return report.validation_table(self._model)
+        return report.validation_table(self._model, digits)
 
     def plot_path(self, ax: Axes | None = None, standardised: bool = True) -> Axes:
         """Draw each coefficient against the penalty.

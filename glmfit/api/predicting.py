@@ -10,7 +10,7 @@ import pandas as pd
 from glmfit.api.handle import Handle
 from glmfit.deferred import Deferred
 from glmfit.models.kind import Ability
-from glmfit.typing import Axes, Column, Costs, Data, Level, Scale
+from glmfit.typing import Axes, Column, Costs, Data, Labels, Level, Scale
 
 if TYPE_CHECKING:
     from glmfit.diagnostics import classes
@@ -88,13 +88,23 @@ class Predicting(Handle):
         """
         return classes.predict_class(self._model, new, threshold, costs, {"offset": offset, "exposure": exposure})
 
-    def roc(self, new: Data | None = None, level: float = 0.95, *, outcome: Level | None = None) -> performance.Roc:
+    def roc(
+        self,
+        new: Data | None = None,
+        level: float = 0.95,
+        *,
+        outcome: Level | None = None,
+        labels: Labels | None = None,
+        digits: int | None = None,
+    ) -> performance.Roc:
         """The ROC curve, and its area with DeLong's interval.
 
         Args:
             new: Rows with the outcome; by default those used in the fit, which flatter the model.
             level: The intervals' coverage, between 0 and 1; by default 0.95.
             outcome: Of several classes, the one to set against the rest; by default each in turn.
+            labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the data's own.
+            digits: The number of decimals printed. By default they suit the table.
 
         Returns:
             A `Roc`: a `Table` of the area that has `auc` and `curve`, and plots as the curve.
@@ -104,10 +114,17 @@ class Predicting(Handle):
             >>> fit.roc().auc.to_frame()["estimate"].round(2).tolist()
             [0.65]
         """
-        return performance.roc(self._model, new, level, outcome)
+        return performance.roc(self._model, new, level, outcome, labels, digits)
 
     def calibration(
-        self, new: Data | None = None, groups: int = 10, level: float = 0.95, *, outcome: Level | None = None
+        self,
+        new: Data | None = None,
+        groups: int = 10,
+        level: float = 0.95,
+        *,
+        outcome: Level | None = None,
+        labels: Labels | None = None,
+        digits: int | None = None,
     ) -> performance.Calibration:
         """The calibration curve, intercept and slope, Brier score, log loss and Hosmer–Lemeshow test.
 
@@ -116,6 +133,8 @@ class Predicting(Handle):
             groups: Into how many quantile groups of risk the curve and the test divide the rows; by default 10.
             level: The intervals' coverage, between 0 and 1; by default 0.95.
             outcome: Of several classes, the one to set against the rest; by default each in turn.
+            labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the data's own.
+            digits: The number of decimals printed. By default they suit the table.
 
         Returns:
             A `Calibration`: a `Table` that has `intercept`, `slope`, `brier`, `log_loss`, `hosmer_lemeshow` and
@@ -127,10 +146,16 @@ class Predicting(Handle):
             >>> print(f"{fit.calibration(data[100:]).slope:.2f}")
             0.71
         """
-        return performance.calibration(self._model, new, groups, level, outcome)
+        return performance.calibration(self._model, new, groups, level, outcome, labels, digits)
 
     def classification(
-        self, new: Data | None = None, threshold: float | None = None, *, costs: Costs | None = None
+        self,
+        new: Data | None = None,
+        threshold: float | None = None,
+        *,
+        costs: Costs | None = None,
+        labels: Labels | None = None,
+        digits: int | None = None,
     ) -> performance.Classification:
         """The confusion table, with accuracy, sensitivity and their kin.
 
@@ -140,6 +165,8 @@ class Predicting(Handle):
                 probable is predicted.
             costs: In place of a threshold, as in `{"false_positive": 1, "false_negative": 4}`. It sets the threshold
                 of least expected cost, false_positive / (false_positive + false_negative).
+            labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the data's own.
+            digits: The number of decimals printed. By default they suit the table.
 
         Returns:
             A `Classification`: a `Table` that has `confusion`, `accuracy`, `sensitivity`, `specificity` and the like.
@@ -149,7 +176,7 @@ class Predicting(Handle):
             >>> print(fit.classification(costs={"false_positive": 1, "false_negative": 3}).threshold)
             0.25
         """
-        return performance.classification(self._model, new, threshold, costs)
+        return performance.classification(self._model, new, threshold, costs, labels, digits)
 
     def plot_boundary(
         self,

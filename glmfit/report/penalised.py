@@ -183,14 +183,22 @@ def with_place_caution(model: Model) -> Model:
     return replace(model, wording=replace(model.wording, cautions=tuple(found)))
 
 
-def validation_table(model: Model) -> Table:
+def validation_table(model: Model, digits: int | None = None) -> Table:
+    numbers.check_digits(digits)
     frame = path.curve_frame(model, "cross_validation()")
     validation = path.net_of(model).validation_for("cross_validation()")
     rules = [" and ".join(rule for rule, at in validation.choices.items() if at == i) for i in frame.index]
 
     def layout() -> Sheet:
+        rounding = Rounding.of(map(around, frame["cv_deviance"], frame["std_error"]), False, digits)
         rows = [
-            [rule, numbers.number(alpha), f"{size:,}", f"{share:.1%}", numbers.number(mean, 5), numbers.number(error)]
+            [
+                rule,
+                numbers.number(alpha),
+                f"{size:,}",
+                f"{share:.1%}",
+                *(rounding.write(x, around(mean, error)) for x in (mean, error)),
+            ]
             for rule, (alpha, size, share, mean, error) in zip(rules, frame.itertuples(index=False))
         ]
         header = ["rule", "alpha", "nonzero", "explained", "CV deviance", "SE"]

@@ -18,7 +18,10 @@ from glmfit.inference.model import Model
 from glmfit.models.kind import Ability
 from glmfit.report import numbers
 from glmfit.report.cautions import cautions
+from glmfit.report.labels import DisplayNames
+from glmfit.report.notes import subject
 from glmfit.report.plots import performance as plots
+from glmfit.report.rounding import Rounding
 from glmfit.report.sheet import Chart, Sheet, Style
 from glmfit.report.table import Table
 from glmfit.resampling import validation
@@ -27,13 +30,16 @@ from glmfit.resampling import validation
 # optimism, a measure is printed as 0.
 _ROUNDING = 1e-6
 
+# The measures lie mostly between 0 and 1.
+_DECIMALS = 3
+
 _NAMES = {
     "auc": "AUC",
     "intercept": "Calibration intercept",
     "slope": "Calibration slope",
     "brier": "Brier score",
     "log_loss": "Log loss",
-    "hosmer_lemeshow": "Hosmer-Lemeshow chi2",
+    "hosmer_lemeshow": "Hosmer-Lemeshow statistic",
     "mean_deviance": "Mean deviance",
     "rmse": "Root mean squared error",
     "accuracy": "Accuracy",
@@ -45,7 +51,14 @@ _NAMES = {
 }
 
 
-def _framed(judged: Judged, title: str, header: list[str], rows: list[list[str]], **parts: Any) -> Sheet:
+def _printing(model: Model, labels: Any, digits: int | None) -> tuple[DisplayNames, int]:
+    numbers.check_digits(digits)
+    return DisplayNames.read(labels, [model.spec]), _DECIMALS if digits is None else digits
+
+
+def _framed(
+    judged: Judged, words: DisplayNames, title: str, header: list[str], rows: list[list[str]], **parts: Any
+) -> Sheet:
     """A sheet that says which rows were judged."""
     size = counted(judged.chunks.sum(lambda b: len(b) if b.frequencies is None else b.frequencies.sum()), "row")
     if judged.is_new:
@@ -55,7 +68,7 @@ def _framed(judged: Judged, title: str, header: list[str], rows: list[list[str]]
     else:
         other = "validate()" if judged.model.can(Ability.VALIDATION) else "cross_validation()"
         lead = f"On the {size} of the fit, which flatters the model. Pass new data, or see {other}"
-    return Sheet(title, header, rows, lead=(lead,), cautions=cautions(judged.model, judged.is_new), **parts)
+    return Sheet(title, header, rows, lead=(lead,), cautions=cautions(judged.model, judged.is_new, words), **parts)
 
 
 def _by_outcome(frames: Mapping[Any, pd.DataFrame]) -> pd.DataFrame:
@@ -92,24 +105,27 @@ class Roc(Table):
 
 
 @numerical
-def roc(model: Model, new: Any, level: float, outcome: Any) -> Roc:
+def roc(model: Model, new: Any, level: float, outcome: Any, labels: Any = None, digits: int | None = None) -> Roc:
+    words, decimals = _printing(model, labels, digits)
     judged = Judged.of(model, new, "roc()")
     frames, curves, rows, points = {}, {}, [], {}
     for k, (name, scored) in enumerate(judged.by_outcome(outcome, "roc()").items()):
         ranking = Ranking.of(scored)
         frames[name], curves[name] = area_frame(scored, ranking, {"term": ["auc"]}, level), ranking.curve()
         area, error, low, high = frames[name][["estimate", "std_error", "conf_low", "conf_high"]].iloc[0]
-        value, interval = numbers.with_limits(area, low, high, False, 3)
-        rows.append(["AUC" if name is None else f"AUC, {name} vs the rest", value, numbers.estimate(error), interval])
+        value, interval = Rounding.of((), False, decimals).with_limits((area, low, high))
+        label = "AUC" if name is None else f"AUC, {words.level(model.spec.outcome.name, name)} vs the rest"
+        rows.append([label, value, numbers.fixed(error, decimals), interval])
         points[k] = area, low, high
     adjusted = "" if scored.sampling.is_simple else ", allowing for the clusters or sampling weights"
     sheet = _framed(
         judged,
+        words,
         "Area under the ROC curve",
         ["", "estimate", "SE", numbers.interval_name(level)],
         rows,
         notes=(f"DeLong's interval{adjusted}.",),
-        chart=Chart("AUC", {"": points}, null=0.5, decimals=3),
+        chart=Chart("AUC", {"": points}, null=0.5, decimals=decimals),
     )
     return Roc(_by_outcome(frames), sheet, curves)
 
@@ -152,7 +168,10 @@ class Calibration(Table):
 
 
 @numerical
-def calibration(model: Model, new: Any, groups: int, level: float, outcome: Any) -> Calibration:
+def calibration(
+    model: Model, new: Any, groups: int, level: float, outcome: Any, labels: Any = None, digits: int | None = None
+) -> Calibration:
+    words, decimals = _printing(model, labels, digits)
     judged = Judged.of(model, new, "calibration()")
     scored = judged.by_outcome(outcome, "calibration()")
     found = {name: agreement(one, groups, level, judged.is_new) for name, one in scored.items()}
@@ -160,13 +179,16 @@ def calibration(model: Model, new: Any, groups: int, level: float, outcome: Any)
     styles: list[Style] = []
     for name, one in found.items():
         if name is not None:
-            rows.append([f"{name} vs the rest", "", "", ""])
+            rows.append([f"{words.level(model.spec.outcome.name, name)} vs the rest", "", "", ""])
             styles.append("heading")
         for row in one.measures.itertuples():
             value = 0.0 if abs(row.estimate) < _ROUNDING * row.std_error else row.estimate
-            label, cells = _NAMES[row.term], numbers.with_limits(value, row.conf_low, row.conf_high, False, 3)
+            label, cells = (
+                _NAMES[row.term],
+                Rounding.of((), False, decimals).with_limits((value, row.conf_low, row.conf_high)),
+            )
             if row.term == "hosmer_lemeshow":
-                label, cells = f"{label} ({row.df:g} df)", (numbers.estimate(row.statistic, 3) or "n/a", "")
+                label, cells = f"{label} ({row.df:g} df)", (numbers.fixed(row.statistic, decimals) or "n/a", "")
             rows.append([label, *cells, numbers.p_value(row.p_value)])
             styles.append("" if name is None else "level")
     notes = ["The intercept is tested against 0, and the slope against 1."]
@@ -177,7 +199,7 @@ def calibration(model: Model, new: Any, groups: int, level: float, outcome: Any)
     if not next(iter(scored.values())).sampling.is_simple:
         notes.append("Intervals allow for the clusters or sampling weights, under which Hosmer-Lemeshow does not hold.")
     header = ["", "estimate", numbers.interval_name(level), "p"]
-    sheet = _framed(judged, "Calibration", header, rows, notes=tuple(notes), styles=tuple(styles))
+    sheet = _framed(judged, words, "Calibration", header, rows, notes=tuple(notes), styles=tuple(styles))
     measures, binned, smooth = (
         {name: getattr(one, part) for name, one in found.items()} for part in ("measures", "groups", "smooth")
     )
@@ -218,9 +240,11 @@ class Classification(Table):
     npv: float | pd.Series
     f1: float | pd.Series
 
-    def __init__(self, judged: Judged, table: Array, threshold: float | None, has_costs: bool) -> None:
+    def __init__(
+        self, judged: Judged, table: Array, threshold: float | None, has_costs: bool, words: DisplayNames, decimals: int
+    ) -> None:
         names, outcome = classes.class_names(judged.model), judged.model.spec.outcome.name
-        rates = classes.rates(table)
+        rates, printed = classes.rates(table), [words.level(outcome, name) for name in names]
         shown = {
             key: pd.Series(rate, index=names) if threshold is None else float(rate[1]) for key, rate in rates.items()
         }
@@ -232,38 +256,48 @@ class Classification(Table):
         self.ppv = self.precision = shown["ppv"]
         self.specificity, self.npv, self.f1 = shown["specificity"], shown["npv"], shown["f1"]
         records: list[dict[str, Any]] = [{"term": "accuracy", "outcome": None, "estimate": self.accuracy}]
-        rows = [[f"Observed {name}", *map(numbers.count, counts)] for name, counts in zip(names, table)]
-        rows.append(["Accuracy", *[""] * (len(names) - 1), numbers.estimate(self.accuracy, 3)])
+        rows = [[f"Observed {name}", *map(numbers.count, counts)] for name, counts in zip(printed, table)]
+        rows.append(["Accuracy", *[""] * (len(names) - 1), numbers.fixed(self.accuracy, decimals)])
         chosen = range(len(names)) if threshold is None else [1]
         for key, rate in rates.items():
             records += [{"term": key, "outcome": names[j], "estimate": rate[j]} for j in chosen]
-            cells = [(numbers.estimate(x, 3) or "n/a") if j in chosen else "" for j, x in enumerate(rate)]
+            cells = [(numbers.fixed(x, decimals) or "n/a") if j in chosen else "" for j, x in enumerate(rate)]
             rows.append([_NAMES[key], *cells])
         if threshold is None:
             note = "The most probable class is predicted. Each class's rates are against the rest; accuracy is overall."
         else:
-            note = f"{outcome} = {names[1]} is predicted at a risk of {threshold:.4g} or more"
+            note = f"{words.term(outcome)} = {printed[1]} is predicted at a risk of {threshold:.4g} or more"
             note += ", the threshold that the costs imply." if has_costs else "."
         styles: list[Style] = ["" if i < len(names) else "footer" for i in range(len(rows))]
-        header = ["", *(f"Predicted {name}" for name in names)]
-        sheet = _framed(judged, f"Classification of {outcome}", header, rows, notes=(note,), styles=tuple(styles))
+        header = ["", *(f"Predicted {name}" for name in printed)]
+        sheet = _framed(
+            judged, words, f"Classification of {words.term(outcome)}", header, rows, notes=(note,), styles=tuple(styles)
+        )
         frame = pd.DataFrame(records).drop(columns=[] if threshold is None else ["outcome"])
-        super().__init__(frame, partial(_ready, sheet), draw=partial(plots.confusion, self.confusion))
+        super().__init__(
+            frame, partial(_ready, sheet), draw=partial(plots.confusion, pd.DataFrame(table, printed, printed))
+        )
 
 
 @numerical
-def classification(model: Model, new: Any, threshold: Any, costs: Any) -> Classification:
+def classification(
+    model: Model, new: Any, threshold: Any, costs: Any, labels: Any = None, digits: int | None = None
+) -> Classification:
+    words, decimals = _printing(model, labels, digits)
     judged = Judged.of(model, new, "classification()", with_errors=False)
     cut = classes.read_threshold(model, threshold, costs)
-    return Classification(judged, classes.confusion(judged, cut), cut, costs is not None)
+    return Classification(judged, classes.confusion(judged, cut), cut, costs is not None, words, decimals)
 
 
-def validate(model: Model, method: str, repeats: Any, folds: Any, seed: Any) -> Table:
+def validate(
+    model: Model, method: str, repeats: Any, folds: Any, seed: Any, labels: Any = None, digits: int | None = None
+) -> Table:
+    words, decimals = _printing(model, labels, digits)
     found = validation.validate(model, method, repeats, folds, seed)
     values = found.frame[["apparent", "optimism", "estimate"]].to_numpy(copy=True)
     values[np.abs(values[:, 0]) < _ROUNDING * np.abs(values[:, 1]), 0] = 0
     names = [_NAMES[term] for term in found.frame["term"]]
-    rows = [[name, *(numbers.estimate(x, 3) or "n/a" for x in row)] for name, row in zip(names, values)]
+    rows = [[name, *(numbers.fixed(x, decimals) or "n/a" for x in row)] for name, row in zip(names, values)]
     units = "clusters" if model.spec.sampling.clusters else "rows"
     if method == "bootstrap":
         title, how = "Bootstrap validation", f"Harrell's optimism over {found.refits:,} resamples of the {units}"
@@ -283,7 +317,9 @@ def validate(model: Model, method: str, repeats: Any, folds: Any, seed: Any) -> 
         name: {i: (x, np.nan, np.nan) for i, x in enumerate(values[:, j])}
         for name, j in (("apparent", 0), ("validated", 2))
     }
-    chart = Chart("Performance", series, decimals=3)
+    chart = Chart("Performance", series, decimals=decimals)
     header = ["", "apparent", "optimism", "validated"]
-    sheet = Sheet(title, header, rows, 1, (model.wording.subject,), cautions(model), tuple(notes), chart=chart)
+    sheet = Sheet(
+        title, header, rows, 1, (subject(model, words),), cautions(model, words=words), tuple(notes), chart=chart
+    )
     return Table(found.frame, partial(_ready, sheet))
