@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from itertools import accumulate
 from typing import Any
 
 SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
@@ -24,14 +25,15 @@ def code_words(code: str, names: Mapping[Any, str]) -> str:
             return token["power"].translate(SUPERSCRIPTS)
         return _SIGNS[token["sign"]] if token["sign"] else token["text"] or ""
 
-    return _TOKEN.sub(written, code[2:-1] if _is_wrapped(code) else code)
+    function, argument = outer_call(code)
+    return code_words(argument, names) if function in ("I", "C") else _TOKEN.sub(written, code)
 
 
-def _is_wrapped(code: str) -> bool:
-    """Whether one I() holds all of it, unlike I(a) + I(b)."""
-    depth = 0
-    for character in code[1:-1]:
-        depth += {"(": 1, ")": -1}.get(character, 0)
-        if depth == 0:
-            return False
-    return code.startswith("I(") and code.endswith(")")
+def outer_call(code: str) -> tuple[str, str]:
+    """The function and its first argument, where one call is all of the code, unlike f(a) + f(b). Else two blanks."""
+    function, _, rest = code.partition("(")
+    depths = list(accumulate((int(c in "([{") - int(c in ")]}") for c in rest), initial=1))[1:]
+    if not function.isidentifier() or 0 not in depths or depths.index(0) < len(rest) - 1:
+        return "", ""
+    commas = (k for k, character in enumerate(rest) if character == "," and depths[k] == 1)
+    return function, rest[: next(commas, -1)]

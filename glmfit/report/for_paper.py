@@ -8,7 +8,7 @@ from glmfit.report.sheet import Sheet
 
 # Advice is a sentence, or its last clause, that starts with one of these verbs and names an option or a call.
 # It is found in the text, as saved models hold their cautions as text.
-_VERBS = "use|call|pass|give|see|raise|leave out|refit|add|try|set"
+_VERBS = "use|call|pass|give|see|raise|leave out|refit|add|merge|try|set"
 _ADVICE = re.compile(rf"(?:^|[:;] )(?:{_VERBS}) (?=.*(?:\w=|\w\(['\")]|(?<= )'.+'|\bparams\b)).*", re.IGNORECASE)
 _SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])")
 # A space as wide as a digit, and about as wide as a star.

@@ -9,7 +9,7 @@ from glmfit.errors import as_mapping, listing, plain, suggestion
 from glmfit.formula.factor import Factor
 from glmfit.formula.outcome import Outcome
 from glmfit.formula.spec import Spec
-from glmfit.report.code_words import code_words
+from glmfit.report.code_words import code_words, outer_call
 
 _BASES = {"poly": "polynomial"} | dict.fromkeys(("bs", "cr", "cc", "ns", "rcs"), "spline")
 # Code has a call, a power or a spaced operator. A column's own name, such as "weight (kg)", is left as it is.
@@ -55,9 +55,9 @@ class DisplayNames:
         expression = factor.expression
         if factor.name in self.given or factor.label in self.given or not expression.reads_values:
             return self.given.get(factor.name, self.variable(factor.label))
-        call = re.fullmatch(r"(\w+)\(([^,]+?)(,.*)?\)", expression.code)
-        if call and call[1] in _BASES and call[2].count("(") == call[2].count(")"):
-            return f"{code_words(call[2], self.given)}, {_BASES[call[1]]}"
+        function, argument = outer_call(expression.code)
+        if function in _BASES:
+            return f"{code_words(argument, self.given)}, {_BASES[function]}"
         return code_words(expression.code, self.given)
 
     def crossing(self, spec: Spec, factors: Iterable[int]) -> str:

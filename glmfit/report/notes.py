@@ -8,6 +8,7 @@ import numpy as np
 from glmfit.errors import DataError, DataWarning, counted, listing, warn
 from glmfit.estimands import variables as describe
 from glmfit.estimands.interval_method import IntervalMethod
+from glmfit.formula.outcome import Outcome
 from glmfit.formula.sampling import option_of
 from glmfit.inference.model import Model
 from glmfit.inference.r_squared import is_linear
@@ -75,10 +76,15 @@ def limit_notes(model: Model) -> list[str]:
 def subject(model: Model, words: DisplayNames) -> str:
     """What is modelled, under the outcome's label."""
     outcome, text = model.spec.outcome, model.wording.subject
-    if words.outcome(outcome) in (outcome.name, f"{outcome.name} = {outcome.classes[-1] if outcome.classes else ''}"):
-        return text
     own = f"{outcome.name} = {outcome.classes[1]}" if outcome.kind == "event" else outcome.name
-    return text.replace(f": {own}", f": {words.outcome(outcome)}", 1)
+    return text.replace(f": {own}", f": {_outcome(outcome, words)}", 1)
+
+
+def _outcome(outcome: Outcome, words: DisplayNames) -> str:
+    """A column's bare name does not say which value is the event, as a label or a comparison does."""
+    text = words.outcome(outcome)
+    is_bare = outcome.kind == "event" and (text,) == outcome.expressions[0].columns
+    return f"{text} = {outcome.classes[1]}" if is_bare else text
 
 
 def rows_left_out(model: Model, words: DisplayNames | None = None) -> list[str]:
@@ -110,8 +116,7 @@ def predicted_name(model: Model, words: DisplayNames | None = None) -> str:
     outcome, names = model.spec.outcome, words or DisplayNames()
     if model.family is not None and model.family.mean_range != (0, 1):
         return f"Predicted mean of {names.term(outcome.name)}"
-    is_bare_code = outcome.kind == "event" and names.outcome(outcome) == outcome.name
-    return f"Probability of {names.outcome(outcome)}" + (f" = {outcome.classes[1]}" if is_bare_code else "")
+    return f"Probability of {_outcome(outcome, names)}"
 
 
 def no_interaction(model: Model, names: Any, groups: Any) -> list[str]:

@@ -18,6 +18,7 @@ from tests.support import dataset
         ("I(`a * b` >= 1e3)", "a * b ≥ 1e3"),
         ("I(g == 'exper')", "g = exper"),
         ("I(a ** 0.5 * b)", "a ^ 0.5 × b"),
+        ("C(np.minimum(a, 2), Treatment(1))", "minimum(a, 2)"),
         ("I(a + b) * I(c)", "(a + b) × (c)"),
     ],
 )
