@@ -14,6 +14,7 @@ FORMULA = "low ~ age + lwt + race + smoke + ht"
 OPTIONS = {
     "per": {"age": 5, "lwt": 10},
     "labels": {
+        "low": "Low birth weight",
         "age": "Age, years",
         "lwt": "Weight, lb",
         "race": "Race",
