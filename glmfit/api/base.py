@@ -245,7 +245,7 @@ class BaseFit(Predicting, ABC):
         return repr(self.summary())
 
     def _repr_html_(self) -> str:
-        return self.summary().to_html()
+        return self.summary()._repr_html_()
 
     def save(self, path: FilePath) -> None:
         """Write the model as JSON for `glmfit.load`, without the training rows or their labels.

@@ -46,7 +46,7 @@ class Questions(Handle):
             level: The intervals' coverage, between 0 and 1; by default 0.95.
             ci: `"wald"` or `"profile"`. By default Wald, and profile for a Firth fit.
             exponentiate: Whether to give them as ratios; by default not.
-            digits: The number of decimals. By default it suits each number.
+            digits: The number of decimals. By default they suit the table.
 
         Returns:
             A `Table`.
@@ -87,7 +87,7 @@ class Questions(Handle):
             b: Another, which the formula crosses with `a`.
             level: The intervals' coverage, between 0 and 1; by default 0.95.
             labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the columns'.
-            digits: The number of decimals. By default it suits each number.
+            digits: The number of decimals. By default they suit the table.
 
         Returns:
             A `Table`. Its `term` is `joint`, `a`'s name, `b`'s name, `RERI`, `AP` or `multiplicative`.
@@ -111,7 +111,7 @@ class Questions(Handle):
             arm: A factor or 0/1 column. Its reference level is the control.
             level: The intervals' coverage, between 0 and 1; by default 0.95.
             labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the columns'.
-            digits: The number of decimals. By default it suits each number.
+            digits: The number of decimals. By default they suit the table.
 
         Returns:
             A `Table`. Its `term` is `risk`, `risk difference`, `risk ratio`, `odds ratio` or `NNT`; or for an outcome
@@ -145,7 +145,7 @@ class Questions(Handle):
                 `"risk difference"`, or `"mean ratio"` and `"mean difference"`, compare averaged predictions.
             level: The intervals' coverage, between 0 and 1; by default 0.95.
             labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the columns'.
-            digits: The number of decimals. By default it suits each number.
+            digits: The number of decimals. By default they suit the table.
 
         Returns:
             A `Table`, keyed by `subgroup` and `level`, with `p_interaction`.

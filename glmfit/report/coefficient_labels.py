@@ -13,6 +13,7 @@ from glmfit.inference.model import Model
 from glmfit.models.wording import Wording
 from glmfit.report.labels import DisplayNames
 
+_CODE = re.compile(r"[(\[:*=]")
 #: For one column of a term: each factor, its contrast, and which of that factor's columns.
 Cell = Sequence[tuple[int, Contrast | None, int]]
 
@@ -99,12 +100,14 @@ def coefficient_labels(model: Model, labels: DisplayNames) -> list[str]:
 
 def in_words(text: str, model: Model, labels: DisplayNames) -> str:
     """A message, with a reader's names in place of those that are code, such as site[T.4] or I(x ** 2)."""
+    if not _CODE.search(text):
+        return text
     spec = model.spec
     names = {name: labels.factor(f) for f in spec.factors for name in (f.label, f.name)}
     names |= {term.name: labels.crossing(spec, term.factors) for term in spec.terms}
     names |= zip(model.coefficients.index.names, coefficient_labels(model, labels))
     # A plain name may also be a word of the sentence.
-    code = sorted((name for name in names if name in text and re.search(r"[(\[:*=]", name)), key=len, reverse=True)
+    code = sorted((name for name in names if name in text and _CODE.search(name)), key=len, reverse=True)
     if not code:
         return text
     return re.sub(rf"(?<!\w)(?:{'|'.join(map(re.escape, code))})(?!\w)", lambda found: names[found[0]], text)

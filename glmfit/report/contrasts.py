@@ -17,9 +17,12 @@ from glmfit.hypotheses.trend import trend_test
 from glmfit.inference.model import Model
 from glmfit.report import numbers
 from glmfit.report.cautions import cautions
+from glmfit.report.coefficient_labels import in_words
 from glmfit.report.fit_cautions import described
+from glmfit.report.labels import DisplayNames
 from glmfit.report.notes import interval_words, method_notes
 from glmfit.report.ratio_tables import require_ratio
+from glmfit.report.rounding import Rounding
 from glmfit.report.sheet import Chart, Sheet, from_columns
 from glmfit.report.table import Table
 from glmfit.report.tables import tests
@@ -31,13 +34,18 @@ _ADJUSTED = {
 }
 
 
+def _named(found: Estimates, keys: pd.Series) -> list[str]:
+    texts = list(map(str, keys))
+    return texts if found.model is None else [in_words(text, found.model, DisplayNames()) for text in texts]
+
+
 def contrast_sheet(
     found: Estimates, title: str, notes: Sequence[str], warned: Sequence[str], digits: int | None
 ) -> Sheet:
     frame, is_ratio, interval = found.frame, found.scale is not None, numbers.interval_name(found.level)
-    keys = [("" if key in ("term", "contrast") else key, list(map(str, frame[key]))) for key in key_columns(frame)]
+    keys = [("" if key in ("term", "contrast") else key, _named(found, frame[key])) for key in key_columns(frame)]
     points = list(map(tuple, frame[["estimate", "conf_low", "conf_high"]].to_numpy().tolist()))
-    written = [numbers.with_limits(value, low, high, is_ratio, digits) for value, low, high in points]
+    written = list(map(Rounding.of(points, is_ratio, digits).with_limits, points))
     name = "ratio" if is_ratio else "difference"
     columns = [
         (name, [value for value, _ in written]),

@@ -89,8 +89,7 @@ class Grouped:
         if rates := level_exposures(model, i):
             self.counted, text = "events/exposure", "/".join(map(numbers.count, rates[code]))
         elif counts_events(model.spec):
-            self.counted, text = "events/N (%)", f"{numbers.count(events)}/{numbers.count(size)}"
-            text += f" ({numbers.fixed(100 * events / size, 1)})" if size else ""
+            self.counted, text = "events/N (%)", numbers.events(events, size)
         else:
             self.counted, text = "N", numbers.count(size)
         self.counts[line.heading, line.level] = text

@@ -88,6 +88,11 @@ def count(value: float) -> str:
     return f"{value:,.0f}" if abs(value - round(value)) < _IS_WHOLE or value >= 1000 else number(value, 4)
 
 
+def events(happened: float, size: float) -> str:
+    """Such as 30/74 (40.5), for a column headed events/N (%)."""
+    return f"{count(happened)}/{count(size)}" + (f" ({fixed(100 * happened / size, 1)})" if size else "")
+
+
 def interval_name(level: float) -> str:
     return f"{100 * level:g}% CI"
 

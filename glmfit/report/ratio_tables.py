@@ -6,9 +6,11 @@ from typing import Any
 from glmfit.errors import listing
 from glmfit.estimands.increments import Increments, strata_of
 from glmfit.estimands.interval_method import choose_method
+from glmfit.estimands.level_counts import counts_events
 from glmfit.estimands.ratios import ratios
 from glmfit.estimands.risk_ratios import risk_ratios
 from glmfit.estimands.variables import names_of
+from glmfit.formula.spec import Spec
 from glmfit.inference.model import Model
 from glmfit.report import numbers
 from glmfit.report.cautions import cautions
@@ -26,6 +28,10 @@ from glmfit.report.notes import (
 from glmfit.report.ratio_lines import ratio_lines, risk_ratio_lines
 from glmfit.report.sheet import Sheet
 from glmfit.report.table import Table
+
+
+def counts_header(spec: Spec) -> str:
+    return "events/N (%)" if counts_events(spec) else "N"
 
 
 def about(

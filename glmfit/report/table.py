@@ -15,6 +15,7 @@ from glmfit.estimands.estimates import Estimates
 from glmfit.report.formats import html, latex, markdown, text, word
 from glmfit.report.plots.forest import forest
 from glmfit.report.sheet import Sheet
+from glmfit.report.single_rows import single_rows
 from glmfit.typing import Adjustment, Axes, Comparisons, Document, FilePath, Scheme
 
 if TYPE_CHECKING:
@@ -85,7 +86,7 @@ class Table:
                 against the one before. Or a matrix with a weight for each row of `to_frame()`, or a dict of such rows.
             adjust: `"holm"`, `"bonferroni"` or `"single-step"` (exact, as Tukey's and Dunnett's), over all the
                 comparisons made; by default none. Intervals are widened too.
-            digits: The number of decimals. By default it suits each number.
+            digits: The number of decimals. By default they suit the table.
 
         Returns:
             A `Table`, with Wald intervals and tests.
@@ -150,6 +151,20 @@ class Table:
         """
         numbers = self._frame if self._estimates is None else self._estimates
         return Table(numbers, partial(replace, self._sheet, title=str(title)), draw=self._draw)
+
+    def with_single_rows(self) -> Table:
+        """The same table of ratios, with each variable that has two levels on one row.
+
+        Returns:
+            A new `Table`. Such a row says which level is compared with which, and has the counts of both.
+
+        Example:
+            >>> fit = glmfit.logit("low ~ age + lwt + smoke", glmfit.datasets.load("birthwt"))
+            >>> "smoke: yes vs no" in str(fit.odds_ratios().with_single_rows())
+            True
+        """
+        numbers = self._frame if self._estimates is None else self._estimates
+        return Table(numbers, partial(replace, single_rows(self._sheet)), draw=self._draw)
 
     def to_markdown(self, path: FilePath | None = None) -> str:
         """A pipe table with its title and notes, as GitHub, Pandoc and Quarto read it.
@@ -231,7 +246,7 @@ class Table:
         return text.to_text(self._shown)
 
     def _repr_html_(self) -> str:
-        return html.to_html(self._shown)
+        return html.on_screen(self._shown)
 
     def __getstate__(self) -> dict[str, Any]:
         # A layout may hold the model and its rows, so its result goes in its place. A long table's holds neither.

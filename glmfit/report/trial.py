@@ -17,11 +17,15 @@ from glmfit.estimands.subgroups import Subgroups
 from glmfit.estimands.treatment import TreatmentEffect, treatment_effect
 from glmfit.inference.model import Model
 from glmfit.report import numbers
+from glmfit.report.cautions import cautions
 from glmfit.report.labels import DisplayNames
 from glmfit.report.notes import interval_words, method_notes
 from glmfit.report.ratio_tables import about, counts_header, require_ratio
+from glmfit.report.rounding import Rounding
 from glmfit.report.sheet import Chart, Sheet, Style
 from glmfit.report.table import Table
+
+_LIMITS = ["estimate", "conf_low", "conf_high"]
 
 
 def _counts(cell: tuple[float, float] | None) -> str:
@@ -30,13 +34,13 @@ def _counts(cell: tuple[float, float] | None) -> str:
     events, size = cell
     if np.isnan(events):
         return numbers.count(size)
-    return f"{numbers.count(events)}/{numbers.count(size)} ({100 * events / size:.1f}%)"
+    return numbers.events(events, size)
 
 
 def _cells(row: Any, is_ratio: bool, digits: int | None, times: float = 1) -> list[str]:
-    """An estimate, its interval and its p-value."""
-    value, low, high = times * row.estimate, times * row.conf_low, times * row.conf_high
-    return [*numbers.with_limits(value, low, high, is_ratio, digits), numbers.p_value(row.p_value)]
+    """An estimate, its interval and its p-value. Each row is a measure of its own, so it is rounded alone."""
+    point = times * row.estimate, times * row.conf_low, times * row.conf_high
+    return [*Rounding.of([point], is_ratio, digits).with_limits(point), numbers.p_value(row.p_value)]
 
 
 def _section(rows: int) -> list[Style]:
@@ -86,9 +90,9 @@ def treatment_table(model: Model, arm: Any, level: float, labels: Any, digits: i
             styles += _section(len(rows) - len(styles))
         interval = numbers.interval_name(level)
         header = ["", counts_header(model.spec), "estimate", interval, "p"]
-        chart = Chart(f"{term} ({interval})", {"": points}, null=0, decimals=own_digits)
+        chart = Chart(f"{term} ({interval})", {"": points}, null=0, decimals=own_digits, counts=(1,))
         sheet = Sheet(f"Effect of {words.variable(arm)}", header, rows, styles=tuple(styles), chart=chart)
-        return about(sheet, model, *_treatment_notes(model, found, frame, words))
+        return about(sheet, model, *_treatment_notes(model, found, frame, words), words=words)
 
     return Table(frame, layout)
 
@@ -141,6 +145,8 @@ def subgroup_table(
         rows: list[list[str]] = []
         styles: list[Style] = []
         points = {}
+        every = (times * part.estimates.frame[_LIMITS].to_numpy(float) for part in (overall, *parts))
+        rounding = Rounding.of((tuple(row) for own in every for row in own), is_ratio, digits)
         for part in (overall, *parts):
             counts = cell_counts(part.model, [*filter(None, [part.name]), arms.name])
             if part.name is not None:
@@ -150,7 +156,7 @@ def subgroup_table(
                 label, within = ("Overall", ()) if part.name is None else (words.level(part.name, value), (value,))
                 by_arm = [_counts(counts.get((*within, one))) for one in reversed(arms.levels)]
                 points[len(rows)] = times * row.estimate, times * row.conf_low, times * row.conf_high
-                rows.append([label, *by_arm, *_cells(row, is_ratio, digits, times)[:2], ""])
+                rows.append([label, *by_arm, *rounding.with_limits(points[len(rows)]), ""])
                 styles.append("heading" if part.name is None else "level")
         interval, names = (
             numbers.interval_name(overall.estimates.level),
@@ -163,10 +169,12 @@ def subgroup_table(
             rows,
             styles=tuple(styles),
             spanners=((counts_header(model.spec), 1, 3),),
-            chart=Chart(axis, {"": points}, is_ratio, float(is_ratio), digits),
+            chart=Chart(axis, {"": points}, is_ratio, float(is_ratio), digits, (1, 2)),
         )
-        sheet = about(sheet, model, *_subgroup_notes(overall, parts, arms, measure, words))
-        own = [f"{words.variable(str(part.name))}: {one}" for part in parts for one in part.model.wording.cautions]
+        sheet = about(sheet, model, *_subgroup_notes(overall, parts, arms, measure, words), words=words)
+        own = [
+            f"{words.variable(str(part.name))}: {one}" for part in parts for one in cautions(part.model, words=words)
+        ]
         return replace(sheet, cautions=(*sheet.cautions, *(one for one in own if not one.endswith(sheet.cautions))))
 
     return Table(pd.concat(frames, ignore_index=True), layout)
@@ -235,7 +243,7 @@ def interaction_table(model: Model, a: Any, b: Any, level: float, labels: Any, d
             ["", counts_header(model.spec), "estimate", interval, "p"],
             rows,
             styles=tuple(styles),
-            chart=Chart(f"{ratio.capitalize()} ({interval})", {"": points}, True, 1.0, digits),
+            chart=Chart(f"{ratio.capitalize()} ({interval})", {"": points}, True, 1.0, digits, (1,)),
         )
         notes = [
             "RERI is the relative excess risk due to interaction, and AP is its share of the joint ratio. Both are 0 "
@@ -245,6 +253,8 @@ def interaction_table(model: Model, a: Any, b: Any, level: float, labels: Any, d
             notes.append("From odds ratios, they are those of the risks only if the event is rare.")
         if any(value < 0 for value, (u, v) in zip(found.joint.values, cells[1:]) if u == u0 or v == v0):
             notes.append("An exposure is preventive. AP is meant for a reference that has the lowest risk.")
-        return about(sheet, model, *notes, *method_notes(model, interval_words(model, choose_method(model, None))))
+        return about(
+            sheet, model, *notes, *method_notes(model, interval_words(model, choose_method(model, None))), words=words
+        )
 
     return Table(_frame(parts), layout)

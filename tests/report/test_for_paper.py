@@ -92,3 +92,8 @@ def test_rates_show_their_events_and_exposure_even_when_saved(tmp_path):
     events, holders = claims.loc[claims.District == 2, ["Claims", "Holders"]].sum()
     for one in (fit, glmfit.load(tmp_path / "fit.json")):
         assert "events/exposure" in str(one.ratios()) and f" {events:,}/{holders:,} " in str(one.ratios())
+
+
+def test_a_notebook_keeps_the_advice():
+    fit = glmfit.glm("Days ~ Eth", dataset("quine"), "poisson")
+    assert "Use family=" in fit._repr_html_() and "Use family=" not in fit.summary().to_html()

@@ -149,3 +149,22 @@ def test_coefficients_take_labels(birthwt):
     fit = glmfit.logit(FORMULA, birthwt)
     table = fit.coefficients(labels={"race": "Race", ("race", "black"): "Black"}, digits=3)
     assert line(table, "Race: white vs Black")[1] == f"{fit.params['race[T.white]']:.3f}"
+
+
+def test_a_variable_with_two_levels_can_take_one_row(birthwt):
+    full = glmfit.logit(FORMULA, birthwt).odds_ratios()
+    table = full.with_single_rows()
+    assert line(table, "smoke: yes vs no") == [
+        "smoke: yes vs no",
+        "30/74 (40.5) vs 29/115 (25.2)",
+        *line(full, "yes")[2:],
+    ]
+    assert line(table, "ht")[2:] == line(full, "1")[2:] and line(table, "black") == line(full, "black")
+    assert table.to_frame().equals(full.to_frame())
+    with pytest.raises(ValueError, match="no reference rows"):
+        glmfit.logit(FORMULA, birthwt).coefficients().with_single_rows()
+
+
+def test_levels_keep_their_rows_where_models_differ_in_the_reference(birthwt):
+    fits = [glmfit.logit(f"low ~ C(smoke, Treatment('{base}'))", birthwt) for base in ("no", "yes")]
+    assert str(glmfit.compare(fits).with_single_rows()) == str(glmfit.compare(fits))
