@@ -1,11 +1,13 @@
 """The way from a GLM's model frame to a Model by generalised estimating equations."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from glmfit.api.options import Options
 from glmfit.api.pipeline import find_maximum
+from glmfit.arrays import Array
 from glmfit.errors import DataError
 from glmfit.families import Family
 from glmfit.fitting.gee import not_converged, solve_equations
@@ -27,22 +29,32 @@ from glmfit.report.fit_cautions import described, explained_separation
 def fit_gee(model_frame: ModelFrame, family: Family, options: Options) -> Model:
     """The fit to independent rows comes first. It settles aliasing, separation and θ, and gives the start."""
     assert options.correlation is not None
+    # This also refuses a Dask frame before it is fitted.
     sizes = cluster_sizes(model_frame)
-    rows = None if options.correlation == "independence" else correlated_rows(model_frame, options.correlation)
-    maximum = independent = find_maximum(glm_problem(model_frame, family), options)
-    if rows is None:
-        labels = positions_shown(sizes.max())
-        words, matrix = "independence", np.eye(len(labels))
+    independent = find_maximum(glm_problem(model_frame, family), options)
+    maximum = _continued(options.correlation, sizes, independent)
+    model, equations = estimate(maximum, options.vcov, options.bread), maximum.objective.likelihood
+    if isinstance(equations, EstimatingEquations):
+        labels, matrix = equations.correlation.shown()
+        if not model.is_firth:
+            model = replace(model, estimation=replace(model.estimation, method="gee"))
     else:
-        maximum = solve_equations(independent, estimating_equations(independent.problem, _start(independent), *rows))
-        equations = maximum.objective.likelihood
-        assert isinstance(equations, EstimatingEquations)
-        words, (labels, matrix) = equations.correlation.words(), equations.correlation.shown()
-    model = estimate(replace(maximum, problem=as_gee(maximum.problem, words, sizes)), options.vcov, options.bread)
-    if rows is not None and not model.is_firth:
-        model = replace(model, estimation=replace(model.estimation, method="gee"))
+        labels = positions_shown(sizes.max())
+        matrix = np.eye(len(labels))
     criterion = np.nan if model.is_limit or model.estimation.no_inference else qic(independent, maximum)
     return described(replace(model, details=GeeResult(labels, matrix.tolist(), criterion)))
+
+
+def _continued(structure: str, sizes: Array, independent: Maximum) -> Maximum:
+    maximum, problem, words = independent, independent.problem, structure
+    if structure != "independence":
+        rows = correlated_rows(problem.model_frame, structure)
+        maximum = solve_equations(independent, estimating_equations(problem, _start(independent), *rows))
+        equations = maximum.objective.likelihood
+        assert isinstance(equations, EstimatingEquations)
+        words = equations.correlation.words()
+    problem = replace(as_gee(maximum.problem, words, sizes), continuation=partial(_continued, structure, sizes))
+    return replace(maximum, problem=problem)
 
 
 def _start(independent: Maximum) -> GlmLikelihood:

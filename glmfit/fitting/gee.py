@@ -54,7 +54,7 @@ def _scoring(independent: Maximum, equations: EstimatingEquations) -> tuple[Plai
                 factor = Cholesky(point.curvature)
             if factor.damped:
                 break
-            return objective, Solution(point, factor, coef, np.nan, True, tuple(history))
+            return objective, Solution(point, factor, coef + step, np.nan, True, tuple(history))
         is_fresh = not equations.curvature_cost or decrement > _FAST_RATE * last
         share = _next_share(share, previous @ factor.lower, step @ factor.lower)
     raise not_converged(len(history) - 1)

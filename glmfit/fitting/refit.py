@@ -19,9 +19,13 @@ def refit(maximum: Maximum, *, weights: Array | None = None, terms: Sequence[Ter
     problem, start = maximum.problem, None
     model_frame = problem.model_frame
     if weights is not None:
+        if problem.continuation is not None:
+            # Weights would repeat rows within a cluster, where a resample means to repeat the cluster.
+            raise ValueError(f"Resampling is not available for this model ({problem.wording.title}).")
         model_frame = model_frame.reweighted(weights)
     if terms is not None:
         model_frame = model_frame.with_terms(terms)
     elif maximum.marked is None and maximum.solution.converged:
         start = problem.expand(maximum.solution.coef)
-    return maximise(problem.rebuild(model_frame), replace(maximum.settings, start=start))
+    found = maximise(problem.rebuild(model_frame), replace(maximum.settings, start=start))
+    return found if problem.continuation is None else problem.continuation(found)

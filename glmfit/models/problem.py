@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -43,6 +44,8 @@ class Problem:
     has_firth: bool = False
     #: The kind of errors for independent, unweighted rows, unless the user names one.
     vcov: str = "fisher"
+    #: For a model that only starts from the maximum of the `rebuild` problem: from that Maximum to its own.
+    continuation: Callable[[Any], Any] | None = None
 
     def __post_init__(self) -> None:
         abilities, predictor = self.kind.abilities, self.predictor

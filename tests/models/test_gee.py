@@ -354,6 +354,10 @@ class TestFit:
         with pytest.raises(ValueError, match="needs a GEE fit"):
             _ = glmfit.logit("event ~ x", visits, cluster="id").qic
 
+    def test_a_trend_is_tested_by_gee_too(self, visits):
+        trend = gee(visits, "ar1", "event ~ x + C(visit)").trend_test("visit").to_frame()
+        assert trend.p_value.item() == near(gee(visits, "ar1", "event ~ x + visit").pvalues["visit"])
+
     def test_linearity_finds_a_curve(self, visits):
         curved = visits.assign(score=visits.score + visits.x**2)
         straight, bent = (gee(rows, "ar1", **MODELS["gaussian"]).linearity() for rows in (visits, curved))

@@ -1,7 +1,6 @@
 """From the Problem of independent rows to that of GEE."""
 
 from dataclasses import replace
-from typing import NoReturn
 
 import numpy as np
 
@@ -78,8 +77,4 @@ def as_gee(problem: Problem, correlation: str, sizes: Array) -> Problem:
         fitted_by="Generalised estimating equations",
         facts=(*wording.facts, *facts),
     )
-    return replace(problem, kind=KIND, wording=wording, rebuild=_no_refit)
-
-
-def _no_refit(_: ModelFrame) -> NoReturn:
-    raise ValueError("A GEE fit cannot be refitted to other rows or terms. Leave out correlation=.")
+    return replace(problem, kind=KIND, wording=wording)
