@@ -80,6 +80,7 @@ def treatment_effect(model: Model, arm: Any, level: float) -> TreatmentEffect:
     task, spec, family = "treatment_effect()", model.spec, model.family
     model.require(Ability.MEANS, task)
     model.require_inference(task)
+    model.require(Ability.TREATMENT_EFFECT, task)
     model.require_finite(task)
     if family is None:
         raise ValueError(f"{task} is for one event or mean, not several classes. Use marginal_effects() or a logit.")

@@ -27,6 +27,8 @@ class Ability(Enum):
     SEPARATION = auto()
     #: `estimate(refit(...))` gives the same kind of model with other terms.
     REFIT = auto()
+    #: Errors of the arms' means from each row's influence value, which suit a fit that weighs rows as independent.
+    TREATMENT_EFFECT = auto()
     RESIDUALS = auto()
     #: A hat value for each row: influence, and HC2 and HC3 errors.
     LEVERAGE = auto()
@@ -50,6 +52,7 @@ REGRESSION = frozenset(
         Ability.MEANS,
         Ability.SEPARATION,
         Ability.REFIT,
+        Ability.TREATMENT_EFFECT,
         Ability.RESIDUALS,
         Ability.CHECKS,
         Ability.VALIDATION,

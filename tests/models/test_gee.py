@@ -348,7 +348,7 @@ class TestFit:
             lambda: fit.anova("score"),
         ]
         calls += [lambda: fit.conf_int(ci="profile"), lambda: glmfit.lr_test(gee(visits, "ar1", "event ~ x"), fit)]
-        for call in calls:
+        for call in [*calls, lambda: fit.treatment_effect("arm")]:
             with pytest.raises(ValueError, match=r"not available.*GEE"):
                 call()
         with pytest.raises(ValueError, match="needs a GEE fit"):
@@ -357,6 +357,12 @@ class TestFit:
     def test_a_trend_is_tested_by_gee_too(self, visits):
         trend = gee(visits, "ar1", "event ~ x + C(visit)").trend_test("visit").to_frame()
         assert trend.p_value.item() == near(gee(visits, "ar1", "event ~ x + visit").pvalues["visit"])
+
+    def test_subgroups_are_fitted_by_gee_too(self, visits):
+        visits["late"] = visits.visit > 2
+        found = gee(visits, "ar1", "event ~ arm + late").subgroups("arm", ["late"])
+        wanted = gee(visits, "ar1", "event ~ arm * late").odds_ratios("arm", by="late")
+        assert found.to_frame().conf_low.tolist() == near(wanted.to_frame().conf_low.tolist())
 
     def test_linearity_finds_a_curve(self, visits):
         curved = visits.assign(score=visits.score + visits.x**2)
