@@ -14,6 +14,7 @@ nav:
   - families.md
   - clusters.md
   - gee.md
+  - absorbed.md
   - describe.md
   - tables.md
   - questions.md

@@ -26,9 +26,10 @@ from glmfit.typing import (
 
 if TYPE_CHECKING:
     from glmfit.inference import statistics
-    from glmfit.report import table
+    from glmfit.report import absorbed, table
     from glmfit.saving import file
 else:
+    absorbed = Deferred("glmfit.report.absorbed")
     statistics = Deferred("glmfit.inference.statistics")
     table = Deferred("glmfit.report.table")
     file = Deferred("glmfit.saving.file")
@@ -241,20 +242,35 @@ class BaseFit(Predicting, ABC):
         """
         return self._tables().marginal_effects(self._model, variables, at, by, new, level, labels, digits)
 
+    def fixed_effects(self) -> table.Table:
+        """The effect of each level of the factors after a formula's bar, on the scale of the linear predictor.
+
+        Returns:
+            A `Table` with the columns `group`, `level` and `estimate`. A row's effects add up to its intercept.
+
+        Example:
+            >>> fit = glmfit.glm("Days ~ Sex | Age + Eth", glmfit.datasets.load("quine"), "quasipoisson")
+            >>> fit.fixed_effects().to_frame()["level"].tolist()
+            ['F0', 'F1', 'F2', 'F3', 'A', 'N']
+        """
+        return absorbed.fixed_effects(self._model)
+
     def __repr__(self) -> str:
         return repr(self.summary())
 
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
 
-    def save(self, path: FilePath) -> None:
+    def save(self, path: FilePath, *, groups: bool = False) -> None:
         """Write the model as JSON for `glmfit.load`, without the training rows or their labels.
 
         Args:
             path: The file to write.
+            groups: Whether to include absorbed levels' labels and effects, which `predict` needs. By default they
+                are left out, as they may identify people.
 
         Example:
             >>> fit = glmfit.logit("low ~ age + lwt + smoke", glmfit.datasets.load("birthwt"))
             >>> fit.save("model.json")
         """
-        file.write_file(self._model, Path(path))
+        file.write_file(self._model, Path(path), groups)

@@ -1,6 +1,6 @@
 """From the arguments of a call to its model frame."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -31,7 +31,9 @@ def glm_frame(
     options: Options,
     scope: Mapping[str, Any],
     most_columns: int = MOST_COLUMNS,
+    absorbed: Sequence[str] = (),
 ) -> ModelFrame:
+    """`absorbed` are the columns after a bar. Their effects hold an intercept, so factors are coded as beside one."""
     if options.exposure is not None and family.link.name not in ("log", "cloglog"):
         raise ValueError(
             f"exposure= adds its logarithm to the linear predictor, which suits the log and cloglog links but not "
@@ -42,7 +44,9 @@ def glm_frame(
         wanted = ResponseType("proportion" if fractional else "event", options.event, takes_trials=True)
     else:
         wanted = ResponseType("number", options.event)
-    model_frame = build_model_frame(formula, data, wanted, scope, options.per_row(), options.missing, most_columns)
+    per_row = options.per_row() | {f"absorbed:{k}": name for k, name in enumerate(absorbed)}
+    intercept = True if absorbed else None
+    model_frame = build_model_frame(formula, data, wanted, scope, per_row, options.missing, most_columns, intercept)
     spec = model_frame.spec
     if (
         isinstance(family, QuasiPoisson)

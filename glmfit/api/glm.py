@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from glmfit.api.absorbed import absorbs_effects, fit_absorbed
 from glmfit.api.docstrings import arguments_as_for
 from glmfit.api.fit import Fit
 from glmfit.api.frames import glm_frame
@@ -55,6 +56,7 @@ def logit(
     start: Start | None = None,
     max_iter: int | None = None,
     tol: float | None = None,
+    bias_correction: bool | None = None,
 ) -> Fit:
     """Fit a logistic regression.
 
@@ -65,7 +67,8 @@ def logit(
     position).
 
     Args:
-        formula: A patsy formula, `"outcome ~ terms"`. It is code, so it must be trusted.
+        formula: A patsy formula, `"outcome ~ terms"`, or `"outcome ~ terms | firm + year"` to absorb the effects of
+            factors. It is code, so it must be trusted.
         data: A pandas, Polars or Dask DataFrame, an Arrow table, or a dict of arrays.
         event: The value of a binary outcome that is modelled. By default 1, true or yes; other values need it.
         trials: Each row's number of trials, if the outcome counts events among them. By default a row is one trial.
@@ -92,6 +95,8 @@ def logit(
         start: Coefficients to start from: in order, by name, or an earlier fit. By default the model finds its own.
         max_iter: The most iterations; by default 200 for IRLS and 10,000 for the other solvers.
         tol: The Newton decrement at which to stop, relative to the size of the data; by default 1e-16.
+        bias_correction: Whether a binary outcome's estimates beside absorbed effects are corrected for
+            incidental-parameter bias. By default they are; other models take no correction.
 
     Returns:
         A `Fit`, which prints as its summary.
@@ -136,6 +141,7 @@ def glm(
     start: Start | None = None,
     max_iter: int | None = None,
     tol: float | None = None,
+    bias_correction: bool | None = None,
 ) -> Fit:
     """Fit a generalised linear model.
 
@@ -148,6 +154,7 @@ def glm(
         theta: The negative binomial's θ, if it is known. By default it is estimated.
         event, trials, freq_weights, var_weights, prob_weights, offset, exposure: As for `logit`.
         vcov, bread, cluster, correlation, time, firth, missing, solver, start, max_iter, tol: As for `logit`.
+        bias_correction: As for `logit`.
 
     Returns:
         A `Fit`, which prints as its summary.
@@ -169,6 +176,10 @@ def glm(
 
 @numerical
 def fit_glm(formula: str, data: Data, family: Family, options: Options, scope: Mapping[str, Any]) -> Fit:
+    if absorbs_effects(formula):
+        return Fit(fit_absorbed(formula, data, family, options, scope))
+    if options.bias_correction is not None:
+        raise ValueError("bias_correction= belongs to absorbed effects, as in 'y ~ x | person'. Leave it out.")
     model_frame = glm_frame(formula, data, family, options, scope)
     if options.correlation is not None:
         from glmfit.api.gee import fit_gee

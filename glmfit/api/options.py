@@ -96,6 +96,7 @@ class Options:
     start: Start | None = None
     max_iter: int | None = None
     tol: float | None = None
+    bias_correction: bool | None = None
 
     @classmethod
     def among(cls, arguments: Mapping[str, Any]) -> Self:
@@ -105,6 +106,7 @@ class Options:
     def __post_init__(self) -> None:
         choose("vcov", self.vcov, (None, *KINDS))
         choose("firth", self.firth, get_args(Firth))
+        choose("bias_correction", self.bias_correction, (None, True, False))
         choose("solver", self.solver, get_args(Solver))
         if self.max_iter is not None and not (isinstance(self.max_iter, Integral) and self.max_iter >= 1):
             raise ValueError(f"max_iter={self.max_iter!r} must be a whole number, 1 or more.")

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from glmfit.arrays import Array, total
+from glmfit.arrays import Array, total, weighted
 from glmfit.design.block import Block
 from glmfit.design.matrix import Design
 from glmfit.design.source import Source
@@ -20,6 +20,7 @@ from glmfit.estimands.variables import factor_slope
 from glmfit.formula.rows import Rows, constant
 from glmfit.formula.spec import Spec
 from glmfit.inference.model import Model
+from glmfit.models.gradient import Gradient
 
 #: Values (m, J), and their Jacobians (m, J, P) in the coefficients. A value is NaN if a row of it has no limit.
 Sums = tuple[Array, Array]
@@ -38,6 +39,15 @@ def _limit_of_eta(model: Model, design: Design, eta: Array) -> tuple[Array, Arra
         return eta, 0.0
     eta, unsettled = at_limit(model, design, eta)
     return eta, np.where(unsettled.any(axis=1), np.nan, 0)
+
+
+def _jacobian(model: Model, in_design: Array, gradient: Gradient, block: Block) -> Array:
+    """In the coefficients and then in any absorbed effects, from that in the design's columns and the rows' own."""
+    jacobian = model.predictor.linear_transpose(in_design)
+    if (absorbed := model.spec.absorbed) is None:
+        return jacobian
+    in_effects = absorbed.level_sums(weighted(gradient.scales[0], block.averaging_weights), block)
+    return np.hstack([jacobian, in_effects[None]])
 
 
 def _eta_for_slopes(model: Model, block: Block) -> tuple[Array, Array | float]:
@@ -59,6 +69,7 @@ class Scenarios:
     def sums(self, blocks: Source[Block]) -> Sums:
         spec, changed = self.model.spec, set(self.settings.columns)
         factors = list(self.codes) if self.codes else spec.factors_with(changed)
+        spec.require_settable(name for i in factors for name in changed or spec.factors[i].expression.columns)
         # A limit depends on the whole row.
         terms = spec.terms if self.model.is_limit else spec.terms_with(factors)
         # Factors that depend on nothing else have one value in each scenario.
@@ -88,7 +99,7 @@ class Scenarios:
                 if moves_offset or constants is None:
                     chosen = {name: constant(self.settings[name].take(slice(s, s + 1)), size) for name in changed}
                     rows = block.rows.having([*spec.columns_of(terms), *(spec.kinds if moves_offset else ())], chosen)
-                    offset = spec.offset(rows) if moves_offset else offset
+                    offset = spec.offset_with(block, rows) if moves_offset else offset
                 if constants is None:
                     given |= {i: np.broadcast_to(v[..., s : s + 1], (*v.shape[:-1], size)) for i, v in fixed.items()}
                     design = spec.design(rows, terms, given)
@@ -99,7 +110,7 @@ class Scenarios:
                 if design is not None:
                     jacobian += gradient.against(design, block.averaging_weights)
                 values.append(total(mean, block.averaging_weights) + unknown)
-                jacobians.append(predictor.linear_transpose(jacobian))
+                jacobians.append(_jacobian(self.model, jacobian, gradient, block))
                 gradients.append(gradient.summed(block.averaging_weights))
             return np.array(values), np.array(jacobians), np.array(gradients)
 
@@ -110,7 +121,7 @@ class Scenarios:
         values, jacobians, gradients = (is_smooth and _interpolated(sums_at, constants)) or sums_at(constants)
         if shifts is not None:
             for jacobian, gradient, shift in zip(jacobians, gradients, shifts.toarray()):
-                jacobian += predictor.linear_transpose(gradient[..., None] * shift)
+                jacobian[:, : len(self.model.coefficients)] += predictor.linear_transpose(gradient[..., None] * shift)
         return values, jacobians
 
 
@@ -151,14 +162,17 @@ def plain_slopes(model: Model, blocks: Source[Block], columns: Sequence[int]) ->
         eta, unknown = _eta_for_slopes(model, block)
         weights = block.averaging_weights
         seconds = (predictor.second_derivative(eta, change[:, None]) for change in changes)
-        jacobians = np.array([predictor.linear_transpose(second.against(block.design, weights)) for second in seconds])
+        jacobians = np.array(
+            [_jacobian(model, second.against(block.design, weights), second, block) for second in seconds]
+        )
         return predictor.response(eta)[1].summed(weights), jacobians, unknown
 
     gradient, jacobians, unknown = blocks.sum(part)
     if is_shared:
         jacobians = linear[0, columns, None, None] * jacobians
     for jacobian, column in zip(jacobians, columns):
-        jacobian += predictor.linear_transpose(gradient[..., None] * np.eye(1, model.spec.width, column)[0])
+        own = gradient[..., None] * np.eye(1, model.spec.width, column)[0]
+        jacobian[:, : len(model.coefficients)] += predictor.linear_transpose(own)
     return (gradient @ linear[:, columns]).T + unknown, jacobians
 
 
@@ -196,7 +210,8 @@ def _slope_sums(model: Model, block: Block, rows: Rows, derivatives: Mapping[int
     change = predictor.with_offset(change, shift)
     eta, unknown = _eta_for_slopes(model, block)
     gradient = predictor.response(eta)[1]
-    jacobian = predictor.second_derivative(eta, change).against(block.design, block.averaging_weights)
+    second = predictor.second_derivative(eta, change)
+    jacobian = second.against(block.design, block.averaging_weights)
     jacobian += sum(gradient.against(design, block.averaging_weights) for design in designs)
     slopes = total(gradient.applied(change), block.averaging_weights) + unknown
-    return slopes[None], predictor.linear_transpose(jacobian)[None]
+    return slopes[None], _jacobian(model, jacobian, second, block)[None]

@@ -3,17 +3,23 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from glmfit.arrays import Array
 from glmfit.covariance.jacobian import Jacobian
+from glmfit.deferred import Deferred
 from glmfit.errors import DataError, DataWarning, warn
 from glmfit.estimands.averages import Sums
 from glmfit.estimands.estimates import Estimates
 from glmfit.inference.coefficients import touches
 from glmfit.inference.model import Model
+
+if TYPE_CHECKING:
+    from glmfit.estimands import absorbed
+else:
+    absorbed = Deferred("glmfit.estimands.absorbed")
 
 
 @dataclass
@@ -39,7 +45,9 @@ class Collected:
 
     def add_blank(self, key: dict[str, Any], strata: Mapping[str, Any]) -> None:
         count = len(self.model.predictor.outcomes or [0])
-        self.add([key], (np.full(count, np.nan), np.zeros((count, len(self.model.coefficients)))), 1, strata)
+        effects = self.model.spec.absorbed
+        width = len(self.model.coefficients) + (0 if effects is None else len(effects.known_levels().effects))
+        self.add([key], (np.full(count, np.nan), np.zeros((count, width))), 1, strata)
         self.blank[-count:] = [True] * count
 
     def estimates(self, level: float) -> Estimates:
@@ -53,7 +61,11 @@ class Collected:
             )
         coefficients = model.coefficients
         aliased = np.isnan(coefficients.params) & ~model.separation.undetermined.any(axis=0)
-        if aliased.any():
+        covariance = model.covariance
+        if model.spec.absorbed is not None:
+            jacobian, covariance = absorbed.joint_errors(model, *np.hsplit(jacobian, [len(coefficients)]))
+            values[np.isnan(jacobian).any(axis=1)] = np.nan
+        elif aliased.any():
             crossed = [j for term in model.spec.terms if len(term.factors) > 1 for j in term.columns]
             empty_cells = coefficients.aliases[np.isin(coefficients.index.columns[aliased], crossed)]
             if (unknown := touches(jacobian, empty_cells)).any():
@@ -64,11 +76,11 @@ class Collected:
                 )
             unknown |= jacobian[:, aliased].any(axis=1) & (np.abs(values) == 0)
             values[unknown], jacobian[unknown] = np.nan, np.nan
-        errors = model.covariance.errors(jacobian)
+        errors = covariance.errors(jacobian)
         # An error of 0 means that all the rows are at a limit, where the delta method says nothing.
         errors[~np.isfinite(values) | ((errors == 0) & model.is_limit)] = np.nan
         keys = {name: [key[name] for key in self.keys] for name in self.keys[0]}
-        return Estimates(keys, values, errors, Jacobian.of(jacobian), model.covariance, level, model=model)
+        return Estimates(keys, values, errors, Jacobian.of(jacobian), covariance, level, model=model)
 
 
 @dataclass

@@ -47,6 +47,7 @@ def marginal_effects(
     inestimable, compared = Inestimable(is_named), {}
     for name in names:
         with inestimable.tolerated(name):
+            spec.require_settable([name])
             compared[name] = comparisons(model, chunks, name)
     compared = without_repeats(compared)
     sloped = [name for name, found in compared.items() if not found]

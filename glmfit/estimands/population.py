@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from glmfit.deferred import Deferred
 from glmfit.design.block import Block
 from glmfit.design.source import MemorySource, Source
 from glmfit.errors import DataError, as_mapping
@@ -13,6 +14,11 @@ from glmfit.estimands.prediction import pieces
 from glmfit.formula.new_data import new_blocks
 from glmfit.inference.model import Model
 from glmfit.models.kind import Ability
+
+if TYPE_CHECKING:
+    from glmfit.estimands import absorbed
+else:
+    absorbed = Deferred("glmfit.estimands.absorbed")
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,18 +32,24 @@ class Population:
 
     @classmethod
     def of(cls, model: Model, task: str, new: Any, at: Any, by: Any) -> "Population":
-        spec = model.spec
         model.require(Ability.MEANS, task)
+        if model.spec.absorbed is not None:
+            if isinstance(at, str):
+                raise ValueError("No row has typical absorbed effects, so at= takes only values, as in {'age': 30}.")
+            model.spec.require_settable(at if isinstance(at, Mapping) else ())
+            model = absorbed.for_averages(model)
+        spec = model.spec
         spec.require_rowwise()
         if at is not None and not (isinstance(at, str) and at == "mean"):
             describe.names_of(spec, list(as_mapping(at, "at", "{'age': [20, 30]}, or 'mean'")), "at=")
-        is_set = isinstance(at, Mapping) and at.keys() >= spec.kinds.keys()
+        is_set = isinstance(at, Mapping) and at.keys() >= spec.kinds.keys() and spec.absorbed is None
         if new is None and model.rows is None and is_set:
             # Every variable is set, so any one row stands for all.
             new = {name: [value] for name, value in describe.grid(at)[0].items()}
         if new is None:
-            chunks = model.rows_for(task)
-            names = describe.names_of(spec, by, "by= (pass new=data to group by another column)")
+            chunks = model.rows_for(task) if spec.absorbed is None else absorbed.everyone(model)
+            known = [*spec.kinds, *spec.absorbed_columns]
+            names = describe.names_of(spec, by, "by= (pass new=data to group by another column)", known)
         else:
             names = describe.listed(by)
             chunks = new_blocks(spec, new, names, can_be_unweighted=lambda: is_set or _has_equal_weights(model))

@@ -58,7 +58,8 @@ def linear_and_unsettled(
     eta = predictor.with_offset(design.dot(predictor.linear(model.coefficients.values)), offset)
     if model.is_limit:
         eta, unsettled = at_limit(model, design, eta, is_new)
-    if is_new and len(model.coefficients.aliases):
+    # Absorbed effects are NaN themselves in a row that an alias moves.
+    if is_new and len(model.coefficients.aliases) and model.spec.absorbed is None:
         eta[:, _moved_by(predictor, design, model.coefficients.aliases).any(axis=0)] = np.nan
     return eta, unsettled
 
@@ -108,13 +109,14 @@ def warn_undetermined(values: Array) -> None:
     if count := int(np.isnan(values).any(axis=0).sum()):
         warn(
             f"The prediction is NaN for {counted(count, 'row')} that the fit does not determine: a combination of "
-            "values that never occurred and whose coefficient is aliased or infinite, or a mean out of range.",
+            "values that never occurred and whose coefficient is aliased or infinite, a new level of an absorbed "
+            "factor, or a mean out of range.",
             DataWarning,
         )
 
 
 def new_block(spec: Spec, rows: Rows) -> Block:
-    return Block(spec.design(rows, warns=True), None, rows, spec.offset(rows))
+    return spec.placed(Block(spec.design(rows, warns=True), None, rows, spec.offset(rows)))
 
 
 def with_gaps(values: Array, everything: Rows, complete: Rows) -> Array:
@@ -149,7 +151,7 @@ def predict(model: Model, new: Any, scale: str, per_row: Mapping[str, Any]) -> A
         values = MemorySource(chunk.pieces()).collect(partial(_predicted, model, scale, False))
         return _labelled(model.predictor, scale, np.hstack(values), chunk.rows.index)
     data = read_new(model.spec, new, per_row=per_row)
-    results = data.rows.map(partial(_predict_chunk, model.without_rows(), scale))
+    results = data.rows.map(partial(_predict_chunk, replace(model.without_rows(), details=None), scale))
     width = len(_column_names(model.predictor, scale)) or 1
     return data.frame.gather(results, lambda: _labelled(model.predictor, scale, np.zeros((width, 0)), None))
 

@@ -1,13 +1,14 @@
 """Predictions with intervals, for single rows."""
 
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from glmfit.arrays import Array
 from glmfit.covariance.jacobian import Jacobian
+from glmfit.deferred import Deferred
 from glmfit.design.block import Block
 from glmfit.design.source import MemorySource, only
 from glmfit.design.threads import numerical
@@ -22,8 +23,14 @@ from glmfit.estimands.prediction import (
     with_gaps,
 )
 from glmfit.formula.new_data import read_new
+from glmfit.formula.rows import Rows
 from glmfit.inference.model import Model
 from glmfit.models.kind import Ability
+
+if TYPE_CHECKING:
+    from glmfit.estimands import absorbed
+else:
+    absorbed = Deferred("glmfit.estimands.absorbed")
 
 # The rows of the covariance's root are applied in batches that give about this many numbers, to bound the memory.
 _BATCH_VALUES = 8 * PIECE
@@ -56,6 +63,10 @@ def row_predictions(model: Model, new: Any, level: float) -> Estimates:
     else:
         everything, complete = only(read_new(model.spec, new).rows, task)
         block = new_block(model.spec, complete)
+    if model.spec.absorbed is not None:
+        return _beside_effects(
+            model, block if new is not None else absorbed.own_rows(model), everything, complete, level
+        )
     work = partial(_with_errors, model, model.predictor.linear(model.covariance.root), new is not None)
     found = np.concatenate(MemorySource(pieces(model.predictor, block)).collect(work), axis=-1)
     warn_undetermined(found[0])
@@ -70,6 +81,22 @@ def row_predictions(model: Model, new: Any, level: float) -> Estimates:
     return Estimates(
         keys, found[0], found[1], jacobian, model.covariance, level, model.predictor.interval_link, False, model=model
     )
+
+
+def _beside_effects(model: Model, block: Block, everything: Rows, complete: Rows, level: float) -> Estimates:
+    """The errors count those of the rows' absorbed effects."""
+    predictor, link = model.predictor, model.predictor.interval_link
+    values = linear_and_unsettled(model, block.design, block.offset, False)[0]
+    slopes = np.ones_like(values)
+    if model.family is None or link is not model.family.link:
+        means, gradient = predictor.response(values)
+        values = link.apply(means)
+        slopes = gradient.scales / link.slope(values)
+    warn_undetermined(values)
+    rows, covariance = absorbed.row_errors(model, block, np.where(np.isfinite(values), slopes, np.nan)[0])
+    jacobian, keys = with_gaps(rows.T, everything, complete).T, {"row": everything.index.to_flat_index()}
+    values, errors = with_gaps(values[0], everything, complete), covariance.errors(jacobian)
+    return Estimates(keys, values, errors, Jacobian.of(jacobian), covariance, level, link, False)
 
 
 @numerical

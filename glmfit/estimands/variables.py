@@ -135,9 +135,10 @@ def settings(spec: Spec, points: Sequence[Mapping[str, Any]]) -> Rows:
 
 def with_values(spec: Spec, setting: Rows, block: Block) -> Block:
     """The block in which every row has the one row of the setting."""
+    spec.require_settable(setting.columns)
     values = {name: constant(setting[name], len(block)) for name in setting.columns}
     rows = block.rows.having(block.rows.columns, values)
-    return replace(block, design=spec.design(rows), rows=rows, offset=spec.offset(rows))
+    return replace(block, design=spec.design(rows), rows=rows, offset=spec.offset_with(block, rows))
 
 
 def warn_of_extrapolation(spec: Spec, setting: Rows) -> None:

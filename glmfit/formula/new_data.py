@@ -5,9 +5,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from glmfit.design.block import Block
 from glmfit.design.source import Source
-from glmfit.errors import DataError, listing
+from glmfit.errors import DataError, counted, listing
+from glmfit.formula.absorbed import EFFECTS
 from glmfit.formula.frames import Frame, as_frame
 from glmfit.formula.gaps import complete_rows
 from glmfit.formula.left_out import screening_columns, without_left_out
@@ -45,7 +48,7 @@ def read_new(
     weights = {role: spec.roles[role] for role in WEIGHTS if role in roles and role in spec.roles}
     require_roles(spec, frame, list(weights))
     outcome = [name for expression in spec.outcome.expressions for name in expression.columns if with_outcome]
-    names = list(dict.fromkeys([*spec.kinds, *outcome, *weights.values(), *also]))
+    names = list(dict.fromkeys([*spec.kinds, *outcome, *weights.values(), *also, *spec.absorbed_columns]))
     wanted = dict.fromkeys(column for name in names if (column := renamed.get(name, name)) not in given)
     for name in (name for name in wanted if name not in frame):
         if name in spec.roles.values() and name.endswith("="):
@@ -125,4 +128,9 @@ def new_blocks(spec: Spec, data: Any, also: Sequence[str], can_be_unweighted: Ca
 
 def _block_to_average(spec: Spec, with_outcome: bool, keep: Sequence[str], pair: tuple[Rows, Rows]) -> Block:
     block = spec.block(pair[1], with_outcome, warns=True, keep=keep)
+    if spec.absorbed is not None and (unknown := int(np.isnan(block.rows.floats(EFFECTS)).sum())):
+        raise DataError(
+            f"The fit does not determine the absorbed effects of {counted(unknown, 'new row')}, as for a level that "
+            "it never met. Leave out those rows, which predict() shows as NaN."
+        )
     return block if block.averaging_weights is None else block.where(block.averaging_weights > 0)

@@ -11,6 +11,7 @@ from patsy import PatsyError
 from patsy.parse_formula import parse_formula
 
 from glmfit.errors import FormulaError
+from glmfit.formula.bars import has_bar
 from glmfit.formula.quoting import bare_name, hide_names, hide_number_words, quote, restore_names, without_strings
 
 #: The codes of a term's factors.
@@ -61,6 +62,11 @@ def _code(node: Any, hidden: list[str]) -> str:
 
 @lru_cache(maxsize=256)
 def parse(text: str) -> Formula:
+    if has_bar(text):
+        raise FormulaError(
+            f"The bar in {text!r} absorbs effects, which only logit() and glm() do. Add the factors as C(name), "
+            "or write I(a | b) for 'a or b'."
+        )
     code, hidden = hide_names(text)
     code = hide_number_words(code, hidden)
     _refuse_caret(without_strings(code), hidden)

@@ -13,7 +13,7 @@ CLUSTER_ROLES = ("cluster", "cluster2")
 
 def option_of(role: str) -> str:
     """The option by which the user gave a role."""
-    return "cluster" if role.startswith("cluster") else role
+    return "cluster" if role.startswith("cluster") else role.partition(":")[0]
 
 
 def with_crossings(per_row: Mapping[str, Any], columns: Container[str]) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from glmfit.arrays import Array, product
 from glmfit.design.block import Block
 from glmfit.design.matrix import Design
 from glmfit.errors import DataError, listing
+from glmfit.formula.absorbed import EFFECTS, Absorbed
 from glmfit.formula.builder import Builder
 from glmfit.formula.columns import Column, Labels, Numbers, as_labels
 from glmfit.formula.expression import Expression
@@ -22,6 +23,7 @@ from glmfit.formula.sampling import SamplingDesign, option_of
 from glmfit.formula.terms import Term, column_labels, column_names
 
 WEIGHTS = ("freq_weights", "var_weights", "prob_weights", "trials")
+_GROUPING = ("cluster", "strata", "folds", "time", "absorbed")
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +45,8 @@ class Spec:
     categories: Mapping[str, list[Any]] = field(default_factory=dict)
     #: By factor, the levels that only dropped or weightless rows had. A saved model knows just that there were some.
     left_out: Mapping[int, list[Any] | None] = field(default_factory=dict)
+    #: The factors after a bar, once they are fitted. A block has their effects in its offset.
+    absorbed: Absorbed | None = None
     _builders: dict[Any, Builder] = field(default_factory=dict, repr=False)
 
     @property
@@ -125,6 +129,24 @@ class Spec:
     def offset(self, rows: Rows) -> Array | None:
         return np.sum([factor.values(rows)[0] for factor in self.offsets], axis=0) if self.offsets else None
 
+    def offset_with(self, block: Block, rows: Rows) -> Array | None:
+        """The block's offset if its variables had the values of these rows. It keeps any absorbed effects."""
+        offset = self.offset(rows)
+        return offset if self.absorbed is None else block.rows.floats(EFFECTS) + (0 if offset is None else offset)
+
+    def placed(self, block: Block) -> Block:
+        return block if self.absorbed is None else self.absorbed.placed(block)
+
+    @property
+    def absorbed_columns(self) -> list[str]:
+        return [] if self.absorbed is None else self.absorbed.columns
+
+    def require_settable(self, names: Iterable[str]) -> None:
+        if absorbed := [name for name in names if name in self.absorbed_columns]:
+            raise DataError(
+                f"{absorbed[0]!r} is absorbed, so each row keeps its own value of it. Put it before the bar instead."
+            )
+
     def block(self, rows: Rows, with_outcome: bool = True, warns: bool = False, keep: Iterable[str] = ()) -> Block:
         """The block of complete rows. It has the weights that the rows hold, and shares no memory with them."""
         design, offset = self.design(rows, warns=warns), self.offset(rows)
@@ -135,13 +157,12 @@ class Spec:
         )
         trials = given if trials is None else trials
         averaging_weights = product(frequencies, None if sampling is None else sampling * self.sampling_scale, trials)
-        grouping = [
-            name for role, name in self.roles.items() if option_of(role) in ("cluster", "strata", "folds", "time")
-        ]
-        names = [*self.kinds, *keep, *(name for name in grouping if name in rows.columns)]
+        grouping = [name for role, name in self.roles.items() if option_of(role) in _GROUPING]
+        names = [*self.kinds, *keep, *self.absorbed_columns, *(name for name in grouping if name in rows.columns)]
         rows.cache.clear()
         rows = rows.detached(names, self._columns_in_panel(design, rows))
-        return Block(design, y, rows, offset, product(averaging_weights, precision), frequencies, averaging_weights)
+        weights = product(averaging_weights, precision)
+        return self.placed(Block(design, y, rows, offset, weights, frequencies, averaging_weights))
 
     def _columns_in_panel(self, design: Design, rows: Rows) -> dict[str, Column]:
         """The columns of which the design's panel is already a copy."""

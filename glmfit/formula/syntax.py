@@ -47,7 +47,7 @@ def read(code: str, columns: Iterable[str]) -> Syntax:
         ) from None
     if isinstance(tree, ast.BinOp) and isinstance(tree.op, ast.BitOr):
         raise FormulaError(
-            f"{code!r} looks like a random or absorbed effect, which glmfit does not fit. Add the group as C(group), "
+            f"{code!r} looks like a random effect, which glmfit does not fit. Absorb the group, as in 'y ~ x | group', "
             "pass cluster= for clustered errors, or write I(a | b) for 'a or b'."
         )
     tree = _balanced(tree) if len(code) > _LONGEST_CHAIN else tree

@@ -42,6 +42,10 @@ def likelihood_obstacle(sampling: SamplingDesign) -> str:
 def require_likelihood(model: Model, task: str, alternative: str) -> None:
     model.require(Ability.LIKELIHOOD, task)
     model.require_inference(task)
+    if model.is_bias_corrected:
+        raise ValueError(
+            f"{task} needs the likelihood's maximum, which bias-corrected estimates are not. Use {alternative}."
+        )
     if not model.covariance.dispersion > 0:
         raise ValueError(f"{task} needs some residual variation, but the model fits every row exactly.")
     if obstacle := likelihood_obstacle(model.spec.sampling):

@@ -108,11 +108,13 @@ def covariance_point(maximum: Maximum) -> FittedPoint:
     elif isinstance(likelihood, WithRowScores):
         chunks = likelihood.whole(maximum.basis.over(model_frame.chunks))
     nobs, dispersion, df = model_frame.sample.nobs, 1.0, np.inf
+    absorbed = model_frame.spec.absorbed
     if isinstance(likelihood, WithLeverages) and likelihood.estimates_dispersion:
-        df = nobs - len(coef)
+        df = nobs - len(coef) - (0 if absorbed is None else absorbed.rank)
         dispersion = correction(likelihood.pearson(coef), df)
     information, sampling = maximum.solution.information, model_frame.spec.sampling
-    return FittedPoint(likelihood, coef, information, sampling, nobs, chunks, dispersion, df, problem.separate_fits)
+    point = FittedPoint(likelihood, coef, information, sampling, nobs, chunks, dispersion, df, problem.separate_fits)
+    return point if absorbed is None else replace(point, other_parameters=absorbed.counted)
 
 
 def _covariance(maximum: Maximum, kind: str, bread: str | None, has_inference: bool) -> Covariance:

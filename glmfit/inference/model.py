@@ -69,8 +69,17 @@ class Model:
 
     @property
     def is_limit(self) -> bool:
-        """Whether some estimates are infinite."""
-        return bool(self.separation) and self.estimation.method == "ml"
+        """Whether some estimates are infinite. Beside absorbed effects, separated rows are set aside instead."""
+        return bool(self.separation) and self.estimation.method == "ml" and self.spec.absorbed is None
+
+    @property
+    def parameters(self) -> int:
+        """The free coefficients and absorbed effects."""
+        return self.coefficients.rank + (0 if self.spec.absorbed is None else self.spec.absorbed.rank)
+
+    @property
+    def is_bias_corrected(self) -> bool:
+        return self.spec.absorbed is not None and self.spec.absorbed.is_corrected
 
     @property
     def is_firth(self) -> bool:

@@ -106,7 +106,7 @@ def statistic(model: Model, name: str) -> float:
 
 
 def df_resid(model: Model) -> int:
-    return model.sample.nobs - model.coefficients.rank
+    return model.sample.nobs - model.parameters
 
 
 def information_criterion(model: Model, cost: float) -> float:
@@ -117,7 +117,7 @@ def information_criterion(model: Model, cost: float) -> float:
     extra = (
         family.estimates_theta if isinstance(family, NegativeBinomial) else bool(family and family.estimates_dispersion)
     )
-    return -2 * statistic(model, "llf") + cost * (model.coefficients.rank + extra)
+    return -2 * statistic(model, "llf") + cost * (model.parameters + extra)
 
 
 def pseudo_r2(model: Model) -> dict[str, float]:

@@ -26,9 +26,12 @@ def described(model: Model, prefix: str = "") -> Model:
     """The model with its cautions, and the cause of any separation. Each caution is raised as a warning too."""
     maximum, separation = model.maximum_for("A fit"), model.separation
     cautions: list[Caution] = []
-    if len(maximum.problem.aliases):
-        cautions.append((_aliasing(maximum.problem), DataWarning))
-    if separation.marked is not None:
+    if len(maximum.problem.aliases) and (message := _aliasing(maximum.problem, separation.labels)):
+        cautions.append((message, DataWarning))
+    if separation and model.spec.absorbed is not None:
+        remedy = "Those rows are set aside, and such a term is NaN. The others are their finite limits."
+        cautions.append((f"{separation} {remedy}", SeparationWarning))
+    elif separation.marked is not None:
         separation = explained_separation(model)
         cautions.append((f"{separation} {_fallback(maximum)}", SeparationWarning))
     if reason := model.estimation.no_inference:
@@ -59,12 +62,17 @@ def explained_separation(model: Model) -> Separation:
     return replace(separation, cause=separation_cause(separation.marked, model.spec, columns))
 
 
-def _aliasing(problem: Problem) -> str:
+def _aliasing(problem: Problem, separated: tuple[str, ...]) -> str:
     spec, names = problem.model_frame.spec, np.array(problem.index.names)
     causes: dict[str, None] = {}
     for row, j in zip(problem.aliases, problem.aliased):
         others = [name for name in names[np.flatnonzero(row)] if name != names[j]]
-        if not others:
+        if spec.absorbed is not None:
+            if names[j] in separated:
+                continue
+            together = f", together with {listing(others, _MOST_NAMED, False)}," if others else ""
+            cause = f"is absorbed{together} by the effects of {listing(spec.absorbed.names, _MOST_NAMED, False)}"
+        elif not others:
             cause = "is constant within every stratum" if spec.strata else "is 0 in every row"
         elif others == ["Intercept"]:
             cause = "is constant"
@@ -75,6 +83,8 @@ def _aliasing(problem: Problem) -> str:
         else:
             cause = f"is a combination of {listing(others, _MOST_NAMED, False)}"
         causes[f"{names[j]} {cause}"] = None
+    if not causes:
+        return ""
     shown = list(causes)[:_MOST_CAUSES]
     if len(causes) > _MOST_CAUSES:
         shown.append(f"and {len(causes) - _MOST_CAUSES:,} more")

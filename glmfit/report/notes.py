@@ -50,6 +50,8 @@ def method_notes(model: Model, intervals: str, named: bool = False) -> tuple[str
     fitted = [model.wording.title] if named else []
     if model.is_firth:
         fitted.append(model.kind.firth_name)
+    if model.is_bias_corrected and named:
+        fitted.append("corrected for incidental-parameter bias")
     sentences = [", ".join(fitted)] if fitted else []
     if model.estimation.no_inference:
         sentences.append(NO_INTERVALS.removesuffix("."))
@@ -69,6 +71,10 @@ def inestimable_notes(causes: Mapping[str, DataError]) -> list[str]:
 
 
 def limit_notes(model: Model) -> list[str]:
+    if model.spec.absorbed is not None:
+        uncorrected = " They use the uncorrected fit, whose biases nearly cancel in an average."
+        note = "Averages keep each row's absorbed effects, and count rows that were set aside at their limits."
+        return [note + uncorrected if model.is_bias_corrected else note]
     note = "These are limits as the infinite estimates grow. The errors take the separated rows' means as known."
     return [note] if model.is_limit else []
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from glmfit.errors import FormulaError, listing
 from glmfit.formula import syntax
+from glmfit.formula.bars import split_at_bar
 from glmfit.formula.expression import Expression
 from glmfit.formula.parse import parse
 from glmfit.formula.quoting import bare_name
@@ -142,7 +143,7 @@ def _read_name(name: str, entry: Mapping[str, Any], functions: Mapping[str, Any]
 
 def require_formula_agrees(spec: Spec, is_saving: bool) -> None:
     """The formula's text is never run, but a user may well fit it again. So it may hold only code that was vetted."""
-    parsed = parse(spec.formula)
+    parsed = parse(split_at_bar(spec.formula)[0])
     expressions = [*spec.outcome.expressions, *spec.expressions]
     vetted = {expression.code for expression in expressions}
     nodes, codes = [parsed.right], [*parsed.outcome]

@@ -79,6 +79,7 @@ def check_coherent(model: Model) -> None:
         (estimation.method == "penalised") == model.can(Ability.PENALTY_PATH), "the method does not match the model"
     )
     require(model.can(Ability.MEANS) or spec.strata, "it names no strata")
+    require((model.kind.name == "absorbed") == (spec.absorbed is not None), "its kind does not match the formula")
     require(0 < sample.used <= sample.given and sample.nobs > 0, "the counts of rows are wrong")
     require(coefficients.rank <= len(coefficients), "the rank is more than the number of coefficients")
     require(estimation.no_inference or model.covariance.df >= 0, "the degrees of freedom are wrong")

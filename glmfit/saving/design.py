@@ -12,6 +12,7 @@ from glmfit.formula.factor import Factor
 from glmfit.formula.outcome import Outcome
 from glmfit.formula.spec import Spec
 from glmfit.formula.terms import Term, widths
+from glmfit.saving.absorbed import read_absorbed, write_absorbed
 from glmfit.saving.code import read_expression, require_few, require_formula_agrees, write_expression
 from glmfit.saving.probe import needs_categories
 
@@ -60,7 +61,7 @@ def write_design(spec: Spec, rows: int) -> dict[str, Any]:
         "written": list(map(list, spec.written)),
     }
     require_formula_agrees(spec, is_saving=True)
-    return fields
+    return fields if spec.absorbed is None else fields | {"absorbed": write_absorbed(spec.absorbed)}
 
 
 def _needed_categories(spec: Spec, rows: int) -> dict[str, list[Any]]:
@@ -106,6 +107,7 @@ def read_design(fields: Mapping[str, Any], functions: Mapping[str, Any]) -> Spec
         roles=fields["roles"],
         sampling_scale=fields["sampling_scale"],
         left_out={i: None for i, f in enumerate(fields["factors"]) if f.get("left_out")},
+        absorbed=read_absorbed(fields.get("absorbed"), fields["formula"], terms[-1].stop if terms else 0),
     )
     require_formula_agrees(spec, is_saving=False)
     return spec

@@ -5,10 +5,11 @@ import json
 import os
 import uuid
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from glmfit.errors import DataError, FormulaError
+from glmfit.errors import DataError, FormulaError, choose
 from glmfit.inference.model import Model
 from glmfit.saving.code import FunctionsError
 from glmfit.saving.contents import for_saving
@@ -30,9 +31,16 @@ def checksum(model: Any) -> str:
     return hashlib.sha256(json.dumps(model, separators=(",", ":"), allow_nan=False).encode()).hexdigest()
 
 
-def write_file(model: Model, path: Path) -> None:
+def write_file(model: Model, path: Path, groups: bool = False) -> None:
+    choose("groups", groups, (True, False))
+    model = for_saving(model)
+    if (absorbed := model.spec.absorbed) is not None:
+        levels = absorbed.known_levels() if groups else None
+        model = replace(model, spec=replace(model.spec, absorbed=replace(absorbed, levels=levels)), details=None)
+    elif groups:
+        raise ValueError("groups=True saves absorbed effects, and this model has none. Leave it out.")
     try:
-        fields = encode(write_model(for_saving(model)))
+        fields = encode(write_model(model))
     except Unwritable as error:
         (value,) = error.args
         raise DataError(

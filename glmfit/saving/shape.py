@@ -27,6 +27,13 @@ _EXPRESSION = {
     "rowwise": FLAG,
     "probe": Nullable([Nullable(NUMBER)]),
 }
+_ABSORBED_LEVELS = {
+    "factors": [{"values": [[LABEL]], "positions": [[COUNT]]}],
+    "effects": [NUMBER],
+    "pulls": [FINITE],
+    "probe": [FINITE],
+    "design_probe": [FINITE],
+}
 _DESIGN = {
     "formula": TEXT,
     "columns": Each(one_of("integer", "float", "boolean", "text", "category", "ordered", "date")),
@@ -43,6 +50,7 @@ _DESIGN = {
     "contrasts": [{"suffixes": [TEXT], "reference": Nullable(COUNT), "matrix": Nullable([[FINITE]])}],
     "terms": [{"name": TEXT, "factors": [COUNT], "parts": [[(COUNT, Nullable(COUNT))]]}],
     "written": [[COUNT]],
+    "absorbed": MayLack({"rank": COUNT, "counted": COUNT, "corrected": FLAG, "levels": Nullable(_ABSORBED_LEVELS)}),
 }
 _COMBINATION = [(COUNT, FINITE)]
 _PART = {"name": MayLack(TEXT), "theta": MayLack(POSITIVE), "theta_estimated": MayLack(FLAG), "power": MayLack(FINITE)}

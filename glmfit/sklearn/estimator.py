@@ -85,6 +85,7 @@ class Estimator(BaseEstimator):
 
     def _fit(self, columns: Mapping[str, Any], y: Any, sample_weight: Any, family: Any, **options: Any) -> Self:
         formula, name = self._full_formula(columns)
+        parse(formula)  # It refuses a bar, which glm() would take.
         if fixed := sorted({"event", "reference"} & set(self.options or ())):
             raise ValueError(f"options cannot set {fixed[0]!r}, as scikit-learn fixes the classes' order. Recode y.")
         options |= {"missing": "raise", **(self.options or {})}

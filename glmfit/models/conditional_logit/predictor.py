@@ -10,11 +10,8 @@ from glmfit.models.index import CoefficientIndex
 from glmfit.models.predictor import Predictor
 
 
-@dataclass(frozen=True, eq=False)
-class MatchedPredictor(Predictor):
-    """Log odds relative to the other rows of a stratum. There is no intercept, and so no risk."""
-
-    name = "matched"
+class WithoutIntercept(Predictor):
+    """The design's first column, the intercept, has no coefficient."""
 
     def index(self, spec: Spec) -> CoefficientIndex:
         return CoefficientIndex(spec.names[1:], np.arange(1, spec.width))
@@ -24,3 +21,10 @@ class MatchedPredictor(Predictor):
 
     def linear_transpose(self, gradient: Array) -> Array:
         return gradient[..., 0, 1:]
+
+
+@dataclass(frozen=True, eq=False)
+class MatchedPredictor(WithoutIntercept):
+    """Log odds relative to the other rows of a stratum. There is no intercept, and so no risk."""
+
+    name = "matched"

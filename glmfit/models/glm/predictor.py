@@ -1,6 +1,6 @@
 """A GLM's mean, through its link."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -19,7 +19,7 @@ class GlmPredictor(Predictor):
     name = "glm"
 
     def fitted(self, likelihood: Likelihood) -> "GlmPredictor":
-        return GlmPredictor(likelihood.family) if isinstance(likelihood, GlmLikelihood) else self
+        return replace(self, family=likelihood.family) if isinstance(likelihood, GlmLikelihood) else self
 
     def linear(self, params: Array) -> Array:
         return params[..., None, :]

@@ -67,7 +67,7 @@ def glm_problem(model_frame: ModelFrame, family: Family) -> Problem:
     typical_weight = family.kernel(family.link.apply(np.array([mean])), np.array([mean]))[2][0]
     return Problem(
         kind=KIND,
-        wording=Wording(_title(family), described, ratio_name(spec, family)),
+        wording=Wording(title(family), described, ratio_name(spec, family)),
         model_frame=model_frame,
         working=working,
         likelihood=likelihood,
@@ -82,9 +82,11 @@ def glm_problem(model_frame: ModelFrame, family: Family) -> Problem:
     )
 
 
-def outcome_moments(model_frame: ModelFrame, family: Family) -> tuple[float, float, float]:
+def outcome_moments(
+    model_frame: ModelFrame, family: Family, takes_fractions: bool = False
+) -> tuple[float, float, float]:
     """The total weight, and the weighted means of y and y². Refuses outcomes that the family cannot have."""
-    outcome, takes_fractions = model_frame.spec.outcome, fractional_counts.get()
+    outcome, takes_fractions = model_frame.spec.outcome, takes_fractions or fractional_counts.get()
 
     def sums(block: Block) -> Array:
         y = block.y
@@ -123,7 +125,7 @@ def _check_range(name: str, family: Family, block: Block, takes_fractions: bool)
         )
 
 
-def _title(family: Family) -> str:
+def title(family: Family) -> str:
     if type(family) is Binomial and family.link.name in ("logit", "probit"):
         return "Logistic regression" if family.link.name == "logit" else "Probit regression"
     return f"{family.name[0].upper()}{family.name[1:]} regression, {family.link.name} link"

@@ -85,6 +85,10 @@ def _coded_values(model: Model, name: str) -> tuple[str, dict[Any, Any]] | None:
 def boundary(model: Model, x: Any, y: Any, at: Any, threshold: Any, ax: Any) -> Any:
     task, spec = "plot_boundary()", model.spec
     require_risks(model, task)
+    if spec.absorbed is not None:
+        raise ValueError(
+            f"{task} is not available with absorbed effects, as each group has its own. Use plot_effect()."
+        )
     spec.require_rowwise()
     cut, chunks = classes.read_threshold(model, threshold, None), model.rows_for(task)
     block = only(chunks, task)

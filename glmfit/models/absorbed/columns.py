@@ -1,0 +1,72 @@
+"""What the absorbed effects leave of the design's columns, and which columns they leave nothing of."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from glmfit.arrays import Array, weighted
+from glmfit.design.basis import Basis, find_basis
+from glmfit.design.block import Block
+from glmfit.design.source import MemorySource
+from glmfit.models.absorbed.dummies import Dummies
+from glmfit.models.absorbed.least_squares import by_pieces, gram, less_effects
+from glmfit.models.absorbed.projection import Projection
+
+# A column is absorbed if less than the first share of its squares is left, which is the error of the projection; or
+# if earlier columns leave less than the second share of that rest, which is the rounding of their cross-products.
+_PROJECTION_ERROR, _ROUNDING = 1e-17, 1e-11
+# A column that adds less than this share to a dependency is no part of it.
+_NO_PART = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class WithinColumns:
+    #: Rows × working columns. Under the prior weights they are orthonormal, and orthogonal to the levels.
+    x: Array
+    #: For the design without its intercept. Its null rows are combinations that the effects absorb.
+    basis: Basis
+    #: The effects that were taken from each working column.
+    loadings: Array
+    #: The root mean square of each of the design's columns.
+    sizes: Array
+
+    @classmethod
+    def of(cls, block: Block, dummies: Dummies) -> "WithinColumns":
+        weights, pieces = weighted(np.ones(len(block)), block.weights), MemorySource[Block](block.pieces())
+        plain, products = find_basis(pieces, lambda piece: piece.weights)
+        # The intercept is the first working column.
+        raw, design = np.empty((len(block), plain.rank - 1)), plain.apply(block.design)
+        by_pieces(lambda rows: np.copyto(raw[rows], design.take(rows).toarray()[:, 1:]), len(block))
+        squares = products.diagonal()[1:]
+        loadings = Projection(dummies, weights).solve(dummies.sums(weights, raw), squares)
+        within = less_effects(raw, dummies, loadings)
+        axes, kept, absorbed = _orthonormal(gram(within, weights), squares)
+        recipes = plain.expand(np.eye(plain.rank))[1:, 1:]
+        sizes = np.sqrt(pieces.sum(lambda piece: piece.design.gram(piece.weights)).diagonal()[1:] / weights.sum())
+        absorbed = absorbed @ recipes
+        absorbed[np.abs(absorbed) * sizes < _NO_PART * np.sqrt(squares[~kept, None] / weights.sum())] = 0
+        dropped = np.concatenate([plain.dropped, plain.kept[1:][~kept]])
+        null = np.vstack([plain.null[:, 1:], absorbed])[np.argsort(dropped)]
+        count = len(axes)
+        basis = Basis(plain.width - 1, plain.kept[1:][kept] - 1, np.arange(count), axes @ recipes, null)
+        x = raw if count == raw.shape[1] else np.empty((len(block), count))
+        by_pieces(lambda rows: np.matmul(within[rows], axes.T, out=x[rows]), len(block))
+        return cls(x, basis, loadings @ axes.T, sizes)
+
+
+def _orthonormal(products: Array, squares: Array) -> tuple[Array, Array, Array]:
+    """Orthonormal combinations of the columns in their order; which columns those take; and the dependencies."""
+    size = len(products)
+    lower, kept, null = np.zeros((size, size)), np.zeros(size, bool), []
+    for j in range(size):
+        column = products[j:, j] - lower[j:, :j] @ lower[j, :j]
+        kept[j] = column[0] > max(_PROJECTION_ERROR * squares[j], _ROUNDING * products[j, j])
+        if kept[j]:
+            lower[j:, j] = column / np.sqrt(column[0])
+    axes = np.zeros((np.count_nonzero(kept), size))
+    if len(axes):
+        axes[:, kept] = solve_triangular(lower[kept][:, kept], np.eye(len(axes)), lower=True)
+    for j in np.flatnonzero(~kept).tolist():
+        null.append(np.eye(1, size, j)[0] - lower[j, kept] @ axes)
+    return axes, kept, np.reshape(null, (size - len(axes), size))

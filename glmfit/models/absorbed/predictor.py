@@ -1,0 +1,11 @@
+"""The mean of a model whose absorbed effects arrive with each row's offset."""
+
+from dataclasses import dataclass
+
+from glmfit.models.conditional_logit.predictor import WithoutIntercept
+from glmfit.models.glm.predictor import GlmPredictor
+
+
+@dataclass(frozen=True, eq=False)
+class AbsorbedPredictor(WithoutIntercept, GlmPredictor):
+    name = "absorbed"

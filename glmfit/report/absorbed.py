@@ -1,0 +1,42 @@
+"""The table of absorbed effects."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from glmfit.inference.model import Model
+from glmfit.report import numbers
+from glmfit.report.sheet import Sheet
+from glmfit.report.table import Table
+
+# On the screen, a longer table shows only this many levels of each factor.
+_MOST_SHOWN, _FIRST_LEVELS = 40, 5
+_NOTES = (
+    "On the scale of the linear predictor. Only a row's sum of effects is determined: the first factor carries the "
+    "constant, and the first level of each other is 0.",
+    "A level that was set aside has an infinite effect, or none.",
+)
+
+
+def fixed_effects(model: Model) -> Table:
+    if (absorbed := model.spec.absorbed) is None:
+        raise ValueError("fixed_effects() needs absorbed effects, as in 'y ~ x | firm'. This model has params alone.")
+    levels = absorbed.known_levels()
+    frame = pd.DataFrame(
+        {
+            "group": np.repeat(absorbed.names, np.diff(levels.starts)),
+            "level": pd.Series([label for factor in levels.factors for label in factor.labels()], dtype=object),
+            "estimate": levels.reported(),
+        }
+    )
+    if len(frame) <= _MOST_SHOWN:
+        return Table(frame, partial(_sheet, frame))
+    first = frame.groupby("group").head(_FIRST_LEVELS)
+    note = f"The first levels of {len(frame):,}; to_frame() has them all."
+    return Table(frame, partial(_sheet, frame), preview=partial(_sheet, first, note))
+
+
+def _sheet(frame: pd.DataFrame, *notes: str) -> Sheet:
+    rows = [[group, str(level), numbers.estimate(value, None) or "n/a"] for group, level, value in frame.to_numpy()]
+    return Sheet("Absorbed effects", ["group", "level", "effect"], rows, labels=2, notes=(*notes, *_NOTES))
