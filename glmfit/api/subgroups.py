@@ -7,6 +7,7 @@ from glmfit.errors import DataError
 from glmfit.estimands import variables as describe
 from glmfit.estimands.arms import Arms, require_one_outcome
 from glmfit.estimands.subgroups import read_measure, subgroup_effects
+from glmfit.formula.bars import with_terms
 from glmfit.formula.columns import Numbers, as_labels
 from glmfit.formula.frames import as_frame
 from glmfit.formula.quoting import quote
@@ -47,7 +48,7 @@ def subgroups_of(
     parts = []
     for name in progress(names, "Subgroups"):
         added = f"{model.spec.factors[arms.factor].expression.code} * {_code(model.spec, call, name)}"
-        parts.append(subgroup_effects(call.again(f"{model.spec.formula} + {added}"), arm, name, measure, level))
+        parts.append(subgroup_effects(call.again(with_terms(model.spec.formula, added)), arm, name, measure, level))
     return subgroup_table(overall, parts, arms, measure, labels, digits)
 
 

@@ -96,7 +96,9 @@ def _beside_effects(model: Model, block: Block, everything: Rows, complete: Rows
     rows, covariance = absorbed.row_errors(model, block, np.where(np.isfinite(values), slopes, np.nan)[0])
     jacobian, keys = with_gaps(rows.T, everything, complete).T, {"row": everything.index.to_flat_index()}
     values, errors = with_gaps(values[0], everything, complete), covariance.errors(jacobian)
-    return Estimates(keys, values, errors, Jacobian.of(jacobian), covariance, level, link, False)
+    return Estimates(
+        keys, values, errors, Jacobian.of(jacobian), covariance, level, link, False, model=model.without_rows()
+    )
 
 
 @numerical

@@ -84,6 +84,8 @@ def treatment_effect(model: Model, arm: Any, level: float) -> TreatmentEffect:
     model.require_finite(task)
     if family is None:
         raise ValueError(f"{task} is for one event or mean, not several classes. Use marginal_effects() or a logit.")
+    if spec.absorbed is not None:
+        raise ValueError(f"{task} is not available with absorbed effects. Use marginal_effects() or risk_ratios().")
     if model.estimation.sampling_shift:
         raise ValueError(f"{task} averages over the rows of the fit. Call it on the fit before correct_intercept().")
     critical_value(level)

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 from glmfit.errors import FormulaError
-from glmfit.formula.quoting import bare_name, hide_names, restore_names
+from glmfit.formula.quoting import bare_name, hide_names, quote, restore_names
 
 # A string, a bracket, or one of the signs that divide a formula.
 _SIGNS = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[()\[\]{}|+:]""")
@@ -41,6 +41,13 @@ def split_at_bar(formula: str) -> tuple[str, tuple[tuple[str, ...], ...]]:
         columns = tuple(dict.fromkeys(_column(restore_names(part, hidden)) for part in _split(term, ":")))
         factors.setdefault(frozenset(columns), columns)
     return restore_names(before, hidden), tuple(factors.values())
+
+
+def with_terms(formula: str, terms: str) -> str:
+    """The formula with further terms, which go before any bar."""
+    before, factors = split_at_bar(formula)
+    after = " + ".join(":".join(map(quote, columns)) for columns in factors)
+    return f"{before} + {terms} | {after}" if factors else f"{before} + {terms}"
 
 
 def _column(code: str) -> str:

@@ -221,6 +221,11 @@ def test_ppml_needs_robust_errors_and_ignores_units():
         glmfit.glm("value ~ x | firm", d, "poisson")
 
 
+def test_subgroups_keep_the_effects():
+    fits = both("count", panel().assign(z=lambda d: (d.z > 0.5) * 1), "poisson")
+    same(*(fit.subgroups("z", "g").to_frame()[["estimate", "p_interaction"]] for fit in fits))
+
+
 def test_overdispersion_is_noticed():
     assert "Overdispersion" in str(glmfit.glm("wild ~ x | firm + year", panel(), "poisson"))
     assert "Overdispersion" not in str(glmfit.glm("count ~ x | firm + year", panel(rows=3000, firms=500), "poisson"))
@@ -281,6 +286,8 @@ def test_what_would_ignore_the_effects_is_refused():
         lambda: fit.risk_ratios("year"),
         lambda: fit.predictions(at={"year": 1}),
         lambda: fit.anova("lr"),
+        lambda: fit.trend_test("x"),
+        lambda: fit.treatment_effect("x"),
         lambda: glmfit.lr_test(fit, fit),
         lambda: glmfit.logit(formula, d, firth=True),
         lambda: glmfit.logit(formula, d, vcov="HC3"),

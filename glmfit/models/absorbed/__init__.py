@@ -6,6 +6,7 @@ from glmfit.models.kind import REGRESSION, Ability, ModelKind
 _AS_DUMMIES = "With few levels, put the factors before the bar as C(name)."
 _REMEDIES = {
     Ability.NESTED_TESTS: "Use anova() or wald_test() on the bigger model.",
+    Ability.REFIT: "Put the levels' scores in a column, and fit that in place of the factor.",
     Ability.CHECKS: f"The checks do not allow for absorbed effects. {_AS_DUMMIES}",
     Ability.VALIDATION: f"Rows that are held out may have levels without an effect. {_AS_DUMMIES}",
     Ability.LEVERAGE: f"Absorbed effects leave the rows' leverages unknown. {_AS_DUMMIES}",

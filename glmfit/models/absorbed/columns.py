@@ -43,7 +43,8 @@ class WithinColumns:
         within = less_effects(raw, dummies, loadings)
         axes, kept, absorbed = _orthonormal(gram(within, weights), squares)
         recipes = plain.expand(np.eye(plain.rank))[1:, 1:]
-        sizes = np.sqrt(pieces.sum(lambda piece: piece.design.gram(piece.weights)).diagonal()[1:] / weights.sum())
+        original = products if plain.is_identity else pieces.sum(lambda piece: piece.design.gram(piece.weights))
+        sizes = np.sqrt(original.diagonal()[1:] / weights.sum())
         absorbed = absorbed @ recipes
         absorbed[np.abs(absorbed) * sizes < _NO_PART * np.sqrt(squares[~kept, None] / weights.sum())] = 0
         dropped = np.concatenate([plain.dropped, plain.kept[1:][~kept]])

@@ -14,6 +14,9 @@ from glmfit.arrays import Array
 from glmfit.design.groups import Groups
 from glmfit.design.threads import in_order
 
+# So many random links for each level connect nearly all of them.
+_LINKS_PER_LEVEL = 10
+
 
 def is_nested(inner: Groups, outer: Array) -> bool:
     """Whether all the rows of each group have one value of `outer`."""
@@ -118,6 +121,12 @@ class Dummies:
         # Each level of the first factor links all its partners to one of them, which leaves a far smaller graph.
         partner = np.zeros(first.count, np.intp)
         partner[first.codes] = second.codes
-        links = sparse.coo_array((np.ones(len(self), bool), (partner[first.codes], second.codes)), (second.count,) * 2)
-        sets = csgraph.connected_components(links.toarray() if second.count**2 < len(self) else links, False)[1]
+        sets, starts, ends = np.arange(second.count), partner[first.codes], second.codes
+        # A few of the links join most levels, and then only the links between different sets are left to look at.
+        for most in (_LINKS_PER_LEVEL * second.count, None):
+            if len(starts):
+                links = sparse.coo_array((np.ones(len(starts[:most])), (starts[:most], ends[:most])), (len(sets),) * 2)
+                joined = csgraph.connected_components(links, directed=False)[1]
+                sets, starts, ends = joined[sets], joined[starts], joined[ends]
+                starts, ends = starts[starts != ends], ends[starts != ends]
         return len(np.unique(sets[second.sizes > 0])), sets[partner], sets

@@ -27,11 +27,13 @@ _LEAST_UNIT = 1e-8
 # Ordinary fits end within this many steps, and their projections need only be this exact: the scores are exact, so
 # the maximum does not depend on it. Longer fits project exactly, and look for separation at every other step.
 _USUAL_STEPS, _ROUGH = 8, 1e-3
+# After a step this short the weights have changed by about as little, so the last ones serve again.
+_SAME_WEIGHTS = 5e-3
 # Under a link with limits, no step moves a row further than this from its outcome: its weight could vanish there.
 _LONGEST_MOVE = 5.0
 # A row is a suspect if a step moves it towards its side by this share of the longest move.
 _MOVING = 1e-3
-# A row whose score is below this share of the mean has lost its say in the step, and could be separated unseen.
+# A row whose score is below this share of the first mean has lost its say in the step, and could be separated unseen.
 _VANISHED = 1e-9
 
 
@@ -104,31 +106,35 @@ def ascend(
     terms, sides = panel.terms(eta), panel.family.sides(panel.block.y)
     has_limits, may_separate = panel.family.link.limits is not None, not is_held and bool(sides.any())
     history: list[Iteration] = []
-    loadings, share, start = None, 0.0, eta
+    loadings, share, start, usual_score = None, 0.0, eta, np.abs(terms.scores).mean()
+    longest = np.inf
     for iteration in progress(range(max_iter or MAX_ITER), "Fitting"):
         if terms.value == -np.inf:
             break
-        weights, is_newton = panel.curvature(eta, terms)
         is_long = iteration >= _USUAL_STEPS
-        system = LeastSquares(x, Projection(dummies, weights), EXACT if is_long else _ROUGH, loadings)
+        is_fresh = is_long or not has_limits or longest > _SAME_WEIGHTS
+        if is_fresh:
+            weights, is_newton = panel.curvature(eta, terms)
+            system = LeastSquares(x, Projection(dummies, weights), EXACT if is_long else _ROUGH, loadings)
         step = system.solve(terms.scores, _squares(terms.scores, weights, is_long))
         change, loadings = fitted(x, dummies, step), system.loadings
         decrement, longest = abs(float(terms.scores @ change)), float(np.abs(change).max())
-        history.append(Iteration(terms.value, decrement, share, iteration + 1, True))
+        history.append(Iteration(terms.value, decrement, share, iteration + 1, is_fresh))
         unit = 1.0 if has_limits else _unit(eta, terms)
         is_last = longest <= unit * (_LAST_NEWTON_STEP if is_newton else _LAST_SCORING_STEP)
         if not is_last and tol is not None and decrement <= tol * terms.size:
             # Scores that keep their signs along the step prove that no row is separated.
             is_last = bool(((weights * np.abs(change) <= LARGEST_LOSS * np.abs(terms.scores)) | (sides == 0)).all())
         if may_separate and (is_last or (is_long and iteration % 2 == 0)):
-            separated = _separated(panel, sides, terms.scores, None if is_last else change, eta - start)
+            suspects = (sides != 0) & (np.abs(terms.scores) <= _VANISHED * usual_score)
+            separated = _separated(panel, sides, suspects, None if is_last else change, eta - start)
             if separated is not None:
                 return Ascent(panel, position, False, (*history,), None, separated)
         if is_last:
             position, eta = position.moved(step), eta + change
             if is_held or (updated := _with_best_theta(panel, eta)) is None:
                 return Ascent(panel, position, True, (*history,), loadings)
-            panel, terms = updated, updated.terms(eta)
+            panel, terms, longest = updated, updated.terms(eta), np.inf
             continue
         share = 1.0
         if has_limits and longest > _LONGEST_MOVE:
@@ -158,12 +164,10 @@ def _squares(scores: Array, weights: Array, is_exact: bool) -> float:
     return spread if is_exact else spread / len(scores)
 
 
-def _separated(panel: Panel, sides: Array, scores: Array, change: Array | None, travelled: Array) -> Array | None:
+def _separated(panel: Panel, sides: Array, suspects: Array, change: Array | None, travelled: Array) -> Array | None:
     """Under separation the steps come to point along a separating combination, and so does their sum."""
-    sizes = np.abs(scores)
-    suspects = (sides != 0) & (sizes <= _VANISHED * sizes.mean())
     if change is not None:
-        suspects |= sides * change > _MOVING * np.abs(change).max()
+        suspects = suspects | (sides * change > _MOVING * np.abs(change).max())
     for candidate in [travelled] if change is None else [change, travelled]:
         if (found := proven_separated(panel.x, panel.dummies, sides, candidate, suspects)) is not None:
             return found
