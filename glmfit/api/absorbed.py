@@ -56,7 +56,7 @@ def fit_absorbed(formula: str, data: Any, family: Family, options: Options, scop
 def _check_options(options: Options, family: Family) -> None:
     is_observed = "observed" in (options.vcov, options.bread) and family.link.name != family.canonical
     refusals = {
-        "correlation=": getattr(options, "correlation", None) is not None,
+        "correlation=": options.correlation is not None,
         "firth=True": options.firth is True,
         f"solver={options.solver!r}": options.solver != "irls",
         "start=": options.start is not None,

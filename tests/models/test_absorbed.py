@@ -290,6 +290,7 @@ def test_what_would_ignore_the_effects_is_refused():
         lambda: fit.treatment_effect("x"),
         lambda: glmfit.lr_test(fit, fit),
         lambda: glmfit.logit(formula, d, firth=True),
+        lambda: glmfit.logit(formula, d, cluster="firm", correlation="exchangeable"),
         lambda: glmfit.logit(formula, d, vcov="HC3"),
         lambda: glmfit.logit(formula, d, prob_weights="w"),
         lambda: glmfit.glm(formula, d, "binomial", "log"),
