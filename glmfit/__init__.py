@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from glmfit import datasets
 from glmfit.api.fit import Fit, lr_test, score_test
-from glmfit.api.glm import glm, logit
+from glmfit.api.glm import glm, logit, probit
 from glmfit.deferred import Deferred
 from glmfit.errors import ConvergenceWarning, DataError, DataWarning, FormulaError, SeparationWarning
 from glmfit.families import Family, Link, NegativeBinomial, Tweedie
@@ -71,6 +71,7 @@ __all__ = [
     "multinomial",
     "one_vs_rest",
     "ordinal",
+    "probit",
     "score_test",
 ]
 

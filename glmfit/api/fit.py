@@ -31,7 +31,7 @@ from glmfit.typing import (
 if TYPE_CHECKING:
     from glmfit.diagnostics import intercept
     from glmfit.estimands import coefficients, interval_method, prediction
-    from glmfit.inference import statistics
+    from glmfit.inference import r_squared, statistics
     from glmfit.models.gee.result import GeeResult
     from glmfit.report import ratio_tables, summary, table, tables
 else:
@@ -39,6 +39,7 @@ else:
     coefficients = Deferred("glmfit.estimands.coefficients")
     interval_method = Deferred("glmfit.estimands.interval_method")
     prediction = Deferred("glmfit.estimands.prediction")
+    r_squared = Deferred("glmfit.inference.r_squared")
     statistics = Deferred("glmfit.inference.statistics")
     ratio_tables = Deferred("glmfit.report.ratio_tables")
     summary = Deferred("glmfit.report.summary")
@@ -160,6 +161,16 @@ class Fit(BaseFit, Checking, Curves, Plotting, Questions):
     def bic(self) -> float:
         """The Bayesian criterion, from the log-likelihood and `nobs`."""
         return statistics.information_criterion(self._model, float(np.log(self.nobs)))
+
+    @property
+    def rsquared(self) -> float:
+        """R² of a linear model: the Gaussian family with the identity link. NaN for other models."""
+        return r_squared.r_squared(self._model).plain
+
+    @property
+    def rsquared_adj(self) -> float:
+        """R², adjusted for the number of coefficients."""
+        return r_squared.r_squared(self._model).adjusted
 
     @property
     def pseudo_r2(self) -> pd.Series:

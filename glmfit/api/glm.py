@@ -116,6 +116,51 @@ def logit(
 
 @explains_unknown_options
 @arguments_as_for(logit)
+def probit(
+    formula: str,
+    data: Data,
+    *,
+    event: Level | None = None,
+    trials: Column | None = None,
+    freq_weights: Column | None = None,
+    var_weights: Column | None = None,
+    prob_weights: Column | None = None,
+    offset: Column | None = None,
+    exposure: Column | None = None,
+    vcov: Vcov | None = None,
+    bread: Bread | None = None,
+    cluster: Clusters | None = None,
+    correlation: Correlation | None = None,
+    time: Column | None = None,
+    firth: Firth = "auto",
+    missing: Missing = "drop",
+    solver: Solver = "irls",
+    start: Start | None = None,
+    max_iter: int | None = None,
+    tol: float | None = None,
+    bias_correction: bool | None = None,
+) -> Fit:
+    """Fit a probit regression: `glm` with the binomial family and the probit link.
+
+    Args:
+        formula, data: As for `logit`.
+        event, trials, freq_weights, var_weights, prob_weights, offset, exposure: As for `logit`.
+        vcov, bread, cluster, correlation, time, firth, missing, solver, start, max_iter, tol: As for `logit`.
+        bias_correction: As for `logit`.
+
+    Returns:
+        A `Fit`, which prints as its summary.
+
+    Example:
+        >>> fit = glmfit.probit("participation ~ income + age", glmfit.datasets.load("swisslabor"))
+        >>> fit.family.link.name
+        'probit'
+    """
+    return fit_glm(formula, data, resolve_family("binomial", "probit"), Options.among(locals()), caller_scope())
+
+
+@explains_unknown_options
+@arguments_as_for(logit)
 def glm(
     formula: str,
     data: Data,

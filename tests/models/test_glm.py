@@ -172,3 +172,14 @@ def test_poisson_regression_of_an_event_gives_risk_ratios_with_robust_errors(dat
     assert "Risk ratios" in str(fit.ratios()) and f"{cells['sum'][1]}/{cells['size'][1]}" in str(fit.ratios())
     assert glmfit.glm("y ~ flag", data, "poisson", vcov="fisher").bse["flag"] == near(np.sqrt((1 / cells["sum"]).sum()))
     assert "Rate ratios" in str(glmfit.glm("y ~ flag", data, "poisson", exposure="u").ratios())
+
+
+def test_probit_is_the_glm_with_that_link(data):
+    fit, want = glmfit.probit("y ~ x", data, vcov="HC1"), glmfit.glm("y ~ x", data, "binomial", "probit", vcov="HC1")
+    assert list(fit.tvalues) == list(want.params / want.bse)
+
+
+def test_r_squared_is_the_squared_correlation(data):
+    fit = glmfit.glm("size ~ x", data, "gaussian")
+    assert fit.rsquared == near(data["size"].corr(data.x) ** 2)
+    assert fit.rsquared_adj == near(1 - (1 - fit.rsquared) * 299 / 298)
