@@ -28,6 +28,8 @@ class Chart:
     counts: tuple[int, ...] = ()
     #: For each series, the rows whose numbers carry a dagger.
     marked: Mapping[str, Collection[int]] = field(default_factory=dict)
+    #: The sheet's column of tests that belong to headings, which are drawn where a heading has no estimate.
+    tests: int | None = None
 
 
 @dataclass(frozen=True)

@@ -169,7 +169,7 @@ def subgroup_table(
             rows,
             styles=tuple(styles),
             spanners=((counts_header(model.spec), 1, 3),),
-            chart=Chart(axis, {"": points}, is_ratio, float(is_ratio), digits, (1, 2)),
+            chart=Chart(axis, {"": points}, is_ratio, float(is_ratio), digits, (1, 2), tests=5),
         )
         sheet = about(sheet, model, *_subgroup_notes(overall, parts, arms, measure, words), words=words)
         own = [

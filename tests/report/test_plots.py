@@ -149,3 +149,10 @@ def test_legends_lie_outside_the_data(fit):
     for ax in (fit.plot_effect("x", by="g"), fit.plot_profile("x")):
         ax.figure.draw_without_rendering()
         assert not ax.get_legend().get_window_extent().overlaps(ax.bbox)
+
+
+def test_a_forest_of_subgroups_has_each_arms_counts_and_the_tests_of_interaction(birthwt):
+    table = glmfit.logit("low ~ smoke", birthwt).subgroups("smoke", ["race"])
+    texts = [text.get_text() for text in table.plot().texts]
+    p_value = table.to_frame()["p_interaction"][0]
+    assert {"yes\nevents/N (%)", "19/52 (36.5)", "4/44 (9.1)", f"p for interaction {p_value:.3f}"} <= set(texts)

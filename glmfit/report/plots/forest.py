@@ -53,6 +53,10 @@ def forest(sheet: Sheet, frame: pd.DataFrame, ax: Any) -> Any:
                 text = _words(point, rounding, "†" if row in chart.marked.get(name, ()) else "")
                 ax.text(*place, text, transform=ax.get_yaxis_transform(), **look)
         entries.append((ax.plot([], [], color=colour(k), marker="osD^v"[k % 5], markersize=5)[0], name))
+    for y, (_, cells) in enumerate(rows):
+        if chart.tests is not None and (p_value := cells[chart.tests]):
+            text = f"{sheet.header[chart.tests]} {p_value}"
+            ax.text(1.03, y, text, transform=ax.get_yaxis_transform(), fontsize="small", va="center", style="italic")
     names = [", ".join(filter(None, cells[: sheet.labels])) for _, cells in rows]
     names = [name if len(name) <= _LONGEST_LABEL else name[: _LONGEST_LABEL - 1] + "…" for name in names]
     names = [f"    {name}" if style == "level" else name for (style, _), name in zip(rows, names)]
@@ -61,7 +65,7 @@ def forest(sheet: Sheet, frame: pd.DataFrame, ax: Any) -> Any:
         label.set(fontweight="bold" if style == "heading" else "normal", horizontalalignment="left")
     margin = _GAP
     for j in reversed(chart.counts):
-        margin += _counts(ax, sheet.header[j], [cells[j] for _, cells in rows], margin) + _GAP
+        margin += _counts(ax, _column_name(sheet, j), [cells[j] for _, cells in rows], margin) + _GAP
     margin += _widest(ax, ax.get_yticklabels())
     ax.tick_params(axis="y", length=0, pad=margin)
     ax.spines["left"].set_visible(False)
@@ -70,10 +74,15 @@ def forest(sheet: Sheet, frame: pd.DataFrame, ax: Any) -> Any:
     return ax
 
 
+def _column_name(sheet: Sheet, j: int) -> str:
+    return "\n".join([sheet.header[j], *(name for name, start, stop in sheet.spanners if start <= j < stop)])
+
+
 def _counts(ax: Any, name: str, cells: Sequence[str], margin: float) -> float:
     """Write a column that ends `margin` points left of the Axes, and return its width."""
     look = {"xytext": (-margin, 0), "textcoords": "offset points", "ha": "right", "fontsize": "small"}
-    texts = [ax.annotate(literal(name), (0, 1), xycoords="axes fraction", va="bottom", fontweight="bold", **look)]
+    heading = "\n".join(map(literal, name.split("\n")))
+    texts = [ax.annotate(heading, (0, 1), xycoords="axes fraction", va="bottom", fontweight="bold", **look)]
     texts += [
         ax.annotate(literal(cell), (0, y), xycoords=ax.get_yaxis_transform(), va="center", **look)
         for y, cell in enumerate(cells)
