@@ -41,6 +41,9 @@ class Result:
     labels: list[str]
     #: The names by which `drop=` can ask for it.
     names: list[set[str]]
+    #: The names of all that the model holds, and the factors that it absorbs.
+    held: set[str]
+    absorbed: Sequence[str]
     kind: str
     outcome: str
     cautions: Sequence[str]
@@ -62,7 +65,7 @@ def economics_table(
         for title, one in given.items()
     }
     dropped = listed(drop)
-    known = sorted({name for result in results.values() for names in result.names for name in names})
+    known = sorted({name for result in results.values() for name in (*result.held, *result.absorbed)})
     if unknown := [name for name in dropped if name not in known]:
         raise ValueError(
             f"drop= names {unknown[0]!r}, which no model has.{suggestion(unknown[0], known)} "
@@ -76,7 +79,7 @@ def economics_table(
 
 def _variables(table: Table) -> list[str]:
     source = table._sheet.effects_of
-    return [] if source is None else [source.outcome, *table._frame["term"]]
+    return [] if source is None else [source.outcome, *source.variables, *source.absorbed, *table._frame["term"]]
 
 
 def _kept(result: Result, dropped: Sequence[str]) -> pd.DataFrame:
@@ -91,6 +94,7 @@ def _coefficients(model: Model, level: float, ci: str | None, words: DisplayName
         for term in spec.terms
         for column in term.columns
     }
+    names = [{name, *by_column.get(column, ())} for name, column in zip(index.names, index.columns)]
     found = r_squared(model)
     values = {"R²": numbers.fixed(found.plain, 3), "Adjusted R²": numbers.fixed(found.adjusted, 3)}
     if not is_linear(model):
@@ -107,7 +111,9 @@ def _coefficients(model: Model, level: float, ci: str | None, words: DisplayName
         coefficient_estimates(model, level, method).frame,
         coefficient_labels(model, DisplayNames()),
         coefficient_labels(model, words),
-        [{name, *by_column.get(column, ())} for name, column in zip(index.names, index.columns)],
+        names,
+        set().union(*names),
+        () if spec.absorbed is None else spec.absorbed.names,
         "Coefficients",
         words.outcome(spec.outcome),
         cautions(model, words=words),
@@ -139,6 +145,8 @@ def _effects(title: str, table: Table, words: DisplayNames) -> Result:
         labels(DisplayNames()),
         labels(merged),
         [{term} for term in frame["term"]],
+        {*frame["term"], *source.variables},
+        source.absorbed,
         "Marginal effects",
         merged.event(source.outcome, source.event),
         sheet.cautions,
@@ -223,12 +231,13 @@ def _cells(row: Mapping[str, float] | None, rounding: Rounding) -> tuple[str, st
 
 
 def _footer(results: Mapping[str, Result], dropped: Sequence[str], words: DisplayNames) -> dict[str, dict[str, str]]:
-    """Which results have each dropped term, and their statistics."""
+    """Which results have each dropped term and absorbed factor, and their statistics."""
+    unseen = [*dropped, *(name for result in results.values() for name in result.absorbed)]
     footer = {
         words.term(name): {
-            title: "Yes" if any(name in names for names in result.names) else "No" for title, result in results.items()
+            title: "Yes" if name in {*result.held, *result.absorbed} else "No" for title, result in results.items()
         }
-        for name in dropped
+        for name in unseen
         if name != "Intercept"
     }
     footer |= {name: {title: one.statistics.get(name, "") for title, one in results.items()} for name in _STATISTICS}

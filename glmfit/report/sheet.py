@@ -42,6 +42,9 @@ class EffectsOf:
     event: Any
     nobs: int
     labels: Mapping[Any, str]
+    #: All of the model's, whether or not the table has their effects.
+    variables: Sequence[str]
+    absorbed: Sequence[str]
 
 
 @dataclass(frozen=True)

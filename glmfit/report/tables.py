@@ -125,7 +125,8 @@ def marginal_effects(
     title = f"Marginal effects on the {subject[0].lower()}{subject[1:]}"
     terms, outcome = list(map(words.term, frame["term"])), model.spec.outcome
     warned, event = cautions(model, new is not None, words), outcome.classes[1] if outcome.kind == "event" else None
-    source = EffectsOf(model_name(model), outcome.name, event, model.sample.nobs, words.given)
+    held = model.spec.variables, () if model.spec.absorbed is None else model.spec.absorbed.names
+    source = EffectsOf(model_name(model), outcome.name, event, model.sample.nobs, words.given, *held)
 
     def layout() -> Sheet:
         sheet = estimate_sheet(frame, title, "effect", level, notes, terms, digits, warned, words.by_class(model.spec))

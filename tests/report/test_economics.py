@@ -87,3 +87,10 @@ def test_what_the_style_cannot_honour_is_refused(fits):
     ]:
         with pytest.raises((ValueError, TypeError), match=message):
             glmfit.compare(given, **options)
+
+
+def test_a_factor_is_in_the_model_whether_absorbed_or_not_asked_for(data):
+    plain, coded, absorbed = (glmfit.glm(f"z ~ {right}", data, "gaussian") for right in ("x", "x + g", "x | g"))
+    given = [plain, coded, absorbed, coded.marginal_effects("x"), absorbed.marginal_effects()]
+    assert ["g", "No", "Yes", "Yes", "Yes", "Yes"] in rows(glmfit.compare(given, style="economics", drop="g"))
+    assert ["g", "No", "Yes"] in rows(glmfit.compare([plain, absorbed], style="economics"))
