@@ -242,8 +242,12 @@ class BaseFit(Predicting, ABC):
         """
         return self._tables().marginal_effects(self._model, variables, at, by, new, level, labels, digits)
 
-    def fixed_effects(self) -> table.Table:
+    def fixed_effects(self, *, labels: Labels | None = None, digits: int | None = None) -> table.Table:
         """The effect of each level of the factors after a formula's bar, on the scale of the linear predictor.
+
+        Args:
+            labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the data's own.
+            digits: The number of decimals printed; by default 3.
 
         Returns:
             A `Table` with the columns `group`, `level` and `estimate`. A row's effects add up to its intercept.
@@ -253,7 +257,7 @@ class BaseFit(Predicting, ABC):
             >>> fit.fixed_effects().to_frame()["level"].tolist()
             ['F0', 'F1', 'F2', 'F3', 'A', 'N']
         """
-        return absorbed.fixed_effects(self._model)
+        return absorbed.fixed_effects(self._model, labels, digits)
 
     def __repr__(self) -> str:
         return repr(self.summary())

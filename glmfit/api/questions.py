@@ -37,6 +37,7 @@ class Questions(Handle):
         ci: Interval | None = None,
         *,
         exponentiate: bool = False,
+        labels: Labels | None = None,
         digits: int | None = None,
     ) -> table.Table:
         """Linear combinations of the coefficients, with their intervals and tests.
@@ -46,6 +47,7 @@ class Questions(Handle):
             level: The intervals' coverage, between 0 and 1; by default 0.95.
             ci: `"wald"` or `"profile"`. By default Wald, and profile for a Firth fit.
             exponentiate: Whether to give them as ratios; by default not.
+            labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the data's own.
             digits: The number of decimals. By default they suit the table.
 
         Returns:
@@ -57,15 +59,19 @@ class Questions(Handle):
             [-0.97]
         """
         model = self._model_with(Ability.STANDARD_ERRORS, "contrast()")
-        return contrasts.coefficient_contrasts(model, hypothesis, level, ci, exponentiate, digits)
+        return contrasts.coefficient_contrasts(model, hypothesis, level, ci, exponentiate, labels, digits)
 
-    def trend_test(self, variable: str, scores: Scores | None = None) -> table.Table:
+    def trend_test(
+        self, variable: str, scores: Scores | None = None, *, labels: Labels | None = None, digits: int | None = None
+    ) -> table.Table:
         """The test for trend across a factor's levels: the Wald test of their scores, in a refit with those instead.
 
         Args:
             variable: A factor that is in no interaction.
             scores: A number for each level, in order or by level. By default 1, 2, … in the order of the levels,
                 which the table shows.
+            labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the data's own.
+            digits: The number of decimals. By default they suit the table.
 
         Returns:
             A `Table` with one row.
@@ -75,7 +81,7 @@ class Questions(Handle):
             >>> print(f"{fit.trend_test('livch').to_frame()['p_value'].item():.0e}")
             4e-12
         """
-        return contrasts.trend_table(self._model, variable, scores)
+        return contrasts.trend_table(self._model, variable, scores, labels, digits)
 
     def interaction(
         self, a: str, b: str, level: float = 0.95, *, labels: Labels | None = None, digits: int | None = None

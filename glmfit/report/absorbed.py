@@ -1,17 +1,20 @@
 """The table of absorbed effects."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from glmfit.inference.model import Model
 from glmfit.report import numbers
+from glmfit.report.labels import DisplayNames
 from glmfit.report.sheet import Sheet
 from glmfit.report.table import Table
 
 # On the screen, a longer table shows only this many levels of each factor.
 _MOST_SHOWN, _FIRST_LEVELS = 40, 5
+_DECIMALS = 3
 _NOTES = (
     "On the scale of the linear predictor. Only a row's sum of effects is determined: the first factor carries the "
     "constant, and the first level of each other is 0.",
@@ -19,10 +22,11 @@ _NOTES = (
 )
 
 
-def fixed_effects(model: Model) -> Table:
+def fixed_effects(model: Model, labels: Any = None, digits: int | None = None) -> Table:
     if (absorbed := model.spec.absorbed) is None:
         raise ValueError("fixed_effects() needs absorbed effects, as in 'y ~ x | firm'. This model has params alone.")
-    levels = absorbed.known_levels()
+    numbers.check_digits(digits)
+    levels, words = absorbed.known_levels(), DisplayNames.read(labels, [model.spec], absorbed.names)
     frame = pd.DataFrame(
         {
             "group": np.repeat(absorbed.names, np.diff(levels.starts)),
@@ -31,12 +35,16 @@ def fixed_effects(model: Model) -> Table:
         }
     )
     if len(frame) <= _MOST_SHOWN:
-        return Table(frame, partial(_sheet, frame))
+        return Table(frame, partial(_sheet, frame, words, digits))
     first = frame.groupby("group").head(_FIRST_LEVELS)
     note = f"The first levels of {len(frame):,}; to_frame() has them all."
-    return Table(frame, partial(_sheet, frame), preview=partial(_sheet, first, note))
+    return Table(frame, partial(_sheet, frame, words, digits), preview=partial(_sheet, first, words, digits, note))
 
 
-def _sheet(frame: pd.DataFrame, *notes: str) -> Sheet:
-    rows = [[group, str(level), numbers.estimate(value, None) or "n/a"] for group, level, value in frame.to_numpy()]
+def _sheet(frame: pd.DataFrame, words: DisplayNames, digits: int | None, *notes: str) -> Sheet:
+    decimals = _DECIMALS if digits is None else digits
+    rows = [
+        [words.variable(group), words.level(group, level), numbers.fixed(value, decimals) or "n/a"]
+        for group, level, value in frame.to_numpy()
+    ]
     return Sheet("Absorbed effects", ["group", "level", "effect"], rows, labels=2, notes=(*notes, *_NOTES))

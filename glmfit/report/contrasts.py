@@ -1,5 +1,6 @@
 """The tables of contrasts, joint tests and trends."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -27,6 +28,7 @@ from glmfit.report.sheet import Chart, Sheet, from_columns
 from glmfit.report.table import Table
 from glmfit.report.tables import tests
 
+_OPERATOR = re.compile("( [-+*/] )")
 _ADJUSTED = {
     "holm": "p-values are adjusted by Holm's method, and intervals by Bonferroni's",
     "bonferroni": "p-values and intervals are adjusted by Bonferroni's method",
@@ -34,16 +36,29 @@ _ADJUSTED = {
 }
 
 
-def _named(found: Estimates, keys: pd.Series) -> list[str]:
-    texts = list(map(str, keys))
-    return texts if found.model is None else [in_words(text, found.model, DisplayNames()) for text in texts]
+def _named(found: Estimates, key: str, words: DisplayNames) -> list[str]:
+    """A key column for a reader. A contrast is written in the names of coefficients, or of its term's levels."""
+    assert found.model is not None
+    texts = []
+    for row in found.frame.to_dict("records"):
+        text, owner = words.level(key, row[key]), row.get("term")
+        if key == "contrast":
+            parts = _OPERATOR.split(text)
+            text = "".join(words.given.get((owner, part), words.variable(part)) for part in parts)
+        elif key == "term":
+            text = "".join(map(words.variable, _OPERATOR.split(text)))
+        texts.append(in_words(text, found.model, words))
+    return texts
 
 
 def contrast_sheet(
-    found: Estimates, title: str, notes: Sequence[str], warned: Sequence[str], digits: int | None
+    found: Estimates, title: str, notes: Sequence[str], warned: Sequence[str], words: DisplayNames, digits: int | None
 ) -> Sheet:
     frame, is_ratio, interval = found.frame, found.scale is not None, numbers.interval_name(found.level)
-    keys = [("" if key in ("term", "contrast") else key, _named(found, frame[key])) for key in key_columns(frame)]
+    keys = [
+        ("" if key in ("term", "contrast") else words.variable(key), _named(found, key, words))
+        for key in key_columns(frame)
+    ]
     points = list(map(tuple, frame[["estimate", "conf_low", "conf_high"]].to_numpy().tolist()))
     written = list(map(Rounding.of(points, is_ratio, digits).with_limits, points))
     name = "ratio" if is_ratio else "difference"
@@ -58,22 +73,25 @@ def contrast_sheet(
     return Sheet(title, *from_columns(keys + columns), len(keys), (), tuple(warned), tuple(notes), chart=chart)
 
 
-def among_rows(estimates: Estimates, parent: Sheet, how: Any, adjust: str | None, digits: int | None) -> Table:
+def among_rows(
+    estimates: Estimates, parent: Sheet, how: Any, adjust: str | None, labels: Any, digits: int | None
+) -> Table:
     numbers.check_digits(digits)
     found = contrast(estimates, how, adjust)
     assert found.model is not None
+    words = DisplayNames.read(labels, [found.model.spec], key_columns(found.frame))
     title = f"{'Ratios' if found.scale else 'Differences'} within: {parent.title}"
     # The last note is on the table's own method. The others say where its estimates hold.
     notes = [note for note in parent.notes[:-1] if "p-value" not in note]
     notes += method_notes(found.model, "Wald intervals and tests")
-    return Table(found, partial(contrast_sheet, found, title, notes, parent.cautions, digits))
+    return Table(found, partial(contrast_sheet, found, title, notes, parent.cautions, words, digits))
 
 
-def all_null(estimates: Estimates, parent: Sheet) -> Table:
+def all_null(estimates: Estimates, parent: Sheet, digits: int | None) -> Table:
     assert estimates.model is not None
     term = f"All are {1 if estimates.scale else 0}"
     frame, model = test_frame({"term": [term]}, [joint_test(estimates)]), estimates.model
-    return tests(model, frame, f"Wald test: {parent.title}", [f"{model.covariance.description}."])
+    return tests(model, frame, f"Wald test: {parent.title}", [f"{model.covariance.description}."], digits=digits)
 
 
 def covariance_frame(estimates: Estimates) -> pd.DataFrame:
@@ -82,14 +100,15 @@ def covariance_frame(estimates: Estimates) -> pd.DataFrame:
 
 
 def coefficient_contrasts(
-    model: Model, hypothesis: Any, level: float, ci: str | None, exponentiate: bool, digits: int | None
+    model: Model, hypothesis: Any, level: float, ci: str | None, exponentiate: bool, labels: Any, digits: int | None
 ) -> Table:
     numbers.check_digits(digits)
     choose("exponentiate", exponentiate, (True, False))
     title = f"Contrasts, as {require_ratio(model)}s" if exponentiate else "Contrasts of coefficients"
     found = replace(of_coefficients(model, hypothesis, level, ci), scale=LINKS["log"] if exponentiate else None)
     notes = method_notes(model, interval_words(model, choose_method(model, ci)))
-    return Table(found, partial(contrast_sheet, found, title, notes, cautions(model), digits))
+    words = DisplayNames.read(labels, [model.spec])
+    return Table(found, partial(contrast_sheet, found, title, notes, cautions(model, words=words), words, digits))
 
 
 def trend_note(name: str, scores: Mapping[Any, float]) -> str:
@@ -97,7 +116,9 @@ def trend_note(name: str, scores: Mapping[Any, float]) -> str:
     return f"The trend of {name} is a Wald test of these scores in place of its levels: {listing(levels, 12, False)}."
 
 
-def trend_table(model: Model, variable: Any, scores: Any) -> Table:
+def trend_table(model: Model, variable: Any, scores: Any, labels: Any, digits: int | None) -> Table:
     frame, scored, linear = trend_test(model, variable, scores)
-    notes = [trend_note(variable, scored), f"{linear.covariance.description}."]
-    return tests(described(linear, "In the model of the trend: "), frame, "Test for trend", notes)
+    words = DisplayNames.read(labels, [model.spec])
+    named = {words.level(variable, level): score for level, score in scored.items()}
+    notes = [trend_note(words.variable(variable), named), f"{linear.covariance.description}."]
+    return tests(described(linear, "In the model of the trend: "), frame, "Test for trend", notes, labels, digits)

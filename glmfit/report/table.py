@@ -16,7 +16,7 @@ from glmfit.report.formats import html, latex, markdown, text, word
 from glmfit.report.plots.forest import forest
 from glmfit.report.sheet import Sheet
 from glmfit.report.single_rows import single_rows
-from glmfit.typing import Adjustment, Axes, Comparisons, Document, FilePath, Scheme
+from glmfit.typing import Adjustment, Axes, Comparisons, Document, FilePath, Labels, Scheme
 
 if TYPE_CHECKING:
     from glmfit.report import contrasts
@@ -74,7 +74,12 @@ class Table:
         return self._frame.copy()
 
     def contrast(
-        self, how: Scheme | Comparisons, adjust: Adjustment | None = None, *, digits: int | None = None
+        self,
+        how: Scheme | Comparisons,
+        adjust: Adjustment | None = None,
+        *,
+        labels: Labels | None = None,
+        digits: int | None = None,
     ) -> Table:
         """Compare the rows of a table of estimates: by their ratio if they are ratios, and else by their difference.
 
@@ -86,6 +91,7 @@ class Table:
                 against the one before. Or a matrix with a weight for each row of `to_frame()`, or a dict of such rows.
             adjust: `"holm"`, `"bonferroni"` or `"single-step"` (exact, as Tukey's and Dunnett's), over all the
                 comparisons made; by default none. Intervals are widened too.
+            labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the data's own.
             digits: The number of decimals. By default they suit the table.
 
         Returns:
@@ -96,10 +102,13 @@ class Table:
             >>> fit.odds_ratios("race").contrast("pairwise", adjust="holm").to_frame()["contrast"].tolist()
             ['other / black', 'white / black', 'white / other']
         """
-        return contrasts.among_rows(self._estimates_for("contrast()"), self._shown, how, adjust, digits)
+        return contrasts.among_rows(self._estimates_for("contrast()"), self._shown, how, adjust, labels, digits)
 
-    def wald_test(self) -> Table:
+    def wald_test(self, *, digits: int | None = None) -> Table:
         """The joint test that every row of a table of estimates is 0, or 1 for ratios.
+
+        Args:
+            digits: The number of decimals of the statistic; by default 2.
 
         Returns:
             A `Table` with one row.
@@ -110,7 +119,7 @@ class Table:
             >>> effects.contrast("reference").wald_test().to_frame()["df"].item()
             2
         """
-        return contrasts.all_null(self._estimates_for("wald_test()"), self._shown)
+        return contrasts.all_null(self._estimates_for("wald_test()"), self._shown, digits)
 
     def cov(self) -> pd.DataFrame:
         """The covariance of a table's estimates. Its diagonal is the square of `std_error`.
