@@ -183,7 +183,7 @@ def separable(d, sides):
 
 
 @pytest.mark.filterwarnings("ignore::glmfit.SeparationWarning", "ignore::glmfit.DataWarning")
-@pytest.mark.parametrize("link", ["log", "logit", "probit", "cloglog"])
+@pytest.mark.parametrize("link", ["log", "logit", "probit", "cloglog", "cauchit"])
 def test_the_rows_set_aside_are_those_that_can_be_separated(link):
     for seed in range(40):
         r = np.random.default_rng(seed)

@@ -40,7 +40,7 @@ class WithinColumns:
         by_pieces(lambda rows: np.copyto(raw[rows], design.take(rows).toarray()[:, 1:]), len(block))
         squares = products.diagonal()[1:]
         loadings = Projection(dummies, weights).solve(dummies.sums(weights, raw), squares)
-        within = less_effects(raw, dummies, loadings)
+        within = less_effects(raw, dummies, loadings, raw)
         axes, kept, absorbed = _orthonormal(gram(within, weights), squares)
         recipes = plain.expand(np.eye(plain.rank))[1:, 1:]
         original = products if plain.is_identity else pieces.sum(lambda piece: piece.design.gram(piece.weights))
@@ -51,8 +51,8 @@ class WithinColumns:
         null = np.vstack([plain.null[:, 1:], absorbed])[np.argsort(dropped)]
         count = len(axes)
         basis = Basis(plain.width - 1, plain.kept[1:][kept] - 1, np.arange(count), axes @ recipes, null)
-        x = raw if count == raw.shape[1] else np.empty((len(block), count))
-        by_pieces(lambda rows: np.matmul(within[rows], axes.T, out=x[rows]), len(block))
+        x = within if count == within.shape[1] else np.empty((len(block), count))
+        by_pieces(lambda rows: np.copyto(x[rows], within[rows] @ axes.T), len(block))
         return cls(x, basis, loadings @ axes.T, sizes)
 
 

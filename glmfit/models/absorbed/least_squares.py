@@ -42,9 +42,8 @@ def gram(x: Array, weights: Array) -> Array:
     return sum(by_pieces(lambda rows: x[rows].T @ (x[rows] * weights[rows, None]), len(x)), np.zeros((x.shape[1],) * 2))
 
 
-def less_effects(x: Array, dummies: Dummies, effects: Array) -> Array:
-    """X − DA."""
-    result = np.empty_like(x)
+def less_effects(x: Array, dummies: Dummies, effects: Array, result: Array) -> Array:
+    """X − DA, written into `result`."""
     by_pieces(lambda rows: np.subtract(x[rows], dummies.dot(effects, rows), out=result[rows]), len(x))
     return result
 

@@ -9,7 +9,7 @@ from glmfit.design.block import Block
 from glmfit.design.gram import QuadraticForm
 from glmfit.design.matrix import Design
 from glmfit.design.source import MemorySource, Source
-from glmfit.models.absorbed.least_squares import LeastSquares, Position, gram, less_effects
+from glmfit.models.absorbed.least_squares import Position, gram, less_effects
 from glmfit.models.absorbed.newton import Panel, ascend
 from glmfit.models.absorbed.projection import Projection
 from glmfit.models.glm.likelihood import GlmLikelihood
@@ -41,7 +41,10 @@ class AbsorbedLikelihood(GlmLikelihood):
         eta, block, dummies = panel.eta(position), panel.block, panel.dummies
         terms = panel.terms(eta)
         projection = Projection(dummies, terms.weights)
-        x = less_effects(panel.x, dummies, LeastSquares(panel.x, projection, _DEMEANING_ERROR, loadings).loadings)
+        # The columns are about orthonormal under the prior weights, which gives their size under these.
+        squares = np.full(len(position.coef), terms.weights.sum() / weight_of(len(block), block.weights))
+        loadings = projection.solve(dummies.sums(terms.weights, panel.x), squares, _DEMEANING_ERROR, loadings)
+        x = less_effects(panel.x, dummies, loadings, np.empty(panel.x.shape, order="F"))
         within = replace(block, design=Design.of(x.T), offset=eta - x @ position.coef)
         scale = terms.size if panel.family.estimates_dispersion else min(terms.size, LARGEST_SCALE)
         return cls(

@@ -7,6 +7,7 @@ import numpy as np
 
 from glmfit.arrays import Array, total, weighted
 from glmfit.design.block import Block
+from glmfit.design.cholesky import ILL_CONDITIONED, Cholesky
 from glmfit.design.matrix import Design, select
 from glmfit.design.source import MemorySource
 from glmfit.families import Family, NegativeBinomial
@@ -21,7 +22,7 @@ from glmfit.solvers.newton import MAX_ITER, MOST_HALVINGS, SUFFICIENT_GAIN, VALU
 
 # The fit ends with a step that moves no row's η by more than this. Newton's step leaves about its square; one by
 # Fisher scoring leaves a share of itself.
-_LAST_NEWTON_STEP, _LAST_SCORING_STEP = 1e-5, 1e-9
+_LAST_NEWTON_STEP, _LAST_SCORING_STEP = 1e-5, 1e-8
 # With a unit of at least this share of η, the last step stays above η's rounding.
 _LEAST_UNIT = 1e-8
 # Ordinary fits end within this many steps, and their projections need only be this exact: the scores are exact, so
@@ -35,6 +36,9 @@ _LONGEST_MOVE = 5.0
 _MOVING = 1e-3
 # A row whose score is below this share of the first mean has lost its say in the step, and could be separated unseen.
 _VANISHED = 1e-9
+
+#: A move of the position, and of each row's η.
+_Step = tuple[Position, Array]
 
 
 class Terms(NamedTuple):
@@ -107,7 +111,7 @@ def ascend(
     has_limits, may_separate = panel.family.link.limits is not None, not is_held and bool(sides.any())
     history: list[Iteration] = []
     loadings, share, start, usual_score = None, 0.0, eta, np.abs(terms.scores).mean()
-    longest = np.inf
+    longest, earlier = np.inf, None
     for iteration in progress(range(max_iter or MAX_ITER), "Fitting"):
         if terms.value == -np.inf:
             break
@@ -136,7 +140,10 @@ def ascend(
                 return Ascent(panel, position, True, (*history,), loadings)
             panel, terms, longest = updated, updated.terms(eta), np.inf
             continue
-        share = 1.0
+        if not is_newton and earlier is not None:
+            step, change = _conjugate(panel, eta, terms.scores, (step, change), earlier)
+            decrement, longest = float(terms.scores @ change), float(np.abs(change).max())
+        share, earlier = 1.0, (step, change)
         if has_limits and longest > _LONGEST_MOVE:
             share = _LONGEST_MOVE / np.abs(change[sides * change <= 0]).max(initial=_LONGEST_MOVE)
         for _ in range(MOST_HALVINGS):
@@ -149,6 +156,17 @@ def ascend(
             break
         position, eta, terms = position.moved(step, share), arrived, trial
     return Ascent(panel, position, False, (*history,), loadings)
+
+
+def _conjugate(panel: Panel, eta: Array, scores: Array, step: _Step, earlier: _Step) -> _Step:
+    """Newton's step in the plane of two steps, if the likelihood is concave there. Scoring alone can zigzag."""
+    changes = np.array([step[1], earlier[1]])
+    observed = weighted(panel.family.observed_weight(eta, panel.block.y), panel.block.weights)
+    curvature = Cholesky(changes * observed @ changes.T)
+    if not curvature.least_pivot > ILL_CONDITIONED:
+        return step
+    own, other = mix = curvature.solve(changes @ scores)
+    return Position(own * step[0].coef, own * step[0].effects).moved(earlier[0], other), mix @ changes
 
 
 def _unit(eta: Array, terms: Terms) -> float:

@@ -73,16 +73,16 @@ class Projection:
             return effects
         goals = np.broadcast_to(tolerance, len(squares)) ** 2 * squares
 
-        def solve_some(columns: Array) -> None:
+        def solve_some(columns: slice) -> None:
             alone = effects[self.first, columns]
-            target = sums[others][:, columns] - self.cross.T @ alone
-            begin = np.zeros_like(target) if start is None else start[others][:, columns]
+            target = sums[others, columns] - self.cross.T @ alone
+            begin = np.zeros_like(target) if start is None else start[others, columns]
             found = self._solve_reduced(target, begin, goals[columns], squares[columns])
-            effects[others[:, None], columns] = found
+            effects[others, columns] = found
             effects[self.first, columns] = alone - inverse * (self.cross @ found)
 
-        halves = 2 if len(squares) > 1 and len(self.dummies) * len(squares) > _WORTH_THREADS else 1
-        list(in_order(solve_some, np.array_split(np.arange(len(squares)), halves)))
+        half = len(squares) // 2 if len(self.dummies) * len(squares) > _WORTH_THREADS else 0
+        list(in_order(solve_some, [slice(half), slice(half, None)] if half else [slice(None)]))
         return effects
 
     def _reduced(self, effects: Array) -> Array:
