@@ -167,6 +167,30 @@ def test_separation_by_columns_and_effects_together():
     assert np.isnan(fit.marginal_effects("z").to_frame().estimate).all()
 
 
+@pytest.mark.parametrize("link", ["logit", "probit"])
+@pytest.mark.parametrize("far", [1e3, 1e7])
+def test_a_group_that_an_outlier_fits_perfectly_changes_nothing(link, far):
+    d = panel()
+    pair = pd.DataFrame({"firm": 99, "year": [0, 1], "x": [0, far], "y": [0, 1]})
+    fits = [
+        glmfit.glm("y ~ x | firm + year", e, "binomial", link, bias_correction=False) for e in (d, pd.concat([d, pair]))
+    ]
+    same(*([*fit.params, *fit.bse] for fit in fits))
+
+
+@pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
+def test_strong_effects_in_three_ways(link):
+    r, (i, j, t) = np.random.default_rng(0), np.indices((14, 14, 6)).reshape(3, -1)
+    d = pd.DataFrame({"i": i, "j": j, "t": t, "x": r.normal(size=len(i))})
+    level = sum(r.normal(0, 1.5, (14, 14))[a, b] for a, b in ((i, t), (j, t), (i, j)))
+    d["y"] = (r.random(len(d)) < expit(d.x / 2 + level)) * 1
+    fit = glmfit.glm("y ~ x | i:t + j:t + i:j", d, "binomial", link, bias_correction=False)
+    eta = fit.predict(scale="link")
+    used = d.loc[eta.index].assign(score=lambda d: fit.family.kernel(eta.to_numpy(), d.y.to_numpy())[1])
+    sums = [used.groupby(list(way)).score.sum().abs().max() for way in ("it", "jt", "ij")]
+    assert max(*sums, abs(used.score @ used.x)) < 1e-6
+
+
 def separable(d, sides):
     """By a linear programme in the model with dummies."""
     x, free = pd.get_dummies(d[["x", "z", "a", "b"]], columns=["a", "b"]).to_numpy(float), sides != 0
@@ -238,6 +262,11 @@ def test_the_correction_comes_near_the_conditional_logit():
     assert glmfit.logit("y ~ x | firm", d, bias_correction=False).params["x"] > 1.1 * wanted
     with pytest.raises(DataError, match="conditional_logit"):
         glmfit.logit("y ~ x | pair", d.assign(pair=d.index // 2))
+
+
+def test_the_correction_passes_over_a_group_that_is_fitted_perfectly():
+    d, pair = panel(), pd.DataFrame({"firm": 99, "x": [0, 200], "y": [0, 1]})
+    same(*(glmfit.logit("y ~ x | firm", rows).params for rows in (d, pd.concat([d, pair]))))
 
 
 def test_the_correction_counts_repeated_rows():

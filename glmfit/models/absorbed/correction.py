@@ -13,6 +13,9 @@ from glmfit.models.absorbed.likelihood import AbsorbedLikelihood
 
 #: The correction removes the bias of order 1/T. With fewer trials in the average group, what is left is as large.
 FEWEST_TRIALS = 4
+# An effect with a larger variance belongs to a group that is fitted perfectly. That group has no say in the
+# estimates, and so none in their bias, though the expansion would give it a large one.
+_UNINFORMED = 1e5
 _UNCORRECTED = "pass bias_correction=False for the uncorrected estimates, which are too far from 0 in short groups"
 
 
@@ -54,4 +57,7 @@ def bias(likelihood: AbsorbedLikelihood) -> Array:
     weights = panel.terms(eta).weights
     shifts = weights * likelihood.effect_variances * panel.family.link.relative_curvature(eta)
     assert point.curvature is not None
-    return -0.5 * Cholesky(point.curvature).solve(np.where(weights > 0, shifts, 0) @ panel.x)
+    shifts[weights == 0] = 0
+    return -0.5 * Cholesky(point.curvature).solve(
+        np.where(likelihood.effect_variances < _UNINFORMED, shifts, 0) @ panel.x
+    )

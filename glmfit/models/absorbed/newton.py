@@ -119,20 +119,26 @@ def ascend(
         is_fresh = is_long or not has_limits or longest > _SAME_WEIGHTS
         if is_fresh:
             weights, is_newton = panel.curvature(eta, terms)
-            system = LeastSquares(x, Projection(dummies, weights), EXACT if is_long else _ROUGH, loadings)
+            # On the way to infinity the weights can defeat a projection. An inexact step still leads uphill.
+            projection = Projection(dummies, weights, is_strict=False)
+            system = LeastSquares(x, projection, EXACT if is_long else _ROUGH, loadings)
         step = system.solve(terms.scores, _squares(terms.scores, weights, is_long))
         change, loadings = fitted(x, dummies, step), system.loadings
         decrement, longest = abs(float(terms.scores @ change)), float(np.abs(change).max())
         history.append(Iteration(terms.value, decrement, share, iteration + 1, is_fresh))
-        unit = 1.0 if has_limits else _unit(eta, terms)
-        is_last = longest <= unit * (_LAST_NEWTON_STEP if is_newton else _LAST_SCORING_STEP)
+        last_step = _LAST_NEWTON_STEP if is_newton else _LAST_SCORING_STEP
+        is_last: bool | np.bool_ = longest <= last_step * (1.0 if has_limits else _unit(eta, terms))
+        is_vanished = (sides != 0) & (np.abs(terms.scores) <= _VANISHED * usual_score)
+        if is_long and not is_last and is_vanished.any():
+            # Where the columns fit a group almost perfectly, its effect creeps on without changing anything else.
+            is_last = np.abs(np.where(is_vanished, x @ step.coef, change)).max() <= last_step
         if not is_last and tol is not None and decrement <= tol * terms.size:
             # Scores that keep their signs along the step prove that no row is separated.
-            is_last = bool(((weights * np.abs(change) <= LARGEST_LOSS * np.abs(terms.scores)) | (sides == 0)).all())
+            is_last = ((weights * np.abs(change) <= LARGEST_LOSS * np.abs(terms.scores)) | (sides == 0)).all()
+        is_last = is_last and projection.is_verified
         if may_separate and (is_last or (is_long and iteration % 2 == 0)):
-            suspects = (sides != 0) & (np.abs(terms.scores) <= _VANISHED * usual_score)
-            separated = _separated(panel, sides, suspects, None if is_last else change, eta - start)
-            if separated is not None:
+            suspects = is_vanished | (sides * change > max(_MOVING * longest, last_step))
+            if (separated := _separated(panel, sides, suspects, change, eta - start)) is not None:
                 return Ascent(panel, position, False, (*history,), None, separated)
         if is_last:
             position, eta = position.moved(step), eta + change
@@ -145,7 +151,9 @@ def ascend(
             decrement, longest = float(terms.scores @ change), float(np.abs(change).max())
         share, earlier = 1.0, (step, change)
         if has_limits and longest > _LONGEST_MOVE:
-            share = _LONGEST_MOVE / np.abs(change[sides * change <= 0]).max(initial=_LONGEST_MOVE)
+            # A row that is far out on its own side has that much more room.
+            moves = np.abs(change) / (_LONGEST_MOVE + np.maximum(sides * eta, 0) / 2)
+            share = 1 / moves[sides * change <= 0].max(initial=1)
         for _ in range(MOST_HALVINGS):
             arrived = eta + share * change
             trial = panel.terms(arrived)
@@ -182,11 +190,9 @@ def _squares(scores: Array, weights: Array, is_exact: bool) -> float:
     return spread if is_exact else spread / len(scores)
 
 
-def _separated(panel: Panel, sides: Array, suspects: Array, change: Array | None, travelled: Array) -> Array | None:
+def _separated(panel: Panel, sides: Array, suspects: Array, step: Array, travelled: Array) -> Array | None:
     """Under separation the steps come to point along a separating combination, and so does their sum."""
-    if change is not None:
-        suspects = suspects | (sides * change > _MOVING * np.abs(change).max())
-    for candidate in [travelled] if change is None else [change, travelled]:
+    for candidate in (step, travelled):
         if (found := proven_separated(panel.x, panel.dummies, sides, candidate, suspects)) is not None:
             return found
     return None

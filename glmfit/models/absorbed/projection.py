@@ -13,7 +13,7 @@ from scipy import sparse
 from scipy.linalg import lapack
 from scipy.sparse import csgraph
 
-from glmfit.arrays import Array
+from glmfit.arrays import TINY, Array
 from glmfit.design.threads import in_order
 from glmfit.errors import DataError
 from glmfit.models.absorbed.dummies import Dummies
@@ -21,7 +21,7 @@ from glmfit.models.absorbed.dummies import Dummies
 #: A residual, relative to the size of what is projected, that is just above the rounding of sums over many rows.
 EXACT = 1e-13
 # Where rounding keeps the residual above its tolerance, it is accepted up to this.
-_ROUNDING_FLOOR = 1e-10
+_ROUNDING_FLOOR = 1e-8
 # Well-connected levels need about ten steps. After this many, a better preconditioner is worth its cost.
 _PLAIN_STEPS = 40
 # With a factorisation a few steps suffice. Without one, exact arithmetic needs at most one for each level.
@@ -38,7 +38,7 @@ _WORTH_THREADS = 500_000
 
 def _reciprocal(values: Array) -> Array:
     """0 for a level without weight."""
-    return np.divide(1, values, out=np.zeros(len(values)), where=values > 0)
+    return np.divide(1, values, out=np.zeros(len(values)), where=values > TINY)
 
 
 def _inner(left: Array, right: Array) -> Array:
@@ -46,7 +46,9 @@ def _inner(left: Array, right: Array) -> Array:
 
 
 class Projection:
-    def __init__(self, dummies: Dummies, weights: Array) -> None:
+    def __init__(self, dummies: Dummies, weights: Array, is_strict: bool = True) -> None:
+        """A solve that misses its tolerance is an error if `is_strict`, and otherwise clears `is_verified`."""
+        self.is_strict, self.is_verified = is_strict, True
         self.dummies, self.weights, self.first = dummies, weights, dummies.spans[dummies.needed[0]]
         self.totals = np.zeros(dummies.width)
         if len(dummies.others):
@@ -98,6 +100,8 @@ class Projection:
         found = self._descend(target - self._reduced(found), found, goals, *self._preconditioner)[0]
         residual = target - self._reduced(found)
         if not (_inner(residual, inverse * residual) <= np.maximum(goals, _ROUNDING_FLOOR**2 * squares)).all():
+            self.is_verified = False
+        if self.is_strict and not self.is_verified:
             raise DataError(
                 "The absorbed effects cannot be found accurately, as their levels are barely connected or their "
                 "weights differ too much. Absorb fewer factors, or keep to a well-connected set of levels."

@@ -47,7 +47,9 @@ def proven_separated(x: Array, dummies: Dummies, sides: Array, candidate: Array,
         if not (suspects.any() and candidate.any()):
             break
         others = (~suspects).astype(float)
-        fit = LeastSquares(x, Projection(dummies, others)).solve(others * candidate, float(others @ candidate**2))
+        fit = LeastSquares(x, Projection(dummies, others, is_strict=False)).solve(
+            others * candidate, float(others @ candidate**2)
+        )
         left = (candidate - fitted(x, dummies, fit)) / np.abs(candidate).max()
         margins = sides * left
         if np.abs(left[~suspects]).max(initial=0) > _ROUNDING:
