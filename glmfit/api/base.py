@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -21,14 +21,16 @@ from glmfit.typing import (
     Labels,
     Names,
     Per,
+    Scores,
     Values,
 )
 
 if TYPE_CHECKING:
     from glmfit.inference import statistics
-    from glmfit.report import absorbed, table
+    from glmfit.report import absorbed, contrasts, table
     from glmfit.saving import file
 else:
+    contrasts = Deferred("glmfit.report.contrasts")
     absorbed = Deferred("glmfit.report.absorbed")
     statistics = Deferred("glmfit.inference.statistics")
     table = Deferred("glmfit.report.table")
@@ -150,6 +152,7 @@ class BaseFit(Predicting, ABC):
         ci: Interval | None = None,
         *,
         between: Between | None = None,
+        trend: Names | Mapping[str, Scores] | None = None,
         labels: Labels | None = None,
         digits: int | None = None,
     ) -> table.Table:
@@ -165,6 +168,7 @@ class BaseFit(Predicting, ABC):
             ci: `"wald"`, or `"profile"` with likelihood-ratio tests. By default Wald, and profile for a Firth fit.
             between: Two values to compare, as in `{"age": (20, 30)}`, through every term that holds the variable.
                 A spline or `poly()` is compared at its quartiles by default.
+            trend: Factors whose test for trend is printed too, or a dict of their scores as for `trend_test`.
             labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the data's own.
             digits: The number of decimals printed. By default they suit the table.
 
@@ -179,7 +183,7 @@ class BaseFit(Predicting, ABC):
         """
         if self._model.wording.ratio is not None and not self._model.wording.ratio.endswith("odds ratio"):
             raise ValueError(f"This model gives {self._model.wording.ratio}s, not odds ratios. Call ratios().")
-        return self.ratios(variable, per, by, level, ci, between=between, labels=labels, digits=digits)
+        return self.ratios(variable, per, by, level, ci, between=between, trend=trend, labels=labels, digits=digits)
 
     @arguments_as_for(odds_ratios)
     def ratios(
@@ -191,13 +195,14 @@ class BaseFit(Predicting, ABC):
         ci: Interval | None = None,
         *,
         between: Between | None = None,
+        trend: Names | Mapping[str, Scores] | None = None,
         labels: Labels | None = None,
         digits: int | None = None,
     ) -> table.Table:
         """Odds, risk, rate or mean ratios, whichever the family and link give, grouped by variable as in a paper.
 
         Args:
-            variable, per, by, level, ci, between, labels, digits: As for `odds_ratios`.
+            variable, per, by, level, ci, between, trend, labels, digits: As for `odds_ratios`.
 
         Returns:
             A `Table` of the ratios, without the intercept. Its `plot()` is a forest plot.
@@ -207,7 +212,8 @@ class BaseFit(Predicting, ABC):
             >>> fit.ratios("Eth").to_frame()["estimate"].round(2).tolist()
             [0.57]
         """
-        return self._tables().ratios(self._model, variable, per, by, level, ci, between, labels, digits)
+        found = self._tables().ratios(self._model, variable, per, by, level, ci, between, labels, digits)
+        return found if trend is None else contrasts.with_trends(found, self._model, trend, labels)
 
     def marginal_effects(
         self,

@@ -63,9 +63,11 @@ def _code(spec: Spec, call: Call, name: str) -> str:
     chunks = frame.read([name], {})
     values = set().union(*chunks.collect(lambda rows: as_labels(rows[name]).used()[: _MOST_LEVELS + 1]))
     is_number = chunks.every(lambda rows: isinstance(rows[name], Numbers))
-    if len(values) > (_MOST_NUMBERS if is_number else _MOST_LEVELS) or (own and len(values) > 2):
+    if own and 2 < len(values) <= _MOST_NUMBERS:
+        raise ValueError(f"{name} is a straight line in the model. Refit with C({quote(name)}) to make it subgroups.")
+    if len(values) > (_MOST_NUMBERS if is_number else _MOST_LEVELS):
         raise ValueError(
-            f"{name} is a number or has too many values, so it makes no subgroups. Add a column of its groups to the "
+            f"{name} has too many values to make subgroups. Add a column of its groups to the "
             f"frame, such as data[{name!r}] > 65 or one from pd.cut, and name that."
         )
     return own[0].expression.code if own else f"C({quote(name)})"

@@ -42,10 +42,20 @@ def combinations(
     level: float,
     method: IntervalMethod,
     tests: bool = True,
+    are_cells: bool = False,
 ) -> Estimates:
-    """Each of the `sums` has a weight for some coefficients, by position."""
+    """Each of the `sums` has a weight for some coefficients, by position.
+
+    A lone coefficient stands as it is reported, unless the sums `are_cells` of an interaction. Where a cell is empty,
+    the coefficient of another has taken its place.
+    """
     critical_value(level)
     values, errors = np.array([_wald(model, weights) for weights in sums]).reshape(-1, 2).T.copy()
+    if are_cells and len(model.coefficients.aliases):
+        is_unknown = touches(
+            _dense_rows(sums, len(model.coefficients), np.arange(len(sums))), model.coefficients.aliases
+        )
+        values[is_unknown] = errors[is_unknown] = np.nan
     due = [k for k, weights in enumerate(sums) if method.profiled[list(weights)].any() and not np.isnan(values[k])]
     profiles = {k: _profile(model, sums[k], values[k], level, tests) for k in progress(due, "Profiling")}
     jacobian = _jacobian(sums, len(model.coefficients))

@@ -56,7 +56,7 @@ def interaction(model: Model, a: Any, b: Any, level: float) -> Interaction:
         by_position = [np.where(columns >= 0, row[columns], 0) for row in differences.values()]
         sums = [{int(j): float(row[j]) for j in np.flatnonzero(row)} for row in by_position]
         keys = {"term": [term] * len(sums), "contrast": list(differences)}
-        return replace(combinations(model, keys, sums, level, method), scale=LINKS["log"])
+        return replace(combinations(model, keys, sums, level, method, are_cells=True), scale=LINKS["log"])
 
     others, pairs = list(rows)[1:], list(itertools.product(us, vs))
     joint = estimated("joint", {f"{a} = {u}, {b} = {v}": rows[u, v] - rows[u0, v0] for u, v in others})

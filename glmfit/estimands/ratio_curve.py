@@ -96,7 +96,7 @@ def ratio_curves(
     lines = [[*group.values(), value] for group, value in product(groups, values.tolist())]
     names = [f"{key}_" if key == "outcome" and outcomes != [None] else key for key in [*strata, name]]
     keys = dict(zip(names if outcomes == [None] else ["outcome", *names], map(list, zip(*lines))))
-    found = combinations(model, keys, sums, level, method)
+    found = combinations(model, keys, sums, level, method, are_cells=True)
     # At the reference the ratio is 1 by definition: it has no test, and no degrees of freedom to find limits from.
     fixed = {k: Profile(np.nan, 0.0, 0.0) for k, weights in enumerate(sums) if not weights}
     found = replace(found, scale=LINKS["log"], profiles={**found.profiles, **fixed})

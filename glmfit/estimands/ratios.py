@@ -119,7 +119,7 @@ def ratios(
             sums.append({positions[outcome, column]: weight for column, weight in ratio.weights.items()})
     columns = dict.fromkeys(name for key in keys or [{"term": ""}] for name in key)
     table = {name: [key.get(name, "") for key in keys] for name in columns}
-    return Ratios(groups, combinations(model, table, sums, level, method), places)
+    return Ratios(groups, combinations(model, table, sums, level, method, are_cells=bool(strata)), places)
 
 
 def _each_ratio(groups: Sequence[Group]) -> Iterator[Ratio]:

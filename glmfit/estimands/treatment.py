@@ -92,7 +92,7 @@ def treatment_effect(model: Model, arm: Any, level: float) -> TreatmentEffect:
     spec.require_rowwise()
     arms = Arms.of(model, arm, "arm=")
     is_risk = family.mean_range == (0, 1) or models_risks(spec, family)
-    means, covariance = _arm_means(model, arms)
+    means, covariance = _arm_means(model, arms, is_risk)
     names, units = [str(value) for value in arms.levels], np.eye(len(means))
     plain = Estimates({}, means, covariance.errors(units), Jacobian.of(units), covariance, level, model=model)
 
@@ -113,16 +113,24 @@ def treatment_effect(model: Model, arm: Any, level: float) -> TreatmentEffect:
     return TreatmentEffect(arms, measure, each, compared(f"{measure} difference", LINKS["identity"]), ratios)
 
 
-def _arm_means(model: Model, arms: Arms) -> tuple[Array, Covariance]:
+def _arm_means(model: Model, arms: Arms, is_risk: bool) -> tuple[Array, Covariance]:
     spec, light = model.spec, model.without_rows()
     predicted = model.rows_for("treatment_effect()").kept(partial(_predicted, light, arms))
 
-    def totals(pair: tuple[Block, Array]) -> tuple[Array, Array]:
+    def totals(pair: tuple[Block, Array]) -> tuple[Array, Array, Array]:
         block, codes = pair
         weights = weighted(np.ones(len(block)), block.averaging_weights)
-        return block.design.tdot(weights), np.bincount(codes, weights, len(arms.levels))
+        sizes, outcomes = (np.bincount(codes, part, len(arms.levels)) for part in (weights, weights * block.y))
+        return block.design.tdot(weights), sizes, outcomes
 
-    sums, sizes = predicted.sum(totals)
+    sums, sizes, outcomes = predicted.sum(totals)
+    edges = (0, 1) if is_risk else model.family.mean_range if model.family else ()
+    for value, observed in zip(arms.levels, outcomes / sizes):
+        if observed in edges:
+            raise DataError(
+                f"Every outcome with {arms.name} = {value} is {observed:g}, so that arm shows no variation to take an "
+                "error from. Use ratios(), which has Firth's profile interval, or an exact test."
+            )
     if not np.isfinite(sums).all():
         raise DataError(
             f"The model cannot predict every row in every arm of {arms.name}, as a combination of levels has no rows. "
@@ -130,7 +138,7 @@ def _arm_means(model: Model, arms: Arms) -> tuple[Array, Covariance]:
         )
     size = sizes.sum()
     is_binomial = model.family is not None and not model.family.estimates_dispersion
-    by_trials = spec.outcome.kind == "counts" and is_binomial and not spec.sampling.is_weighted
+    by_trials = spec.outcome.kind == "counts" and is_binomial and not model.covariance.is_robust
     blocks = predicted.kept(partial(_influence, sizes / size, by_trials))
     # Under a canonical link the influence values average to the means. Under another they are centred on their own.
     centre = blocks.sum(lambda block: total(block.design.panel, block.weights)) / size

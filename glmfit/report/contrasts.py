@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from glmfit.errors import choose, counted, listing
+from glmfit.estimands import variables as describe
 from glmfit.estimands.contrasts import contrast, joint_test, of_coefficients, require_few
 from glmfit.estimands.estimates import Estimates, key_columns
 from glmfit.estimands.interval_method import choose_method
@@ -111,14 +112,33 @@ def coefficient_contrasts(
     return Table(found, partial(contrast_sheet, found, title, notes, cautions(model, words=words), words, digits))
 
 
-def trend_note(name: str, scores: Mapping[Any, float]) -> str:
-    levels = [f"{level} = {score:g}" for level, score in scores.items()]
-    return f"The trend of {name} is a Wald test of these scores in place of its levels: {listing(levels, 12, False)}."
+def trend_note(words: DisplayNames, name: str, scores: Mapping[Any, float]) -> str:
+    levels = listing([f"{words.level(name, level)} = {score:g}" for level, score in scores.items()], 12, False)
+    return f"The trend of {words.variable(name)} is a Wald test of these scores in place of its levels: {levels}."
 
 
 def trend_table(model: Model, variable: Any, scores: Any, labels: Any, digits: int | None) -> Table:
     frame, scored, linear = trend_test(model, variable, scores)
     words = DisplayNames.read(labels, [model.spec])
-    named = {words.level(variable, level): score for level, score in scored.items()}
-    notes = [trend_note(words.variable(variable), named), f"{linear.covariance.description}."]
+    notes = [trend_note(words, variable, scored), f"{linear.covariance.description}."]
     return tests(described(linear, "In the model of the trend: "), frame, "Test for trend", notes, labels, digits)
+
+
+def with_trends(table: Table, model: Model, trend: Any, labels: Any) -> Table:
+    """A table of ratios with the p-value for each factor's trend beneath it."""
+    words, rows, notes = DisplayNames.read(labels, [model.spec]), [], []
+    for name in describe.listed(trend):
+        frame, scores, _ = trend_test(model, name, trend[name] if isinstance(trend, Mapping) else None)
+        rows.append((f"p for trend: {words.variable(name)}", numbers.p_value(frame["p_value"].item())))
+        notes.append(trend_note(words, name, scores))
+
+    def layout() -> Sheet:
+        sheet = table._sheet
+        added = [[label, *[""] * (len(sheet.header) - 2), p_value] for label, p_value in rows]
+        styles = (*(style for style, _, _ in sheet.styled_rows()), *("footer" for _ in added))
+        # The note on the method stays last.
+        return replace(
+            sheet, rows=sheet.rows + added, styles=styles, notes=(*sheet.notes[:-1], *notes, *sheet.notes[-1:])
+        )
+
+    return Table(table._estimates_for("trend="), layout)

@@ -138,8 +138,9 @@ class Table:
         estimates = self._estimates
         if estimates is None or estimates.model is None:
             raise ValueError(
-                f"{task} needs estimates of one kind from one model: its coefficients, ratios, effects, predictions or "
-                "contrasts. This table holds something else, or has been pickled; ask the fit for it again."
+                f"{task} needs estimates of one kind from one model: a table of coefficients, ratios, marginal effects, "
+                "predictions or contrasts, which has not been pickled. To compare arms or subgroups, take "
+                "predictions(at=) or marginal_effects(by=)."
             )
         estimates.model.require_inference(task)
         return estimates

@@ -116,3 +116,10 @@ def test_a_trend_is_the_test_of_the_scores(data, model, options):
     want = model(f"{outcome} ~ x + g + z", data.assign(g=data.g.map(scores).astype(float)), **options).anova("wald")
     found = model(f"{outcome} ~ x + g + z", data, **options).trend_test("g", pd.Series(scores))
     assert cell(found, "p_value") == near(cell(want, "p_value", term="g"))
+
+
+def test_a_table_of_ratios_prints_the_trend(births):
+    table, p_value = births.odds_ratios(trend=["race"]), cell(births.trend_test("race"), "p_value")
+    (line,) = (line for line in table.to_markdown().splitlines() if "p for trend: race" in line)
+    assert f"{p_value:.3f}" in line and table.to_frame().equals(births.odds_ratios().to_frame())
+    assert table.plot().has_data()

@@ -125,3 +125,30 @@ def test_interaction_of_any_coding_equals_that_of_the_cells(data):
 def test_refusals(data, formula, call, message):
     with pytest.raises(ValueError, match=message):
         call(glmfit.logit(formula, data))
+
+
+@pytest.mark.filterwarnings("ignore::glmfit.SeparationWarning")
+def test_an_arm_without_events_is_refused(data):
+    with pytest.raises(glmfit.DataError, match="no variation"):
+        glmfit.logit("y ~ h", data.assign(y=data.y * (data.h == "hi"))).treatment_effect("h")
+
+
+def test_robust_errors_take_a_row_of_trials_as_one_unit(data):
+    frame = data.assign(events=data["count"].clip(upper=8), row=data.index)
+    robust, quasi = (
+        glmfit.glm("events ~ h", frame, family, trials=8 + 0 * frame.w, vcov=vcov).treatment_effect("h").to_frame()
+        for family, vcov in (("binomial", "HC1"), ("quasibinomial", None))
+    )
+    assert list(robust.std_error) == near(list(quasi.std_error))
+
+
+@pytest.mark.filterwarnings("ignore::glmfit.DataWarning")
+def test_an_empty_cell_gives_no_ratio(data):
+    frame = data[(data.g != "a") | (data.h == "lo")]
+    fit = glmfit.logit("y ~ h * g", frame)
+    alone = np.exp(glmfit.logit("y ~ h", frame[frame.g == "c"]).params.iloc[1])
+    for table in (fit.odds_ratios("h", by="g"), glmfit.logit("y ~ h", frame).subgroups("h", "g")):
+        assert table.to_frame().estimate[[0, 2]].tolist() == near([np.nan, alone])
+    assert (
+        fit.interaction("h", "g").to_frame().query("term in ['joint', 'RERI', 'multiplicative']").estimate.isna().all()
+    )
