@@ -25,7 +25,7 @@ from glmfit.report.labels import DisplayNames
 from glmfit.report.notes import interval_words, method_notes
 from glmfit.report.ratio_tables import require_ratio
 from glmfit.report.rounding import Rounding
-from glmfit.report.sheet import Chart, Sheet, from_columns
+from glmfit.report.sheet import Chart, Sheet, Style, from_columns
 from glmfit.report.table import Table
 from glmfit.report.tables import tests
 
@@ -135,7 +135,8 @@ def with_trends(table: Table, model: Model, trend: Any, labels: Any) -> Table:
     def layout() -> Sheet:
         sheet = table._sheet
         added = [[label, *[""] * (len(sheet.header) - 2), p_value] for label, p_value in rows]
-        styles = (*(style for style, _, _ in sheet.styled_rows()), *("footer" for _ in added))
+        footers: list[Style] = ["footer" for _ in added]
+        styles = (*(style for style, _, _ in sheet.styled_rows()), *footers)
         # The note on the method stays last.
         return replace(
             sheet, rows=sheet.rows + added, styles=styles, notes=(*sheet.notes[:-1], *notes, *sheet.notes[-1:])

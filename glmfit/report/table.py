@@ -138,8 +138,8 @@ class Table:
         estimates = self._estimates
         if estimates is None or estimates.model is None:
             raise ValueError(
-                f"{task} needs estimates of one kind from one model: a table of coefficients, ratios, marginal effects, "
-                "predictions or contrasts, which has not been pickled. To compare arms or subgroups, take "
+                f"{task} needs estimates of one kind from one model: a table of coefficients, ratios, marginal "
+                "effects, predictions or contrasts, which has not been pickled. To compare arms or subgroups, take "
                 "predictions(at=) or marginal_effects(by=)."
             )
         estimates.model.require_inference(task)
