@@ -12,26 +12,21 @@ import numpy as np
 from scipy import sparse
 
 from glmfit.arrays import TINY, Array, weight_of
-from glmfit.covariance.choice import covariance_at
-from glmfit.covariance.covariance import Covariance, FittedPoint
+from glmfit.covariance.covariance import Covariance
 from glmfit.design.block import Block
-from glmfit.design.cholesky import Cholesky
-from glmfit.design.matrix import Design
 from glmfit.design.source import MemorySource, Source, only
 from glmfit.errors import DataError
 from glmfit.formula.absorbed import UNMOVED, Absorbed, with_effects
+from glmfit.inference.absorbed_errors import REPEATED, covariance_with, nested_part
 from glmfit.inference.model import Model
 from glmfit.models.absorbed.dummies import Dummies
 from glmfit.models.absorbed.least_squares import gram
 from glmfit.models.absorbed.newton import Terms
 from glmfit.models.absorbed.projection import Projection
 from glmfit.models.absorbed.result import Absorption
-from glmfit.models.glm.likelihood import GlmLikelihood
 
 # The most combinations of effects, and the most numbers that they may take in all the rows (800 MB).
 _MOST_COMBINATIONS, _MOST_VALUES = 3000, 100_000_000
-# Among combinations of unit variance, a direction with less than this only repeats the others.
-_REPEATED = 1e-11
 
 
 def _parts(model: Model) -> tuple[Absorbed, Absorption]:
@@ -101,28 +96,27 @@ def joint_errors(model: Model, in_slopes: Array, in_effects: Any) -> tuple[Array
     if details.nested:
         covariance, mixes = _with_nested(model, noise, terms)
     else:
-        covariance, mixes = _covariance(model, noise, terms.weights), np.eye(len(axes.T))
+        covariance, mixes = covariance_with(model, details, noise), np.eye(len(axes.T))
     jacobian = np.full((len(sizes), covariance.root.shape[1]), np.nan)
     jacobian[known] = np.hstack([(in_slopes[known] - shares @ along) @ recipes.T, shares @ mixes])
     return jacobian, covariance
 
 
 def _with_nested(model: Model, noise: Array, terms: Terms) -> tuple[Covariance, Array]:
-    """`_covariance` with each further column in two parts; and what turns a Jacobian in the columns into theirs.
+    """The covariance with each further column in two parts; and what turns a Jacobian in the columns into theirs.
 
     The scores of a group within a cluster add up to 0, so clustered errors see none of its effect's noise. That part
     takes its variance from the single rows.
     """
     details, nobs = _parts(model)[1], model.sample.nobs
     panel = details.reported.likelihood.panel
-    nested = Dummies([panel.dummies.factors[k] for k in details.nested])
-    unseen = nested.dot(Projection(nested, terms.weights).fit(noise))
+    unseen = nested_part(details, noise, terms.weights)
     squares = terms.scores**2 if panel.block.frequencies is None else terms.scores**2 / panel.block.frequencies
     values, vectors = np.linalg.eigh(gram(unseen, squares) * nobs / max(nobs - model.parameters, 1))
     root = (vectors * np.sqrt(np.maximum(values, 0))).T
     values, vectors = np.linalg.eigh(gram(noise - unseen, terms.weights))
-    lengths, vectors = np.sqrt(values[values > _REPEATED]), vectors[:, values > _REPEATED]
-    seen = _covariance(model, (noise - unseen) @ (vectors / lengths), terms.weights)
+    lengths, vectors = np.sqrt(values[values > REPEATED]), vectors[:, values > REPEATED]
+    seen = covariance_with(model, details, (noise - unseen) @ (vectors / lengths))
     return _beside(seen, root), np.hstack([vectors * lengths, np.eye(len(root))])
 
 
@@ -147,27 +141,7 @@ def _axes(projection: Projection, gradients: Any, scales: Array) -> Array:
     products = gram(dummies.dot(spanning), projection.weights)
     sizes = np.sqrt(products.diagonal() + floors + TINY)
     values, vectors = np.linalg.eigh(products / np.outer(sizes, sizes))
-    return spanning / sizes @ (vectors[:, values > _REPEATED] / np.sqrt(values[values > _REPEATED]))
-
-
-def _covariance(model: Model, noise: Array, weights: Array) -> Covariance:
-    """Of the working coefficients and those of the further columns, by the fit's own estimator."""
-    absorbed, details = _parts(model)
-    likelihood, own = details.reported.likelihood, model.covariance
-    x = np.hstack([likelihood.panel.x, noise])
-    block = replace(likelihood.panel.block, design=Design.of(x.T))
-    point = FittedPoint(
-        GlmLikelihood(MemorySource([block]), likelihood.scale, 0.0, likelihood.family, likelihood.mean_outcome),
-        np.append(likelihood.point.coef, np.zeros(noise.shape[1])),
-        Cholesky(gram(x, weights)),
-        model.spec.sampling,
-        model.sample.nobs,
-        dispersion=own.dispersion,
-        df=own.df,
-        other_parameters=absorbed.counted - noise.shape[1],
-    )
-    found = covariance_at(point, own.kind)
-    return replace(found, root=found.root * np.nan, satterthwaite=None) if model.estimation.no_inference else found
+    return spanning / sizes @ (vectors[:, values > REPEATED] / np.sqrt(values[values > REPEATED]))
 
 
 def _beside(covariance: Covariance, root: Array) -> Covariance:

@@ -17,6 +17,7 @@ from glmfit.fitting.maximum import Maximum
 from glmfit.fitting.settings import FitSettings
 from glmfit.formula.absorbed import Absorbed, AbsorbedFactor, Levels
 from glmfit.formula.model_frame import ModelFrame
+from glmfit.inference.absorbed_errors import counts_crossing_effects, covariance_with
 from glmfit.inference.estimation import estimate
 from glmfit.inference.model import Model
 from glmfit.inference.separation import Separation
@@ -83,7 +84,11 @@ def absorbed_model(
     )
     maximum = _maximum(model_frame, wording, basis, reported.likelihood, remainder, settings)
     details = Absorption(reported, uncorrected, basis, everyone, all_dummies, remainder.is_kept, nested)
-    return _with_verdict(replace(estimate(maximum, vcov, bread), details=details), details, remainder)
+    model = replace(estimate(maximum, vcov, bread), details=details)
+    if counts_crossing_effects(model, details):
+        covariance = covariance_with(model, details, np.zeros((len(block), 0))).mapped(basis.expand)
+        model = replace(model, covariance=replace(covariance, bread=bread))
+    return _with_verdict(model, details, remainder)
 
 
 def _nothing_to_estimate(columns: list[str], names: list[str], is_separated: bool) -> DataError:

@@ -229,11 +229,25 @@ def test_levels_nested_in_clusters_are_not_counted():
     same(small.bse**2 / plain.bse**2, 15 / 14 * 899 / (900 - 1 - 5))
 
 
-def test_cr2_is_exact_for_effects_nested_in_the_clusters():
+@pytest.mark.parametrize(("after", "dummies"), [("firm", "C(firm)"), ("firm + year", "C(firm) + C(year)")])
+def test_cr2_is_that_of_the_model_with_dummies(after, dummies):
     with pytest.warns(DataWarning, match="single cluster"):
-        absorbed, dummies = both("count", panel(), "poisson", None, "firm", "C(firm)", cluster="firm")
+        absorbed, dummies = both("count", panel(), "poisson", None, after, dummies, cluster="firm")
     same(*(f.coefficients().to_frame().set_index("term").loc[TERMS, ["std_error", "df"]] for f in (absorbed, dummies)))
     assert np.isfinite(absorbed.marginal_effects().to_frame()[["std_error", "df"]]).all().all()
+
+
+def test_cr2_allows_for_effects_that_cross_the_clusters(tmp_path):
+    fits = both("count", panel(), "poisson", cluster="site")
+    same(*(fit.marginal_effects("x").to_frame()[["std_error", "df"]] for fit in fits))
+    fits[0].save(tmp_path / "model.json")
+    assert str(glmfit.load(tmp_path / "model.json")) == str(fits[0])
+
+
+def test_one_treated_cluster_is_named():
+    d = panel().assign(treated=lambda d: ((d.firm == 0) & (d.year > 2)) * 1)
+    with pytest.warns(DataWarning, match="single cluster determines part of treated"):
+        glmfit.glm("count ~ treated | firm + year", d, "poisson", cluster="firm")
 
 
 def test_ppml_needs_robust_errors_and_ignores_units():

@@ -29,6 +29,14 @@ def flows(r, origins, destinations=30, is_count=False):
     )
 
 
+def policy(r, regions, treated=3, years=12):
+    """Counts whose log mean rises by 0.5 in the treated regions' later years, and drifts within each region."""
+    region, year = np.indices((regions, years)).reshape(2, -1)
+    x, drift = (region < treated) & (year >= years // 2), r.normal(0, 0.1, (regions, years)).cumsum(axis=1).ravel()
+    y = r.poisson(np.exp(2 + 0.5 * x + drift + 0.05 * year))
+    return pd.DataFrame({"region": region, "year": year, "x": x * 1, "y": y})
+
+
 def judged(table, truth):
     row = table.to_frame().iloc[0]
     return row.estimate / truth - 1, row.conf_low < truth < row.conf_high
@@ -39,7 +47,7 @@ def report(name, results):
     print(f"{name:62} bias {bias:+6.1%}   coverage {coverage:5.1%}")
 
 
-def study(repeats=400, seed=0):
+def study(repeats=1000, seed=0):
     r = np.random.default_rng(seed)
     for periods in (4, 5, 8, 16):
         results = {"uncorrected": [], "corrected": [], "average effect": []}
@@ -60,6 +68,11 @@ def study(repeats=400, seed=0):
             )
             name = f"Two-way {'Poisson' if is_count else 'PPML'}, {origins} clusters, {vcov}"
             report(name, [judged(fit.coefficients(), 0.5) for fit in fits])
+    for regions in (6, 20):
+        samples = [policy(r, regions) for _ in range(repeats)]
+        for vcov in ("CR1", "CR2"):
+            fits = (glmfit.glm("y ~ x | region + year", d, "poisson", cluster="region", vcov=vcov) for d in samples)
+            report(f"Two-way Poisson, 3 of {regions} treated, {vcov}", [judged(f.coefficients(), 0.5) for f in fits])
 
 
 if __name__ == "__main__":
