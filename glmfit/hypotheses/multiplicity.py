@@ -28,9 +28,10 @@ def adjusted(
     if method == "holm":
         order = np.argsort(plain)[:count]
         p_values[order] = np.minimum(np.maximum.accumulate(np.arange(count, 0, -1) * plain[order]), 1)
-    if method != "single-step" or count == 1:
+    # An estimate with an error of 0 has no direction to vary in.
+    if method != "single-step" or (varies := np.isfinite(statistics)).sum() < 2:
         return p_values, critical
-    tail = _largest_tail(roots()[is_tested])
+    tail = _largest_tail(roots()[varies])
     low = critical_value(level, df) * np.ones(len(df))
     for _ in range(_HALVINGS):
         middle = (low + critical) / 2

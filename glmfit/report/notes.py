@@ -7,6 +7,7 @@ import numpy as np
 
 from glmfit.errors import DataError, DataWarning, counted, listing, warn
 from glmfit.estimands import variables as describe
+from glmfit.estimands.estimates import Estimates
 from glmfit.estimands.interval_method import IntervalMethod
 from glmfit.formula.outcome import Outcome
 from glmfit.formula.sampling import option_of
@@ -43,6 +44,13 @@ def interval_words(model: Model, method: IntervalMethod) -> str:
 
 def model_name(model: Model) -> str:
     return "Linear regression" if is_linear(model) else model.wording.title
+
+
+def delta_words(found: Estimates, scale: str = "") -> str:
+    words, covariance = f"Delta-method intervals{scale}", found.covariance
+    if covariance.satterthwaite is not None:
+        return f"{words}, from t on Satterthwaite's degrees of freedom"
+    return f"{words}, from t on {covariance.df:,.0f} degrees of freedom" if covariance.df < np.inf else words
 
 
 def method_notes(model: Model, intervals: str, named: bool = False) -> tuple[str, ...]:

@@ -17,6 +17,7 @@ from glmfit.report.cautions import cautions
 from glmfit.report.grouped import Grouped
 from glmfit.report.labels import DisplayNames
 from glmfit.report.notes import (
+    delta_words,
     inestimable_notes,
     interval_words,
     limit_notes,
@@ -105,7 +106,7 @@ def risk_ratio_table(
             model,
             f"Ratios of predicted {what}s, averaged over the {'rows' if new is None else 'new rows'}.",
             *limit_notes(model),
-            *method_notes(model, "Delta-method intervals on the log scale", named=True),
+            *method_notes(model, delta_words(found.estimates, " on the log scale"), named=True),
             on_new_rows=new is not None,
             words=words,
         )

@@ -23,6 +23,7 @@ from glmfit.report.cautions import cautions
 from glmfit.report.coefficient_labels import coefficient_labels, in_words
 from glmfit.report.labels import DisplayNames
 from glmfit.report.notes import (
+    delta_words,
     inestimable_notes,
     interval_words,
     limit_notes,
@@ -120,7 +121,7 @@ def marginal_effects(
     words = DisplayNames.read(labels, [model.spec])
     found, remarks = effects_with_notes(model, variables, at, by, new, level, variables is not None)
     frame = found.frame
-    notes = (*remarks, f"{_where(at)}.", *limit_notes(model), *method_notes(model, "Delta-method intervals"))
+    notes = (*remarks, f"{_where(at)}.", *limit_notes(model), *method_notes(model, delta_words(found)))
     subject = predicted_name(model, words)
     title = f"Marginal effects on the {subject[0].lower()}{subject[1:]}"
     terms, outcome = list(map(words.term, frame["term"])), model.spec.outcome
