@@ -73,7 +73,7 @@ def _check_options(options: Options, family: Family) -> None:
 
 def _check_outcome(model_frame: ModelFrame, family: Family, options: Options) -> None:
     """Poisson's estimates need only the right mean (PPML), but its own errors need counts."""
-    is_robust = not model_frame.spec.sampling.is_simple or options.vcov not in (None, "fisher", "observed")
+    is_robust = options.is_ppml(family)
     is_poisson = isinstance(family, Poisson)
     outcome_moments(model_frame, family, takes_fractions=is_poisson)
     if is_poisson and not is_robust and not model_frame.chunks.every(lambda block: bool(is_count(block.y).all())):

@@ -103,7 +103,9 @@ def crude_and_adjusted(
     spec = model_frame.spec
     if not spec.has_intercept:
         raise FormulaError("Crude ratios need an intercept to compare with. Remove the '- 1' or '0 +'.")
-    adjusted = fit_model(glm_problem(model_frame, chosen), settings, "In the adjusted model: ")
+    adjusted = fit_model(
+        glm_problem(model_frame, chosen, settings.is_ppml(chosen)), settings, "In the adjusted model: "
+    )
     require_ratio(adjusted)
     steps, words = Increments.read(adjusted, [], per, between), DisplayNames.read(labels, [spec])
     groups: dict[tuple[str, ...], list[Term]] = {}

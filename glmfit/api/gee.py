@@ -31,7 +31,7 @@ def fit_gee(model_frame: ModelFrame, family: Family, options: Options) -> Model:
     assert options.correlation is not None
     # This also refuses a Dask frame before it is fitted.
     sizes = cluster_sizes(model_frame)
-    independent = find_maximum(glm_problem(model_frame, family), options)
+    independent = find_maximum(glm_problem(model_frame, family, options.is_ppml(family)), options)
     maximum = _continued(options.correlation, sizes, independent)
     model, equations = estimate(maximum, options.vcov, options.bread), maximum.objective.likelihood
     if isinstance(equations, EstimatingEquations):

@@ -230,4 +230,4 @@ def fit_glm(formula: str, data: Data, family: Family, options: Options, scope: M
         from glmfit.api.gee import fit_gee
 
         return Fit(fit_gee(model_frame, family, options))
-    return Fit(fit_model(glm_problem(model_frame, family), options))
+    return Fit(fit_model(glm_problem(model_frame, family, options.is_ppml(family)), options))

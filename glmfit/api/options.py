@@ -18,6 +18,8 @@ from glmfit.api.call import Call
 from glmfit.covariance.choice import KINDS
 from glmfit.covariance.covariance import CLUSTER_KINDS
 from glmfit.errors import choose, listing, suggestion
+from glmfit.families import Family
+from glmfit.families.power import Poisson
 from glmfit.formula.sampling import CLUSTER_ROLES
 from glmfit.typing import (
     Bread,
@@ -141,6 +143,11 @@ class Options:
             raise ValueError(f"With {asked} there is no likelihood, and so no observed information. Leave out bread=.")
         if self.correlation != "independence" and self.solver != "irls":
             raise ValueError(f"With {asked} there is no likelihood for solver={self.solver!r} to climb. Leave it out.")
+
+    def is_ppml(self, family: Family) -> bool:
+        """Poisson's estimates need only the right mean, so with a sandwich the outcomes need not be whole."""
+        is_sampled = self.cluster is not None or self.prob_weights is not None
+        return isinstance(family, Poisson) and (is_sampled or self.vcov not in (None, "fisher", "observed"))
 
     def per_row(self) -> dict[str, Any]:
         """The options that give a value for each row, by role."""

@@ -185,6 +185,7 @@ def _within_strata(
                 f"The formula has no interaction of {apart[0] or 'any variable'} with {other}, so the ratio is the "
                 f"same in every stratum. Add one, as in '{apart[0] or 'x'} * {other}', or leave out by=."
             )
+    spec.require_settable(names)
     return [_variable_ratios(model, name, increments, strata) for name in names]
 
 

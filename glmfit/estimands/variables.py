@@ -202,4 +202,6 @@ def steps_of(chunks: Source[Block], factor: Factor) -> list[float]:
 def listed(names: str | Iterable[str] | None) -> list[str]:
     if names is None:
         return []
+    if not isinstance(names, Iterable):
+        raise ValueError(f"{names!r} is not the name of a variable. Give one name, or a list of them.")
     return [names] if isinstance(names, str) else list(names)

@@ -106,6 +106,8 @@ class Absorbed:
     is_corrected: bool
     #: None in a model that was saved without its groups.
     levels: Levels | None
+    #: The variables of interactions that are constant within some factor's groups. The effects hold their main effects.
+    held: tuple[str, ...] = ()
 
     @property
     def columns(self) -> list[str]:

@@ -142,9 +142,15 @@ class Spec:
         return [] if self.absorbed is None else self.absorbed.columns
 
     def require_settable(self, names: Iterable[str]) -> None:
+        names = list(names)
         if absorbed := [name for name in names if name in self.absorbed_columns]:
             raise DataError(
                 f"{absorbed[0]!r} is absorbed, so each row keeps its own value of it. Put it before the bar instead."
+            )
+        if held := [name for name in names if self.absorbed is not None and name in self.absorbed.held]:
+            raise DataError(
+                f"{held[0]!r} is constant within the absorbed groups, so only its interactions are estimated, and not "
+                f"its own effect. Use by={held[0]!r} for another variable's effect in its groups."
             )
 
     def block(self, rows: Rows, with_outcome: bool = True, warns: bool = False, keep: Iterable[str] = ()) -> Block:

@@ -1,5 +1,6 @@
 """From the model frame of a formula with a bar to its Model."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NoReturn
 
@@ -16,7 +17,9 @@ from glmfit.families import Family
 from glmfit.fitting.maximum import Maximum
 from glmfit.fitting.settings import FitSettings
 from glmfit.formula.absorbed import Absorbed, AbsorbedFactor, Levels
+from glmfit.formula.columns import as_labels
 from glmfit.formula.model_frame import ModelFrame
+from glmfit.formula.spec import Spec
 from glmfit.inference.absorbed_errors import counts_crossing_effects, covariance_with
 from glmfit.inference.estimation import estimate
 from glmfit.inference.model import Model
@@ -70,7 +73,7 @@ def absorbed_model(
     rank, nested = free_effects(dummies), levels.nested_in_clusters(block, dummies, spec.sampling)
     known = Levels(factors, reported.effects, remainder.pulls, *levels.probes(block, dummies, columns, rank))
     in_sandwich = levels.counted_by_clusters(dummies, nested) if spec.sampling.clusters else rank
-    spec = replace(spec, absorbed=Absorbed(absorbed, rank, in_sandwich, corrects, known))
+    spec = replace(spec, absorbed=Absorbed(absorbed, rank, in_sandwich, corrects, known, _held(spec, everyone, codes)))
     effects = dummies.dot(reported.effects)
     rows = MemorySource[Block]([replace(block, offset=effects if block.offset is None else block.offset + effects)])
     sample = replace(model_frame.sample, nobs=round(weight_of(len(block), block.frequencies)))
@@ -89,6 +92,17 @@ def absorbed_model(
         covariance = covariance_with(model, details, np.zeros((len(block), 0))).mapped(basis.expand)
         model = replace(model, covariance=replace(covariance, bread=bread))
     return _with_verdict(model, details, remainder)
+
+
+def _held(spec: Spec, block: Block, factors: Sequence[Array]) -> tuple[str, ...]:
+    def is_constant(values: Array, groups: Array) -> bool:
+        one_of_each = np.empty(groups.max() + 1, values.dtype)
+        one_of_each[groups] = values
+        return bool((one_of_each[groups] == values).all())
+
+    crossed = spec.columns_of(term for term in spec.terms if len(spec.columns_of([term])) > 1)
+    codes = {name: as_labels(block.rows[name]).codes for name in crossed}
+    return tuple(name for name in crossed if any(is_constant(codes[name], groups) for groups in factors))
 
 
 def _nothing_to_estimate(columns: list[str], names: list[str], is_separated: bool) -> DataError:

@@ -19,7 +19,7 @@ from glmfit.report import numbers
 from glmfit.report.cautions import cautions
 from glmfit.report.coefficient_labels import coefficient_labels
 from glmfit.report.labels import DisplayNames
-from glmfit.report.notes import interval_words, method_notes, model_name
+from glmfit.report.notes import conditions_of_fit, interval_words, method_notes, model_name
 from glmfit.report.rounding import Rounding, around
 from glmfit.report.sheet import Chart, PointEstimate, Sheet, Style
 from glmfit.report.side_by_side import different_samples, unlike_likelihoods
@@ -28,6 +28,7 @@ from glmfit.report.table import Table
 #: A star for each of these that p is below.
 _STARRED = (0.1, 0.05, 0.01)
 _KEY = "Standard errors in brackets. * p < 0.10, ** p < 0.05, *** p < 0.01."
+_INTERACTED = "Interacted"
 _STATISTICS = ("N", "R²", "Adjusted R²", "Pseudo-R²", "Log-likelihood", "AIC")
 
 
@@ -44,6 +45,8 @@ class Result:
     #: The names of all that the model holds, and the factors that it absorbs.
     held: set[str]
     absorbed: Sequence[str]
+    #: Those of its variables that have an effect for each level.
+    factors: Sequence[str]
     kind: str
     outcome: str
     cautions: Sequence[str]
@@ -114,10 +117,11 @@ def _coefficients(model: Model, level: float, ci: str | None, words: DisplayName
         names,
         set().union(*names),
         () if spec.absorbed is None else spec.absorbed.names,
+        [factor.label for factor in spec.factors if factor.levels],
         "Coefficients",
         words.outcome(spec.outcome),
         cautions(model, words=words),
-        [f"{model_name(model)}.", *model.wording.facts, *errors],
+        [f"{model_name(model)}.", *conditions_of_fit(model, words), *errors],
         {"N": f"{model.sample.nobs:,}"} | values,
         {outcome: f"{words.level(name, outcome)} vs {base}" for outcome in dict.fromkeys(index.outcomes or ())},
     )
@@ -147,10 +151,15 @@ def _effects(title: str, table: Table, words: DisplayNames) -> Result:
         [{term} for term in frame["term"]],
         {*frame["term"], *source.variables},
         source.absorbed,
+        source.factors,
         "Marginal effects",
         merged.event(source.outcome, source.event),
         sheet.cautions,
-        [f"{source.model}.", *(note.replace("Delta-method intervals", "Delta method") for note in sheet.notes)],
+        [
+            f"{source.model}.",
+            *source.conditions,
+            *(note.replace("Delta-method intervals", "Delta method") for note in sheet.notes),
+        ],
         {"N": f"{source.nobs:,}"},
         {outcome: merged.level(source.outcome, outcome) for outcome in dict.fromkeys(frame.get("outcome", ()))},
     )
@@ -203,13 +212,19 @@ def _sheet(
     }
     title = " and ".join(kinds).capitalize()
     said = {name: [*([f"{one.kind}."] if kinds[1:] else []), *one.notes] for name, one in results.items()}
+    explained = ["The pseudo-R² is McFadden's."] if "Pseudo-R²" in footer else []
+    if any(_INTERACTED in texts.values() for texts in footer.values()):
+        explained.append(
+            f"{_INTERACTED}: the coefficients of the variables that it is crossed with hold where it is 0, or at its "
+            "reference level."
+        )
     return Sheet(
         title,
         ["", *(heading for _, heading, _ in columns)],
         rows,
         lead=_shared({name: [f"Dependent variable: {one.outcome}"] for name, one in results.items()}),
         cautions=(*_comparability(models), *_shared({name: one.cautions for name, one in results.items()})),
-        notes=(*_shared(said), _KEY, *(["The pseudo-R² is McFadden's."] if "Pseudo-R²" in footer else [])),
+        notes=(*_shared(said), _KEY, *explained),
         styles=tuple(styles),
         spanners=tuple(spanners),
         chart=Chart(title, series, null=0, decimals=digits),
@@ -227,21 +242,35 @@ def _cells(row: Mapping[str, float] | None, rounding: Rounding) -> tuple[str, st
     value, error = row["estimate"], row["std_error"]
     stars = "".join("*" for limit in _STARRED if row["p_value"] < limit)
     size = around(value, error)
-    return (rounding.write(value, size) or "n/a") + stars, "" if np.isnan(error) else f"({rounding.write(error, size)})"
+
+    def written(number: float) -> str:
+        # Beside stars, a bound such as <0.001 would be read as a p-value.
+        text = rounding.write(number, size)
+        return numbers.scientific(number) if "<" in text or ">" in text else text
+
+    return (written(value) or "n/a") + stars, "" if np.isnan(error) else f"({written(error)})"
 
 
 def _footer(results: Mapping[str, Result], dropped: Sequence[str], words: DisplayNames) -> dict[str, dict[str, str]]:
     """Which results have each dropped term and absorbed factor, and their statistics."""
     unseen = [*dropped, *(name for result in results.values() for name in result.absorbed)]
     footer = {
-        words.term(name): {
-            title: "Yes" if name in {*result.held, *result.absorbed} else "No" for title, result in results.items()
-        }
+        words.term(name): {title: _holds(result, name, dropped) for title, result in results.items()}
         for name in unseen
         if name != "Intercept"
     }
     footer |= {name: {title: one.statistics.get(name, "") for title, one in results.items()} for name in _STATISTICS}
     return {label: texts for label, texts in footer.items() if any(texts.values())}
+
+
+def _holds(result: Result, name: str, dropped: Sequence[str]) -> str:
+    if name not in dropped:
+        # The row is about effects for each level, which a straight line in the same variable is not.
+        return "Yes" if name in (*result.absorbed, *result.factors) else "No"
+    shown = {one for names in result.names if names.isdisjoint(dropped) for one in names}
+    if any(name in names and not names.isdisjoint(shown) for names in result.names):
+        return _INTERACTED
+    return "Yes" if name in {*result.held, *result.absorbed} else "No"
 
 
 def _comparability(models: Mapping[str, Model]) -> list[str]:

@@ -101,6 +101,12 @@ def _outcome(outcome: Outcome, words: DisplayNames) -> str:
     return f"{text} = {outcome.classes[1]}" if is_bare else text
 
 
+def conditions_of_fit(model: Model, words: DisplayNames) -> list[str]:
+    """What sets this fit's column apart from another's: weights and offsets, groups, and any correction."""
+    roles = [line for line in rows_left_out(model, words) if line.startswith("With ")]
+    return [*roles, *model.wording.facts, *([model.wording.fitted_by] if model.is_bias_corrected else [])]
+
+
 def rows_left_out(model: Model, words: DisplayNames | None = None) -> list[str]:
     sample, lines, names = model.sample, [], words or DisplayNames()
 

@@ -41,7 +41,7 @@ def about(
     """The sheet with what a reader must know of the model behind it."""
     if model.spec.sampling.is_weighted and sheet.chart is not None and sheet.chart.counts:
         notes = ("Counts are unweighted.", *notes)
-    lead = (subject(model, words or DisplayNames()), *rows_left_out(model, words))
+    lead = (subject(model, words or DisplayNames()), *rows_left_out(model, words), *model.wording.facts)
     return replace(sheet, lead=lead, cautions=cautions(model, on_new_rows, words), notes=(*sheet.notes, *notes))
 
 

@@ -45,6 +45,9 @@ class EffectsOf:
     #: All of the model's, whether or not the table has their effects.
     variables: Sequence[str]
     absorbed: Sequence[str]
+    #: Its variables that are factors, and what else a reader must know of it.
+    factors: Sequence[str]
+    conditions: Sequence[str]
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ from glmfit.report.cautions import cautions
 from glmfit.report.coefficient_labels import coefficient_labels, in_words
 from glmfit.report.labels import DisplayNames
 from glmfit.report.notes import (
+    conditions_of_fit,
     delta_words,
     inestimable_notes,
     interval_words,
@@ -127,7 +128,13 @@ def marginal_effects(
     terms, outcome = list(map(words.term, frame["term"])), model.spec.outcome
     warned, event = cautions(model, new is not None, words), outcome.classes[1] if outcome.kind == "event" else None
     held = model.spec.variables, () if model.spec.absorbed is None else model.spec.absorbed.names
-    source = EffectsOf(model_name(model), outcome.name, event, model.sample.nobs, words.given, *held)
+    factors, conditions = (
+        [factor.label for factor in model.spec.factors if factor.levels],
+        conditions_of_fit(model, words),
+    )
+    source = EffectsOf(
+        model_name(model), outcome.name, event, model.sample.nobs, words.given, *held, factors, conditions
+    )
 
     def layout() -> Sheet:
         sheet = estimate_sheet(frame, title, "effect", level, notes, terms, digits, warned, words.by_class(model.spec))

@@ -11,7 +11,12 @@ from glmfit.shapes import require
 
 
 def write_absorbed(absorbed: Absorbed) -> dict[str, Any]:
-    fields = {"rank": absorbed.rank, "counted": absorbed.counted, "corrected": absorbed.is_corrected}
+    fields = {
+        "rank": absorbed.rank,
+        "counted": absorbed.counted,
+        "corrected": absorbed.is_corrected,
+        "held": list(absorbed.held),
+    }
     if (levels := absorbed.levels) is None:
         return fields | {"levels": None}
     factors = [
@@ -28,7 +33,7 @@ def read_absorbed(fields: Mapping[str, Any] | None, formula: str, width: int) ->
     if fields is None:
         return None
     levels = None if fields["levels"] is None else _read_levels(fields["levels"], columns, width)
-    return Absorbed(columns, fields["rank"], fields["counted"], fields["corrected"], levels)
+    return Absorbed(columns, fields["rank"], fields["counted"], fields["corrected"], levels, tuple(fields["held"]))
 
 
 def _read_levels(fields: Mapping[str, Any], columns: tuple[tuple[str, ...], ...], width: int) -> Levels:

@@ -50,7 +50,9 @@ _DESIGN = {
     "contrasts": [{"suffixes": [TEXT], "reference": Nullable(COUNT), "matrix": Nullable([[FINITE]])}],
     "terms": [{"name": TEXT, "factors": [COUNT], "parts": [[(COUNT, Nullable(COUNT))]]}],
     "written": [[COUNT]],
-    "absorbed": MayLack({"rank": COUNT, "counted": COUNT, "corrected": FLAG, "levels": Nullable(_ABSORBED_LEVELS)}),
+    "absorbed": MayLack(
+        {"rank": COUNT, "counted": COUNT, "corrected": FLAG, "held": [TEXT], "levels": Nullable(_ABSORBED_LEVELS)}
+    ),
 }
 _COMBINATION = [(COUNT, FINITE)]
 _PART = {"name": MayLack(TEXT), "theta": MayLack(POSITIVE), "theta_estimated": MayLack(FLAG), "power": MayLack(FINITE)}

@@ -94,3 +94,20 @@ def test_a_factor_is_in_the_model_whether_absorbed_or_not_asked_for(data):
     given = [plain, coded, absorbed, coded.marginal_effects("x"), absorbed.marginal_effects()]
     assert ["g", "No", "Yes", "Yes", "Yes", "Yes"] in rows(glmfit.compare(given, style="economics", drop="g"))
     assert ["g", "No", "Yes"] in rows(glmfit.compare([plain, absorbed], style="economics"))
+
+
+def test_the_footer_tells_a_line_from_effects_and_shows_a_hidden_interaction(data):
+    def lines(formulas, **options):
+        fits = [glmfit.glm(formula, data, "gaussian") for formula in formulas]
+        return [line.split() for line in str(glmfit.compare(fits, style="economics", **options)).splitlines()]
+
+    assert ["w", "Yes", "No"] in lines(["size ~ x | w", "size ~ x + w"])
+    assert ["z", "Yes", "Interacted"] in lines(["size ~ x + z", "size ~ x * z"], drop="z")
+
+
+def test_columns_say_what_sets_them_apart(data):
+    fits = [glmfit.logit("y ~ x | site", data, bias_correction=choice) for choice in (True, False)]
+    assert "incidental-parameter" in glmfit.compare(fits, style="economics").to_markdown()
+    effects = glmfit.logit("y ~ x", data, prob_weights="u").marginal_effects()
+    assert "sampling weights" in glmfit.compare([effects], style="economics").to_markdown()
+    assert "Absorbed: site" in fits[0].odds_ratios().to_markdown()

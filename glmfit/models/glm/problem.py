@@ -36,11 +36,11 @@ def ratio_name(spec: Spec, family: Family) -> str | None:
     return "risk ratio" if models_risks(spec, family) and family.link.name == "log" else family.ratio
 
 
-def glm_problem(model_frame: ModelFrame, family: Family) -> Problem:
+def glm_problem(model_frame: ModelFrame, family: Family, takes_fractions: bool = False) -> Problem:
     spec = model_frame.spec
     (weight, mean, square), described, pilot = model_frame.chunks.together(
         [
-            lambda chunks: outcome_moments(replace(model_frame, chunks=chunks), family),
+            lambda chunks: outcome_moments(replace(model_frame, chunks=chunks), family, takes_fractions),
             lambda chunks: subject(replace(model_frame, chunks=chunks)),
             lambda chunks: pilot_of(replace(model_frame, chunks=chunks)),
         ]
@@ -72,7 +72,7 @@ def glm_problem(model_frame: ModelFrame, family: Family) -> Problem:
         working=working,
         likelihood=likelihood,
         start=start,
-        rebuild=partial(glm_problem, family=family),
+        rebuild=partial(glm_problem, family=family, takes_fractions=takes_fractions),
         curvature=working.gram * typical_weight if working.curvature_cost and 0 < typical_weight < np.inf else None,
         predictor=GlmPredictor(family),
         aliases=working.basis.null,

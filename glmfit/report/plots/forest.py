@@ -26,7 +26,9 @@ def forest(sheet: Sheet, frame: pd.DataFrame, ax: Any) -> Any:
     rows, heights = list(drawn.values()), {i: y for y, i in enumerate(drawn)}
     if not 0 < len(rows) <= _MOST_ROWS:
         raise ValueError(f"A forest plot takes 1 to {_MOST_ROWS} rows, not {len(rows):,}. Choose some variables.")
-    count, marks = len(chart.series), [note for note in sheet.notes if note.startswith("†")]
+    # A figure goes alone, so it takes the notes without which its numbers would be misread.
+    count, marks = len(chart.series), [note for note in sheet.notes if note.startswith("†") or " holds at " in note]
+    marks += [f"{row[0]}, {row[-1]}" for style, _, row in sheet.styled_rows() if row[0].startswith("p for trend")]
     footer = 0.15 * sum(1 + len(text) // 90 for text in (*sheet.cautions, *marks))
     ax = axes(ax, chart.axis, "", (7.2 + len(chart.counts), 1.2 + footer + 0.25 * len(rows) * max(1, 0.6 * count)))
     low, high = _range(chart)
