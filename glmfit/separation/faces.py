@@ -13,7 +13,7 @@ import numpy as np
 from glmfit.arrays import Array
 from glmfit.design.source import Source
 from glmfit.objectives.abilities import Separable
-from glmfit.separation.hull import NNLS_ITERATIONS, Directions, unit
+from glmfit.separation.hull import Directions, nonnegative_least_squares, unit
 from glmfit.separation.rows import Marked
 
 #: A product this small beside the sum of its terms' sizes is rounding.
@@ -148,10 +148,8 @@ def _nearest(
     faces: Array, margins: Array, corners: list[int], point: Array, touching: float
 ) -> tuple[Array, Array | None]:
     """The faces that sum to the point, or else a direction that parts it from all. Adds to the `corners` in use."""
-    from scipy.optimize import nnls
-
     while True:
-        weights = nnls(faces[corners].T, point, maxiter=NNLS_ITERATIONS * (len(corners) + len(point)))[0]
+        weights = nonnegative_least_squares(faces[corners].T, point)
         support, gap = faces[corners][weights > 0], point - weights @ faces[corners]
         if (distance := np.linalg.norm(gap)) <= touching:
             return support, None

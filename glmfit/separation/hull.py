@@ -22,8 +22,10 @@ _STRETCHED_GAP, _LARGEST_STRETCH, _STRETCHES = 1e-2, 1e5, 4
 # A row whose share is within this factor of the gap is there only to fit the rounding. The cut-off, as a share of the
 # largest, stays between these bounds.
 _GAP_FACTOR, _LEAST_CUT, _LARGEST_CUT = 1e3, 1e-9, 0.1
-#: For each row and column. SciPy's default of 3 for each column can run out on nearly parallel rows.
-NNLS_ITERATIONS = 50
+# For each row and column. SciPy's default of 3 for each column can run out on nearly parallel rows.
+_NNLS_ITERATIONS = 50
+# The columns have about unit length, so a residual that is off by more than the first is no rounding.
+_MISREPORTED, _BVLS_TOLERANCE = 1e-8, 1e-14
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,8 +130,17 @@ def _nearest_point(rows: Array) -> Array:
     """The weights, summing to 1, of the shortest convex combination of the rows, by non-negative least squares."""
     if len(rows) == 1:
         return np.ones(1)
-    from scipy.optimize import nnls
-
     target = np.append(np.zeros(rows.shape[1]), 1)
-    shares = nnls(np.vstack([rows.T, np.ones(len(rows))]), target, maxiter=NNLS_ITERATIONS * sum(rows.shape))[0]
+    shares = nonnegative_least_squares(np.vstack([rows.T, np.ones(len(rows))]), target)
     return shares / shares.sum()
+
+
+def nonnegative_least_squares(columns: Array, target: Array) -> Array:
+    """The weights, none negative, whose sum of the columns is nearest the target."""
+    from scipy.optimize import lsq_linear, nnls
+
+    weights, reported = nnls(columns, target, maxiter=_NNLS_ITERATIONS * sum(columns.shape))
+    # Among dependent columns, SciPy 1.15 can report a residual that its weights do not have.
+    if np.linalg.norm(columns @ weights - target) > reported + _MISREPORTED:
+        return np.maximum(lsq_linear(columns, target, (0, np.inf), "bvls", tol=_BVLS_TOLERANCE).x, 0)
+    return weights
