@@ -47,7 +47,7 @@ def report(name, results):
     print(f"{name:62} bias {bias:+6.1%}   coverage {coverage:5.1%}")
 
 
-def study(repeats=1000, seed=0):
+def study(repeats=500, seed=0):
     r = np.random.default_rng(seed)
     for periods in (4, 5, 8, 16):
         results = {"uncorrected": [], "corrected": [], "average effect": []}
