@@ -26,15 +26,17 @@ _SINGULAR = 1e-13
 def verified(maximum: Maximum, is_suspect: bool) -> Maximum:
     """Check on all the rows what outliers can upset: the columns' conditioning, and the test of convergence."""
     settings = maximum.settings
-    solve = solver(settings)
+    solve, reconditioned_at = solver(settings), -np.inf
     for _ in range(_MOST_REPAIRS):
         objective, solution = maximum.objective, maximum.solution
         is_suspect = is_suspect or len(solution.history) > _USUAL_ITERATIONS
         if solution.value == -np.inf or (settings.max_iter and not solution.converged):
             return maximum
         onward = None
-        if (reconditioned := _reconditioned(maximum)) is not None:
-            maximum, onward = reconditioned, reconditioned.solution
+        # If the last choice of columns confirmed the maximum, another would only stir its rounding.
+        is_confirmed = solution.converged and abs(solution.value - reconditioned_at) <= NOISE_FLOOR * objective.scale
+        if not is_confirmed and (reconditioned := _reconditioned(maximum)) is not None:
+            maximum, onward, reconditioned_at = reconditioned, reconditioned.solution, solution.value
         elif is_suspect and solution.converged and not objective.likelihood.is_bounded:
             onward = past_outliers(objective, solution, max(settings.tol or 0, NOISE_FLOOR) * objective.scale)
         if onward is None:

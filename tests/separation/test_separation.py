@@ -17,7 +17,7 @@ def separated(model, *args, **options):
 
 def test_random_designs_agree_with_a_linear_program():
     # The listed seeds have ties among nearly collinear columns.
-    kinds, _, faults = designs.run([*range(250), 447, 807, 1699, 2077, 2602, 3101, 5039, 7320, 9793])
+    kinds, _, faults = designs.run([*range(250), 447, 807, 1699, 2077, 2602, 3101, 3688, 5039, 7320, 9793])
     assert not faults
     assert min(kinds["none"], kinds["complete"], kinds["quasi-complete"]) > 30
 
