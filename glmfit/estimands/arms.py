@@ -10,7 +10,7 @@ from glmfit.arrays import total, weight_of
 from glmfit.design.block import Block
 from glmfit.estimands import variables as describe
 from glmfit.estimands.increments import is_flag
-from glmfit.estimands.level_counts import counts_events
+from glmfit.estimands.level_counts import counted_units, counts_events
 from glmfit.formula.quoting import quote
 from glmfit.formula.spec import Spec
 from glmfit.inference.model import Model
@@ -58,10 +58,9 @@ def cell_counts(model: Model, names: Sequence[str]) -> dict[tuple[Any, ...], tup
     if model.rows is None:
         return {}
     has_events = counts_events(model.spec)
-    by_trials = has_events and model.spec.outcome.kind == "counts"
 
     def count(block: Block) -> tuple[float, float]:
-        units = block.averaging_weights if by_trials else block.frequencies
+        units = counted_units(model.spec, block)
         return total(block.y, units) if has_events else np.nan, weight_of(len(block), units)
 
     return {tuple(keys.values()): rows.sum(count) for keys, rows in describe.groups(model.rows, names)}

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 import pandas as pd
@@ -18,10 +18,11 @@ from glmfit.formula.spec import Spec
 from glmfit.formula.terms import cells
 from glmfit.hypotheses.distributions import Test
 from glmfit.hypotheses.multiplicity import ADJUSTMENTS
-from glmfit.hypotheses.wald import read_hypothesis, spanning_rows, wald_of
+from glmfit.hypotheses.wald import hypothesis_names, read_hypothesis, spanning_rows, wald_of
 from glmfit.inference.model import Model
+from glmfit.typing import Scheme
 
-SCHEMES = ("reference", "pairwise", "sequential")
+SCHEMES = get_args(Scheme)
 #: The most rows that are compared, tested or given a covariance, and the most comparisons made.
 MOST_ROWS = 5_000
 # The keys that say what is estimated. The others say where: in which stratum, at which values, for which row.
@@ -196,7 +197,7 @@ def of_coefficients(model: Model, hypothesis: Any, level: float, ci: str | None)
     rows, constants = read_hypothesis(index, hypothesis)
     if constants.any():
         raise ValueError("contrast() takes sums of coefficients, such as 'a - b'. To test a value, use wald_test().")
-    names = index.names if index.outcomes is None else [f"{o}:{n}" for o, n in zip(index.outcomes, index.names)]
+    names = hypothesis_names(index)
     sums = [{int(j): float(row[j]) for j in np.flatnonzero(row)} for row in rows]
     return combinations(
         model, {"contrast": [written(row, names) for row in rows]}, sums, level, choose_method(model, ci)

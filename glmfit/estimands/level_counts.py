@@ -18,6 +18,11 @@ def counts_events(spec: Spec) -> bool:
     return kind == "event" or (kind == "counts" and not spec.sampling.is_weighted)
 
 
+def counted_units(spec: Spec, block: Block) -> Array | None:
+    """What each row adds to N: its trials where events are counted among them, and otherwise its frequency."""
+    return block.averaging_weights if counts_events(spec) and spec.outcome.kind == "counts" else block.frequencies
+
+
 def counts_exposure(model: Model) -> bool:
     """Whether the model is of rates, so that a level's events are set against its time at risk."""
     return model.wording.ratio == "rate ratio" and bool(model.spec.offsets) and "var_weights" not in model.spec.roles
@@ -31,10 +36,9 @@ def exposure_key(factor: Factor) -> str:
 def level_counts(model: Model, i: int) -> list[list[float]] | None:
     """[events, size] for each level of a factor or a 0/1 column. None for other numbers, or without the rows."""
     has_events = counts_events(model.spec)
-    by_trials = has_events and model.spec.outcome.kind == "counts"
 
     def amounts(block: Block) -> tuple[Array, Array | None]:
-        units = block.averaging_weights if by_trials else block.frequencies
+        units = counted_units(model.spec, block)
         return weighted(block.y, units) if has_events else np.zeros(len(block)), units
 
     return _by_level(model, i, model.spec.factors[i].name, amounts)

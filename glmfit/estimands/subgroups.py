@@ -20,7 +20,7 @@ from glmfit.estimands.risk_ratios import risk_ratios
 from glmfit.families import LINKS
 from glmfit.hypotheses.distributions import test_frame
 from glmfit.inference.model import Model
-from glmfit.models.glm.problem import models_risks
+from glmfit.models.glm.problem import predicts_risks
 from glmfit.models.kind import Ability
 
 MEASURES = ("risk ratio", "risk difference", "mean ratio", "mean difference")
@@ -42,7 +42,7 @@ def read_measure(model: Model, measure: str | None) -> str:
     own, family = model.wording.ratio, model.family
     averaged: Sequence[str] = ()
     if family is not None and model.can(Ability.MEANS):
-        averaged = MEASURES[:2] if family.mean_range == (0, 1) or models_risks(model.spec, family) else MEASURES[2:]
+        averaged = MEASURES[:2] if predicts_risks(model.spec, family) else MEASURES[2:]
     known = list(dict.fromkeys([*filter(None, [own]), *averaged]))
     if not known:
         raise ValueError(f"This model ({model.wording.title}) has no measure for subgroups. Use marginal_effects().")

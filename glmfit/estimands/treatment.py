@@ -32,7 +32,7 @@ from glmfit.formula.crossing import Crossing
 from glmfit.formula.spec import Spec
 from glmfit.hypotheses.distributions import critical_value
 from glmfit.inference.model import Model
-from glmfit.models.glm.problem import models_risks
+from glmfit.models.glm.problem import predicts_risks
 from glmfit.models.kind import Ability
 from glmfit.objectives.abilities import WithRowScores
 from glmfit.objectives.likelihood import Likelihood
@@ -91,7 +91,7 @@ def treatment_effect(model: Model, arm: Any, level: float) -> TreatmentEffect:
     critical_value(level)
     spec.require_rowwise()
     arms = Arms.of(model, arm, "arm=")
-    is_risk = family.mean_range == (0, 1) or models_risks(spec, family)
+    is_risk = predicts_risks(spec, family)
     means, covariance = _arm_means(model, arms, is_risk)
     names, units = [str(value) for value in arms.levels], np.eye(len(means))
     plain = Estimates({}, means, covariance.errors(units), Jacobian.of(units), covariance, level, model=model)

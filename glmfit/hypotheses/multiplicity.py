@@ -1,14 +1,16 @@
 """p-values and critical values that hold for many tests together."""
 
 from collections.abc import Callable
+from typing import get_args
 
 import numpy as np
 from scipy import special
 
 from glmfit.arrays import Array
 from glmfit.hypotheses.distributions import critical_value, two_sided
+from glmfit.typing import Adjustment
 
-ADJUSTMENTS = ("holm", "bonferroni", "single-step")
+ADJUSTMENTS = get_args(Adjustment)
 # The largest |t| is averaged over this many directions, which gives p-values to about 0.0002. They are then taken in
 # this many bins, as many directions are nearly alike.
 _DIRECTIONS, _BINS = 2**16, 2**9

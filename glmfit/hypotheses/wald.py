@@ -1,6 +1,7 @@
 """Wald tests of linear hypotheses."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -61,9 +62,14 @@ def _plain_wald(covariance: Covariance, rows: Array, gaps: Array, leading: int) 
     return none._replace(chi2=float(np.sum(np.linalg.solve(triangle.T, gaps)[leading:] ** 2)))
 
 
+def hypothesis_names(index: CoefficientIndex) -> Sequence[str]:
+    """The coefficients as a hypothesis names them: after their class, where each has its own."""
+    return index.names if index.outcomes is None else [f"{o}:{n}" for o, n in zip(index.outcomes, index.names)]
+
+
 def read_hypothesis(index: CoefficientIndex, hypothesis: Any) -> tuple[Array, Array]:
     """L and c of L β = c, from text such as "a = 0, b = c", a dict, a matrix, or a pair (L, c)."""
-    names = index.names if index.outcomes is None else [f"{o}:{n}" for o, n in zip(index.outcomes, index.names)]
+    names = hypothesis_names(index)
     if isinstance(hypothesis, str):
         # Names are matched whatever their spacing: I(x**2) is I(x ** 2).
         hypothesis = hypothesis.replace("`", "")

@@ -34,7 +34,7 @@ from glmfit.models.absorbed.newton import ascend
 from glmfit.models.absorbed.predictor import AbsorbedPredictor
 from glmfit.models.absorbed.projection import free_effects
 from glmfit.models.absorbed.result import Absorption, Estimate
-from glmfit.models.glm.problem import models_risks, ratio_name, title
+from glmfit.models.glm.problem import ratio_name, title, usual_vcov
 from glmfit.models.problem import Problem
 from glmfit.models.wording import Wording, subject
 from glmfit.models.working_columns import WorkingColumns
@@ -181,7 +181,7 @@ def _maximum(
         start=np.zeros(basis.rank),
         aliases=basis.null,
         rebuild=_no_refit,
-        vcov="HC0" if models_risks(spec, family) and not family.estimates_dispersion else "fisher",
+        vcov=usual_vcov(spec, family),
     )
     solution = Solution(point, Cholesky(point.curvature), point.coef, point.value, ascent.converged, ascent.history)
     return Maximum(problem, settings, Plain(likelihood), solution)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from glmfit.covariance.covariance import Covariance
 from glmfit.errors import DataError, DataWarning, counted, listing, warn
 from glmfit.estimands import variables as describe
 from glmfit.estimands.estimates import Estimates
@@ -26,11 +27,7 @@ _ROLES = {
 
 def interval_words(model: Model, method: IntervalMethod) -> str:
     profile = "Profile penalised-likelihood" if model.is_firth else "Profile-likelihood"
-    wald = "Wald intervals and tests"
-    if model.covariance.satterthwaite is not None:
-        wald += ", from t on Satterthwaite's degrees of freedom"
-    elif model.covariance.df < np.inf:
-        wald += f", from t on {model.covariance.df:,.0f} degrees of freedom"
+    wald = _with_degrees("Wald intervals and tests", model.covariance)
     caveat = ", which do not use the robust errors" if model.covariance.is_robust else ""
     return {
         "all": f"{profile} intervals and tests{caveat}",
@@ -47,7 +44,10 @@ def model_name(model: Model) -> str:
 
 
 def delta_words(found: Estimates, scale: str = "") -> str:
-    words, covariance = f"Delta-method intervals{scale}", found.covariance
+    return _with_degrees(f"Delta-method intervals{scale}", found.covariance)
+
+
+def _with_degrees(words: str, covariance: Covariance) -> str:
     if covariance.satterthwaite is not None:
         return f"{words}, from t on Satterthwaite's degrees of freedom"
     return f"{words}, from t on {covariance.df:,.0f} degrees of freedom" if covariance.df < np.inf else words

@@ -32,6 +32,15 @@ def models_risks(spec: Spec, family: Family) -> bool:
     return isinstance(family, QuasiPoisson) and spec.outcome.kind == "event" and not spec.offsets
 
 
+def predicts_risks(spec: Spec, family: Family) -> bool:
+    return family.mean_range == (0, 1) or models_risks(spec, family)
+
+
+def usual_vcov(spec: Spec, family: Family) -> str:
+    """An event varies less than a Poisson count does, so a Poisson model of one needs a sandwich."""
+    return "HC0" if models_risks(spec, family) and not family.estimates_dispersion else "fisher"
+
+
 def ratio_name(spec: Spec, family: Family) -> str | None:
     return "risk ratio" if models_risks(spec, family) and family.link.name == "log" else family.ratio
 
@@ -77,8 +86,7 @@ def glm_problem(model_frame: ModelFrame, family: Family, takes_fractions: bool =
         predictor=GlmPredictor(family),
         aliases=working.basis.null,
         has_firth=family.link.name in family.firth_links,
-        # An event varies less than a Poisson count does.
-        vcov="HC0" if models_risks(spec, family) and not family.estimates_dispersion else "fisher",
+        vcov=usual_vcov(spec, family),
     )
 
 
