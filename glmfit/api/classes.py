@@ -47,6 +47,7 @@ def multinomial(
     bread: Bread | None = None,
     cluster: Clusters | None = None,
     firth: Firth = "auto",
+    subset: Column | None = None,
     missing: Missing = "drop",
     solver: Solver = "irls",
     start: Start | None = None,
@@ -60,7 +61,7 @@ def multinomial(
         data: As for `logit`.
         reference: The class that the others are compared with; by default the first.
         freq_weights, var_weights, prob_weights: As for `logit`.
-        vcov, bread, cluster, firth, missing, solver, start, max_iter, tol: As for `logit`.
+        vcov, bread, cluster, firth, subset, missing, solver, start, max_iter, tol: As for `logit`.
 
     Returns:
         A `Fit` whose coefficients are indexed by class and term.
@@ -90,6 +91,7 @@ def one_vs_rest(
     bread: Bread | None = None,
     cluster: Clusters | None = None,
     firth: Firth = "auto",
+    subset: Column | None = None,
     missing: Missing = "drop",
     solver: Solver = "irls",
     start: Start | None = None,
@@ -102,7 +104,7 @@ def one_vs_rest(
         formula: A patsy formula whose outcome has two or more classes.
         data: As for `logit`.
         freq_weights, var_weights, prob_weights: As for `logit`.
-        vcov, bread, cluster, firth, missing, solver, start, max_iter, tol: As for `logit`.
+        vcov, bread, cluster, firth, subset, missing, solver, start, max_iter, tol: As for `logit`.
 
     Returns:
         A `Fit` whose coefficients are indexed by class and term.
@@ -135,6 +137,7 @@ def ordinal(
     bread: Bread | None = None,
     cluster: Clusters | None = None,
     firth: Firth = "auto",
+    subset: Column | None = None,
     missing: Missing = "drop",
     solver: Solver = "irls",
     start: Start | None = None,
@@ -150,7 +153,7 @@ def ordinal(
         link: `"logit"` (the default), `"probit"` or `"cloglog"`.
         firth: `"auto"` (the default) and `False` both leave separated estimates infinite. `True` is refused.
         freq_weights, var_weights, prob_weights, offset: As for `logit`.
-        vcov, bread, cluster, missing, solver, start, max_iter, tol: As for `logit`.
+        vcov, bread, cluster, subset, missing, solver, start, max_iter, tol: As for `logit`.
 
     Returns:
         A `Fit` whose coefficients include the cut points, named as in `"Low|Medium"`.

@@ -42,6 +42,7 @@ def conditional_logit(
     bread: Bread | None = None,
     cluster: Clusters | None = None,
     firth: Firth = "auto",
+    subset: Column | None = None,
     missing: Missing = "drop",
     solver: Solver = "irls",
     start: Start | None = None,
@@ -57,7 +58,7 @@ def conditional_logit(
         data: A pandas or Polars DataFrame, an Arrow table, or a dict of arrays.
         strata: The matched set of each row: a column's name, a Series or an array.
         event, freq_weights, prob_weights, offset: As for `logit`.
-        vcov, bread, cluster, firth, missing, solver, start, max_iter, tol: As for `logit`.
+        vcov, bread, cluster, firth, subset, missing, solver, start, max_iter, tol: As for `logit`.
 
     Returns:
         A `Fit`. It has no baseline risks, and so no marginal effects.

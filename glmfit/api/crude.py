@@ -69,6 +69,7 @@ def crude_and_adjusted(
     bread: Bread | None = None,
     cluster: Clusters | None = None,
     firth: Firth = "auto",
+    subset: Column | None = None,
     missing: Missing = "drop",
     solver: Solver = "irls",
     start: Start | None = None,
@@ -87,7 +88,7 @@ def crude_and_adjusted(
         link: `"logit"` or `"log"`, the links that give ratios; by default the family's own.
         per, between, level, ci, labels, digits: As for `Fit.odds_ratios`.
         event, trials, freq_weights, var_weights, prob_weights, offset, exposure: As for `logit`.
-        vcov, bread, cluster, firth, missing, solver, start, max_iter, tol: As for `logit`.
+        vcov, bread, cluster, firth, subset, missing, solver, start, max_iter, tol: As for `logit`.
 
     Returns:
         A `Table`. In its `to_frame()`, the column `model` tells the crude ratios from the adjusted.

@@ -65,6 +65,7 @@ def elastic_net(
     prob_weights: Column | None = None,
     offset: Column | None = None,
     exposure: Column | None = None,
+    subset: Column | None = None,
     missing: Missing = "drop",
     max_iter: int | None = None,
     tol: float | None = None,
@@ -86,7 +87,7 @@ def elastic_net(
             one standard error of it. `fit.at(rule)` gives the other without refitting.
         folds: How many folds (10 by default), or each row's fold as a column's name, a Series or an array.
         seed: Seeds the dealing of rows into folds. The default is 0.
-        event, trials, freq_weights, var_weights, offset, exposure, missing: As for `logit`.
+        event, trials, freq_weights, var_weights, offset, exposure, subset, missing: As for `logit`.
         prob_weights: Each row's sampling or inverse-probability weight; by default none.
         max_iter: The most Newton steps for each penalty; by default 100.
         tol: The Newton decrement at which to stop, as a share of the deviance; by default 1e-14.

@@ -51,6 +51,7 @@ def logit(
     correlation: Correlation | None = None,
     time: Column | None = None,
     firth: Firth = "auto",
+    subset: Column | None = None,
     missing: Missing = "drop",
     solver: Solver = "irls",
     start: Start | None = None,
@@ -90,6 +91,7 @@ def logit(
         time: Each row's time, for `"ar1"` and `"unstructured"`: numbers, dates or ordered categories. By default none.
         firth: When to use Firth's penalised likelihood: `"auto"` (the default) only under separation, `True` always,
             or `False` never, which leaves separated estimates infinite.
+        subset: True for the rows to fit; by default all. Levels and knots come from those rows alone.
         missing: `"drop"` (the default) leaves out the rows with a missing value, and `"raise"` refuses them.
         solver: `"irls"` (the default and the fastest), `"lbfgs"`, `"bfgs"`, `"cg"`, `"gd"` or `"sgd"`.
         start: Coefficients to start from: in order, by name, or an earlier fit. By default the model finds its own.
@@ -133,6 +135,7 @@ def probit(
     correlation: Correlation | None = None,
     time: Column | None = None,
     firth: Firth = "auto",
+    subset: Column | None = None,
     missing: Missing = "drop",
     solver: Solver = "irls",
     start: Start | None = None,
@@ -145,7 +148,7 @@ def probit(
     Args:
         formula, data: As for `logit`.
         event, trials, freq_weights, var_weights, prob_weights, offset, exposure: As for `logit`.
-        vcov, bread, cluster, correlation, time, firth, missing, solver, start, max_iter, tol: As for `logit`.
+        vcov, bread, cluster, correlation, time, firth, subset, missing, solver, start, max_iter, tol: As for `logit`.
         bias_correction: As for `logit`.
 
     Returns:
@@ -181,6 +184,7 @@ def glm(
     correlation: Correlation | None = None,
     time: Column | None = None,
     firth: Firth = "auto",
+    subset: Column | None = None,
     missing: Missing = "drop",
     solver: Solver = "irls",
     start: Start | None = None,
@@ -198,7 +202,7 @@ def glm(
             `"inverse_squared"`, as the family allows; or a `Link` of your own. The default is the family's in R.
         theta: The negative binomial's θ, if it is known. By default it is estimated.
         event, trials, freq_weights, var_weights, prob_weights, offset, exposure: As for `logit`.
-        vcov, bread, cluster, correlation, time, firth, missing, solver, start, max_iter, tol: As for `logit`.
+        vcov, bread, cluster, correlation, time, firth, subset, missing, solver, start, max_iter, tol: As for `logit`.
         bias_correction: As for `logit`.
 
     Returns:

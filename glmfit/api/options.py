@@ -93,6 +93,7 @@ class Options:
     correlation: Correlation | None = None
     time: Column | None = None
     firth: Firth = "auto"
+    subset: Column | None = None
     missing: Missing = "drop"
     solver: Solver = "irls"
     start: Start | None = None
@@ -151,7 +152,7 @@ class Options:
 
     def per_row(self) -> dict[str, Any]:
         """The options that give a value for each row, by role."""
-        roles = ("trials", "freq_weights", "var_weights", "prob_weights", "offset", "exposure", "time")
+        roles = ("trials", "freq_weights", "var_weights", "prob_weights", "offset", "exposure", "time", "subset")
         return {role: getattr(self, role) for role in roles} | dict(zip(CLUSTER_ROLES, self._clusters()))
 
     def _clusters(self) -> list[Any]:

@@ -94,5 +94,5 @@ def require_no_lag(expression: Expression, rows: Rows, left_out: int) -> None:
     if _is_sequential(expression) or batches.depends_on_order(expression.data, expression.value(rows).data, rows):
         raise FormulaError(
             f"{expression.code} depends on the order of the rows, and would skip the {left_out:,} left out for a "
-            "missing value or a weight of 0. Compute it as a column before the fit."
+            "missing value, a weight of 0 or subset=. Compute it as a column before the fit."
         )

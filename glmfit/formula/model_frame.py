@@ -26,6 +26,7 @@ from glmfit.formula.quoting import quote
 from glmfit.formula.rows import Rows
 from glmfit.formula.sampling import with_crossings
 from glmfit.formula.spec import WEIGHTS, Spec, kind_of
+from glmfit.formula.subset import require_column, within_subset
 from glmfit.formula.terms import Term, learn_terms
 from glmfit.formula.watch import start_watch
 
@@ -46,6 +47,12 @@ class SampleCounts:
     missing: Mapping[str, int] = field(default_factory=dict)
     #: The rows used, each as often as its frequency weight.
     nobs: int = 0
+    #: Rows that `subset=` left out. They are not counted as dropped, whatever they lack.
+    outside: int = 0
+
+    @property
+    def inside(self) -> int:
+        return self.given - self.outside
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +100,7 @@ def build_model_frame(
         raise FormulaError(message)
     choose("missing", missing, ("drop", "raise"))
     frame, parsed = as_frame(data), parse(formula)
+    require_column(frame, per_row.get("subset"))
     roles, given = read_roles(with_crossings(per_row, frame))
     outcome = tuple(Expression.resolve(code, frame, scope) for code in parsed.outcome)
     offsets = [Expression.resolve(code, frame, scope) for code in parsed.offsets]
@@ -154,10 +162,10 @@ def build_model_frame(
         tuple(members),
         tuple(map(Factor, offsets)),
         kinds,
-        roles,
+        {role: name for role, name in roles.items() if role != "subset"},
         sample.nobs / sum(count.sampled for count in counts),
         categories,
-        levels_left_out(factors, screened.map(lambda pair: pair[0])) if sample.used < sample.given else {},
+        levels_left_out(factors, screened.map(lambda pair: pair[0])) if sample.used < sample.inside else {},
     )
     if twice := [name for name, count in Counter(spec.names).items() if count > 1]:
         raise FormulaError(f"Two coefficients would both be named {twice[0]!r}. Rename a column.")
@@ -184,6 +192,7 @@ class _ChunkCounts:
     """One chunk's part of the SampleCounts."""
 
     given: int
+    inside: int
     complete: int
     used: int
     missing: dict[str, int]
@@ -201,7 +210,8 @@ def _screen(
     rows: Rows,
 ) -> tuple[Rows, _ChunkCounts]:
     """One mask over all the used columns. Rows without weight go too, as they must make no level or knot."""
-    kept, missing = complete_rows(rows, roles.values(), every)
+    inside = within_subset(rows, roles.get("subset"))
+    kept, missing = complete_rows(inside, roles.values(), every)
     complete = kept.size
     weights = {role: checked_weights(role, roles[role], kept) for role in WEIGHTS if role in roles}
     if "trials" in weights and len(outcome) == 1 and not weights["trials"].all():
@@ -215,7 +225,7 @@ def _screen(
     frequencies = weights.get("freq_weights")
     sizes = weight_of(kept.size, frequencies), weight_of(kept.size, product(frequencies, weights.get("prob_weights")))
     kinds = {name: kind_of(rows.columns[name]) for name in names}
-    return kept, _ChunkCounts(rows.size, complete, kept.size, missing, *sizes, kinds)
+    return kept, _ChunkCounts(rows.size, inside.size, complete, kept.size, missing, *sizes, kinds)
 
 
 def checked_weights(role: str, name: str, rows: Rows) -> Any:
@@ -237,19 +247,23 @@ def checked_weights(role: str, name: str, rows: Rows) -> Any:
 
 def _sample_counts(counts: Sequence[_ChunkCounts], on_missing: str) -> SampleCounts:
     missing = dict(sum((Counter(count.missing) for count in counts), Counter()))
-    given, complete, used = (sum(getattr(count, part) for count in counts) for part in ("given", "complete", "used"))
+    parts = ("given", "inside", "complete", "used")
+    given, inside, complete, used = (sum(getattr(count, part) for count in counts) for part in parts)
     where = listing([f"{name!r} in {counted(count, 'row')}" for name, count in missing.items()], 8, quote=False)
     if missing and on_missing == "raise":
         raise DataError(f"Values are missing: {where}. Fill them in, or use missing='drop' to leave those rows out.")
     if not used:
         if not given:
             cause = "The data have no rows"
+        elif not inside:
+            cause = "subset= is false in every row"
         elif not complete:
             cause = f"Every row lacks a value ({where})"
         else:
             cause = "Every row has weight 0"
         raise DataError(f"{cause}, so there is nothing to fit. Check the data and any filter, or drop a column.")
-    return SampleCounts(given, used, given - complete, missing, round(sum(count.repeated for count in counts)))
+    nobs = round(sum(count.repeated for count in counts))
+    return SampleCounts(given, used, inside - complete, missing, nobs, given - inside)
 
 
 def _kinds(names: Sequence[str], counts: Sequence[_ChunkCounts]) -> dict[str, str]:

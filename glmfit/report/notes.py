@@ -114,10 +114,12 @@ def rows_left_out(model: Model, words: DisplayNames | None = None) -> list[str]:
         # Values that were passed directly go by their option, as in "offset=".
         return _role(name[:-1]) if name.endswith("=") else names.variable(name)
 
+    if sample.outside:
+        lines.append(f"Outside the subset: {sample.outside:,} of {counted(sample.given, 'row')}")
     if sample.dropped:
         by_column = listing([f"{column(name)} {count:,}" for name, count in sample.missing.items()], 10, False)
-        lines.append(f"Dropped for missing values: {sample.dropped:,} of {counted(sample.given, 'row')} ({by_column})")
-    if weightless := sample.given - sample.dropped - sample.used:
+        lines.append(f"Dropped for missing values: {sample.dropped:,} of {counted(sample.inside, 'row')} ({by_column})")
+    if weightless := sample.inside - sample.dropped - sample.used:
         lines.append(f"Left out for weight 0: {counted(weightless, 'row')}")
     roles = [
         _role(role) if name.endswith("=") else f"{_role(role)} ({column(name)})"

@@ -52,6 +52,7 @@ def write_model(model: Model) -> dict[str, Any]:
             "dropped": sample.dropped,
             "missing": dict(sample.missing),
             "nobs": sample.nobs,
+            "outside": sample.outside,
         },
         "observations": list(estimation.observations),
         "design": write_design(model.spec, sample.used),
@@ -114,7 +115,9 @@ def read_model(fields: Mapping[str, Any], functions: Mapping[str, Any]) -> Model
             tuple(fields["facts"]),
         ),
         spec=spec,
-        sample=SampleCounts(rows["given"], rows["used"], rows["dropped"], rows["missing"], rows["nobs"]),
+        sample=SampleCounts(
+            rows["given"], rows["used"], rows["dropped"], rows["missing"], rows["nobs"], rows.get("outside", 0)
+        ),
         predictor=read_response(fields["response"], kind, spec.outcome.classes, functions),
         coefficients=Coefficients(
             index, vector(named["estimates"]), vector(named["values"]), matrix(named["aliases"]), fields["rank"]

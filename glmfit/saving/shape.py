@@ -69,7 +69,14 @@ MODEL = {
     "dispersion": Rule("0 or more", lambda value: NUMBER.passes(value) and not value < 0),
     "cautions": [TEXT],
     "no_inference": TEXT,
-    "rows": {"given": COUNT, "used": COUNT, "dropped": COUNT, "missing": Each(COUNT), "nobs": COUNT},
+    "rows": {
+        "given": COUNT,
+        "used": COUNT,
+        "dropped": COUNT,
+        "missing": Each(COUNT),
+        "nobs": COUNT,
+        "outside": MayLack(COUNT),
+    },
     "design": _DESIGN,
     "response": {
         "type": TEXT,
