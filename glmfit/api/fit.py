@@ -25,6 +25,7 @@ from glmfit.typing import (
     Labels,
     Names,
     TermTest,
+    Unseen,
     Values,
 )
 
@@ -252,6 +253,7 @@ class Fit(BaseFit, Checking, Curves, Plotting, Questions):
         by: Names | None = None,
         level: float = 0.95,
         *,
+        unseen: Unseen = "raise",
         labels: Labels | None = None,
         digits: int | None = None,
     ) -> table.Table:
@@ -263,6 +265,8 @@ class Fit(BaseFit, Checking, Curves, Plotting, Questions):
                 rows keep their own.
             by: Variables within whose groups to average; by default none.
             level: The intervals' coverage, between 0 and 1; by default 0.95.
+            unseen: What a level that the fit has not seen does: `"raise"` (the default) an error, or `"nan"` give its
+                rows NaN, with a warning that names it.
             labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the data's own.
             digits: The number of decimals printed. By default they suit the table.
 
@@ -274,7 +278,7 @@ class Fit(BaseFit, Checking, Curves, Plotting, Questions):
             >>> fit.predictions(at={"lwt": [100, 150]}).to_frame()["estimate"].round(2).tolist()
             [0.38, 0.26]
         """
-        return tables.predictions(self._model, new, at, by, level, labels, digits)
+        return tables.predictions(self._model, new, at, by, level, labels, digits, unseen)
 
     def wald_test(
         self, hypothesis: Hypothesis, *, labels: Labels | None = None, digits: int | None = None

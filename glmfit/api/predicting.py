@@ -10,7 +10,7 @@ import pandas as pd
 from glmfit.api.handle import Handle
 from glmfit.deferred import Deferred
 from glmfit.models.kind import Ability
-from glmfit.typing import Axes, Column, Costs, Data, Labels, Level, Scale
+from glmfit.typing import Axes, Column, Costs, Data, Labels, Level, Scale, Unseen
 
 if TYPE_CHECKING:
     from glmfit.diagnostics import classes
@@ -34,16 +34,20 @@ class Predicting(Handle):
         *,
         offset: Column | None = None,
         exposure: Column | None = None,
+        unseen: Unseen = "raise",
     ) -> pd.Series | pd.DataFrame:
         """Each row's predicted mean, such as its risk.
 
         A conditional logit gives each row's chance of being a case within its stratum, so `new` needs the strata.
+        A lasso needs only the columns that it selected.
 
         Args:
             new: The rows to score; by default those used in the fit.
             scale: `"response"` (the default) for the mean, or `"link"` for the linear predictor.
             offset: The new rows' offset, as a column's name or values. By default the fit's own column is used.
             exposure: Likewise for their exposure.
+            unseen: What a level that the fit has not seen does: `"raise"` (the default) an error, or `"nan"` give its
+                rows NaN, with a warning that names it.
 
         Returns:
             A Series on the index of the rows, with NaN where an input is missing. Several classes give a frame with a
@@ -55,7 +59,11 @@ class Predicting(Handle):
             [0.26, 0.4]
         """
         return prediction.predict(
-            self._model_with(Ability.PREDICTION, "predict()"), new, scale, {"offset": offset, "exposure": exposure}
+            self._model_with(Ability.PREDICTION, "predict()"),
+            new,
+            scale,
+            {"offset": offset, "exposure": exposure},
+            unseen,
         )
 
     def predict_class(
@@ -66,6 +74,7 @@ class Predicting(Handle):
         costs: Costs | None = None,
         offset: Column | None = None,
         exposure: Column | None = None,
+        unseen: Unseen = "raise",
     ) -> pd.Series:
         """Each row's predicted class.
 
@@ -77,6 +86,8 @@ class Predicting(Handle):
                 of least expected cost, false_positive / (false_positive + false_negative).
             offset: The new rows' offset, as a column's name or values. By default the fit's own column is used.
             exposure: Likewise for their exposure.
+            unseen: What a level that the fit has not seen does: `"raise"` (the default) an error, or `"nan"` give its
+                rows NaN, with a warning that names it.
 
         Returns:
             A Series of the outcome's own values, with NaN where an input is missing.
@@ -86,7 +97,9 @@ class Predicting(Handle):
             >>> fit.predict_class({"glu": [90, 150]}, threshold=0.3).tolist()
             ['No', 'Yes']
         """
-        return classes.predict_class(self._model, new, threshold, costs, {"offset": offset, "exposure": exposure})
+        return classes.predict_class(
+            self._model, new, threshold, costs, {"offset": offset, "exposure": exposure}, unseen
+        )
 
     def roc(
         self,

@@ -53,10 +53,10 @@ def _labelled(names: list[Any], threshold: float | None, predicted: Any) -> pd.S
     return labels.mask(missing) if missing.any() else labels
 
 
-def predict_class(model: Model, new: Any, threshold: Any, costs: Any, per_row: Mapping[str, Any]) -> Any:
+def predict_class(model: Model, new: Any, threshold: Any, costs: Any, per_row: Mapping[str, Any], unseen: str) -> Any:
     require_risks(model, "predict_class()")
     label = partial(_labelled, class_names(model), read_threshold(model, threshold, costs))
-    predicted = predict(model, new, "response", per_row)
+    predicted = predict(model, new, "response", per_row, unseen)
     if hasattr(predicted, "map_partitions"):
         return predicted.map_partitions(label, meta=pd.Series(class_names(model)[:0], dtype=object))
     return label(predicted)

@@ -18,12 +18,14 @@ from glmfit.estimands.limits import at_limit, predictors_without_limit
 from glmfit.families import Family
 from glmfit.formula.columns import as_labels
 from glmfit.formula.frames import as_frame
-from glmfit.formula.new_data import read_new
+from glmfit.formula.new_data import UNSEEN, read_new
 from glmfit.formula.rows import Rows
 from glmfit.formula.spec import Spec
 from glmfit.formula.terms import patsy_order
+from glmfit.inference.coefficients import Coefficients
 from glmfit.inference.model import Model
 from glmfit.models.conditional_logit.likelihood import batches, case_chances
+from glmfit.models.kind import Ability
 from glmfit.models.predictor import Predictor
 
 # With several classes, rows are taken in pieces of about this many numbers, so that memory does not grow with them.
@@ -137,26 +139,47 @@ def _predict_chunk(model: Model, scale: str, pair: tuple[Rows, Rows]) -> Any:
     return _labelled(model.predictor, scale, with_gaps(values, *pair), pair[0].index)
 
 
+def for_scoring(model: Model) -> Model:
+    """The model without its rows or the terms that a penalty removed, whose columns new rows need not have."""
+    model, coefficients = replace(model.without_rows(), details=None), model.coefficients
+    if model.can(Ability.STANDARD_ERRORS) or coefficients.params.all():
+        return model
+    is_used = np.zeros(model.spec.width, bool)
+    is_used[coefficients.index.columns[coefficients.params != 0]] = True
+    terms = [term for term in model.spec.terms if not term.factors or is_used[term.start : term.stop].any()]
+    terms = terms or [model.spec.terms[0]]
+    spec = model.spec.needing(terms)
+    kept = np.isin(coefficients.index.columns, [j for term in terms for j in term.columns])
+    params, values, aliases = coefficients.params[kept], coefficients.values[kept], coefficients.aliases[:, kept]
+    return replace(
+        model,
+        spec=spec,
+        coefficients=Coefficients(model.predictor.index(spec), params, values, aliases, coefficients.rank),
+    )
+
+
 @numerical
-def predict(model: Model, new: Any, scale: str, per_row: Mapping[str, Any]) -> Any:
+def predict(model: Model, new: Any, scale: str, per_row: Mapping[str, Any], unseen: str = "raise") -> Any:
+    choose("unseen", unseen, UNSEEN)
     choose("scale", scale, ("response", "link"))
     if scale == "link" and model.predictor.has_reference:
         model.require_finite("predict(scale='link')")
     if scale == "response" and model.spec.strata:
-        return _within_strata(model, new, per_row)
+        return _within_strata(model, new, per_row, unseen)
     if new is None:
         if any(value is not None for value in per_row.values()):
             raise ValueError("offset= and exposure= go with new data. Pass the rows to predict as well.")
         chunk = only(model.rows_for("predict()"), "predict() without data (pass the frame for a lazy result)")
         values = MemorySource(chunk.pieces()).collect(partial(_predicted, model, scale, False))
         return _labelled(model.predictor, scale, np.hstack(values), chunk.rows.index)
-    data = read_new(model.spec, new, per_row=per_row)
-    results = data.rows.map(partial(_predict_chunk, replace(model.without_rows(), details=None), scale))
+    model = for_scoring(model)
+    data = read_new(model.spec, new, per_row=per_row, unseen=unseen)
+    results = data.rows.map(partial(_predict_chunk, model, scale))
     width = len(_column_names(model.predictor, scale)) or 1
     return data.frame.gather(results, lambda: _labelled(model.predictor, scale, np.zeros((width, 0)), None))
 
 
-def _within_strata(model: Model, new: Any, per_row: Mapping[str, Any]) -> pd.Series:
+def _within_strata(model: Model, new: Any, per_row: Mapping[str, Any], unseen: str) -> pd.Series:
     """Each row's chance of being a case, given its stratum's number of cases: 1 for new data without the outcome."""
     spec, task = model.spec, "predict() within strata"
     model.require_finite(task)
@@ -166,7 +189,7 @@ def _within_strata(model: Model, new: Any, per_row: Mapping[str, Any]) -> pd.Ser
     else:
         has_outcome = all(name in as_frame(new) for name in spec.outcome.expressions[0].columns)
         data = read_new(
-            spec, new, has_outcome, [spec.roles["strata"]], per_row, ["freq_weights"] if has_outcome else []
+            spec, new, has_outcome, [spec.roles["strata"]], per_row, ["freq_weights"] if has_outcome else [], unseen
         )
         everything, complete = only(data.rows, task)
         block = spec.block(complete, has_outcome, warns=True)

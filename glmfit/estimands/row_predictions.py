@@ -54,14 +54,14 @@ def _with_errors(model: Model, roots: Array, is_new: bool, block: Block) -> Arra
 
 
 @numerical
-def row_predictions(model: Model, new: Any, level: float) -> Estimates:
+def row_predictions(model: Model, new: Any, level: float, unseen: str = "raise") -> Estimates:
     model.require(Ability.MEANS, "predictions()")
     task = "predictions() for each row (predict() is lazy; at= and by= average)"
     if new is None:
         block = only(model.rows_for("predictions()"), task)
         everything = complete = block.rows
     else:
-        everything, complete = only(read_new(model.spec, new).rows, task)
+        everything, complete = only(read_new(model.spec, new, unseen=unseen).rows, task)
         block = new_block(model.spec, complete)
     if model.spec.absorbed is not None:
         return _beside_effects(

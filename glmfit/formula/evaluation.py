@@ -11,9 +11,9 @@ import pandas as pd
 
 from glmfit.arrays import Array
 from glmfit.errors import DataError, FormulaError, listing
-from glmfit.formula import operands, syntax
-from glmfit.formula.columns import Column, Labels, Numbers, read_column
-from glmfit.formula.functions import FUNCTIONS, Categorical
+from glmfit.formula import gaps, operands, syntax
+from glmfit.formula.columns import Column, Labels, Numbers, as_labels, read_column
+from glmfit.formula.functions import CODING_OPTIONS, FUNCTIONS, Categorical
 from glmfit.formula.rows import Rows
 from glmfit.formula.transforms import Transform
 
@@ -39,17 +39,23 @@ def evaluate(expression: "Expression", rows: Rows) -> Value:
     result, marked = run(expression, expression.tree, rows, extrapolated), None
     # Unwrap C(), ours or patsy's. Where they are nested, the outer one's arguments win.
     while all(hasattr(result, part) for part in ("data", "contrast", "levels")):
-        outer = marked or Categorical(None)
-        contrast = result.contrast if outer.contrast is None else outer.contrast
-        levels = result.levels if outer.levels is None else outer.levels
-        marked, result = Categorical(None, contrast, levels), result.data
+        given = [(name, getattr(part, name, None)) for part in (result, marked) for name in CODING_OPTIONS]
+        marked, result = Categorical(None, **{name: value for name, value in given if value is not None}), result.data
     data = _as_data(expression, result, rows.size)
     if marked and expression.handles_missing and isinstance(data, Numbers):
         # Integers become floats to hold NaN, but their levels are still written 2 and not 2.0.
         data = replace(
             data, whole=data.whole or all(getattr(rows.columns[n], "whole", False) for n in expression.columns)
         )
+    if marked and marked.missing is not None and not isinstance(data, np.ndarray):
+        data = _with_missing_level(as_labels(data), marked.missing, gaps.labelled_as_missing(expression, rows))
     return Value(data, marked, tuple(extrapolated))
+
+
+def _with_missing_level(labels: Labels, name: str, is_missing: Array) -> Labels:
+    levels = list(labels.levels) if name in list(labels.levels) else [*labels.levels, name]
+    codes = np.where(is_missing, levels.index(name), labels.codes.astype(np.intp))
+    return Labels(codes, levels, labels.origin if labels.origin in ("category", "ordered") else "text")
 
 
 def run(expression: "Expression", node: ast.expr, rows: Rows | None, extrapolated: list[str] | None = None) -> Any:

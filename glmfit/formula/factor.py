@@ -1,7 +1,9 @@
 """Factor: one expression of the formula, as numbers or as codes of known levels."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,9 @@ from glmfit.formula.evaluation import Value
 from glmfit.formula.expression import Expression
 from glmfit.formula.quoting import bare_name
 from glmfit.formula.rows import Rows
+
+#: The level that rare and new ones share under `C(x, min_count=)`.
+POOLED = "(other)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +45,20 @@ class Factor:
         code = self.expression.code.replace("`", "")
         return code[2:-1] if code.startswith("I(") and code.endswith(")") else code
 
+    @property
+    def pools(self) -> bool:
+        """Whether it is written with `min_count=`."""
+        return {"C", "min_count="} <= self.expression.words
+
+    @cached_property
+    def pool(self) -> int:
+        """The position of the level that takes all those without their own; −1 if there is none."""
+        return self.levels.index(POOLED) if self.levels and self.pools and POOLED in self.levels else -1
+
+    def positions(self, labels: Sequence[Any]) -> list[int]:
+        """Each label's level, or −1 if it has none."""
+        return [self.pool if position < 0 else position for position in match_levels(labels, self.levels or ())]
+
     def values(self, rows: Rows, warns: bool = False) -> Array:
         """The code of each row's level, or a matrix with a row for each numeric column."""
         value = self.expression.value(rows)
@@ -56,12 +75,13 @@ class Factor:
 
     def _codes(self, labels: Labels) -> Array:
         assert self.levels is not None
-        positions = match_levels(labels.levels, self.levels)
+        positions = self.positions(labels.levels)
         if positions == list(range(len(positions))):
             return labels.codes
         codes = labels.recoded(positions, np.min_scalar_type(-len(self.levels) - 1))
         if -1 in positions and codes.min(initial=0) < 0:
-            raise unseen_levels(self.label, labels.take(np.flatnonzero(codes < 0)).used(), self.levels)
+            hint = " No level was below min_count=, so there is no pooled estimate." if self.pools else ""
+            raise unseen_levels(self.label, labels.take(np.flatnonzero(codes < 0)).used(), self.levels, hint)
         return codes
 
 
@@ -92,11 +112,13 @@ def _labels(expression: Expression, value: Value, rows: Rows) -> Labels:
     return rows.cache[key]
 
 
-def learn_factor(expression: Expression, chunks: Source[Rows], most_levels: int) -> tuple[Factor, Any]:
-    """The factor, and the contrast that C() asked for."""
+def learn_factor(
+    expression: Expression, chunks: Source[Rows], most_levels: int, counts_of: Callable[[Rows], Array | None]
+) -> tuple[Factor, Any]:
+    """The factor, and the contrast that C() asked for. `counts_of` says what each row counts for in `min_count=`."""
 
     def levels_in(rows: Rows) -> Any:
-        """For numbers, how many columns. For labels: those used, the declared order, the origin and any C()."""
+        """For numbers, how many columns. For labels: those used, their order, their origin, any C(), and counts."""
         value = expression.value(rows)
         if value.marked is None and not isinstance(value.data, Labels):
             return len(value.data) if isinstance(value.data, np.ndarray) else 1
@@ -104,34 +126,60 @@ def learn_factor(expression: Expression, chunks: Source[Rows], most_levels: int)
         if value.marked is None and labels.origin == "date":
             raise text.refuse_dates(Factor(expression).label, expression.code)
         used, order = survey_levels(labels)
+        if value.marked is not None and value.marked.min_count is not None:
+            counts = np.bincount(labels.codes, counts_of(rows), len(labels.levels))
+            return used, order, labels.origin, value.marked, dict(zip(labels.levels, counts.tolist()))
         if len(used) > most_levels:
             if value.marked is None:
                 _check_is_factor(expression, used, labels.origin)
             raise too_many_columns(expression.code, len(used) - 1, most_levels)
-        return used, order, labels.origin, value.marked
+        return used, order, labels.origin, value.marked, {}
 
     found = [part for part in chunks.collect(lambda rows: levels_in(rows) if rows.size else None) if part is not None]
     if all(isinstance(part, int) for part in found):
         return Factor(expression, width=found[0]), None
     if any(isinstance(part, int) for part in found):
         raise DataError(f"{expression.code} is numbers in some partitions and labels in others. Give it one dtype.")
-    origin, marked = found[0][2:]
-    levels = merge_levels([part[:2] for part in found], expression.code, marked is None or marked.levels is None)
+    origin, marked = found[0][2:4]
+    surveys = [part[:2] for part in found]
+    # The level of missing values goes last, so that it is not the reference, and does not upset the sorting of numbers.
+    last = [marked.missing] if marked and any(marked.missing in used for used, _ in surveys) else []
+    if last:
+        surveys = [([level for level in used if level not in last], order) for used, order in surveys]
+    levels = merge_levels(surveys, expression.code, marked is None or marked.levels is None) + last
     label = Factor(expression).label
     if marked is None:
         _check_is_factor(expression, levels, origin)
     if expression.is_bare and origin in ("category", "ordered"):
         declared = list(dict.fromkeys(level for _, order, *_ in found for level in order or ()))
         text.check_categories(label, expression.code, levels, declared, origin == "ordered")
+    text.warn_of_case(label, levels)
+    if marked is not None and marked.min_count is not None:
+        levels = _pooled(expression.code, levels, [part[4] for part in found], marked.min_count)
+        last.append(POOLED)
     if marked is not None and marked.levels is not None:
-        levels = in_given_order(expression.code, levels, list(marked.levels))
+        order = list(marked.levels)
+        levels = in_given_order(expression.code, levels, order + [level for level in last if level not in order])
     if len(levels) < 2:
         raise DataError(
             f"{label} has only the level {listing(levels)} in the rows used, so it has no effect to estimate. "
             "Remove it from the formula."
         )
-    text.warn_of_case(label, levels)
     return Factor(expression, tuple(levels)), marked and marked.contrast
+
+
+def _pooled(code: str, levels: list[Any], chunk_counts: list[dict[Any, float]], least: int) -> list[Any]:
+    """The common levels, and then the pool if any is rare."""
+    counts = Counter[Any]()
+    for part in chunk_counts:
+        counts.update(part)
+    common = [level for level in levels if counts[level] >= least and level != POOLED]
+    if not common:
+        raise DataError(
+            f"In {code}, even the most common level has only {max(counts.values()):,.0f} rows, so all would be pooled. "
+            "Lower min_count=, or remove the term."
+        )
+    return common if len(common) == len(levels) else [*common, POOLED]
 
 
 def _check_is_factor(expression: Expression, levels: Sequence[Any], origin: str) -> None:
@@ -150,12 +198,12 @@ def in_given_order(code: str, levels: list[Any], order: list[Any]) -> list[Any]:
 def too_many_columns(term: str, columns: int, most: int) -> DataError:
     return DataError(
         f"The term {term} makes {columns:,} columns, and a model can have {most:,} in all. If it is an identifier, "
-        "remove it (y ~ . - id) or pass it as cluster=; otherwise merge rare levels or use fewer terms."
+        "remove it (y ~ . - id) or pass it as cluster=; otherwise pool rare levels with C(x, min_count=)."
     )
 
 
-def unseen_levels(name: str, unseen: Sequence[Any], known: Sequence[Any]) -> DataError:
+def unseen_levels(name: str, unseen: Sequence[Any], known: Sequence[Any], hint: str = "") -> DataError:
     return DataError(
         f"{name} has levels that the model has not seen: {listing(unseen)}.{suggestion(unseen[0], known)} "
-        f"It knows {listing(known, 10)}. Recode those rows, or set them to NaN."
+        f"It knows {listing(known, 10)}.{hint} Recode those rows, or pass unseen='nan' to score the others."
     )

@@ -5,7 +5,9 @@ import copy
 import math
 from collections import ChainMap
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
+from functools import partial
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -21,14 +23,36 @@ CONTRASTS = {name: getattr(patsy, name) for name in ("Treatment", "Sum", "Helmer
 
 @dataclass(frozen=True, eq=False)
 class Categorical:
-    """What `C(data, contrast, levels)` gives: the data, marked as a factor."""
+    """What `C(data, contrast, levels, min_count=, missing=)` gives: the data, marked as a factor."""
 
     data: Any
     contrast: Any = None
     levels: Any = None
+    _: KW_ONLY
+    #: Levels with fewer rows than this, and new ones, share one level.
+    min_count: int | None = None
+    #: The level that missing values become.
+    missing: str | None = None
+
+    def __post_init__(self) -> None:
+        count = self.min_count
+        if count is not None and (isinstance(count, bool) or not isinstance(count, Integral) or count < 1):
+            raise FormulaError(f"min_count={count!r} in C() is a number of rows: a whole number, 1 or more.")
+        if self.missing is not None and not (
+            isinstance(self.missing, str) and self.missing == self.missing.strip() != ""
+        ):
+            raise FormulaError(
+                f"missing={self.missing!r} in C() must be the name of the level for missing values, as in "
+                "C(x, missing='unknown')."
+            )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Categorical, (self.data, picklable(self.contrast), self.levels)
+        marked = partial(Categorical, min_count=self.min_count, missing=self.missing)
+        return marked, (self.data, picklable(self.contrast), self.levels)
+
+
+#: What C() can be told, besides its data.
+CODING_OPTIONS = ("contrast", "levels", "min_count", "missing")
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,11 @@ _NA_OPTIONS = {
 def handles_missing(words: frozenset[str]) -> bool:
     """Whether code with these names in it fills or tests missing values."""
     recodes = words & {"replace", "map", "isin"} and words & keywords.NAMES_OF_MISSING
-    return bool(recodes or words & (_TESTS | _FILLS | _FILLS_FROM_OTHERS | _NA_OPTIONS | {"fill_value="}))
+    return bool(
+        recodes
+        or words >= {"C", "missing="}
+        or words & (_TESTS | _FILLS | _FILLS_FROM_OTHERS | _NA_OPTIONS | {"fill_value="})
+    )
 
 
 def complete_rows(rows: Rows, names: Iterable[str], expressions: Iterable["Expression"]) -> tuple[Rows, dict[str, int]]:
@@ -59,6 +63,16 @@ def complete_rows(rows: Rows, names: Iterable[str], expressions: Iterable["Expre
 def missing_in(expression: "Expression", node: ast.expr, rows: Rows) -> Array:
     """The rows in which a part of the expression is missing."""
     return _Gaps(expression, rows).of(node)
+
+
+def labelled_as_missing(expression: "Expression", rows: Rows) -> Array:
+    """The rows to which C(x, missing=) gives that level: those in which x is missing."""
+    gaps = _Gaps(expression, rows)
+    return gaps.any_of(_coded(call) for call in expression.calls if gaps.labels_missing(call))
+
+
+def _coded(call: ast.Call) -> ast.expr:
+    return call.args[0] if call.args else keywords.arguments(call)["data"]
 
 
 @dataclass(frozen=True)
@@ -98,6 +112,9 @@ class _Gaps:
     def is_handler(self, node: ast.AST) -> bool:
         return handles_missing(self.expression.words_in(node))
 
+    def labels_missing(self, call: ast.Call) -> bool:
+        return self.expression.called_name(call) == "C" and "missing=" in keywords.of_call(call, self.expression.scope)
+
     def is_summary(self, node: ast.expr) -> bool:
         try:
             return batches.is_summary(self.value(node), self.rows.size)
@@ -115,6 +132,8 @@ class _Gaps:
         return missing
 
     def of_call(self, node: ast.Call) -> Array:
+        if self.labels_missing(node):
+            return self.nowhere()
         name = self.expression.called_name(node)
         is_method = isinstance(node.func, ast.Attribute) and syntax.uses_columns(node.func)
         receiver = [node.func.value] if isinstance(node.func, ast.Attribute) and is_method else []

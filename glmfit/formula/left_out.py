@@ -8,7 +8,7 @@ import numpy as np
 from glmfit.arrays import Array
 from glmfit.design.source import Source
 from glmfit.errors import DataError, DataWarning, FormulaError, counted, warn
-from glmfit.formula.columns import Labels, Numbers, as_labels, match_levels
+from glmfit.formula.columns import Labels, Numbers, as_labels
 from glmfit.formula.factor import Factor
 from glmfit.formula.frames import Frame
 from glmfit.formula.gaps import complete_rows
@@ -34,7 +34,7 @@ def _unknown_levels(factor: Factor, rows: Rows) -> list[Any]:
         used = _labels(factor, rows).used() if rows.size else []
     except (DataError, FormulaError):  # Rows that are not fitted must not stop the fit.
         return []
-    return [level for level, position in zip(used, match_levels(used, factor.levels or ())) if position < 0]
+    return [level for level, position in zip(used, factor.positions(used)) if position < 0]
 
 
 def _labels(factor: Factor, rows: Rows) -> Labels:

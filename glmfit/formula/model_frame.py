@@ -20,7 +20,7 @@ from glmfit.formula.frames import as_frame
 from glmfit.formula.gaps import complete_rows
 from glmfit.formula.learning import learn, require_no_lag
 from glmfit.formula.left_out import levels_left_out
-from glmfit.formula.outcome import ResponseType, has_trials, learn_outcome, require_no_events
+from glmfit.formula.outcome import ResponseType, has_trials, learn_outcome, require_no_events, row_counts
 from glmfit.formula.parse import expand, parse
 from glmfit.formula.quoting import quote
 from glmfit.formula.rows import Rows
@@ -142,7 +142,9 @@ def build_model_frame(
 
     def factor_of(expression: Expression, rows: Source[Rows]) -> tuple[Factor, Any]:
         is_number = expression.is_bare and kinds[expression.columns[0]] in ("integer", "float")
-        return (Factor(expression), None) if is_number else learn_factor(expression, rows, most_columns)
+        if is_number:
+            return Factor(expression), None
+        return learn_factor(expression, rows, most_columns, partial(row_counts, outcome, roles))
 
     outcome_of = partial(learn_outcome, outcome, wanted=wanted, trials="trials" in roles)
     *learned, learned_outcome = chunks.together([*(partial(factor_of, e) for e in expressions), outcome_of])

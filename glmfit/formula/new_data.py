@@ -18,7 +18,10 @@ from glmfit.formula.model_frame import checked_weights
 from glmfit.formula.rows import Rows
 from glmfit.formula.sampling import option_of
 from glmfit.formula.spec import WEIGHTS, Spec
+from glmfit.formula.unseen import Unseen
 
+#: What a level that the fit has not seen may do.
+UNSEEN = ("raise", "nan")
 # The weights that say how many units a row stands for.
 _AVERAGING_WEIGHTS = ("freq_weights", "prob_weights", "trials")
 
@@ -37,10 +40,12 @@ def read_new(
     also: Sequence[str] = (),
     per_row: Mapping[str, Any] | None = None,
     weighted: Sequence[str] = (),
+    unseen: str = "raise",
 ) -> NewData:
     """`per_row` renews an offset or exposure, and `also` names further columns.
 
     `weighted` are the kinds of weights to read, if the fit has them. Trials are always read with the outcome.
+    With `unseen="nan"`, a row with a new level is left out as an incomplete one is.
     """
     spec.require_rowwise()
     frame, (given, renamed) = as_frame(data), _renewed(spec, per_row or {})
@@ -63,8 +68,14 @@ def read_new(
     options = [name for name in names if name in weights.values() or not (name in spec.kinds or name in outcome)]
 
     def prepare(read: Rows) -> tuple[Rows, Rows]:
-        rows = Rows({name: spec.conform(name, read[renamed.get(name, name)]) for name in names}, read.index)
+        columns = {name: read[renamed.get(name, name)] for name in names}
+        lenient = Unseen(spec, read.size) if unseen == "nan" else None
+        if lenient is not None:
+            columns = {name: lenient.blanked(name, column) for name, column in columns.items()}
+        rows = Rows({name: spec.conform(name, column) for name, column in columns.items()}, read.index)
         complete = without_left_out(spec, complete_rows(rows, options, expressions)[0], read)
+        if lenient is not None:
+            complete = lenient.removed(complete)
         for role, name in weights.items():
             checked_weights(role, name, complete)
         return rows, complete

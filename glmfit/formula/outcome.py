@@ -1,13 +1,13 @@
 """The left of the formula: which value is the event, which are the classes, and how rows are encoded."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 
-from glmfit.arrays import Array
+from glmfit.arrays import Array, product
 from glmfit.design.source import Source
 from glmfit.errors import DataError, FormulaError, listing, plain, suggestion
 from glmfit.families.power import is_count
@@ -120,6 +120,14 @@ def has_trials(expressions: Sequence[Expression], rows: Rows) -> Array:
     return (_numbers(expressions[0], rows) != 0) | (_numbers(expressions[1], rows) != 0)
 
 
+def row_counts(expressions: Sequence[Expression], roles: Mapping[str, str], rows: Rows) -> Array | None:
+    """How many single rows each one stands for, by its frequency weight and its trials."""
+    counts = [rows.floats(roles[role]) for role in ("freq_weights", "trials") if role in roles]
+    if len(expressions) == 2:
+        counts.append(_numbers(expressions[0], rows) + _numbers(expressions[1], rows))
+    return product(*counts)
+
+
 def require_no_events(expression: Expression, rows: Rows) -> None:
     """For rows with no trials."""
     if (events := _numbers(expression, rows) != 0).any():
@@ -195,6 +203,8 @@ def _coding(expression: Expression, rows: Rows) -> Categorical | None:
 def _as_written(expression: Expression, marked: Categorical, levels: list[Any], wanted: ResponseType) -> ResponseType:
     """Turn Treatment() and levels= on the outcome into the event, the order or the reference."""
     code, name = expression.code, Factor(expression).label
+    if marked.min_count is not None or marked.missing is not None:
+        raise FormulaError(f"In {code}, min_count= and missing= are for predictors. Recode the outcome as a column.")
     reference = getattr(marked.contrast, "reference", None)
     if not is_treatment(marked.contrast) or (wanted.kind == "ordered" and reference is not None):
         remedy = "levels=[...], from lowest to highest" if wanted.kind == "ordered" else "Treatment(reference)"

@@ -14,7 +14,7 @@ from glmfit.design.matrix import Design
 from glmfit.errors import DataError, listing
 from glmfit.formula.absorbed import EFFECTS, Absorbed
 from glmfit.formula.builder import Builder
-from glmfit.formula.columns import Column, Labels, Numbers, as_labels
+from glmfit.formula.columns import Column, Labels, Numbers, as_labels, match_levels
 from glmfit.formula.expression import Expression
 from glmfit.formula.factor import Factor, unseen_levels
 from glmfit.formula.outcome import Outcome
@@ -73,6 +73,30 @@ class Spec:
             start = kept[-1].stop if kept else 0
             kept.append(replace(term, start=start, stop=start + len(term.columns)))
         return replace(self, terms=tuple(kept), written=tuple(term.factors for term in kept), _builders={})
+
+    def needing(self, terms: Iterable[Term]) -> "Spec":
+        """`with_terms`, and without the factors and columns that only other terms use."""
+        smaller = self.with_terms(terms)
+        places = {i: place for place, i in enumerate(sorted({i for term in smaller.terms for i in term.factors}))}
+        factors = tuple(self.factors[i] for i in places)
+        kept = tuple(
+            replace(
+                term,
+                factors=tuple(places[i] for i in term.factors),
+                parts=tuple(tuple((places[i], contrast) for i, contrast in part) for part in term.parts),
+            )
+            for term in smaller.terms
+        )
+        used = {name for factor in (*factors, *self.offsets) for name in factor.expression.columns}
+        return replace(
+            smaller,
+            factors=factors,
+            terms=kept,
+            written=tuple(term.factors for term in kept),
+            kinds={name: kind for name, kind in self.kinds.items() if name in used},
+            categories={name: known for name, known in self.categories.items() if name in used},
+            left_out={places[i]: levels for i, levels in self.left_out.items() if i in places},
+        )
 
     @cached_property
     def names(self) -> list[str]:
@@ -226,8 +250,20 @@ class Spec:
     def _read_by_code(self) -> set[str]:
         return {name for e in self.expressions if e.reads_values for name in e.columns}
 
+    def has_closed_categories(self, name: str) -> bool:
+        """Whether code needs the column in the fit's own categories, so that a new one cannot even be pooled."""
+        if name not in self.categories:
+            return False
+        users = [self.factors[i] for i in self.factors_with([name])]
+        return not users or any(
+            f.pool < 0 or (f.expression.reads_values and self.kinds[name] == "ordered") for f in users
+        )
+
     def _in_categories(self, name: str, labels: Labels) -> Labels:
         known = self.categories[name]
+        if not self.has_closed_categories(name):
+            positions = match_levels(labels.levels, known)
+            known = known + [level for level, position in zip(labels.levels, positions) if position < 0]
         codes = labels.codes_in(known)
         if (unseen := (codes < 0) & (labels.codes >= 0)).any():
             raise unseen_levels(name, labels.take(np.flatnonzero(unseen)).used(), known)

@@ -13,7 +13,7 @@ import pandas as pd
 from glmfit.errors import FormulaError, plain
 from glmfit.formula import syntax
 from glmfit.formula.expression import Expression
-from glmfit.formula.functions import CONTRASTS, FUNCTIONS
+from glmfit.formula.functions import CODING_OPTIONS, CONTRASTS, FUNCTIONS
 from glmfit.formula.transforms import MOST_DEGREE, Poly, Transform
 
 # Constants whose arithmetic gives more than this are refused: Python would work out 9**9**9 digit by digit.
@@ -49,7 +49,7 @@ def _rules(names: str, rule: _Rule, prefix: str = "") -> dict[str, _Rule]:
 
 _FUNCTIONS = {
     "I": _Rule(1),
-    "C": _Rule(3, "contrast levels", _OTHER),
+    "C": _Rule(3, " ".join(CODING_OPTIONS), _OTHER),
     **dict.fromkeys(CONTRASTS, _Rule(2, "reference omit scores matrix column_suffixes", _OTHER)),
     "round": _Rule(2, "ndigits"),
     "np.where": _Rule(3),

@@ -7,12 +7,14 @@ from typing import Any
 
 import pandas as pd
 
+from glmfit.errors import choose
 from glmfit.estimands import effects
 from glmfit.estimands import variables as describe
 from glmfit.estimands.coefficients import coefficient_estimates
 from glmfit.estimands.estimates import Estimates, key_columns
 from glmfit.estimands.interval_method import choose_method
 from glmfit.estimands.row_predictions import row_predictions
+from glmfit.formula.new_data import UNSEEN
 from glmfit.hypotheses import nesting, parallel_lines, wald
 from glmfit.hypotheses.anova import anova as type_two
 from glmfit.hypotheses.anova import default_test
@@ -144,15 +146,27 @@ def marginal_effects(
 
 
 def predictions(
-    model: Model, new: Any, at: Any, by: Any, level: float, labels: Any = None, digits: int | None = None
+    model: Model,
+    new: Any,
+    at: Any,
+    by: Any,
+    level: float,
+    labels: Any = None,
+    digits: int | None = None,
+    unseen: str = "raise",
 ) -> Table:
+    choose("unseen", unseen, UNSEEN)
+    if unseen == "nan" and not (at is None and by is None):
+        raise ValueError(
+            "unseen='nan' is for single rows. For an average, leave out those that predict() shows as NaN."
+        )
     numbers.check_digits(digits)
     words = DisplayNames.read(labels, [model.spec], describe.listed(by)).by_class(model.spec)
     intervals = f"Delta-method intervals on the {model.predictor.interval_link.name} scale"
     notes = (*limit_notes(model), *method_notes(model, intervals))
     title, draw, warned = predicted_name(model, words), None, cautions(model, new is not None, words)
     if at is None and by is None:
-        found = row_predictions(model, new, level)
+        found = row_predictions(model, new, level, unseen)
         frame = found.frame
     else:
         found, notes = effects.average_predictions(model, new, at, by, level), (f"{_where(at)}.", *notes)
