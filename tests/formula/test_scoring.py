@@ -92,7 +92,8 @@ def test_counts_are_of_single_rows_across_partitions(messy):
     formula = "y ~ C(g, min_count=8)"
     repeated = messy.loc[messy.index.repeat(messy.w)].reset_index(drop=True)
     expected = glmfit.logit(formula, repeated, firth=True).params
-    assert 4 < len(expected) < 8
+    # Each rare level has four rows, which stand for eight.
+    assert len(expected) == 8
     grouped = messy.assign(events=messy.y * messy.w)
     for fit in (
         glmfit.logit(formula, messy, freq_weights="w", firth=True),
