@@ -10,6 +10,7 @@ nav:
   - index.md
   - fitting.md
   - data.md
+  - missing.md
   - separation.md
   - families.md
   - clusters.md

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from glmfit.api.crude import crude_and_adjusted
     from glmfit.api.describe import describe
     from glmfit.api.elastic_net import elastic_net
+    from glmfit.api.impute import Imputations, impute
     from glmfit.api.load import load
     from glmfit.api.penalised import PenalisedFit
     from glmfit.report.table import Table
@@ -40,6 +41,8 @@ _HOMES = {
     "Table": "glmfit.report.table",
     "compare": "glmfit.api.compare",
     "PenalisedFit": "glmfit.api.penalised",
+    "impute": "glmfit.api.impute",
+    "Imputations": "glmfit.api.impute",
     "load": "glmfit.api.load",
 }
 
@@ -52,6 +55,7 @@ __all__ = [
     "Family",
     "Fit",
     "FormulaError",
+    "Imputations",
     "Link",
     "NegativeBinomial",
     "PenalisedFit",
@@ -65,6 +69,7 @@ __all__ = [
     "describe",
     "elastic_net",
     "glm",
+    "impute",
     "load",
     "logit",
     "lr_test",

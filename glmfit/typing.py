@@ -74,8 +74,8 @@ Vcov: TypeAlias = Literal["fisher", "observed", "HC0", "HC1", "HC2", "HC3", "CR0
 Bread: TypeAlias = Literal["fisher", "observed"]
 Correlation: TypeAlias = Literal["independence", "exchangeable", "ar1", "unstructured"]
 Firth: TypeAlias = Literal["auto", True, False]
-Missing: TypeAlias = Literal["drop", "raise"]
 Unseen: TypeAlias = Literal["raise", "nan"]
+Missing: TypeAlias = Literal["drop", "raise", "impute"]
 Solver: TypeAlias = Literal["irls", "lbfgs", "bfgs", "cg", "gd", "sgd"]
 Scheme: TypeAlias = Literal["reference", "pairwise", "sequential"]
 Adjustment: TypeAlias = Literal["holm", "bonferroni", "single-step"]
@@ -98,6 +98,7 @@ DatasetName: TypeAlias = Literal[
     "insurance",
     "menarche",
     "pima",
+    "pima_missing",
     "quine",
     "swisslabor",
     "titanic",

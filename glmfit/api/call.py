@@ -31,6 +31,11 @@ class Call:
     def again(self, formula: str) -> Model:
         return self.function(**self.arguments | {"formula": formula, "start": None})._model
 
+    def with_data(self, data: Any) -> Model:
+        """The model of one other frame, which is not imputed again."""
+        missing = {"missing": "drop"} if self.arguments.get("missing") == "impute" else {}
+        return self.function(**self.arguments | missing | {"data": data})._model
+
     def require_unchanged(self, model: Model, task: str) -> None:
         with warnings.catch_warnings(action="ignore"):
             now = self.again(model.spec.formula)

@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from typing import Any
+
 from glmfit.api.docstrings import arguments_as_for
 from glmfit.api.fit import Fit
 from glmfit.api.frames import glm_frame
 from glmfit.api.glm import logit
+from glmfit.api.imputed import pooled_model
 from glmfit.api.options import Options, Start, explains_unknown_options
 from glmfit.api.pipeline import fit_model
 from glmfit.design.threads import numerical
 from glmfit.errors import FormulaError
 from glmfit.estimands.increments import Increments
 from glmfit.families import Family, Link, resolve_family
-from glmfit.fitting.refit import refit
+from glmfit.formula.frames import is_imputed
 from glmfit.formula.functions import caller_scope
 from glmfit.formula.terms import Term
-from glmfit.inference.estimation import estimate
+from glmfit.inference.model import Model
+from glmfit.inference.pooling import with_terms
 from glmfit.models.glm.problem import glm_problem
 from glmfit.progress import progress
 from glmfit.report.fit_cautions import described
@@ -100,13 +105,18 @@ def crude_and_adjusted(
     """
     check_digits(digits)
     chosen, settings = resolve_family(family, link), Options.among(locals())
-    model_frame = glm_frame(formula, data, chosen, settings, caller_scope())
-    spec = model_frame.spec
-    if not spec.has_intercept:
-        raise FormulaError("Crude ratios need an intercept to compare with. Remove the '- 1' or '0 +'.")
-    adjusted = fit_model(
-        glm_problem(model_frame, chosen, settings.is_ppml(chosen)), settings, "In the adjusted model: "
-    )
+    scope, prefix = caller_scope(), "In the adjusted model: "
+    if missing == "impute":
+        settings = replace(settings, missing="drop")
+
+    def fit(frame: Any) -> Model:
+        model_frame = glm_frame(formula, frame, chosen, settings, scope)
+        if not model_frame.spec.has_intercept:
+            raise FormulaError("Crude ratios need an intercept to compare with. Remove the '- 1' or '0 +'.")
+        return fit_model(glm_problem(model_frame, chosen, settings.is_ppml(chosen)), settings, prefix)
+
+    adjusted = pooled_model(fit, data, missing, prefix) if missing == "impute" or is_imputed(data) else fit(data)
+    spec = adjusted.spec
     require_ratio(adjusted)
     steps, words = Increments.read(adjusted, [], per, between), DisplayNames.read(labels, [spec])
     groups: dict[tuple[str, ...], list[Term]] = {}
@@ -115,8 +125,6 @@ def crude_and_adjusted(
             groups.setdefault(tuple(spec.columns_of([term])), []).append(term)
     crude = []
     for names, terms in progress(groups.items(), "Crude models"):
-        maximum = refit(adjusted.maximum_for("A crude model"), terms=[spec.terms[0], *terms])
-        crude.append(
-            described(estimate(maximum, settings.vcov, settings.bread), f"In the crude model of {', '.join(names)}: ")
-        )
+        model = with_terms(adjusted, [spec.terms[0], *terms], settings.vcov, settings.bread, "A crude model")
+        crude.append(described(model, f"In the crude model of {', '.join(names)}: "))
     return crude_table(adjusted, crude, steps, level, ci, words, digits)

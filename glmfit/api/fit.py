@@ -126,7 +126,13 @@ class Fit(BaseFit, Checking, Curves, Plotting, Questions):
     @property
     def history(self) -> pd.DataFrame:
         """The objective's value and the Newton decrement at each iteration, and the work done by then."""
+        self._model.require_single("history")
         return pd.DataFrame(self._model.estimation.history).rename_axis("iteration")
+
+    @property
+    def imputations(self) -> tuple[Fit, ...]:
+        """The fit to each imputation, if this one is pooled; otherwise empty."""
+        return tuple(map(Fit, self._model.imputations))
 
     @property
     def df_resid(self) -> int:
@@ -240,6 +246,7 @@ class Fit(BaseFit, Checking, Curves, Plotting, Questions):
             >>> (corrected.params - fit.params).round(2).tolist()
             [-2.3, 0.0, 0.0, 0.0]
         """
+        self._model.require_single("correct_intercept()")
         if negatives_kept is None and prevalence is None:
             model = intercept.recentred(self._model)
         else:

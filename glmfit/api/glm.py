@@ -93,6 +93,7 @@ def logit(
             or `False` never, which leaves separated estimates infinite.
         subset: True for the rows to fit; by default all. Levels and knots come from those rows alone.
         missing: `"drop"` (the default) leaves out the rows with a missing value, and `"raise"` refuses them.
+            `"impute"` pools the fits to 20 imputations of the model's own variables, which agree with the model.
         solver: `"irls"` (the default and the fastest), `"lbfgs"`, `"bfgs"`, `"cg"`, `"gd"` or `"sgd"`.
         start: Coefficients to start from: in order, by name, or an earlier fit. By default the model finds its own.
         max_iter: The most iterations; by default 200 for IRLS and 10,000 for the other solvers.

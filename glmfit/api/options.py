@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from functools import wraps
 from numbers import Integral, Real
-from typing import Any, ParamSpec, Self, TypeAlias, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeAlias, TypeVar, get_args
 
 import numpy as np
 import pandas as pd
@@ -17,9 +17,11 @@ from glmfit.api.base import BaseFit
 from glmfit.api.call import Call
 from glmfit.covariance.choice import KINDS
 from glmfit.covariance.covariance import CLUSTER_KINDS
+from glmfit.deferred import Deferred
 from glmfit.errors import choose, listing, suggestion
 from glmfit.families import Family
 from glmfit.families.power import Poisson
+from glmfit.formula.frames import is_imputed
 from glmfit.formula.sampling import CLUSTER_ROLES
 from glmfit.typing import (
     Bread,
@@ -32,6 +34,11 @@ from glmfit.typing import (
     Solver,
     Vcov,
 )
+
+if TYPE_CHECKING:
+    from glmfit.api import imputed
+else:
+    imputed = Deferred("glmfit.api.imputed")
 
 _WEIGHTS = (
     "weights= is ambiguous, and each kind gives other standard errors. Use freq_weights= if a row stands for several "
@@ -68,9 +75,10 @@ def explains_unknown_options(call: Callable[P, R]) -> Callable[P, R]:
                     f"{call.__name__}() has no option {name!r}.{suggestion(name, options)} "
                     f"It takes {listing(options, len(options))}."
                 )
-        result = call(*args, **keywords)
+        is_pooled = keywords.get("missing") == "impute" or any(map(is_imputed, (*args[:2], keywords.get("data"))))
+        result = imputed.pooled_result(Call(call, args, keywords)) if is_pooled else call(*args, **keywords)
         if isinstance(result, BaseFit):
-            vars(result)["_call"] = Call(call, args, keywords)
+            vars(result)["_call"] = Call(checked if is_pooled else call, args, keywords)
         return result
 
     return checked

@@ -9,7 +9,7 @@ from glmfit.estimands.arms import Arms, require_one_outcome
 from glmfit.estimands.subgroups import read_measure, subgroup_effects
 from glmfit.formula.bars import with_terms
 from glmfit.formula.columns import Numbers, as_labels
-from glmfit.formula.frames import as_frame
+from glmfit.formula.frames import as_frame, is_imputed
 from glmfit.formula.quoting import quote
 from glmfit.formula.spec import Spec
 from glmfit.inference.model import Model
@@ -57,7 +57,7 @@ def _code(spec: Spec, call: Call, name: str) -> str:
     own = [factor for factor in spec.factors if factor.label == name]
     if own and own[0].levels:
         return own[0].expression.code
-    frame = as_frame(call.arguments["data"])
+    frame = as_frame(data[0] if is_imputed(data := call.arguments["data"]) else data)
     if name not in frame:
         raise frame.no_column(name)
     chunks = frame.read([name], {})

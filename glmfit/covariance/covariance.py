@@ -56,11 +56,24 @@ class Covariance:
         """The degrees of freedom of each row's quantity."""
         if self.satterthwaite is None or not jacobian.size:
             return np.broadcast_to(self.df, jacobian.size)
+        # A row without a gradient has no variance for them to matter to.
+        return np.fmin(self.in_batches(self.satterthwaite.of_each, jacobian), self.most_df)
+
+    @numerical
+    def in_batches(self, function: Callable[[Array], Array], jacobian: Jacobian) -> Array:
+        """A number for each row of the Jacobian, from a function of some of its rows."""
         step = max(_BATCH_VALUES // self.root.shape[1], 1)
         batches = np.split(np.arange(jacobian.size), range(step, jacobian.size, step))
-        found = np.concatenate([self.satterthwaite.of_each(jacobian.rows(batch)) for batch in batches])
-        # A row without a gradient has no variance for them to matter to.
-        return np.fmin(found, self.most_df)
+        return np.concatenate([function(jacobian.rows(batch)) for batch in batches])
+
+    @property
+    def df_name(self) -> str:
+        """Whose degrees of freedom these are, if each estimate has its own."""
+        return "" if self.satterthwaite is None else "Satterthwaite's"
+
+    def deciding_columns(self, rows: Array) -> Array:
+        """The part of a Jacobian that shows which of its rows follow from others."""
+        return rows
 
     @property
     def most_df(self) -> float:

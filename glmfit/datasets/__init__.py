@@ -18,6 +18,7 @@ CREDITS = {
     "insurance": "Car insurance claims. Baxter, Coutts and Ross (1980); MASS.",
     "menarche": "Age at menarche in Warsaw. Milicer and Szczotka (1966); MASS.",
     "pima": "Diabetes among Pima women. Smith et al. (1988), US NIDDK; MASS (Pima.tr).",
+    "pima_missing": "The same study, with 100 more women who lack some values. MASS (Pima.tr2).",
     "quine": "Days absent from school. S. Quine, in Aitkin (1978); MASS.",
     "swisslabor": "Swiss women's labour force participation. Gerfin (1996); AER.",
     "titanic": "Survival on the Titanic, as counts. Dawson (1995); datasets.",
@@ -30,7 +31,8 @@ def load(name: DatasetName) -> pd.DataFrame:
 
     Args:
         name: `"birthwt"`, `"contraception"`, `"endometrial"`, `"housing"`, `"indo_rct"`, `"infert"`,
-            `"insurance"`, `"menarche"`, `"pima"`, `"quine"`, `"swisslabor"`, `"titanic"` or `"womenlf"`.
+            `"insurance"`, `"menarche"`, `"pima"`, `"pima_missing"`, `"quine"`, `"swisslabor"`, `"titanic"` or
+            `"womenlf"`.
 
     Returns:
         A new pandas DataFrame.

@@ -55,6 +55,10 @@ def require_one_outcome(model: Model, task: str) -> None:
 
 def cell_counts(model: Model, names: Sequence[str]) -> dict[tuple[Any, ...], tuple[float, float]]:
     """The events and the size of each combination of values. Empty without the rows."""
+    if model.imputations:
+        each = [cell_counts(one, names) for one in model.imputations]
+        cells = dict.fromkeys(cell for counts in each for cell in counts)
+        return {cell: tuple(np.mean([counts.get(cell, (0, 0)) for counts in each], axis=0).round()) for cell in cells}
     if model.rows is None:
         return {}
     has_events = counts_events(model.spec)

@@ -186,7 +186,7 @@ def joint_test(estimates: Estimates) -> Test:
     if np.isnan(estimates.errors).any():
         raise ValueError("Some rows of this table have no standard error. Ask for a table without them.")
     rows = estimates.jacobian.matrix()
-    kept = spanning_rows(rows)
+    kept = spanning_rows(estimates.covariance.deciding_columns(rows))
     return wald_of(estimates.covariance, rows[kept], estimates.values[kept])
 
 

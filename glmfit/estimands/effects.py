@@ -17,6 +17,7 @@ from glmfit.estimands.averages import Scenarios, Sums, part_slope, plain_column,
 from glmfit.estimands.collected import Collected, Inestimable, without_repeats
 from glmfit.estimands.comparisons import Comparison, Part, comparisons
 from glmfit.estimands.estimates import Estimates
+from glmfit.estimands.pooling import pooled
 from glmfit.estimands.population import Population
 from glmfit.estimands.prediction import in_range, warn_undetermined
 from glmfit.estimands.small_sample import for_few_trials
@@ -32,6 +33,7 @@ def _weight(blocks: Source[Block]) -> float:
     return float(blocks.sum(lambda block: weight_of(len(block), block.averaging_weights)))
 
 
+@pooled
 @numerical
 def marginal_effects(
     model: Model, variables: Any, at: Any, by: Any, new: Any, level: float, is_named: bool
@@ -43,7 +45,7 @@ def marginal_effects(
         raise ValueError("There is no variable to find the effect of. Add a predictor to the formula, or name one.")
     population = Population.of(model, "marginal_effects()", new, at, by)
     # Whether a variable is 0/1, and its scale, belong to the model and not to the rows averaged over.
-    chunks, fitted, model = population.chunks if model.rows is None else model.rows, model, population.model
+    chunks, fitted, model = model.typical_rows or population.chunks, model, population.model
     inestimable, compared = Inestimable(is_named), {}
     for name in names:
         with inestimable.tolerated(name):
@@ -92,6 +94,7 @@ def _limit_of_slope(model: Model, sums: Sums) -> Sums:
     return values + np.where(signs == 0, 0, signs * np.inf), jacobians
 
 
+@pooled
 @numerical
 def average_predictions(model: Model, new: Any, at: Any, by: Any, level: float) -> Estimates:
     population = Population.of(model, "predictions()", new, at, by)

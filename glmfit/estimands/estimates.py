@@ -11,6 +11,7 @@ import pandas as pd
 from glmfit.arrays import Array
 from glmfit.covariance.covariance import Covariance
 from glmfit.covariance.jacobian import Jacobian
+from glmfit.covariance.rubin import Pooled
 from glmfit.families import Link
 from glmfit.hypotheses.distributions import critical_value, two_sided
 from glmfit.hypotheses.multiplicity import adjusted
@@ -97,9 +98,12 @@ class Estimates:
         )
         if self.adjust is not None:
             self._adjust(frame)
-        if self.covariance.satterthwaite is not None:
+        if self.covariance.df_name:
             frame = frame.rename(columns={"df": "df_"})
             frame["df"] = np.where(np.isnan(self.errors), np.nan, self.df)
+        if isinstance(self.covariance, Pooled):
+            frame = frame.rename(columns={"fmi": "fmi_"})
+            frame["fmi"] = self.covariance.missing_information(self.jacobian, frame["df"].to_numpy())
         return frame
 
     def _adjust(self, frame: pd.DataFrame) -> None:

@@ -106,7 +106,7 @@ def is_flag(model: Model, i: int) -> bool:
     if factor.levels is not None or not factor.expression.is_bare:
         return False
     name = factor.expression.columns[0]
-    return remembered(model.results.is_binary, name, lambda: describe.is_binary(model.rows_for("per="), name))
+    return remembered(model.results.is_binary, name, lambda: describe.is_binary(model.typical_rows_for("per="), name))
 
 
 def _scaled_factor(spec: Spec, name: Any) -> int:
@@ -133,7 +133,7 @@ def _units(model: Model, i: int, units: Any) -> Unit:
     choose("per", units, _SPREADS)
 
     def compute() -> float:
-        samples = factor_samples(model.rows_for(f"per={units!r}"), factor, "averaging_weights")
+        samples = factor_samples(model.typical_rows_for(f"per={units!r}"), factor, "averaging_weights")
         if units == "iqr":
             return float(np.ptp(quantiles(samples, np.array([0.25, 0.75]))))
         return mean_and_sd(samples)[1]
@@ -158,7 +158,7 @@ def factor_samples(chunks: Source[Block], factor: Factor, weights: str) -> Sourc
 
 
 def quantiles_of(model: Model, name: str, shares: Array, task: str) -> Array:
-    return quantiles(describe.samples_of(model.rows_for(task), name), shares)
+    return quantiles(describe.samples_of(model.typical_rows_for(task), name), shares)
 
 
 def rounded_quartiles(samples: Source[Sample]) -> list[float]:
@@ -173,7 +173,9 @@ def five_numbers(model: Model, name: str) -> list[float]:
     """Tukey's five-number summary: the extremes, the quartiles and the median."""
     task = f"The quartiles of {name!r}"
     return remembered(
-        model.results.quartiles, name, lambda: rounded_quartiles(describe.samples_of(model.rows_for(task), name))
+        model.results.quartiles,
+        name,
+        lambda: rounded_quartiles(describe.samples_of(model.typical_rows_for(task), name)),
     )
 
 
@@ -188,7 +190,7 @@ def strata_of(model: Model, by: Any) -> dict[str, list[Any]]:
         for factor in (spec.factors[i] for i in spec.factors_with([name])):
             if factor.levels and factor.label == name:
                 return list(factor.levels)
-        chunks = model.rows_for(f"by={name!r} without values (give them as by={{{name!r}: [...]}})")
+        chunks = model.typical_rows_for(f"by={name!r} without values (give them as by={{{name!r}: [...]}})")
         if describe.is_numeric(spec, name):
             chunks = chunks.map(partial(describe.with_value, name))
             found = chunks.collect(lambda block: pd.unique(block.rows.floats(name))[: _FEW_VALUES + 1])

@@ -12,7 +12,8 @@ from glmfit.design.threads import numerical
 from glmfit.estimands.arms import Arms, require_one_outcome
 from glmfit.estimands.coefficients import combinations
 from glmfit.estimands.estimates import Estimates
-from glmfit.estimands.interval_method import choose_method
+from glmfit.estimands.interval_method import IntervalMethod
+from glmfit.estimands.pooling import pooled
 from glmfit.estimands.reference_grid import design_row, states_at
 from glmfit.families import LINKS
 from glmfit.formula.quoting import quote
@@ -33,8 +34,9 @@ class Interaction:
     multiplicative: Estimates
 
 
+@pooled
 @numerical
-def interaction(model: Model, a: Any, b: Any, level: float) -> Interaction:
+def interaction(model: Model, a: Any, b: Any, level: float, method: IntervalMethod) -> Interaction:
     task, spec = "interaction()", model.spec
     model.require_inference(task)
     model.require_finite(task)
@@ -48,7 +50,7 @@ def interaction(model: Model, a: Any, b: Any, level: float) -> Interaction:
                 f"{one.name} interacts with {third[0]} too, so its ratios depend on that. Remove that interaction, or "
                 f"fit each level of {third[0]} apart."
             )
-    terms, method = spec.terms_with([first.factor, second.factor]), choose_method(model, None)
+    terms = spec.terms_with([first.factor, second.factor])
     rows = {(u, v): design_row(spec, terms, states_at(spec, {a: u, b: v})) for u in first.levels for v in second.levels}
     (u0, *us), (v0, *vs), columns = first.levels, second.levels, model.coefficients.index.columns
 

@@ -41,7 +41,8 @@ def level_counts(model: Model, i: int) -> list[list[float]] | None:
         units = counted_units(model.spec, block)
         return weighted(block.y, units) if has_events else np.zeros(len(block)), units
 
-    return _by_level(model, i, model.spec.factors[i].name, amounts)
+    counts = _by_level(model, i, model.spec.factors[i].name, amounts)
+    return np.rint(counts).tolist() if counts and model.imputations else counts
 
 
 def level_exposures(model: Model, i: int) -> list[list[float]] | None:
@@ -64,6 +65,7 @@ def _by_level(
         codes = factor_values(factor, block).reshape(-1).astype(np.intp)
         return np.column_stack([np.bincount(codes, amount, size) for amount in amounts(block)])
 
-    if key not in known and model.rows is not None and (factor.levels or is_flag(model, i)):
-        known[key] = model.rows.sum(count).tolist()
+    if key not in known and model.typical_rows is not None and (factor.levels or is_flag(model, i)):
+        each = [one.rows_for("Counting").sum(count) for one in model.imputations or [model]]
+        known[key] = np.mean(each, axis=0).tolist()
     return known.get(key)

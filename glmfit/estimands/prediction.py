@@ -15,6 +15,7 @@ from glmfit.design.source import MemorySource, only
 from glmfit.design.threads import numerical
 from glmfit.errors import DataWarning, choose, counted, warn
 from glmfit.estimands.limits import at_limit, predictors_without_limit
+from glmfit.estimands.pooling import mean_prediction, needs_each
 from glmfit.families import Family
 from glmfit.formula.columns import as_labels
 from glmfit.formula.frames import as_frame
@@ -162,6 +163,8 @@ def for_scoring(model: Model) -> Model:
 def predict(model: Model, new: Any, scale: str, per_row: Mapping[str, Any], unseen: str = "raise") -> Any:
     choose("unseen", unseen, UNSEEN)
     choose("scale", scale, ("response", "link"))
+    if needs_each(model, new):
+        return mean_prediction(model, scale, lambda one: predict(one, new, scale, per_row, unseen))
     if scale == "link" and model.predictor.has_reference:
         model.require_finite("predict(scale='link')")
     if scale == "response" and model.spec.strata:

@@ -108,7 +108,9 @@ def _read_variable(model: Model, variable: Any) -> str:
     (name,) = describe.names_of(spec, [variable], "variable", spec.variables)
     if not describe.is_numeric(spec, name):
         raise ValueError(f"A curve is for a number, and {name!r} is a factor. Call ratios({name!r}).plot().")
-    if model.results.is_binary.get(name) or (model.rows is not None and describe.is_binary(model.rows, name)):
+    if model.results.is_binary.get(name) or (
+        model.typical_rows is not None and describe.is_binary(model.typical_rows, name)
+    ):
         raise ValueError(f"{name!r} is only 0 or 1, so it has one ratio and no curve. Call ratios({name!r}).")
     for term in spec.terms_with(spec.factors_with([name])):
         for i in term.factors:
@@ -145,7 +147,7 @@ def _round_values(model: Model, name: str, reference: float) -> tuple[Array, Arr
     """Round values over most of the data, with the reference; and the positions of the roundest."""
     least, *_, most = five_numbers(model, name)
     low, high = least, most
-    if model.rows is not None:
+    if model.typical_rows is not None:
         low, high = quantiles_of(model, name, np.array([_TAIL, 1 - _TAIL]), "A curve")
     low, high = (min(low, reference), max(high, reference)) if low < high else (least, most)
     if low == high:
@@ -162,7 +164,7 @@ def _probes(model: Model, name: str, asked: Array) -> Array:
     """Values over the whole range of the data, so that no test depends on the part that is shown."""
     ends = [asked.min(), asked.max()]
     # A saved model has the quartiles of every spline. Any range shows the shape of other terms.
-    has_range = model.rows is not None or name in model.results.quartiles
+    has_range = model.typical_rows is not None or name in model.results.quartiles
     anchors = five_numbers(model, name) if has_range else ends
     if beyond := [value for value in np.unique(ends) if not anchors[0] <= value <= anchors[-1]]:
         warn(
@@ -210,13 +212,13 @@ def _shape_tests(model: Model, x: Array, rows: Array) -> dict[str, Test]:
 
 def histogram(model: Model, name: str, low: float, high: float) -> tuple[Array, Array] | None:
     """The weight of the rows in each bin, and the bins' edges. A saved model has none."""
-    if model.rows is None or low == high:
+    if model.typical_rows is None or low == high:
         return None
     edges = np.linspace(low, high, _BINS + 1)
     if model.spec.kinds[name] == "integer":
         # Bins that held unequal numbers of whole values would make a comb.
         width = np.ceil((high - low) / _BINS)
         edges = np.ceil(low) - 0.5 + width * np.arange((high - low) // width + 2)
-    return describe.samples_of(model.rows, name).sum(
+    return describe.samples_of(model.typical_rows, name).sum(
         lambda s: np.histogram(s.x, edges, weights=s.frequencies)[0]
     ), edges

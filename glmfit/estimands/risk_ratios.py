@@ -22,6 +22,7 @@ from glmfit.estimands.increments import (
     rounded_quartiles,
     usual_span,
 )
+from glmfit.estimands.pooling import pooled
 from glmfit.estimands.population import Population
 from glmfit.estimands.small_sample import for_few_trials
 from glmfit.families import LINKS
@@ -40,6 +41,7 @@ class RiskRatios:
     causes: dict[str, DataError]
 
 
+@pooled
 @numerical
 def risk_ratios(model: Model, variable: Any, between: Any, by: Any, new: Any, level: float) -> RiskRatios:
     spec = model.spec
@@ -76,7 +78,7 @@ def _compared(
     model: Model, population: Population, name: str, increments: Increments, quartiles: dict[str, list[float]]
 ) -> list[Comparison]:
     """A variable's levels, or two values of a number. Adds to the `quartiles`, where it takes those."""
-    spec, without_rows, chunks, found = model.spec, population.model, model.rows or population.chunks, []
+    spec, without_rows, chunks, found = model.spec, population.model, model.typical_rows or population.chunks, []
     if name not in increments.spans:
         try:
             found = comparisons(without_rows, chunks, name)

@@ -13,6 +13,7 @@ from glmfit.design.block import Block
 from glmfit.design.source import MemorySource, only
 from glmfit.design.threads import numerical
 from glmfit.estimands.estimates import Estimates
+from glmfit.estimands.pooling import needs_each, pooled
 from glmfit.estimands.prediction import (
     PIECE,
     blanked,
@@ -56,6 +57,8 @@ def _with_errors(model: Model, roots: Array, is_new: bool, block: Block) -> Arra
 @numerical
 def row_predictions(model: Model, new: Any, level: float, unseen: str = "raise") -> Estimates:
     model.require(Ability.MEANS, "predictions()")
+    if needs_each(model, new):
+        return pooled(row_predictions)(model, new, level, unseen)
     task = "predictions() for each row (predict() is lazy; at= and by= average)"
     if new is None:
         block = only(model.rows_for("predictions()"), task)

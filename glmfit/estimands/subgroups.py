@@ -60,7 +60,7 @@ def subgroup_effects(model: Model, arm: str, name: str | None, measure: str, lev
                 f"{arm} already interacts with {others[0]}, so it has no one {measure} in a subgroup. Remove that "
                 "interaction, or choose an averaged measure= such as 'risk difference'."
             )
-        strata = {name: describe.levels_of(model.rows_for("subgroups()"), name) for name in by}
+        strata = {name: describe.levels_of(model.typical_rows_for("subgroups()"), name) for name in by}
         found = ratios(model, [arm], Increments({}, {}), strata, level, choose_method(model, None)).estimates
         found = replace(found, scale=LINKS["log"])
     elif measure.endswith("ratio"):

@@ -25,6 +25,7 @@ from glmfit.errors import DataError
 from glmfit.estimands import variables as describe
 from glmfit.estimands.arms import Arms
 from glmfit.estimands.estimates import Estimates
+from glmfit.estimands.pooling import pooled
 from glmfit.estimands.prediction import predicted_means
 from glmfit.families import LINKS, Link
 from glmfit.formula.columns import as_labels
@@ -75,6 +76,7 @@ class TreatmentEffect:
     ratios: list[Estimates]
 
 
+@pooled
 @numerical
 def treatment_effect(model: Model, arm: Any, level: float) -> TreatmentEffect:
     task, spec, family = "treatment_effect()", model.spec, model.family

@@ -10,7 +10,7 @@ from glmfit.design.source import Source
 from glmfit.fitting.firth import firth_maximum
 from glmfit.fitting.flic import Flic
 from glmfit.fitting.maximum import Maximum
-from glmfit.fitting.settings import FitSettings
+from glmfit.fitting.settings import FitSettings, always_fall_back
 from glmfit.fitting.solving import Solver, joined, settle, solver
 from glmfit.fitting.starts import first_fit
 from glmfit.fitting.verification import verified
@@ -44,10 +44,10 @@ def maximise(problem: Problem, settings: FitSettings) -> Maximum:
     if first.crawling and not likelihood.is_bounded:
         left = (settings.max_iter or MAX_ITER) - len(first.history) + 1
         first = joined(first, solve(likelihood, first.coef, max_iter=left))
-    if settings.firth is True:
+    if settings.firth is True or (settings.firth == "auto" and problem.has_firth and always_fall_back.get()):
         found = firth_maximum(problem, 1.0, first, solve)
-    else:
-        found = settle(Plain(likelihood), first, problem.start, solve)
+        return _recentred(verified(Maximum(problem, settings, *found), is_suspect=not overlaps))
+    found = settle(Plain(likelihood), first, problem.start, solve)
     return verified(Maximum(problem, settings, *found), is_suspect=not overlaps)
 
 
@@ -63,10 +63,14 @@ def _if_separated(problem: Problem, likelihood: Separable, settings: FitSettings
         found = _limit(problem, original, first, cone, marked, solve)
         return verified(Maximum(problem, settings, *found, cone, marked), is_suspect=False)
 
-    is_fallback = settings.firth == "auto"
-    found = firth_maximum(problem, _separated_fits(problem, cone) if is_fallback else 1.0, first, solve)
-    maximum = verified(Maximum(problem, settings, *found, cone, marked), is_suspect=False)
-    if not (is_fallback and maximum.solution.converged):
+    is_partial = settings.firth == "auto" and not always_fall_back.get()
+    found = firth_maximum(problem, _separated_fits(problem, cone) if is_partial else 1.0, first, solve)
+    return _recentred(verified(Maximum(problem, settings, *found, cone, marked), is_suspect=False))
+
+
+def _recentred(maximum: Maximum) -> Maximum:
+    """A Firth fit with its intercept re-estimated, if it is the fallback."""
+    if not (maximum.settings.firth == "auto" and maximum.solution.converged):
         return maximum
     return replace(maximum, flic=Flic.of(maximum.problem, maximum.likelihood, maximum.solution.coef))
 

@@ -1,7 +1,11 @@
 """FitSettings: how a maximum is to be found."""
 
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
+
+#: Set while imputations are fitted of which one is separated. `firth="auto"` then falls back in all of them.
+always_fall_back = ContextVar("always_fall_back", default=False)
 
 
 @dataclass(frozen=True, eq=False)

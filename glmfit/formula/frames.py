@@ -17,6 +17,9 @@ from glmfit.formula.rows import Rows
 class Frame:
     """Data in memory: pandas, Polars, Arrow or a dict of arrays."""
 
+    #: For one of several imputations: the frame from which all of them learn their levels and knots.
+    mosaic: "Frame | None" = None
+
     def __init__(
         self, labels: Iterable[Any], fetch: Callable[[Any], Any], index: pd.Index | None, levels: Iterable[Any] = ()
     ) -> None:
@@ -117,11 +120,23 @@ def is_dask(value: Any) -> bool:
     return hasattr(type(value), "__dask_graph__")
 
 
+def is_imputed(data: Any) -> bool:
+    """Whether the data are a sequence of frames. A list of records is not."""
+    if isinstance(data, pd.DataFrame | str) or not isinstance(data, Sequence) or not len(data):
+        return False
+    first = data[0]
+    if isinstance(first, Mapping):
+        return all(map(pd.api.types.is_list_like, first.values()))
+    return hasattr(first, "columns")
+
+
 def as_frame(data: Any) -> Frame:
     if isinstance(data, pd.DataFrame):
         levels = [level for level in data.index.names if level is not None]
         fetch = partial(column_or_level, data) if levels else data.__getitem__
         return Frame(data.columns.tolist(), fetch, data.index, levels)
+    if isinstance(data, Frame):
+        return data
     if isinstance(data, Mapping):
         # A frame's own columns bring its index levels along, also where others are chained to them.
         frames = [part.frame for part in getattr(data, "maps", [data]) if isinstance(part, _Columns)]
@@ -139,6 +154,8 @@ def as_frame(data: Any) -> Frame:
         labels = [label for label in data.column_names if label not in index]
         levels = [label for label in data.column_names if label in index]
         return Frame(labels, lambda label: _from_arrow(data.column(label)), pd.RangeIndex(len(data)), levels)
+    if is_imputed(data):
+        raise DataError("This takes one frame, and not several imputations. Pass one of them, or the original data.")
     raise DataError(
         f"The data must be a pandas, Polars or Dask DataFrame, an Arrow table or a dict of arrays, not "
         f"{type(data).__name__}. Read a file with pandas.read_csv first, collect a lazy frame, and for one row use "

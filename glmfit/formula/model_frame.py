@@ -16,7 +16,7 @@ from glmfit.families.power import is_count
 from glmfit.formula.columns import Labels, Numbers, as_labels, declared_order, merge_levels
 from glmfit.formula.expression import Expression
 from glmfit.formula.factor import Factor, learn_factor
-from glmfit.formula.frames import as_frame
+from glmfit.formula.frames import Frame, as_frame
 from glmfit.formula.gaps import complete_rows
 from glmfit.formula.learning import learn, require_no_lag
 from glmfit.formula.left_out import levels_left_out
@@ -98,7 +98,10 @@ def build_model_frame(
                 "glmfit.sklearn's GLMClassifier or GLMRegressor."
             )
         raise FormulaError(message)
-    choose("missing", missing, ("drop", "raise"))
+    choose("missing", missing, ("drop", "raise", "impute"))
+    if missing == "impute":
+        # A call that can pool has replaced it by now.
+        raise DataError("This call cannot pool imputations. Use missing='drop', or fill the values in first.")
     frame, parsed = as_frame(data), parse(formula)
     require_column(frame, per_row.get("subset"))
     roles, given = read_roles(with_crossings(per_row, frame))
@@ -122,8 +125,12 @@ def build_model_frame(
     inputs = list(dict.fromkeys(name for expression in (*expressions, *offsets) for name in expression.columns))
     names = list(dict.fromkeys([*reserved, *inputs]))
     every = (*outcome, *expressions, *offsets)
-    raw = frame.read([name for name in names if name not in given], given)
-    screened = raw.kept(partial(_screen, names, roles, outcome, every))
+
+    def screen(source: Frame) -> Source[tuple[Rows, _ChunkCounts]]:
+        raw = source.read([name for name in names if name not in given], given)
+        return raw.kept(partial(_screen, names, roles, outcome, every))
+
+    screened = screen(frame)
     counts = screened.collect(lambda pair: pair[1])
     sample = _sample_counts(counts, missing)
     # An empty partition has no dtypes to trust, and not every function in a formula takes it.
@@ -135,7 +142,8 @@ def build_model_frame(
         shared = categories | _categories(outcome, next(count.kinds for count in counts if count.used), chunks)
         chunks = chunks.kept(partial(_with_categories, shared)) if shared else chunks
 
-    chunks.together([partial(learn, e, frequencies=roles.get("freq_weights")) for e in every])
+    examples = chunks if frame.mosaic is None else screen(frame.mosaic).kept(lambda pair: pair[0])
+    examples.together([partial(learn, e, frequencies=roles.get("freq_weights")) for e in every])
     if sample.used < sample.given and chunks.in_memory:
         for expression in every:
             require_no_lag(expression, only(chunks, expression.code), sample.given - sample.used)
@@ -147,7 +155,7 @@ def build_model_frame(
         return learn_factor(expression, rows, most_columns, partial(row_counts, outcome, roles))
 
     outcome_of = partial(learn_outcome, outcome, wanted=wanted, trials="trials" in roles)
-    *learned, learned_outcome = chunks.together([*(partial(factor_of, e) for e in expressions), outcome_of])
+    *learned, learned_outcome = examples.together([*(partial(factor_of, e) for e in expressions), outcome_of])
     factors = tuple(factor for factor, _ in learned)
     if not (len(outcome) == 2 or roles.keys() & {"freq_weights", "trials", "var_weights"}):
         _refuse_identifiers(factors, sample.used)

@@ -33,7 +33,7 @@ def _dropping(coefficients: Coefficients, columns: Sequence[int], among: Array) 
 
 
 def default_test(model: Model) -> str:
-    return "wald" if model.covariance.is_robust or model.is_bias_corrected else "lr"
+    return "wald" if model.covariance.is_robust or model.is_bias_corrected or model.imputations else "lr"
 
 
 @numerical

@@ -9,14 +9,13 @@ import pandas as pd
 from glmfit.arrays import Array
 from glmfit.design.threads import numerical
 from glmfit.errors import listing, suggestion
-from glmfit.fitting.refit import refit
 from glmfit.formula.columns import match_levels
 from glmfit.formula.contrasts import Contrast
 from glmfit.formula.terms import Term
 from glmfit.hypotheses.distributions import Test, test_frame
 from glmfit.hypotheses.wald import wald
-from glmfit.inference.estimation import estimate
 from glmfit.inference.model import Model
+from glmfit.inference.pooling import with_terms
 from glmfit.models.kind import Ability
 
 
@@ -38,9 +37,8 @@ def trend_test(model: Model, variable: Any, scores: Any) -> tuple[pd.DataFrame, 
         raise ValueError(f"{task} needs {variable} beside an intercept and in no interaction. Refit it so.")
     values = _read_scores(variable, list(factor.levels or ()), scores)
     scored = Term(term.name, term.factors, (((own[0], Contrast((".trend",), None, values[:, None])),),), 0, 1)
-    maximum = refit(model.maximum_for(task), terms=[scored if other is term else other for other in spec.terms])
-    kind = model.covariance.kind
-    linear = estimate(maximum, None if kind == "sampling" else kind, model.covariance.bread)
+    terms, kind = [scored if other is term else other for other in spec.terms], model.covariance.kind
+    linear = with_terms(model, terms, None if kind == "sampling" else kind, model.covariance.bread, task)
     linear.require_inference(task)
     coefficients = linear.coefficients
     tested = np.flatnonzero((coefficients.index.columns == term.start) & ~np.isnan(coefficients.params))

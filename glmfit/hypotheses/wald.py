@@ -11,6 +11,7 @@ from patsy.constraint import linear_constraint
 
 from glmfit.arrays import TINY, Array
 from glmfit.covariance.covariance import Covariance
+from glmfit.covariance.rubin import Pooled, d1_df
 from glmfit.covariance.satterthwaite import DegreesOfFreedom
 from glmfit.design.threads import numerical
 from glmfit.errors import FormulaError, listing, suggestion
@@ -32,6 +33,8 @@ def wald(model: Model, rows: Array, constants: Array | float = 0.0, leading: int
 
 def wald_of(covariance: Covariance, rows: Array, gaps: Array, leading: int = 0) -> Test:
     """gaps' V⁻¹ gaps for V the covariance of the rows' quantities, less that of the leading rows alone."""
+    if isinstance(covariance, Pooled) and len(rows) > leading:
+        return _d1(covariance, rows, gaps, leading)
     if covariance.satterthwaite is not None and len(rows) > leading:
         return _hotelling(covariance, covariance.satterthwaite, rows, gaps, leading)
     return _plain_wald(covariance, rows, gaps, leading)
@@ -41,15 +44,39 @@ def _hotelling(covariance: Covariance, degrees: DegreesOfFreedom, rows: Array, g
     """The approximate Hotelling test of Pustejovsky and Tipton (2018)."""
     if leading:
         # The model's own covariance takes the leading rows out, so that they cost none of the few degrees of freedom.
-        white = degrees.model_root @ rows.T
-        slopes = np.linalg.lstsq(white[:, :leading], white[:, leading:], rcond=None)[0].T
-        rows, gaps = rows[leading:] - slopes @ rows[:leading], gaps[leading:] - slopes @ gaps[:leading]
+        rows, gaps = _given_leading(degrees.model_root, rows, gaps, leading)
     chi2 = _plain_wald(covariance, rows, gaps, 0).chi2
     if np.isnan(chi2):
         return Test(np.nan, len(rows), np.nan)
     wishart = min(degrees.of_all(rows), covariance.most_df)
     df_resid = wishart - len(rows) + 1
     return Test(chi2 * df_resid / wishart, len(rows), df_resid) if df_resid > 0 else Test(np.nan, len(rows), np.nan)
+
+
+def _given_leading(root: Array, rows: Array, gaps: Array, leading: int) -> tuple[Array, Array]:
+    """The other rows and their gaps, less their regression on the leading ones under this covariance."""
+    white = root @ rows.T
+    slopes = np.linalg.lstsq(white[:, :leading], white[:, leading:], rcond=None)[0].T
+    return rows[leading:] - slopes @ rows[:leading], gaps[leading:] - slopes @ gaps[:leading]
+
+
+def _d1(pooled: Pooled, rows: Array, gaps: Array, leading: int) -> Test:
+    """The test of Li, Raghunathan and Rubin (1991), with whatever allowance each imputation makes for few clusters."""
+    none = Test(np.nan, len(rows) - leading, np.nan)
+    if not np.isfinite(pooled.within @ rows.T).all():
+        return none
+    if leading:
+        rows, gaps = _given_leading(pooled.within, rows, gaps, leading)
+    ones, each = np.ones(len(rows)), [(part, rows[:, own]) for part, own in zip(pooled.parts, pooled.columns)]
+    tests = [wald_of(part, own, ones) for part, own in each]
+    factor = np.mean([test.chi2 / _plain_wald(part, own, ones, 0).chi2 for test, (part, own) in zip(tests, each)])
+    if np.isnan(factor):
+        return none
+    triangle = np.asarray(np.linalg.qr(pooled.within @ rows.T, mode="r"))
+    increase = float(np.sum(np.linalg.solve(triangle.T, rows @ pooled.between.T) ** 2)) / len(rows)
+    chi2 = factor * np.sum(np.linalg.solve(triangle.T, gaps) ** 2) / (1 + increase)
+    complete_df = float(pooled.complete_df([test.df_resid for test in tests]))
+    return Test(float(chi2), len(rows), d1_df(len(tests), len(rows), increase, complete_df))
 
 
 def _plain_wald(covariance: Covariance, rows: Array, gaps: Array, leading: int) -> Test:

@@ -25,6 +25,19 @@ from glmfit.separation.faces import Faces, evident_faces, separated_faces
 from glmfit.solvers.newton import Iteration
 
 _PASS_DATA = "Pass data where the call takes them, or refit."
+# A pooled model has only these of its kind's abilities, so that a new one is refused until it is known to pool.
+_POOLED = frozenset(
+    {
+        Ability.STANDARD_ERRORS,
+        Ability.PREDICTION,
+        Ability.MEANS,
+        Ability.SEPARATION,
+        Ability.REFIT,
+        Ability.TREATMENT_EFFECT,
+    }
+)
+_IN_EACH = "Call it on each fit of fit.imputations."
+_WALD_INSTEAD = "It has no one likelihood. Use Wald's intervals, and the D1 tests of anova() and wald_test()."
 
 
 @dataclass(frozen=True)
@@ -62,6 +75,10 @@ class Model:
     rows: Source[Block] | None = None
     maximum: Maximum | None = None
     results: RowResults = field(default_factory=RowResults)
+    #: The models that a pooled one is made of. It has no `rows`, `maximum` or `details` itself.
+    imputations: tuple["Model", ...] = ()
+    #: For a pooled model and its imputations: some rows of each, as many in all as one has.
+    mosaic: Source[Block] | None = None
 
     @property
     def family(self) -> Family | None:
@@ -104,18 +121,40 @@ class Model:
         return Faces(separated_faces(separation.marked, likelihood, self.coefficients.values, *cone), *cone)
 
     def can(self, ability: Ability) -> bool:
-        return ability in self.kind.abilities
+        return ability in self.kind.abilities and (not self.imputations or ability in _POOLED)
 
     def require(self, ability: Ability, task: str) -> None:
         self.kind.require(ability, task, self.wording.title)
+        if not self.can(ability):
+            raise _not_pooled(
+                task, _WALD_INSTEAD if ability in (Ability.LIKELIHOOD, Ability.NESTED_TESTS) else _IN_EACH
+            )
+
+    def require_single(self, task: str, remedy: str = _IN_EACH) -> None:
+        if self.imputations:
+            raise _not_pooled(task, remedy)
+
+    @property
+    def typical_rows(self) -> Source[Block] | None:
+        """Rows that show the variables' values and spread. Nothing is estimated from them."""
+        return self.mosaic or self.rows
+
+    def typical_rows_for(self, task: str) -> Source[Block]:
+        if (rows := self.typical_rows) is None:
+            raise _no_rows(task, _PASS_DATA)
+        return rows
 
     def rows_for(self, task: str, remedy: str = _PASS_DATA) -> Source[Block]:
         """The training rows, or an error that says what needed them."""
+        self.require_single(
+            task, "Pass rows as new= if the call takes them, or call it on each fit of fit.imputations."
+        )
         if self.rows is None:
             raise _no_rows(task, remedy)
         return self.rows
 
     def maximum_for(self, task: str, remedy: str = _PASS_DATA) -> Maximum:
+        self.require_single(task)
         if self.maximum is None:
             raise _no_rows(task, remedy)
         return self.maximum
@@ -123,7 +162,8 @@ class Model:
     def without_rows(self) -> "Model":
         """The model alone, light enough to send to a worker."""
         separation = replace(self.separation, marked=None, faces=self.faces.rows if self.is_limit else None)
-        return replace(self, rows=None, maximum=None, separation=separation)
+        imputations = tuple(one.without_rows() for one in self.imputations)
+        return replace(self, rows=None, maximum=None, separation=separation, imputations=imputations, mosaic=None)
 
     def require_inference(self, task: str) -> None:
         if self.estimation.no_inference:
@@ -135,6 +175,10 @@ class Model:
                 f"{task} is not available, as some estimates are infinite. {self.separation} "
                 "Refit with firth=True where the model has it, or merge or remove those terms."
             )
+
+
+def _not_pooled(task: str, remedy: str) -> DataError:
+    return DataError(f"{task} is not available for a fit that is pooled over imputations. {remedy}")
 
 
 def _no_rows(task: str, remedy: str) -> DataError:

@@ -26,6 +26,7 @@ def fixed_effects(model: Model, labels: Any = None, digits: int | None = None) -
     if (absorbed := model.spec.absorbed) is None:
         raise ValueError("fixed_effects() needs absorbed effects, as in 'y ~ x | firm'. This model has params alone.")
     numbers.check_digits(digits)
+    model.require_single("fixed_effects()")
     levels, words = absorbed.known_levels(), DisplayNames.read(labels, [model.spec], absorbed.names)
     frame = pd.DataFrame(
         {

@@ -2,6 +2,7 @@
 
 from glmfit.diagnostics.dispersion import dispersion
 from glmfit.inference.model import Model
+from glmfit.inference.pooling import averaged_text
 from glmfit.report.coefficient_labels import in_words
 from glmfit.report.labels import DisplayNames
 
@@ -18,6 +19,10 @@ def cautions(model: Model, on_new_rows: bool = False, words: DisplayNames | None
 
 def overdispersion(model: Model) -> list[str]:
     """A caution for counts that surely vary more than their family allows, and by enough to matter."""
+    if model.imputations:
+        # It is so if it is so in most of them.
+        each = [text for one in model.imputations for text in overdispersion(one)]
+        return [averaged_text(each)] if 2 * len(each) >= len(model.imputations) else []
     found = dispersion(model)
     if found is None or model.family is None or not found.is_excessive:
         return []

@@ -10,10 +10,12 @@ from glmfit.families import NegativeBinomial
 from glmfit.fitting.maximum import Maximum
 from glmfit.inference.estimation import in_null_space
 from glmfit.inference.model import Model
+from glmfit.inference.pooling import holding_warnings
 from glmfit.inference.separation import Separation
 from glmfit.models.glm.negative_binomial import POISSON_LIMIT
 from glmfit.models.problem import Problem
 from glmfit.objectives.firth import Firth
+from glmfit.report.pooling import with_cautions
 from glmfit.report.separation_cause import separation_cause
 
 #: A message for the reader, and the warning that it is raised as.
@@ -24,6 +26,10 @@ _MOST_CAUSES, _MOST_NAMED = 5, 4
 
 def described(model: Model, prefix: str = "") -> Model:
     """The model with its cautions, and the cause of any separation. Each caution is raised as a warning too."""
+    if model.imputations:
+        with holding_warnings() as held:
+            each = [described(one, prefix) for one in model.imputations]
+        return with_cautions(model, each, held, prefix)
     maximum, separation = model.maximum_for("A fit"), model.separation
     cautions: list[Caution] = []
     if len(maximum.problem.aliases) and (message := _aliasing(maximum.problem, separation.labels)):

@@ -17,6 +17,7 @@ from glmfit.inference.r_squared import is_linear
 from glmfit.report.labels import DisplayNames
 
 NO_INTERVALS = "There are no standard errors, intervals or tests."
+FMI_NOTE = "FMI: the fraction of the information that is missing."
 _ROLES = {
     "freq_weights": "frequency weights",
     "var_weights": "precision weights",
@@ -48,8 +49,8 @@ def delta_words(found: Estimates, scale: str = "") -> str:
 
 
 def _with_degrees(words: str, covariance: Covariance) -> str:
-    if covariance.satterthwaite is not None:
-        return f"{words}, from t on Satterthwaite's degrees of freedom"
+    if covariance.df_name:
+        return f"{words}, from t on {covariance.df_name} degrees of freedom"
     return f"{words}, from t on {covariance.df:,.0f} degrees of freedom" if covariance.df < np.inf else words
 
 

@@ -1,5 +1,6 @@
 """The summary of a fit: what was modelled, on which rows, by what method, and the estimates."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -23,13 +24,15 @@ from glmfit.report.coefficient_labels import (
 )
 from glmfit.report.conditions import coefficient_conditions
 from glmfit.report.labels import DisplayNames
-from glmfit.report.notes import NO_INTERVALS, interval_words, rows_left_out, subject
+from glmfit.report.notes import FMI_NOTE, NO_INTERVALS, interval_words, rows_left_out, subject
 from glmfit.report.rounding import Rounding, around
 from glmfit.report.sheet import Chart, Sheet, Style
 from glmfit.report.table import Table
 
 # With more degrees of freedom than this, an interval is within 3% of the one from z.
 _FEW_DF = 50
+# Beyond this share of the rows, reviewers ask why they were dropped.
+_MANY_DROPPED = 0.1
 
 
 def summary(model: Model, level: float, ci: str | None, labels: Any = None, digits: int | None = None) -> Table:
@@ -43,10 +46,11 @@ def summary(model: Model, level: float, ci: str | None, labels: Any = None, digi
         spec, interval = model.spec, numbers.interval_name(level)
         rows, styles, points = _rows(model, frame, words, digits)
         has_df = "df" in frame and frame["df"].min() < _FEW_DF
+        header = ["", "coef", "SE", *filter(None, [model.wording.ratio]), interval, "p"]
         if has_df:
-            each = iter(frame["df"])
-            for row, style in zip(rows, styles):
-                row.insert(3, "" if style == "heading" else numbers.degrees(next(each)))
+            _insert_column(3, "df", map(numbers.degrees, frame["df"]), header, rows, styles)
+        if model.imputations:
+            _insert_column(len(header), "FMI", (numbers.fixed(x, 2) for x in frame["fmi"]), header, rows, styles)
         bases = list(dict.fromkeys(baselines(spec).values()))
         held = coefficient_conditions(
             model, [t for t in spec.terms if t.factors and t not in bases and model.wording.ratio], words
@@ -60,7 +64,7 @@ def summary(model: Model, level: float, ci: str | None, labels: Any = None, digi
         axis, is_ratio = (model.wording.ratio or "coefficient").capitalize(), model.wording.ratio is not None
         return Sheet(
             f"{model.wording.title}{' (Firth)' if model.is_firth else ''}: {spec.formula}",
-            ["", "coef", "SE", *(["df"] if has_df else []), *filter(None, [model.wording.ratio]), interval, "p"],
+            header,
             rows,
             lead=(subject(model, words), *rows_left_out(model, words), *model.wording.facts),
             cautions=cautions(model, words=words),
@@ -68,6 +72,7 @@ def summary(model: Model, level: float, ci: str | None, labels: Any = None, digi
                 *baseline_notes(model, bases, words),
                 *basis_notes(model),
                 *held,
+                *_missing_notes(model),
                 f"{fitted_by}. {errors}",
                 *_fit_statistics(model),
             ),
@@ -77,6 +82,27 @@ def summary(model: Model, level: float, ci: str | None, labels: Any = None, digi
         )
 
     return Table(found, layout)
+
+
+def _insert_column(
+    place: int, name: str, texts: Iterator[str], header: list[str], rows: list[list[str]], styles: list[Style]
+) -> None:
+    header.insert(place, name)
+    for row, style in zip(rows, styles):
+        row.insert(place, "" if style == "heading" else next(texts))
+
+
+def _missing_notes(model: Model) -> list[str]:
+    sample = model.sample
+    if model.imputations:
+        return [FMI_NOTE]
+    # Imputing the outcome from the model's own variables would add nothing.
+    if sample.dropped <= _MANY_DROPPED * sample.inside or sample.missing.keys().isdisjoint(model.spec.variables):
+        return []
+    return [
+        f"Dropping {sample.dropped / sample.inside:.0%} of the rows loses precision, and can bias the estimates. "
+        "missing='impute' keeps them, by multiple imputation."
+    ]
 
 
 def _rows(

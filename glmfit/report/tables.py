@@ -25,6 +25,7 @@ from glmfit.report.cautions import cautions
 from glmfit.report.coefficient_labels import coefficient_labels, in_words
 from glmfit.report.labels import DisplayNames
 from glmfit.report.notes import (
+    FMI_NOTE,
     conditions_of_fit,
     delta_words,
     inestimable_notes,
@@ -42,6 +43,7 @@ from glmfit.report.table import Table
 
 # A longer table of predictions shows only its ends on the screen.
 _MOST_SHOWN, _END = 60, 5
+_D1 = "D1 tests, pooled over the imputations."
 
 
 def estimate_sheet(
@@ -67,6 +69,9 @@ def estimate_sheet(
     has_tests = bool(frame["p_value"].notna().any())
     if has_tests:
         columns.append(("p", list(map(numbers.p_value, frame["p_value"]))))
+    if "fmi" in frame:
+        columns.append(("FMI", [numbers.fixed(share, 2) for share in frame["fmi"]]))
+        notes = (FMI_NOTE, *notes)
     axis = f"{name[0].upper()}{name[1:]} ({numbers.interval_name(level)})"
     chart = Chart(axis, {"": dict(enumerate(points))}, null=0 if has_tests else None, decimals=digits)
     return Sheet(title, *from_columns(columns), len(keys), (), tuple(cautions), tuple(notes), chart=chart)
@@ -210,7 +215,7 @@ def tests(
     words = DisplayNames.read(labels, [model.spec]).by_class(model.spec)
 
     def layout() -> Sheet:
-        is_f, is_hotelling = "df_resid" in frame, model.covariance.satterthwaite is not None
+        is_f = "df_resid" in frame
         degrees = [f"F tests on {df:,g} residual degrees of freedom." for df in frame.get("df_resid", [])[:1]]
         named = {term.name: words.crossing(model.spec, term.factors) for term in model.spec.terms}
         terms = [named.get(name) or in_words(words.variable(name), model, words) for name in frame.get("term", ())]
@@ -225,9 +230,9 @@ def tests(
             ("df", list(map(str, frame["df"]))),
             ("p", list(map(numbers.p_value, frame["p_value"]))),
         ]
-        if is_hotelling and is_f:
+        if model.covariance.df_name and is_f:
             columns.insert(2, ("residual df", list(map(numbers.degrees, frame["df_resid"]))))
-            degrees = ["Approximate Hotelling tests, on CR2 errors."]
+            degrees = [_D1 if model.imputations else "Approximate Hotelling tests, on CR2 errors."]
             if (frame["statistic"].isna() & (frame["df"] > 0)).any():
                 degrees.append("n/a: the clusters are too few to test so many coefficients together.")
         return Sheet(

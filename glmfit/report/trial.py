@@ -205,7 +205,7 @@ def _subgroup_notes(
 def interaction_table(model: Model, a: Any, b: Any, level: float, labels: Any, digits: int | None) -> Table:
     numbers.check_digits(digits)
     ratio, words = require_ratio(model), DisplayNames.read(labels, [model.spec])
-    found = interaction(model, a, b, level)
+    found = interaction(model, a, b, level, choose_method(model, None))
     parts = [found.joint, found.first_within, found.second_within, found.additive, found.multiplicative]
 
     def layout() -> Sheet:

@@ -89,6 +89,8 @@ def check_coherent(model: Model) -> None:
     require(index.outcomes == expected.outcomes, "the coefficients do not match the classes")
     require(index.columns.tolist() == expected.columns.tolist(), "the coefficients do not match the terms")
     require(len(coefficients.aliases) <= np.isnan(coefficients.params).sum(), "the aliases do not match the estimates")
+    alike = (one.kind is model.kind and one.coefficients.index.names == index.names for one in model.imputations)
+    require(len(model.imputations) != 1 and all(alike), "the imputations do not match the model")
     separation = model.separation
     require(
         not model.is_limit or (len(separation.direction) and len(separation.undetermined)), "the separation is wrong"

@@ -18,6 +18,7 @@ from glmfit.hypotheses.anova import anova, term_p_values
 from glmfit.hypotheses.distributions import DEFAULT_LEVEL
 from glmfit.inference import statistics
 from glmfit.inference.model import Model
+from glmfit.inference.pooling import pooled_covariance
 from glmfit.models.kind import Ability
 from glmfit.saving.degrees_of_freedom import saveable
 from glmfit.separation.faces import evident_faces
@@ -32,13 +33,12 @@ def for_saving(model: Model) -> Model:
     asked = model.results
     # A loaded model makes Wald tests itself.
     term_tests = {test: found for test, found in asked.term_tests.items() if test != "wald"}
-    if model.rows is None:
+    if model.typical_rows is None:
         return replace(model, results=replace(asked, term_tests=term_tests))
     model = replace(
         model, results=replace(asked, is_binary={}, level_counts={}, term_tests={}, statistics=dict(asked.statistics))
     )
-    degrees = saveable(model.covariance.satterthwaite, model.covariance.most_df)
-    model = replace(model, covariance=replace(model.covariance, satterthwaite=degrees))
+    model = _with_saveable_degrees(model)
     for name in statistics.NAMES:
         statistics.statistic(model, name)
     dispersion(model)
@@ -55,12 +55,20 @@ def for_saving(model: Model) -> Model:
         tests = {method.joint_test(model), *term_tests} - {"wald"}
         for test in sorted(tests) if any(len(term.columns) > 1 for term in model.spec.terms) else ():
             term_p_values(model, test)
-    if isinstance(degrees, Listed):
+    if any(isinstance(one.covariance.satterthwaite, Listed) for one in model.imputations or [model]):
         anova(model, "wald")
-    without_rows = model.without_rows()
+    without_rows = replace(model.without_rows(), imputations=tuple(map(for_saving, model.imputations)))
     if not model.is_limit:
         return without_rows
     evident = evident_faces(model.coefficients.params, model.separation.undetermined, model.separation.direction)
     return replace(
         without_rows, separation=replace(without_rows.separation, faces=np.vstack([evident, saveable_faces(model)]))
     )
+
+
+def _with_saveable_degrees(model: Model) -> Model:
+    if model.imputations:
+        each = tuple(map(_with_saveable_degrees, model.imputations))
+        return replace(model, imputations=each, covariance=pooled_covariance(each))
+    degrees = saveable(model.covariance.satterthwaite, model.covariance.most_df)
+    return replace(model, covariance=replace(model.covariance, satterthwaite=degrees))

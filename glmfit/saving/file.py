@@ -34,11 +34,10 @@ def checksum(model: Any) -> str:
 def write_file(model: Model, path: Path, groups: bool = False) -> None:
     choose("groups", groups, (True, False))
     model = for_saving(model)
-    if (absorbed := model.spec.absorbed) is not None:
-        levels = absorbed.known_levels() if groups else None
-        model = replace(model, spec=replace(model.spec, absorbed=replace(absorbed, levels=levels)), details=None)
-    elif groups:
-        raise ValueError("groups=True saves absorbed effects, and this model has none. Leave it out.")
+    if model.imputations:
+        model = replace(model, imputations=tuple(_with_groups(one, groups) for one in model.imputations))
+    else:
+        model = _with_groups(model, groups)
     try:
         fields = encode(write_model(model))
     except Unwritable as error:
@@ -50,6 +49,16 @@ def write_file(model: Model, path: Path, groups: bool = False) -> None:
     head = json.dumps({"format": FORMAT, "version": VERSION, "checksum": checksum(fields)})[:-1]
     lines = ",\n".join(f" {json.dumps(name)}: {json.dumps(part)}" for name, part in fields.items())
     _replace(path, f'{head}, "model": {{\n{lines}\n}}}}\n')
+
+
+def _with_groups(model: Model, groups: bool) -> Model:
+    """With its groups' labels and effects, or without them."""
+    if (absorbed := model.spec.absorbed) is not None:
+        levels = absorbed.known_levels() if groups else None
+        model = replace(model, spec=replace(model.spec, absorbed=replace(absorbed, levels=levels)), details=None)
+    elif groups:
+        raise ValueError("groups=True saves absorbed effects, and this model has none. Leave it out.")
+    return model
 
 
 def _replace(path: Path, text: str) -> None:

@@ -1,6 +1,7 @@
 """A saved Model, field by field. The names on the left are the format's, and stay when those on the right change."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from glmfit.covariance.covariance import Covariance
 from glmfit.formula.model_frame import SampleCounts
 from glmfit.inference.coefficients import Coefficients
 from glmfit.inference.model import Estimation, Model
+from glmfit.inference.pooling import pooled_covariance
 from glmfit.inference.row_results import RowResults
 from glmfit.inference.separation import Separation
 from glmfit.models.index import CoefficientIndex
@@ -33,6 +35,7 @@ def write_model(model: Model) -> dict[str, Any]:
     coefficients, index, covariance = model.coefficients, model.coefficients.index, model.covariance
     computed: dict[str, Any] = {name: dict(sorted(getattr(model.results, name).items())) for name in _BY_NAME}
     computed |= {name: _nested(list, sorted(getattr(model.results, name).items())) for name in _BY_KEY}
+    pooled = {"imputations": list(map(write_model, model.imputations))} if model.imputations else {}
     return {
         "kind": model.kind.name,
         "title": wording.title,
@@ -86,6 +89,7 @@ def write_model(model: Model) -> dict[str, Any]:
         "history": list(map(list, estimation.history)),
         "details": model.details and model.details.saved(),
         "computed": computed,
+        **pooled,
     }
 
 
@@ -104,6 +108,7 @@ def read_model(fields: Mapping[str, Any], functions: Mapping[str, Any]) -> Model
     index = CoefficientIndex(named["names"], vector(named["columns"]).astype(int), named["outcomes"])
     computed = {name: fields["computed"][name] for name in _BY_NAME}
     computed |= {name: {_nested(tuple, key): value for key, value in fields["computed"][name]} for name in _BY_KEY}
+    imputations = tuple(read_model(own, functions) for own in fields.get("imputations", ()))
     model = Model(
         kind=kind,
         wording=Wording(
@@ -149,11 +154,12 @@ def read_model(fields: Mapping[str, Any], functions: Mapping[str, Any]) -> Model
             direction=vector(verdict["direction"]) if verdict["direction"] else np.zeros(0),
             faces=None if verdict["faces"] is None else matrix(verdict["faces"]),
         ),
-        details=kind.read_details and kind.read_details(fields["details"], size),
+        details=None if imputations else kind.read_details and kind.read_details(fields["details"], size),
         results=RowResults(**computed),
+        imputations=imputations,
     )
     check_coherent(model)
-    return model
+    return replace(model, covariance=pooled_covariance(imputations)) if imputations else model
 
 
 def _nested(container: type, value: Any) -> Any:

@@ -122,6 +122,7 @@ MODEL = {
     "observations": (SIZE, SIZE),
     "intercept": {"recentred": FLAG, "sampling_shift": FINITE},
     "details": ANY,
+    "imputations": MayLack([ANY]),
     "computed": {
         "statistics": Each(NUMBER),
         "is_binary": Each(FLAG),

@@ -25,6 +25,7 @@ RESULTS = [
     glmfit.Fit,
     glmfit.PenalisedFit,
     glmfit.Table,
+    glmfit.Imputations,
     Roc,
     RatioCurve,
     Calibration,

@@ -44,7 +44,7 @@ def effect(model: Model, variable: str, by: Any, values: Any, new: Any, level: f
     strata = {key: values_of(key)[key] for key in groups} if groups else strata_of(model, by)
     if name in strata:
         raise ValueError(f"{name!r} cannot be both the variable and in by=. Name another for one of them.")
-    chunks = model.rows_for("plot_effect()")
+    chunks = model.typical_rows_for("plot_effect()")
     if values is None and describe.is_numeric(model.spec, name) and not describe.is_binary(chunks, name):
         low, high = quantiles_of(model, name, np.array([0.0, 1.0]), "plot_effect()")
         values = np.linspace(low, high, _CURVE_POINTS)
@@ -70,7 +70,7 @@ def effect(model: Model, variable: str, by: Any, values: Any, new: Any, level: f
 
 def _coded_values(model: Model, name: str) -> tuple[str, dict[Any, Any]] | None:
     """For a variable that enters only through codes: their name, and a value for each with its place on the axis."""
-    spec, chunks = model.spec, model.rows_for("plot_effect()")
+    spec, chunks = model.spec, model.typical_rows_for("plot_effect()")
     factors = [spec.factors[i] for i in spec.factors_with([name])]
     if not is_coded(spec, chunks, name) or any(f.width > 1 or f.expression.columns != (name,) for f in factors):
         return None

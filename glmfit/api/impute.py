@@ -1,0 +1,206 @@
+"""impute: multiple imputation by chained equations."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, overload
+
+import pandas as pd
+
+from glmfit.api.fit import Fit
+from glmfit.deferred import Deferred
+from glmfit.errors import DataError
+from glmfit.estimands.variables import listed
+from glmfit.formula.frames import Frame, as_frame, is_dask
+from glmfit.formula.sampling import SamplingDesign, with_crossings
+from glmfit.report import imputations as account
+from glmfit.report.table import Table
+from glmfit.resampling.imputation import plan
+from glmfit.typing import Clusters, Data, Figure, Names
+
+if TYPE_CHECKING:
+    from glmfit.report.plots import imputations as plots
+else:
+    plots = Deferred("glmfit.report.plots.imputations")
+
+DEFAULT_M = 20
+
+
+class Imputations(Sequence[pd.DataFrame]):
+    """Completed frames, as `impute` returns them. Any model takes them as its data, and gives one pooled fit.
+
+    It holds the data once, and makes each frame anew when it is asked for. It prints as its summary.
+
+    Example:
+        >>> imputed = glmfit.impute(glmfit.datasets.load("pima_missing"), m=5)
+        >>> len(imputed), bool(imputed[0].isna().any().any())
+        (5, False)
+    """
+
+    def __init__(self, data: pd.DataFrame, imputed: plan.Imputed) -> None:
+        self._data, self._imputed = data, imputed
+
+    def __len__(self) -> int:
+        return self._imputed.m
+
+    @overload
+    def __getitem__(self, which: int) -> pd.DataFrame: ...
+
+    @overload
+    def __getitem__(self, which: slice) -> Imputations: ...
+
+    def __getitem__(self, which: int | slice) -> pd.DataFrame | Imputations:
+        if isinstance(which, slice):
+            return Imputations(self._data, self._imputed.take(which))
+        if not isinstance(which, Integral):
+            raise TypeError(
+                "Imputations are chosen by number, as in imputed[0]. To change each, make a list: "
+                "[frame.assign(...) for frame in imputed]. To fit some of the rows, pass subset=."
+            )
+        number, data, frame = range(len(self))[which], self._data.copy(), as_frame(self._data)
+        for name, filling in self._imputed.fillings.items():
+            column = data[frame.label(name)]
+            rows = plan.sources(len(data), filling.gaps, filling.donors[number])
+            data[frame.label(name)] = pd.Series(column.array.take(rows), data.index, column.dtype)
+        return data
+
+    def _frames(self) -> list[Frame]:
+        return plan.completed(as_frame(self._data), self._imputed)
+
+    def summary(self) -> Table:
+        """What was imputed and how, and which columns were left out.
+
+        Returns:
+            A `Table` with a row for each imputed `variable`: how many values were `missing`, and the `method`.
+
+        Example:
+            >>> imputed = glmfit.impute(glmfit.datasets.load("pima_missing"), m=5)
+            >>> imputed.summary().to_frame()["missing"].tolist()
+            [13, 98, 3]
+        """
+        return account.summary(as_frame(self._data), self._imputed)
+
+    def plot_chains(self, variables: Names | None = None) -> Figure:
+        """Draw the mean of each chain's imputed values after each sweep. They should mingle, without a trend.
+
+        Args:
+            variables: Which imputed columns; by default all.
+
+        Returns:
+            The matplotlib Figure, with a panel for each.
+
+        Example:
+            >>> figure = glmfit.impute(glmfit.datasets.load("pima_missing"), m=5).plot_chains()
+        """
+        return plots.chains(as_frame(self._data), self._imputed, variables)
+
+    def plot_values(self, variables: Names | None = None) -> Figure:
+        """Draw the distribution of each imputation's values beside that of the observed ones.
+
+        Args:
+            variables: Which imputed columns; by default all.
+
+        Returns:
+            The matplotlib Figure, with a panel for each.
+
+        Example:
+            >>> figure = glmfit.impute(glmfit.datasets.load("pima_missing"), m=5).plot_values("skin")
+        """
+        return plots.values(as_frame(self._data), self._imputed, variables)
+
+    def __repr__(self) -> str:
+        return repr(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
+
+
+def impute(
+    data: Data,
+    m: int = DEFAULT_M,
+    seed: int | None = 0,
+    *,
+    variables: Names | None = None,
+    exclude: Names | None = None,
+    cluster: Clusters | None = None,
+    model: Fit | None = None,
+    sweeps: int | None = None,
+) -> Imputations:
+    """Fill in missing values m times, by chained equations. They must be missing at random, given the other columns.
+
+    Numbers are drawn by predictive mean matching, and labels from a logistic, multinomial or ordinal regression.
+    Keep the outcome, and any sampling weights, among the columns.
+
+    Args:
+        data: A pandas or Polars DataFrame, an Arrow table, or a dict of arrays.
+        m: How many imputations; by default 20.
+        seed: The same seed gives the same imputations; by default 0.
+        variables: The columns to impute and to predict from. By default all but identifiers, dates, and columns
+            with one value or none.
+        exclude: Columns to leave as they are, and not to use; by default none.
+        cluster: The name of the column of clusters or matched sets, `"a:b"` for a crossing, or a list for several ways; by
+            default none. A row is then predicted from its fellows too, and what belongs to a cluster is drawn once.
+        model: A fit to the same data, whose interactions, curves and clusters the imputations are to agree with; by
+            default none. Rows that lack its outcome are left as they are.
+        sweeps: How often each column is drawn in turn; by default 10, or 20 with a `model`.
+
+    Returns:
+        `Imputations`: a sequence of pandas frames, with the same types and observed values as the data.
+
+    Example:
+        >>> imputed = glmfit.impute(glmfit.datasets.load("pima_missing"))
+        >>> glmfit.logit("diabetes ~ glu + bmi + skin", imputed).nobs
+        300
+    """
+    for option, value, least in (("m", m, 1), ("sweeps", 1 if sweeps is None else sweeps, 1), ("seed", seed or 0, 0)):
+        if not isinstance(value, Integral) or isinstance(value, bool) or value < least:
+            raise ValueError(f"{option}={value!r:.40} must be a whole number, {least} or more.")
+    own = _as_pandas(data)
+    frame = as_frame(own)
+    named, excluded = listed(variables), listed(exclude)
+    ways = [SamplingDesign.of(with_crossings({"cluster": way}, frame)).clusters[0] for way in _read_ways(cluster)]
+    grouping = [name for way in ways for name in way]
+    for name in (*named, *excluded, *grouping):
+        frame.label(name)
+    names = [
+        name
+        for name in dict.fromkeys(frame.names if variables is None else named)
+        if name not in (*excluded, *grouping)
+    ]
+    request = plan.Request(int(m), seed, sweeps, names, named, ways)
+    if model is None:
+        imputed = plan.impute(frame, request)
+    elif isinstance(model, Fit) and model._call is not None:
+        imputed = plan.impute_for(model._call.with_data, frame, request)
+    else:
+        raise TypeError("model= takes a fit as logit(), glm() and their kin return it, and not a saved or pickled one.")
+    if clash := [name for name in excluded if name in imputed.used]:
+        raise ValueError(f"{clash[0]!r} is in exclude=, and in the model too. Leave it out of one.")
+    return Imputations(own, replace(imputed, left_out={**imputed.left_out, **dict.fromkeys(excluded, "excluded")}))
+
+
+def _read_ways(cluster: Any) -> list[str]:
+    ways = listed(cluster)
+    if not all(isinstance(way, str) for way in ways) or isinstance(cluster, pd.Series):
+        raise ValueError("cluster= takes the names of columns here. Add the clusters to the data, and name them.")
+    return ways
+
+
+def in_memory(data: Any) -> Frame:
+    if is_dask(data):
+        raise NotImplementedError(
+            "Imputation needs all the rows at once, and glmfit never collects a Dask DataFrame. "
+            "Pass the columns that it needs as a pandas frame."
+        )
+    return as_frame(data)
+
+
+def _as_pandas(data: Any) -> pd.DataFrame:
+    """A copy, so that later changes to the data do not reach the imputations."""
+    frame = in_memory(data)
+    own = data.copy() if isinstance(data, pd.DataFrame) else pd.DataFrame(dict(frame.columns()), copy=True)
+    if own.empty:
+        raise DataError("The data have no rows or no columns, so there is nothing to impute. Check any filter.")
+    return own

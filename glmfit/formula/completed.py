@@ -1,0 +1,112 @@
+"""The completed frames of several imputations, and the mosaic of them from which all learn levels and knots."""
+
+from collections.abc import Mapping, Sequence
+from copy import copy
+from typing import Any
+
+import numpy as np
+
+from glmfit.arrays import Array
+from glmfit.errors import DataError, listing
+from glmfit.formula.columns import Column, Labels, Numbers, merge_levels, survey_levels
+from glmfit.formula.frames import Frame, as_frame, is_dask
+from glmfit.formula.rows import Rows
+
+# Whole numbers with up to this many values may be a factor's codes.
+_MOST_CODES = 1000
+
+
+def completed_frames(given: Sequence[Any]) -> list[Frame]:
+    """Refuses frames that cannot be imputations of the same data."""
+    if len(given) < 2:
+        raise DataError(
+            f"Pooling needs two or more imputations, and the list has {len(given)}. Pass one frame as itself."
+        )
+    if any(map(is_dask, given)):
+        raise NotImplementedError("Imputations are pooled in memory. Pass the columns that the model uses, in pandas.")
+    frames = [copy(as_frame(one)) for one in given]
+    first = frames[0]
+    index = first.rows([], {}).index
+    for number, frame in enumerate(frames[1:], 2):
+        if odd := sorted(set(first.names) ^ set(frame.names)):
+            raise _unlike(number, f"columns ({listing(odd)})", "Give them all the same columns")
+        if len(own := frame.rows([], {}).index) != len(index):
+            raise _unlike(number, f"rows ({len(index):,} and {len(own):,})", "Keep all, and choose some with subset=")
+        if not own.equals(index):
+            remedy = "Sort them alike. If they are cut from one long frame, give each .reset_index(drop=True)"
+            raise _unlike(number, "rows' labels", remedy)
+    mosaic = _Mosaic(frames)
+    for frame in frames:
+        frame.mosaic = mosaic
+    return frames
+
+
+def _unlike(number: int, what: str, remedy: str) -> DataError:
+    return DataError(
+        f"Frames 1 and {number} differ in their {what}, so they are no imputations of one table. {remedy}."
+    )
+
+
+class _Mosaic(Frame):
+    """Row r is that of imputation r mod m. So complete columns, and the number of rows, are as in each of them."""
+
+    def __init__(self, frames: Sequence[Frame]) -> None:
+        vars(self).update(vars(frames[0]))
+        self._frames = frames
+        self._blended: dict[str, Column] = {}
+
+    def rows(self, names: Sequence[str], given: Mapping[str, Any]) -> Rows:
+        for name in names:
+            if name not in self._blended:
+                self._blended[name] = _blend(name, [frame.rows([name], {})[name] for frame in self._frames])
+        beside = self._frames[0].rows([], given)
+        return Rows({name: self._blended[name] for name in names} | dict(beside.columns), beside.index)
+
+
+def _blend(name: str, columns: Sequence[Column]) -> Column:
+    first = columns[0]
+    for number, column in enumerate(columns[1:], 2):
+        if not np.array_equal(_gaps(first), _gaps(column)):
+            raise _unlike(number, f"missing values of {name!r}", "Leave the incomplete original out of the list")
+        if type(column) is not type(first):
+            raise _unlike(number, f"type of {name!r}", "Give it one dtype")
+    if labels := [column for column in columns if isinstance(column, Labels)]:
+        if all(
+            np.array_equal(one.codes, labels[0].codes) and list(one.levels) == list(labels[0].levels) for one in labels
+        ):
+            return first
+        same_order = all(list(one.levels) == list(labels[0].levels) for one in labels)
+        levels = labels[0].levels if same_order else merge_levels(list(map(survey_levels, labels)), name)
+        return Labels(_pick(np.array([one.codes_in(levels) for one in labels])), levels, labels[0].origin)
+    values = np.array([column.floats() for column in columns if isinstance(column, Numbers)])
+    assert isinstance(first, Numbers)
+    if np.array_equal(values, np.broadcast_to(values[0], values.shape), equal_nan=True):
+        return first
+    picked = _pick(values)
+    is_alike = first.absent is None and all(getattr(one, "values").dtype == first.values.dtype for one in columns)  # noqa: B009
+    return Numbers(picked.astype(first.values.dtype), first.whole) if is_alike else Numbers(picked, first.whole)
+
+
+def _gaps(column: Column) -> Array:
+    missing = column.missing()
+    return np.zeros(0, int) if missing is None else np.flatnonzero(missing)
+
+
+def _pick(values: Array) -> Array:
+    """From imputations × rows. A level or an extreme that only some imputations have is among those picked."""
+    rows = np.arange(values.shape[1])
+    picked = values[rows % len(values), rows]
+    varies = np.flatnonzero((values != values[0]).any(axis=0) & ~np.isnan(values[0]))
+    drawn = values[:, varies]
+    wanted = np.unique(drawn)
+    if len(wanted) > _MOST_CODES or (wanted != np.rint(wanted)).any():
+        wanted = np.array([np.nanmin(values), np.nanmax(values)])
+    is_free = np.ones(len(varies), bool)
+    for _ in range(len(wanted)):
+        # Putting one in may take out another.
+        if not len(lacking := np.setdiff1d(wanted, picked)):
+            break
+        places = np.flatnonzero((drawn == lacking[0]).any(axis=0) & is_free)[:1]
+        picked[varies[places]], is_free[places] = lacking[0], False
+        wanted = wanted if len(places) else wanted[wanted != lacking[0]]
+    return picked

@@ -1,0 +1,157 @@
+"""One chain of equations: each incomplete variable in turn is drawn given all the others (van Buuren 2018)."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from glmfit.arrays import Array
+from glmfit.design.groups import Groups
+from glmfit.design.matrix import cell_sums
+from glmfit.design.threads import in_order, numerical
+from glmfit.progress import progress
+from glmfit.resampling.imputation.matching import match
+from glmfit.resampling.imputation.posterior import Regression, block_of, draw_among, draw_linear
+from glmfit.resampling.imputation.variables import Variable
+
+# Clusters get an indicator each if there are at most this many, or this many for each other predictor: the means of
+# so few would give a row's own value away. They must also have this many rows on average, to estimate it from.
+_FEW_CLUSTERS, _CLUSTERS_PER_PREDICTOR, _LARGE_CLUSTER = 30, 4, 10
+# With fewer rows the work is mostly Python's, and threads only wait for each other.
+_ROWS_FOR_THREADS = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Equations:
+    """Which predictors there are. A panel has a row for each: 1, the variables, and then what the clusters add."""
+
+    variables: Sequence[Variable]
+    groupings: Sequence[Groups] = ()
+
+    @cached_property
+    def spans(self) -> dict[Variable, Array]:
+        ends = 1 + np.cumsum([variable.width for variable in self.variables])
+        return {variable: np.arange(end - variable.width, end) for variable, end in zip(self.variables, ends)}
+
+    @cached_property
+    def width(self) -> int:
+        """Of the intercept and the variables."""
+        return 1 + sum(variable.width for variable in self.variables)
+
+    @cached_property
+    def indicated(self) -> list[Groups]:
+        most = max(_FEW_CLUSTERS, _CLUSTERS_PER_PREDICTOR * self.width)
+        return [groups for groups in self.groupings if groups.count <= min(most, len(groups.codes) / _LARGE_CLUSTER)]
+
+    @cached_property
+    def averaged(self) -> list[Groups]:
+        """The groupings in which each variable's mean over a row's fellows is a predictor."""
+        return [groups for groups in self.groupings if groups not in self.indicated]
+
+    def means_of(self, variable: Variable) -> list[Array]:
+        """Where those means are, for each grouping."""
+        return [self.spans[variable] + (k + 1) * (self.width - 1) for k in range(len(self.averaged))]
+
+    @cached_property
+    def incomplete(self) -> list[Variable]:
+        """The fullest come first, so that the first sweep knows most when it reaches the emptiest."""
+        return sorted((variable for variable in self.variables if len(variable.gaps)), key=lambda one: len(one.gaps))
+
+
+class Chain:
+    def __init__(self, equations: Equations, rng: np.random.Generator) -> None:
+        self.equations, self.rng, size = equations, rng, len(equations.variables[0].values)
+        means = np.zeros(((equations.width - 1) * (1 + len(equations.averaged)), size))
+        indicators = [(g.codes == np.arange(g.count)[:, None]) - g.sizes[:, None] / size for g in equations.indicated]
+        self.panel = np.vstack([np.ones(size), means, *indicators])
+        #: For each incomplete variable, the row that gives each case its value.
+        self.donors = {variable: variable.known_donors.copy() for variable in equations.incomplete}
+        self.regressions: dict[Variable, Regression] = {}
+        for variable in equations.variables:
+            self._place(variable, variable.present, variable.present)
+
+    def _place(self, variable: Variable, rows: Array, donors: Array) -> None:
+        span = self.equations.spans[variable]
+        self.panel[span[0] : span[-1] + 1, rows] = variable.coded(donors)
+        for groups, into in zip(self.equations.averaged, self.equations.means_of(variable)):
+            own = self.panel[span]
+            # Over the cluster's size and not one less, which shrinks a small cluster's mean and gives a lone row 0.
+            self.panel[into] = (cell_sums(groups.codes, own, groups.count)[:, groups.codes] - own) / groups.sizes[
+                groups.codes
+            ]
+
+    def fill(self, variable: Variable, donors: Array) -> None:
+        """With a donor for each unknown case."""
+        self.donors[variable][variable.unknown] = donors
+        self._place(variable, variable.gaps, self.drawn(variable))
+
+    def drawn(self, variable: Variable) -> Array:
+        """The donor of each gap."""
+        return self.donors[variable][variable.case_of[variable.gaps]]
+
+    def predictors(self, variable: Variable, without: Collection[Variable] = ()) -> Array:
+        """For each of the variable's cases."""
+        equations = self.equations
+        is_used = np.ones(len(self.panel), bool)
+        is_used[equations.spans[variable]] = False
+        for other in without:
+            is_used[np.concatenate([equations.spans[other], *equations.means_of(other)])] = False
+        is_used[equations.width :] &= variable.clusters is None
+        return variable.by_case(self.panel[is_used])
+
+    def chances(self, variable: Variable, predictors: Array, codes: Array, asked: Array) -> Array:
+        """Each level's chance at the `asked` predictors, by a new draw of the regression of these codes."""
+        if variable not in self.regressions:
+            self.regressions[variable] = Regression.of_classes(len(variable.shares), variable.method == "ordinal")
+        regression = self.regressions[variable]
+        regression.draw(block_of(predictors, codes * 1.0 if variable.method == "logit" else codes), self.rng)
+        return regression.chances(asked)
+
+    def sweep(self, is_first: bool) -> None:
+        """The first uses only what is filled so far. A random start would stay for good in two copies of a column."""
+        incomplete = self.equations.incomplete
+        for k, variable in enumerate(incomplete):
+            predictors = self.predictors(variable, incomplete[k + 1 :] if is_first else ())
+            self.fill(variable, self._draw(variable, predictors) if len(variable.unknown) else variable.unknown)
+
+    def _draw(self, variable: Variable, predictors: Array) -> Array:
+        rows = variable.known_donors[variable.known]
+        known, unknown = (predictors.take(cases, axis=1) for cases in (variable.known, variable.unknown))
+        if variable.method != "matching":
+            chances = self.chances(variable, known, variable.values[rows], unknown)
+            return variable.level_donors[draw_among(chances, self.rng)]
+        found = draw_linear(known, variable.values[rows], self.rng)
+        # Not by BLAS, whose rounding depends on a row's place, and would part rows that are tied.
+        return rows[match(np.einsum("j,jn->n", found.mode, known), found.coef @ unknown, self.rng)]
+
+
+class Draws(NamedTuple):
+    #: The row that fills each gap: (m, gaps).
+    donors: Array
+    #: After each sweep, `Variable.mean_of` the imputed values: (m, sweeps).
+    trace: Array
+
+
+def run_chains(
+    start: Callable[[np.random.Generator], Chain], equations: Equations, m: int, sweeps: int, seed: int | None
+) -> dict[Variable, Draws]:
+    """Each chain has a generator of its own, so neither the number of threads nor m changes it."""
+    incomplete, size = equations.incomplete, len(equations.variables[0].values)
+
+    @numerical
+    def run(seeds: np.random.SeedSequence) -> tuple[list[Array], Array]:
+        chain, trace = start(np.random.default_rng(seeds)), np.empty((len(incomplete), sweeps))
+        for sweep in range(sweeps):
+            chain.sweep(is_first=not sweep)
+            trace[:, sweep] = [variable.mean_of(chain.drawn(variable)) for variable in incomplete]
+        return [chain.drawn(variable).astype(np.min_scalar_type(size)) for variable in incomplete], trace
+
+    children = np.random.SeedSequence(seed).spawn(m)
+    results = in_order(run, children) if size >= _ROWS_FOR_THREADS else map(run, children)
+    donors, traces = zip(*(next(results) for _ in progress(children, "Imputing")))
+    return {
+        variable: Draws(np.array([own[k] for own in donors]), np.array([trace[k] for trace in traces]))
+        for k, variable in enumerate(incomplete)
+    }

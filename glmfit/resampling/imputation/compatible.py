@@ -1,0 +1,159 @@
+"""Imputations that agree with the model to be fitted (Bartlett, Seaman, White and Carpenter 2015).
+
+A gap in x is drawn from p(x | the other variables) × p(y | the model's terms at that x), so that interactions and
+curves hold in the imputed rows as they do in the others. Levels are weighed one by one. A number is chosen among its
+present value and some proposals from the first factor, in proportion to the second, which leaves that target invariant.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from glmfit.arrays import Array
+from glmfit.design.block import Block
+from glmfit.design.matrix import cell_sums, select
+from glmfit.families import Binomial
+from glmfit.formula.columns import Column
+from glmfit.formula.rows import Rows
+from glmfit.formula.spec import Spec
+from glmfit.models.glm.predictor import GlmPredictor
+from glmfit.models.multinomial.predictor import SoftmaxPredictor
+from glmfit.models.predictor import Predictor
+from glmfit.resampling.imputation.chain import Chain, Equations
+from glmfit.resampling.imputation.matching import nearest_run
+from glmfit.resampling.imputation.posterior import Regression, block_of, draw_among, draw_linear
+from glmfit.resampling.imputation.variables import Variable
+
+_PROPOSALS = 10
+# A proposal's residual comes from this share of the rows, but at least so many, with the nearest predictions. So it
+# has their skewness and spread.
+_NEAR_SHARE, _FEWEST_NEAR = 0.2, 50
+# The design is built for about this many proposed rows at a time.
+_BATCH_ROWS = 100_000
+# Among standardised columns, a direction with less variance than this is an alias.
+_ALIASED = 1e-10
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    """The model to agree with."""
+
+    spec: Spec
+    predictor: Predictor
+    #: Its rows, with any values in the gaps, and without sampling weights.
+    block: Block
+    #: Its variables, with their gaps.
+    columns: Mapping[str, Column]
+    #: The variables that hold its outcome.
+    outcomes: list[Variable]
+
+    @cached_property
+    def whitening(self) -> tuple[Array, Array]:
+        """The design's means, and the map from its centred columns to uncorrelated ones of unit variance."""
+        design = self.block.design.toarray()
+        centre, sizes = design.mean(axis=0), np.where(np.ptp(design, axis=0) > 0, design.std(axis=0), np.inf)
+        standard = (design - centre) / sizes
+        variances, axes = np.linalg.eigh(standard.T @ standard / len(design))
+        is_kept = variances > _ALIASED
+        return centre, (axes[:, is_kept] / np.sqrt(variances[is_kept])).T / sizes
+
+    def regression(self) -> Regression:
+        """One whose likelihood describes the outcome, also where the model's own only serves to estimate a mean."""
+        predictor, family, kind = self.predictor, self.predictor.family, self.spec.outcome.kind
+        if predictor.outcomes is not None:
+            return Regression(predictor if predictor.is_ordered else SoftmaxPredictor(predictor.outcomes))
+        if family is None or (kind != "number" and family.link.limits != (0, 1)):
+            family = Binomial()
+        return Regression(GlmPredictor(family), has_dispersion=kind != "event")
+
+
+class CompatibleChain(Chain):
+    """Beside its own terms, the model is given the other variables, and what the clusters add to the panel."""
+
+    def __init__(self, equations: Equations, analysis: Analysis, rng: np.random.Generator) -> None:
+        super().__init__(equations, rng)
+        self.analysis, self.model = analysis, analysis.regression()
+        self.is_added = np.arange(len(self.panel)) > 0
+        for variable in equations.variables:
+            if variable.name in analysis.columns or variable in analysis.outcomes:
+                self.is_added[equations.spans[variable]] = False
+            if variable in analysis.outcomes and analysis.spec.strata:
+                # A matched set's other outcomes give a row's own away.
+                for span in equations.means_of(variable):
+                    self.is_added[span] = False
+
+    def sweep(self, is_first: bool) -> None:
+        if is_first:
+            super().sweep(is_first)
+            return
+        block, (centre, whitening) = self.analysis.block, self.analysis.whitening
+        design = self.analysis.spec.design(self._rows(np.arange(len(block))))
+        predictors = np.vstack(
+            [self.panel[0], design.dot(whitening) - (whitening @ centre)[:, None], self.panel[self.is_added]]
+        )
+        self.model.draw(block_of(predictors, block.y, block.offset, block.weights), self.rng)
+        for variable in self.equations.incomplete:
+            if len(variable.unknown):
+                self.fill(variable, self._draw_with_outcome(variable))
+
+    def _rows(self, rows: Array, proposed: Mapping[str, Array] | None = None) -> Rows:
+        """The model's variables in these rows, as they are filled now or from the proposed donors."""
+        donors = {one.name: own[one.case_of[rows]] for one, own in self.donors.items()} | dict(proposed or {})
+        columns = {name: column.take(donors.get(name, rows)) for name, column in self.analysis.columns.items()}
+        return Rows(columns, range(len(rows)))
+
+    def _draw_with_outcome(self, variable: Variable) -> Array:
+        predictors, donors = self.predictors(variable, self.analysis.outcomes), self.donors[variable]
+        values, unknown = variable.values[donors], variable.unknown
+        if variable.method == "matching":
+            candidates = np.vstack([donors[unknown], self._proposals(variable, predictors, values)])
+            log_prior = np.zeros(candidates.shape)
+        else:
+            candidates = np.repeat(variable.level_donors[:, None], len(unknown), axis=1)
+            log_prior = np.log(self.chances(variable, predictors, values, predictors[:, unknown]))
+        log_weights = log_prior + self._log_likelihoods(variable, candidates)
+        # Where no candidate is possible, the first is taken.
+        weights = np.nan_to_num(np.exp(log_weights - log_weights.max(axis=0)))
+        return candidates[draw_among(weights, self.rng), np.arange(len(unknown))]
+
+    def _proposals(self, variable: Variable, predictors: Array, values: Array) -> Array:
+        """Donors (proposals, cases) whose values are nearest to a drawn prediction plus a similar case's residual."""
+        rng, found = self.rng, draw_linear(predictors, values, self.rng)
+        fitted, targets = found.mode @ predictors, found.coef @ predictors[:, variable.unknown]
+        # Shuffled first, so that the order of the rows decides nothing among ties.
+        order = rng.permutation(len(fitted))
+        order = order[np.argsort(fitted[order])]
+        size = min(max(_FEWEST_NEAR, int(_NEAR_SHARE * len(order))), len(order))
+        places = nearest_run(fitted[order], fitted[variable.unknown], size) + rng.integers(
+            size, size=(_PROPOSALS, len(targets))
+        )
+        proposed = targets + found.spread * (values - fitted)[order[places]]
+        return variable.ascending[nearest_run(variable.values[variable.ascending], proposed, 1)]
+
+    def _log_likelihoods(self, variable: Variable, candidates: Array) -> Array:
+        """Of the outcomes of each unknown case's rows, under each of its candidates."""
+        rows = np.flatnonzero(variable.known_donors[variable.case_of] < 0)
+        cases = np.searchsorted(variable.unknown, variable.case_of[rows])
+        step = max(_BATCH_ROWS // len(rows), 1)
+        found = []
+        for some in np.split(candidates[:, cases], range(step, len(candidates), step)):
+            found.append(self._log_density(variable, np.tile(rows, len(some)), some.ravel()).reshape(some.shape))
+        return (
+            np.vstack(found) if variable.clusters is None else cell_sums(cases, np.vstack(found), len(variable.unknown))
+        )
+
+    def _log_density(self, variable: Variable, rows: Array, donors: Array) -> Array:
+        block, (centre, whitening), model = self.analysis.block, self.analysis.whitening, self.model
+        intercept, of_terms, of_added = np.hsplit(model.linear, [1, 1 + len(whitening)])
+        of_design, of_panel = of_terms @ whitening, np.zeros((len(intercept), len(self.panel)))
+        of_panel[:, self.is_added] = of_added
+        span = self.equations.spans[variable]
+        own, of_panel[:, span] = of_panel[:, span], 0
+        eta = self.analysis.spec.design(self._rows(rows, {variable.name: donors})).dot(of_design)
+        eta += (intercept - (of_design @ centre)[:, None] + of_panel @ self.panel)[:, rows] + own @ variable.coded(
+            donors
+        )
+        eta = model.predictor.with_offset(eta, select(block.offset, rows))
+        return model.log_density(eta, block.y[rows], select(block.weights, rows))
