@@ -65,7 +65,9 @@ FilePath: TypeAlias = str | os.PathLike[str]
 FamilyName: TypeAlias = Literal[
     "binomial", "quasibinomial", "poisson", "quasipoisson", "negative_binomial", "gaussian", "gamma", "inverse_gaussian"
 ]
-PenalisedFamilyName: TypeAlias = Literal["binomial", "poisson", "gaussian", "multinomial"]
+PenalisedFamilyName: TypeAlias = Literal[
+    "binomial", "quasibinomial", "poisson", "quasipoisson", "gaussian", "gamma", "inverse_gaussian", "multinomial"
+]
 LinkName: TypeAlias = Literal[
     "logit", "probit", "cloglog", "cauchit", "log", "identity", "sqrt", "inverse", "inverse_squared"
 ]

@@ -17,6 +17,7 @@ from tests.support import near
 
 NUMBERS = ["x", "z", "u"]
 FAMILIES = ["gaussian", "poisson", "quasipoisson", "negative_binomial", "gamma", "inverse_gaussian"]
+HEAVY_TAILS = {"check_class_weight_classifiers": "The weighted maximum gives 86% of rows to the class, and not 87%."}
 
 
 def unpenalised():
@@ -37,7 +38,8 @@ def unpenalised():
         GLMClassifier(alpha=0.01),
         GLMClassifier(link="probit", alpha=0.01),
         *(GLMRegressor(family=family, alpha=0.01) for family in ("gaussian", "poisson", "gamma")),
-    ]
+    ],
+    expected_failed_checks=lambda estimator: HEAVY_TAILS if estimator.link == "cauchit" else {},
 )
 def test_estimator_checks(estimator, check):
     check(estimator)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import sys
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
@@ -15,22 +16,25 @@ from glmfit.api.glm import logit
 from glmfit.api.options import Options, explains_unknown_options
 from glmfit.api.penalised import PenalisedFit
 from glmfit.design.threads import numerical
-from glmfit.errors import choose
-from glmfit.families import Family, NegativeBinomial, resolve_family
+from glmfit.errors import choose, plain
+from glmfit.families import Family, Link, NegativeBinomial, resolve_family
+from glmfit.fitting.elastic_net import fit_path
 from glmfit.formula.functions import caller_scope
 from glmfit.formula.model_frame import build_model_frame
 from glmfit.formula.outcome import ResponseType
+from glmfit.formula.sparse import WithMatrix
 from glmfit.inference.model import Model
 from glmfit.inference.penalised import penalised_model, placed
-from glmfit.models.elastic_net.fitting import PenaltyPlan, fit_path
+from glmfit.models.elastic_net.fitting import PenaltyPlan
 from glmfit.models.elastic_net.path import MAX_ITER
-from glmfit.models.elastic_net.problem import FAMILIES, MOST_PENALISED_COLUMNS, NetProblem, net_problem
+from glmfit.models.elastic_net.problem import MOST_PENALISED_COLUMNS, NetProblem, net_problem
 from glmfit.models.elastic_net.result import RULES
 from glmfit.report.penalised import path_cautions, with_place_caution
 from glmfit.typing import (
     Column,
     Data,
     Level,
+    LinkName,
     Missing,
     PenalisedFamilyName,
     Rule,
@@ -55,6 +59,9 @@ def elastic_net(
     l1_ratio: float = 1.0,
     alpha: float | Sequence[float] | None = None,
     *,
+    unpenalised: str | Sequence[str] | None = None,
+    standardise: bool = True,
+    link: LinkName | Link | None = None,
     rule: Rule | None = None,
     folds: int | Column | None = None,
     seed: int | None = None,
@@ -79,10 +86,15 @@ def elastic_net(
     Args:
         formula: As for `logit`.
         data: A pandas or Polars DataFrame, an Arrow table, or a dict of arrays.
-        family: `"binomial"` (the default), `"poisson"`, `"gaussian"` or `"multinomial"`; or a `Family`, with its link.
-            The multinomial takes no `event`, `trials`, `offset` or `exposure`.
+        family: `"binomial"` (the default), `"multinomial"`, `"poisson"`, `"gaussian"`, `"gamma"`, `"inverse_gaussian"`,
+            `"quasibinomial"` or `"quasipoisson"`; or a `Family`, such as `Tweedie(1.5)`. The multinomial takes no
+            `link`, `event`, `trials`, `offset` or `exposure`.
         l1_ratio: 1 (the default) for the lasso, 0 for ridge, or a mix between.
         alpha: The penalty; or several, to choose from by cross-validation. By default a path of up to 100 is tried.
+        unpenalised: Terms that stay unshrunk, such as `["treatment", "age:sex"]`; by default none. A variable stands
+            for every term that is made of it alone.
+        standardise: Whether the penalty is on the standardised columns (the default), or on them as they are.
+        link: As for `glm`; by default the family's own.
         rule: `"min"` (the default) takes the least cross-validated deviance, and `"1se"` the largest penalty within
             one standard error of it. `fit.at(rule)` gives the other without refitting.
         folds: How many folds (10 by default), or each row's fold as a column's name, a Series or an array.
@@ -90,7 +102,8 @@ def elastic_net(
         event, trials, freq_weights, var_weights, offset, exposure, subset, missing: As for `logit`.
         prob_weights: Each row's sampling or inverse-probability weight; by default none.
         max_iter: The most Newton steps for each penalty; by default 100.
-        tol: The Newton decrement at which to stop, as a share of the deviance; by default 1e-14.
+        tol: The Newton decrement at which to stop, as a share of the deviance; by default 1e-14, or 1e-10 with
+            over 500 coefficients.
 
     Returns:
         A `PenalisedFit`, which has no standard errors.
@@ -99,19 +112,45 @@ def elastic_net(
         >>> fit = glmfit.elastic_net("diabetes ~ .", glmfit.datasets.load("pima"), alpha=0.1)
         >>> fit.selected
         ['glu', 'bmi', 'age']
+        >>> glmfit.elastic_net("diabetes ~ .", glmfit.datasets.load("pima"), alpha=0.1, unpenalised=["bp"]).selected
+        ['glu', 'bp', 'age']
     """
-    if not isinstance(family, Family):
-        choose("family", family, FAMILIES)
-    elif isinstance(family, NegativeBinomial) and family.estimates_theta:
-        raise ValueError("elastic_net() does not estimate θ. Give it, as in NegativeBinomial(theta=2).")
+    chosen = _family(family, link)
     read = _Options.among(locals())
     if family == "multinomial":
         for name in ("event", "trials", "offset", "exposure"):
             if getattr(read, name) is not None:
                 raise TypeError(f"elastic_net() has no option {name!r} for family='multinomial'. Leave it out.")
-    plan = _plan(l1_ratio, alpha, rule, folds, seed)
+    choose("standardise", plain(standardise), (True, False))
+    plan = replace(
+        _plan(l1_ratio, alpha, rule, folds, seed), unpenalised=_names(unpenalised), standardises=bool(standardise)
+    )
     read = read if isinstance(plan.folds, Integral) else replace(read, fold_labels=plan.folds)
-    return PenalisedFit(_fit(formula, data, family, plan, read, caller_scope()))
+    return PenalisedFit(_fit(formula, data, chosen, plan, read, caller_scope()))
+
+
+def _family(family: str | Family, link: LinkName | Link | None) -> str | Family:
+    if family == "multinomial":
+        if link is not None:
+            raise TypeError("elastic_net() has no option 'link' for family='multinomial'. Leave it out.")
+        return family
+    if not isinstance(family, Family) and family not in ("negative_binomial", "tweedie"):
+        # Those two are refused below, with how to give their parameter.
+        choose("family", family, get_args(PenalisedFamilyName))
+    resolved = resolve_family(family, link)
+    if isinstance(resolved, NegativeBinomial) and resolved.estimates_theta:
+        raise ValueError("elastic_net() does not estimate θ. Give it, as in family=glmfit.NegativeBinomial(theta=2).")
+    return resolved
+
+
+def _names(unpenalised: Any) -> tuple[str, ...]:
+    if unpenalised is None:
+        return ()
+    is_several = isinstance(unpenalised, Iterable) and not isinstance(unpenalised, str | Mapping)
+    names = tuple(unpenalised) if is_several else (unpenalised,)
+    if not all(isinstance(name, str) for name in names):
+        raise ValueError(f"unpenalised= takes the names of terms or variables, as in ['age'], but got {unpenalised!r}.")
+    return names
 
 
 def _plan(l1_ratio: Any, alpha: Any, rule: Any, folds: Any, seed: Any) -> PenaltyPlan:
@@ -150,10 +189,11 @@ def _fit(
 
 
 def _problem(formula: str, data: Data, family: str | Family, options: Options, scope: Mapping[str, Any]) -> NetProblem:
+    most = sys.maxsize if isinstance(data, WithMatrix) else MOST_PENALISED_COLUMNS
     if family == "multinomial":
         model_frame = build_model_frame(
-            formula, data, ResponseType("classes"), scope, options.per_row(), options.missing, MOST_PENALISED_COLUMNS
+            formula, data, ResponseType("classes"), scope, options.per_row(), options.missing, most
         )
     else:
-        model_frame = glm_frame(formula, data, resolve_family(family), options, scope, MOST_PENALISED_COLUMNS)
+        model_frame = glm_frame(formula, data, resolve_family(family), options, scope, most)
     return net_problem(model_frame, family)

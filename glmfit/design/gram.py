@@ -1,6 +1,7 @@
 """X'WX and x'Vx for designs with coded columns, through tables over the cells."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from glmfit.design.layout import Layout, dense
 _SYMMETRIC_FROM = 48
 # A tile of this many values and its weighted copy fit in the L2 cache. A shorter tile would not repay the call to BLAS.
 _TILE_VALUES, _SHORTEST_TILE = 45_000, 1024
+# The most values (4 MB) of a dense product with a coding that are held at once.
+_DENSE_VALUES = 2**19
 
 
 def panel_gram(panel: Array, weights: Array | None) -> Array:
@@ -96,9 +99,19 @@ class QuadraticForm:
         crossed = []
         for a, b in layout.pairs:
             first, second = layout.codings[a], layout.codings[b]
-            half = first.matrix @ self.matrix[first.columns[:, None], second.columns]
+            part = self.matrix[first.columns[:, None], second.columns]
             if first.key == second.key:
-                crossed.append(np.asarray((second.matrix * half).sum(axis=1)))
+                crossed.append(_within_cells(first.matrix, part, second.matrix))
             else:
-                crossed.append(np.ascontiguousarray(dense(second.matrix @ half.T).T))
+                crossed.append(np.ascontiguousarray(dense(second.matrix @ (first.matrix @ part).T).T))
         return PartialGram(layout, layout.to_panel(by_panel.T), mixed, crossed)
+
+
+def _within_cells(first: Any, form: Array, second: Any) -> Array:
+    """a'Vb for the rows a and b of each cell. With many cells, a sparse AV is never made whole, as it is dense."""
+    step = max(_DENSE_VALUES // max(form.shape[1], 1), 1)
+    if first.shape[0] <= step:
+        return np.asarray((second * (first @ form)).sum(axis=1))
+    first, second = (matrix if isinstance(matrix, np.ndarray) else matrix.tocsr() for matrix in (first, second))
+    runs = (slice(start, start + step) for start in range(0, first.shape[0], step))
+    return np.concatenate([_within_cells(first[run], form, second[run]) for run in runs])

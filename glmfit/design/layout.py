@@ -1,6 +1,6 @@
 """Where a design's stored rows go among its columns. All blocks of one design share a Layout."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -35,6 +35,18 @@ class Coding:
     @cached_property
     def transposed(self) -> Any:
         return self.matrix.T if isinstance(self.matrix, np.ndarray) else self.matrix.T.tocsr()
+
+    def times(self, coefficients: Array) -> Array:
+        """Each cell's part of X b, for coefficients of all the design's columns along the last axis."""
+        return (self.matrix @ coefficients[..., self.columns].T).T
+
+    def transposed_times(self, sums: Array) -> Array:
+        """From sums by cell, those by column, along the last axis."""
+        return (self.transposed @ sums.T).T
+
+    @cached_property
+    def squared(self) -> "Coding":
+        return replace(self, matrix=self.matrix * self.matrix)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +84,7 @@ class Layout:
             columns = targets[coding.columns]
             stay = np.flatnonzero(columns >= 0)
             matrix = coding.matrix if len(stay) == len(columns) else coding.matrix[:, stay]
-            codings.append(Coding(coding.key, matrix, columns[stay]))
+            codings.append(replace(coding, matrix=matrix, columns=columns[stay]))
         positions = np.append(targets, -1)[self.positions]
         return Layout(width, positions if added is None else np.append(positions, added), tuple(codings))
 

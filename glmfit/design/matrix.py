@@ -94,19 +94,22 @@ class Design:
         multipliers = tuple(None if by is None else np.abs(by) for by in self.multipliers)
         return Design(self.layout.absolute, np.abs(self.panel), self.codes, multipliers)
 
+    def squared(self) -> "Design":
+        layout = replace(self.layout, codings=tuple(coding.squared for coding in self.layout.codings))
+        return Design(layout, self.panel**2, self.codes, tuple(product(by, by) for by in self.multipliers))
+
     def dot(self, coefficients: Array) -> Array:
         """X b for coefficients of shape (p,), or for each row of (m, p)."""
         result = self.layout.to_panel(coefficients) @ self.panel
         for coding, codes, by in self._coded():
-            by_cell = (coding.matrix @ coefficients[..., coding.columns].T).T
-            result += weighted(by_cell.take(codes, axis=-1, mode="clip"), by)
+            result += weighted(coding.times(coefficients).take(codes, axis=-1, mode="clip"), by)
         return result
 
     def tdot(self, values: Array) -> Array:
         """X'r for values of shape (n,), or for each row of (m, n)."""
         result = self.layout.from_panel(values @ self.panel.T)
         for coding, codes, by in self._coded():
-            result[..., coding.columns] = (coding.transposed @ cell_sums(codes, weighted(values, by), coding.cells).T).T
+            result[..., coding.columns] = coding.transposed_times(cell_sums(codes, weighted(values, by), coding.cells))
         return result
 
     def gram(self, weights: Array | None) -> PartialGram:
@@ -159,7 +162,7 @@ class Design:
             sums = self.layout.from_panel(panel.T)
             for coding, codes, by in self._coded():
                 table = cell_sums(groups * coding.cells + codes, weighted(values, by), count * coding.cells)
-                sums[:, coding.columns] = (coding.transposed @ table.reshape(count, coding.cells).T).T
+                sums[:, coding.columns] = coding.transposed_times(table.reshape(count, coding.cells))
             return sums
         from scipy import sparse
 

@@ -16,6 +16,7 @@ P = ParamSpec("P")
 
 # More threads than this only wait for the interpreter lock.
 _MOST_THREADS = 8
+_NAME = "glmfit"
 
 
 _lock = threading.RLock()
@@ -119,7 +120,7 @@ def thread_count() -> int:
 @cache
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     """One pool for each process: a forked child inherits a pool without its threads."""
-    return ThreadPoolExecutor(threads, thread_name_prefix="glmfit")
+    return ThreadPoolExecutor(threads, thread_name_prefix=_NAME)
 
 
 def quietly(function: Callable[[T], R], item: T) -> R:
@@ -130,6 +131,7 @@ def quietly(function: Callable[[T], R], item: T) -> R:
 
 def in_order(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
     """The function's result for each item, computed on our threads."""
-    if len(items) < 2 or (threads := thread_count()) == 1:
+    # One of our threads that waited for the others could wait for ever.
+    if len(items) < 2 or (threads := thread_count()) == 1 or threading.current_thread().name.startswith(_NAME):
         return (quietly(function, item) for item in items)
     return _pool(threads, os.getpid()).map(lambda item: quietly(function, item), items)

@@ -25,6 +25,7 @@ from glmfit.formula.parse import expand, parse
 from glmfit.formula.quoting import quote
 from glmfit.formula.rows import Rows
 from glmfit.formula.sampling import with_crossings
+from glmfit.formula.sparse import WithMatrix
 from glmfit.formula.spec import WEIGHTS, Spec, kind_of
 from glmfit.formula.subset import require_column, within_subset
 from glmfit.formula.terms import Term, learn_terms
@@ -182,6 +183,9 @@ def build_model_frame(
     blocks = chunks.kept(partial(spec.block, warns=True))
     for expression in every:
         start_watch(expression, chunks)
+    if isinstance(data, WithMatrix):
+        spec, block = data.joined(spec, only(blocks, "A sparse matrix"), most_columns)
+        blocks = MemorySource([block])
     return ModelFrame(spec, blocks, sample)
 
 

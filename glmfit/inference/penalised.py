@@ -8,13 +8,14 @@ import pandas as pd
 
 from glmfit.arrays import Array
 from glmfit.covariance.covariance import Covariance
+from glmfit.fitting.elastic_net import FittedPath
+from glmfit.formula.terms import Term
 from glmfit.inference.coefficients import Coefficients
 from glmfit.inference.model import Estimation, Model
 from glmfit.inference.row_results import RowResults
 from glmfit.inference.separation import Separation
 from glmfit.inference.statistics import statistic
 from glmfit.models.elastic_net import KIND
-from glmfit.models.elastic_net.fitting import FittedPath
 from glmfit.models.elastic_net.problem import NetProblem
 from glmfit.models.elastic_net.result import PenaltyPath
 from glmfit.models.wording import Wording
@@ -61,7 +62,14 @@ def placed(model: Model, choice: Any) -> Model:
 
 def penalised(model: Model) -> Array:
     """Which coefficients the penalty acts on."""
-    return model.coefficients.index.columns >= model.spec.has_intercept
+    columns = model.coefficients.index.columns
+    return (columns >= model.spec.has_intercept) & ~np.isin(columns, net_of(model).unpenalised)
+
+
+def unpenalised_terms(model: Model) -> list[Term]:
+    """Apart from the intercept."""
+    columns = set(net_of(model).unpenalised)
+    return [term for term in model.spec.terms if term.start in columns] if columns else []
 
 
 def path_frame(model: Model) -> pd.DataFrame:
@@ -72,10 +80,10 @@ def path_frame(model: Model) -> pd.DataFrame:
 
 
 def sizes(model: Model) -> Array:
-    """How many columns of the design are in the model, for any class, at each alpha."""
+    """How many penalised columns of the design are in the model, for any class, at each alpha."""
     net = net_of(model)
     columns, counts = model.coefficients.index.columns[net.used], penalised(model)[net.used]
-    return np.array([len(np.unique(columns[counts & (np.array(values) != 0)])) for values in net.values])
+    return np.array([len(np.unique(columns[counts & (values != 0)])) for values in net.values])
 
 
 def curve_frame(model: Model, task: str) -> pd.DataFrame:
@@ -97,7 +105,7 @@ def selected_variables(model: Model) -> list[str]:
 
 
 def effect_sizes(model: Model) -> tuple[Array, Array]:
-    """The penalised coefficients that are ever in the model, and their paths for one standard deviation."""
+    """The slopes that are ever in the model, and their paths for one standard deviation."""
     net = net_of(model)
-    keep = penalised(model)[net.used]
-    return np.array(net.used, dtype=int)[keep], (np.array(net.values) * net.spreads)[:, keep]
+    keep = model.coefficients.index.columns[net.used] >= model.spec.has_intercept
+    return net.used[keep], (net.values * net.spreads)[:, keep]

@@ -13,12 +13,12 @@ from glmfit.estimands.increments import Increments, strata_of
 from glmfit.estimands.interval_method import choose_method
 from glmfit.estimands.ratios import ratios
 from glmfit.estimands.variables import names_of
+from glmfit.fitting.elastic_net import FittedPath
 from glmfit.hypotheses.distributions import DEFAULT_LEVEL, critical_value
 from glmfit.inference import penalised as path
 from glmfit.inference.coefficients import Coefficients
 from glmfit.inference.model import Model
 from glmfit.inference.statistics import statistic
-from glmfit.models.elastic_net.fitting import FittedPath
 from glmfit.models.elastic_net.result import CrossValidation
 from glmfit.models.index import CoefficientIndex
 from glmfit.report import numbers
@@ -54,8 +54,11 @@ def _only(sheet: Sheet, columns: dict[int, str], axis: str, model: Model, words:
     net = path.net_of(model)
     chosen = f" ({RULE_NAMES[net.rule]})" if net.rule else ""
     penalty = f"Penalty: alpha = {numbers.number(net.alphas[net.place])}{chosen}, lasso share {net.l1_ratio:g}"
+    lead = [penalty if net.standardises else f"{penalty}, in the columns' own units"]
+    if free := [words.term(model.spec.term_label(term)) for term in path.unpenalised_terms(model)]:
+        lead.append(f"Unpenalised: {listing(free, 12, quote=False)}")
     sheet = about(sheet, model, _SHRUNK, words=words)
-    return replace(sheet, lead=(*sheet.lead, penalty))
+    return replace(sheet, lead=(*sheet.lead, *lead))
 
 
 def _sheet(
@@ -159,6 +162,13 @@ def path_cautions(fitted: FittedPath, max_iter: int) -> list[str]:
     if fitted.constants:
         names = listing(fitted.constants, quote=False)
         found.append((f"Constant, so held at 0: {names}. Remove those terms, or merge levels.", DataWarning))
+    if fitted.unscored:
+        message = (
+            f"The cross-validated deviance leaves out {counted(fitted.unscored, 'row')} that the other folds cannot "
+            "predict at any penalty: they lack the class, or give an unpenalised term no finite estimate. Merge rare "
+            "classes or levels."
+        )
+        found.append((message, DataWarning))
     if fitted.failed:
         message = (
             f"The fit did not converge in {counted(max_iter, 'iteration')} at some penalties, of which the largest is "
@@ -222,15 +232,20 @@ def summary(model: Model, level: float, ci: str | None, labels: Any, digits: int
         title, terms = f"{model.wording.title}: {model.spec.formula}", [names[j] for j in shown]
         sheet = _sheet(model, found.frame.iloc[shown], title, "coef", _notes(model, shown), terms, words, digits)
         if model.wording.ratio and model.coefficients.index.outcomes is None:
-            has_ratio = path.penalised(model) & ~np.isin(model.coefficients.index.columns, basis_columns(model.spec))
+            columns = model.coefficients.index.columns
+            has_ratio = (columns >= model.spec.has_intercept) & ~np.isin(columns, basis_columns(model.spec))
             with np.errstate(over="ignore"):
                 values = np.where(has_ratio, np.exp(model.coefficients.params), np.nan)[shown]
             points = [around(value, np.nan) for value in values]
             rounding = Rounding.of(points, True, digits)
             rows = [[*row, rounding.write(point[0], point)] for row, point in zip(sheet.rows, points)]
             sheet = replace(sheet, header=[*sheet.header, model.wording.ratio], rows=rows)
-        size, width = path.sizes(model)[path.net_of(model).place], model.spec.width - model.spec.has_intercept
-        lead = (*sheet.lead, f"Selected: {size:,} of {counted(width, 'column')}")
+        net = path.net_of(model)
+        size, width = path.sizes(model)[net.place], model.spec.width - model.spec.has_intercept - len(net.unpenalised)
+        lead = (
+            *sheet.lead,
+            f"Selected: {size:,} of {counted(width, 'penalised column' if net.unpenalised else 'column')}",
+        )
         return replace(sheet, lead=lead, formula=model.spec.formula)
 
     return Table(found, layout)
@@ -242,7 +257,7 @@ def _shown(model: Model) -> list[int]:
     used, paths = path.effect_sizes(model)
     sizes = np.abs(paths[path.net_of(model).place])
     largest = np.argsort(-sizes, kind="stable")[: min(_MOST_ROWS, int(np.count_nonzero(sizes)))]
-    return sorted([*np.flatnonzero(~path.penalised(model)).tolist(), *used[largest].tolist()])
+    return sorted({*np.flatnonzero(~path.penalised(model)).tolist(), *used[largest].tolist()})
 
 
 def _notes(model: Model, shown: list[int]) -> list[str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -23,7 +23,8 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 
-from glmfit.sklearn.estimator import Estimator, read_weights
+from glmfit.sklearn.estimator import Estimator
+from glmfit.sklearn.weights import read_weights, with_class_weights
 
 __all__ = ["GLMClassifier", "GLMRegressor"]
 
@@ -37,6 +38,9 @@ class GLMClassifier(ClassifierMixin, Estimator):
         link: For two classes, any binomial link of `glmfit.glm`, such as `"probit"`; by default the logit.
         alpha: The penalty of `glmfit.elastic_net`. 0 (the default) is none, and `None` cross-validates it.
         l1_ratio: The lasso's share of the penalty, from 0 to 1 (the default).
+        standardise: Whether the penalty is on the standardised columns (the default), or on them as they are.
+        class_weight: A dict from a class to the factor on its rows' weights, or `"balanced"` to give every class the
+            same total. By default none. Predicted probabilities are then those of the reweighted classes.
         options: Further keywords of the model, such as `{"firth": True}`.
 
     Attributes:
@@ -60,15 +64,18 @@ class GLMClassifier(ClassifierMixin, Estimator):
         link: LinkName | Link | None = None,
         alpha: float | None = 0.0,
         l1_ratio: float = 1.0,
+        standardise: bool = True,
+        class_weight: Mapping[Any, float] | Literal["balanced"] | None = None,
         options: Mapping[str, Any] | None = None,
     ) -> None:
-        self.formula, self.link, self.alpha, self.l1_ratio, self.options = formula, link, alpha, l1_ratio, options
+        self.formula, self.link, self.class_weight, self.options = formula, link, class_weight, options
+        self.alpha, self.l1_ratio, self.standardise = alpha, l1_ratio, standardise
 
     def fit(self, X: Data | ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model. Rows are matched by position.
 
         Args:
-            X: A data frame, or an array of numbers.
+            X: A data frame, an array of numbers, or a sparse matrix.
             y: The class of each row.
             sample_weight: The model's `var_weights`; by default 1.
 
@@ -82,19 +89,21 @@ class GLMClassifier(ClassifierMixin, Estimator):
             >>> model.classes_.tolist()
             ['No', 'Yes']
         """
-        columns, y = self._columns(X, reset=True), self._target(y, None)
+        x, y = self._read(X, reset=True), self._target(y, None)
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         weights = None if sample_weight is None else read_weights(sample_weight)
+        if self.class_weight is not None:
+            weights = with_class_weights(self.class_weight, self.classes_.tolist(), codes, weights)
         present = np.unique(codes[weights > 0] if weights is not None and weights.shape == codes.shape else codes)
         if len(present) < 2:
             raise DataError(f"y has only one class, {listing(self.classes_[present])}. A classifier needs two or more.")
         labels = pd.Categorical.from_codes(codes, self.classes_)
         if len(self.classes_) == 2:
-            return self._fit(columns, labels, sample_weight, "binomial", event=plain(self.classes_[1]))
+            return self._fit(x, labels, weights, "binomial", event=plain(self.classes_[1]))
         if self.link is not None:
             raise ValueError(f"Only binary classification is supported. link={self.link!r} is only for two classes.")
-        self._fit(columns, labels, sample_weight, "multinomial")
+        self._fit(x, labels, weights, "multinomial")
         linear = np.zeros((len(self.classes_), self.coef_.shape[1] + 1))
         linear[self._positions(self._scorer._model.predictor.linear_names)] = np.c_[self.intercept_, self.coef_]
         self.intercept_, self.coef_ = linear[:, 0], linear[:, 1:]
@@ -187,6 +196,7 @@ class GLMRegressor(RegressorMixin, Estimator):
         link: Any link of `glmfit.glm` that the family allows; by default the family's own.
         alpha: The penalty of `glmfit.elastic_net`. 0 (the default) is none, and `None` cross-validates it.
         l1_ratio: The lasso's share of the penalty, from 0 to 1 (the default).
+        standardise: Whether the penalty is on the standardised columns (the default), or on them as they are.
         options: Further keywords of the model, such as `{"vcov": "HC3"}`.
 
     Attributes:
@@ -210,16 +220,17 @@ class GLMRegressor(RegressorMixin, Estimator):
         link: LinkName | Link | None = None,
         alpha: float | None = 0.0,
         l1_ratio: float = 1.0,
+        standardise: bool = True,
         options: Mapping[str, Any] | None = None,
     ) -> None:
-        self.formula, self.family, self.link = formula, family, link
-        self.alpha, self.l1_ratio, self.options = alpha, l1_ratio, options
+        self.formula, self.family, self.link, self.options = formula, family, link, options
+        self.alpha, self.l1_ratio, self.standardise = alpha, l1_ratio, standardise
 
     def fit(self, X: Data | ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model. Rows are matched by position.
 
         Args:
-            X: A data frame, or an array of numbers.
+            X: A data frame, an array of numbers, or a sparse matrix.
             y: The outcome of each row.
             sample_weight: The model's `var_weights`; by default 1.
 
@@ -235,12 +246,12 @@ class GLMRegressor(RegressorMixin, Estimator):
         """
         if self.family == "multinomial":
             raise ValueError("family='multinomial' models classes. Use GLMClassifier.")
-        columns, y = self._columns(X, reset=True), self._target(y, float)
+        x, y = self._read(X, reset=True), self._target(y, float)
         is_proportion = isinstance(resolve_family(self.family), Binomial) and ((y > 0) & (y < 1)).any()
         if is_proportion and sample_weight is None and "var_weights" not in (self.options or {}):
             # The binomial family takes proportions only with weights.
             sample_weight = np.ones(len(y))
-        self._fit(columns, y, sample_weight, self.family)
+        self._fit(x, y, sample_weight, self.family)
         self.coef_, self.intercept_ = self.coef_[0], self.intercept_[0]
         return self
 

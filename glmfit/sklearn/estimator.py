@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
+from contextvars import copy_context
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
+from sklearn.utils import Tags, gen_batches
+from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
 from glmfit.api.classes import multinomial
 from glmfit.api.elastic_net import elastic_net
@@ -32,11 +35,17 @@ from glmfit.families import Family, NegativeBinomial, resolve_family
 from glmfit.formula.frames import as_frame
 from glmfit.formula.parse import parse
 from glmfit.formula.quoting import bare_name, hide_names, quote, without_strings
+from glmfit.formula.sparse import WithMatrix
+from glmfit.models.elastic_net.fitting import keeps_approach
 from glmfit.models.glm.negative_binomial import best_theta
 from glmfit.models.glm.problem import fractional_counts
+from glmfit.sklearn.advice import suggesting_alpha
+from glmfit.sklearn.weights import read_weights
 
 # θ is nearly orthogonal to the coefficients, so a few rounds settle it far within its standard error.
 _THETA_ROUNDS, _THETA_TOLERANCE = 50, 1e-6
+# Where estimates are infinite, each row's limit is found from its dense values: this many (8 MB) at a time.
+_BATCH_VALUES = 2**20
 
 
 class Estimator(BaseEstimator):
@@ -44,16 +53,34 @@ class Estimator(BaseEstimator):
     link: Any
     alpha: float | None
     l1_ratio: float
+    standardise: bool
     options: Mapping[str, Any] | None
     result_: Fit | PenalisedFit
 
-    def _columns(self, x: Any, reset: bool) -> Mapping[str, Any]:
-        """X as named columns. Only a formula can take labels, so without one it must all be numbers."""
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = self.formula is None
+        return tags
+
+    def _read(self, x: Any, reset: bool) -> Any:
+        """X as a frame's named columns, an array or a sparse matrix. Only a formula can take labels."""
         if self.formula is not None and hasattr(x, "columns"):
             validate_data(self, x, reset=reset, skip_check_array=True)
             return as_frame(x).columns()
+        if self.formula is not None and sparse.issparse(x):
+            raise TypeError(
+                "A formula cannot take a sparse matrix. Leave out formula=, so that every column enters as a number, "
+                "or pass a data frame with each factor as one column."
+            )
         try:
-            x = validate_data(self, x, reset=reset, dtype=float, ensure_min_samples=2 if reset else 1)
+            return validate_data(
+                self,
+                x,
+                reset=reset,
+                accept_sparse=("csr", "csc", "coo"),
+                dtype=float,
+                ensure_min_samples=2 if reset else 1,
+            )
         except ValueError as error:
             if "string to float" not in str(error):
                 raise
@@ -61,12 +88,31 @@ class Estimator(BaseEstimator):
                 f"X holds text ({error}). To use it as a factor, pass a data frame and give formula=, as in "
                 "formula='.' for every column."
             ) from error
-        return dict(zip(getattr(self, "feature_names_in_", [f"x{j}" for j in range(x.shape[1])]), x.T))
+
+    def _names(self) -> list[str]:
+        if hasattr(self, "feature_names_in_"):
+            return list(self.feature_names_in_)
+        return [f"x{j}" for j in range(self.n_features_in_)]
+
+    def _columns(self, x: Any) -> Mapping[str, Any]:
+        return x if isinstance(x, Mapping) else dict(zip(self._names(), x.T))
 
     def _target(self, y: Any, dtype: Any) -> Array:
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         return column_or_1d(check_array(y, dtype=dtype, ensure_2d=False, input_name="y"), warn=True)
+
+    def _model_input(self, x: Any, y: Any) -> tuple[str, Mapping[str, Any]]:
+        """The formula with its outcome, and the data."""
+        if sparse.issparse(x):
+            check_consistent_length(x, y)
+            names = self._names()
+            name = _outcome_name(names)
+            return f"{name} ~ 1", WithMatrix({name: y}, x, names)
+        columns = self._columns(x)
+        formula, name = self._full_formula(columns)
+        parse(formula)  # It refuses a bar, which glm() would take.
+        return formula, ChainMap({name: y}, columns)  # type: ignore[arg-type]
 
     def _full_formula(self, columns: Mapping[str, Any]) -> tuple[str, str]:
         """The formula with its outcome, and the outcome's name."""
@@ -78,34 +124,21 @@ class Estimator(BaseEstimator):
                     "Transform y itself, or use TransformedTargetRegressor."
                 )
             return self.formula, name
-        name = "y"
-        while name in columns:
-            name += "_"
+        name = _outcome_name(columns)
         return f"{quote(name)} ~ {(self.formula or '.').strip().removeprefix('~').strip()}", name
 
-    def _fit(self, columns: Mapping[str, Any], y: Any, sample_weight: Any, family: Any, **options: Any) -> Self:
-        formula, name = self._full_formula(columns)
-        parse(formula)  # It refuses a bar, which glm() would take.
+    def _fit(self, x: Any, y: Any, sample_weight: Any, family: Any, **options: Any) -> Self:
+        formula, data = self._model_input(x, y)
         if fixed := sorted({"event", "reference"} & set(self.options or ())):
             raise ValueError(f"options cannot set {fixed[0]!r}, as scikit-learn fixes the classes' order. Recode y.")
         options |= {"missing": "raise", **(self.options or {})}
         if sample_weight is not None:
             if options.get("var_weights") is not None:
-                raise ValueError("sample_weight is the model's var_weights, which options sets too. Leave out one.")
+                raise ValueError("sample_weight and class_weight are the model's var_weights, which options sets too.")
             options["var_weights"] = read_weights(sample_weight)
-        data = ChainMap({name: y}, columns)  # type: ignore[arg-type]
-        result: Any
-        token = fractional_counts.set(True)
-        try:
-            if self.alpha != 0:
-                result = self._penalised(formula, data, family, options)
-            elif family == "multinomial":
-                result = multinomial(formula, data, **options)
-            else:
-                result = glm(formula, data, family, self.link, **options)
-        finally:
-            fractional_counts.reset(token)
-        self.result_ = result
+        result = copy_context().run(self._result, formula, data, family, options)
+        # A fit to a sparse matrix cannot be asked for again by its formula, so it does not remember its call.
+        self.result_ = type(result)(result._model) if sparse.issparse(x) else result
         model = result._model
         # In a fold, a rare indicator may be 0 throughout. The fit has warned of it, and its effect is taken as 0.
         unaliased = replace(model.coefficients, aliases=model.coefficients.aliases[:0])
@@ -117,8 +150,22 @@ class Estimator(BaseEstimator):
         self.coef_, self.intercept_ = linear[:, has_intercept:], linear[:, :has_intercept].sum(axis=1)
         return self
 
+    def _result(self, formula: str, data: Any, family: Any, options: dict[str, Any]) -> Any:
+        """Runs in a context of its own, which keeps these settings from any other fit."""
+        fractional_counts.set(True)
+        keeps_approach.set(self.formula is not None)
+        if self.alpha != 0:
+            return self._penalised(formula, data, family, options)
+        # Without a penalty that holds of every term, so a search over alpha can include 0.
+        options.pop("unpenalised", None)
+        if family == "multinomial":
+            return suggesting_alpha(partial(multinomial, formula, data, **options))
+        return suggesting_alpha(partial(glm, formula, data, family, self.link, **options))
+
     def _penalised(self, formula: str, data: Any, family: Any, options: dict[str, Any]) -> Any:
-        fit = partial(elastic_net, formula, data, l1_ratio=self.l1_ratio, alpha=self.alpha)
+        fit = partial(
+            elastic_net, formula, data, l1_ratio=self.l1_ratio, alpha=self.alpha, standardise=self.standardise
+        )
         family = family if family == "multinomial" else resolve_family(family, self.link)
         if not isinstance(family, NegativeBinomial):
             return fit(family, **options)
@@ -141,15 +188,34 @@ class Estimator(BaseEstimator):
         check_is_fitted(self)
         family = self._scorer._model.family
         is_unbounded = scale == "response" and family is not None and family.link.limits != family.mean_range
-        means = self._scorer.predict(self._columns(x, reset=False), "link" if is_unbounded else scale).to_numpy(
-            copy=True
-        )
+        means = self._scores(self._read(x, reset=False), "link" if is_unbounded else scale)
         if len(rows := np.flatnonzero(np.isnan(means).reshape(len(means), -1).any(axis=1))):
             raise DataError(
                 f"There is no prediction for {counted(len(rows), 'row')} of X, at {listing(rows)}: a value is missing "
                 "(NaN), or the fit does not determine one. Impute missing values first, as with SimpleImputer."
             )
         return _possible_means(family, means) if is_unbounded else means
+
+    @numerical
+    def _scores(self, x: Any, scale: Any) -> Array:
+        model = self._scorer._model
+        if self.formula is None and model.spec.width == 1 + x.shape[1] and not (model.is_limit or model.spec.offsets):
+            # The design is X itself.
+            linear = model.predictor.linear(model.coefficients.values)
+            eta = (x @ linear[:, 1:].T + linear[:, 0]).T
+            scores = (eta if scale == "link" else model.predictor.mean(eta)).T
+            return scores[:, 0] if model.predictor.outcomes is None else scores
+        if not sparse.issparse(x):
+            return self._scorer.predict(self._columns(x), scale).to_numpy(copy=True)
+        by_row, batches = x.tocsr(), gen_batches(x.shape[0], max(_BATCH_VALUES // x.shape[1], 1))
+        return np.concatenate([self._scores(by_row[batch].toarray(), scale) for batch in batches])
+
+
+def _outcome_name(taken: Container[str]) -> str:
+    name = "y"
+    while name in taken:
+        name += "_"
+    return name
 
 
 @numerical
@@ -165,10 +231,3 @@ def _possible_means(family: Family, eta: Array) -> Array:
             DataWarning,
         )
     return means
-
-
-def read_weights(sample_weight: Any) -> Array:
-    weights = check_array(sample_weight, dtype=float, ensure_2d=False, input_name="sample_weight")
-    if not weights.any():
-        raise DataError("Every sample weight is zero, so there is nothing to fit.")
-    return np.asarray(weights)

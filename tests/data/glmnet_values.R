@@ -1,6 +1,6 @@
 # Writes glmnet_values.csv. From the repository's root: Rscript tests/data/glmnet_values.R
 library(glmnet)
-glmnet.control(thresh = 1e-20, maxit = 1e7)
+glmnet.control(thresh = 1e-20, maxit = 1e7, epsnr = 1e-15, mxitnr = 1000)
 read <- function(name) read.csv(file.path("glmfit/datasets", paste0(name, ".csv")))
 columns <- function(formula, data) model.matrix(formula, data)[, -1]
 rows <- list()
@@ -43,5 +43,22 @@ fixed("multinomial mix", x, f$partic, "multinomial", alpha = 0.4, lambda = 0.02)
 validated("multinomial path", x, f$partic, family = "multinomial")
 h <- read("housing")
 fixed("four classes", columns(~ Sat + Infl + Cont, h), h$Type, "multinomial", weights = h$Freq, lambda = 0.005)
+
+# glmnet rescales its penalty factors to average 1, so the same penalty is this share of ours.
+x <- columns(~ race + smoke + age + lwt + ht + ui + ftv, b); factors <- c(0, 0, 0, 1, 1, 1, 1, 1); share <- mean(factors)
+fixed("unpenalised", x, b$low, "binomial", penalty.factor = factors, alpha = 0.6, lambda = 0.05 * share)
+fixed("unpenalised gaussian", x, b$bwt, weights = w, penalty.factor = factors, alpha = 0.5, lambda = 150 * share)
+fixed("own units", x, b$low, "binomial", standardize = FALSE, alpha = 0.5, lambda = 0.02)
+validated("unpenalised path", x, b$low, family = "binomial", penalty.factor = factors)
+fixed("gamma", x, b$bwt, Gamma("log"), weights = w, alpha = 0.7, lambda = 0.02)
+validated("gamma path", x, b$bwt, family = Gamma("log"), weights = w)
+fixed("unpenalised classes", columns(~ children + hincome + region, f), f$partic, "multinomial",
+      penalty.factor = c(0, 1, 1, 1, 1, 1), lambda = 0.02 * 5 / 6)
+x <- columns(~ factor(District) + log(Holders), i)
+fixed("weighted rates", x, i$Claims, "poisson", offset = log(i$Holders), weights = i$District, alpha = 0.8, lambda = 0.5)
+tweedie <- quasi("log", "mu")
+tweedie$variance <- function(mu) mu^1.5
+tweedie$dev.resids <- function(y, mu, wt) 4 * wt * (sqrt(y) - sqrt(mu))^2 / sqrt(mu)
+fixed("tweedie", x, i$Claims, tweedie, offset = log(i$Holders), weights = i$District, alpha = 0.8, lambda = 0.05)
 
 write.csv(do.call(rbind, rows), "tests/data/glmnet_values.csv", row.names = FALSE, quote = FALSE)

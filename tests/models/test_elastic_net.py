@@ -251,7 +251,7 @@ def test_a_choice_at_the_end_of_the_path_is_flagged(data):
 @pytest.mark.parametrize(
     ("formula", "options", "error", "message"),
     [
-        ("y ~ x", {"family": "gamma"}, ValueError, "'poisson'"),
+        ("y ~ x", {"family": "gama"}, ValueError, "'poisson'"),
         ("y ~ x", {"l1_ratio": 1.5}, ValueError, "between 0"),
         ("y ~ x", {"alpha": 0}, ValueError, "glmfit.logit"),
         ("y ~ x", {"alpha": [0.1, np.nan]}, ValueError, "above 0"),

@@ -18,10 +18,11 @@ class Curve:
     def of(cls, deviances: Array, weights: Array) -> "Curve":
         """From each fold's mean deviances (folds, penalties), and the folds' weights."""
         means = np.average(deviances, axis=0, weights=weights)
-        return cls(means, np.sqrt(np.average((deviances - means) ** 2, axis=0, weights=weights) / (len(weights) - 1)))
+        errors = np.sqrt(np.average((deviances - means) ** 2, axis=0, weights=weights) / (len(weights) - 1))
+        # A held-out row that a fit calls impossible makes the loss infinite.
+        return cls(*np.where(np.isfinite(means), [means, errors], np.inf))
 
     def choices(self) -> dict[str, int]:
         """The place of the least deviance, and of the largest penalty within one standard error of it."""
-        means = np.where(np.isnan(self.means), np.inf, self.means)
-        best = int(means.argmin())
-        return {"min": best, "1se": int(np.argmax(means <= means[best] + np.nan_to_num(self.errors[best])))}
+        best = int(self.means.argmin())
+        return {"min": best, "1se": int(np.argmax(self.means <= self.means[best] + self.errors[best]))}

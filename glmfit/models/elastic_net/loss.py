@@ -10,13 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from glmfit.arrays import Array, total, weight_of, weighted
+from glmfit.arrays import TINY, Array, total, weight_of, weighted
 from glmfit.design.block import Block
 from glmfit.design.layout import Layout
 from glmfit.design.matrix import Design
 from glmfit.design.source import MemorySource
 from glmfit.families import Family
-from glmfit.families.power import Gaussian
+from glmfit.families.power import Gaussian, PowerVariance
+from glmfit.models.elastic_net.conjugate import Diagonal
 from glmfit.models.softmax import softmax, softmax_change, softmax_information
 
 # A variance below this share of the mean square is rounding.
@@ -29,7 +30,7 @@ _CACHED = 32_768
 
 @dataclass(frozen=True)
 class OneMean:
-    """A family with its link. Where that is not canonical, the steps are Fisher's scoring."""
+    """A family with its link. Where the log-likelihood may not be concave, the steps are Fisher's scoring."""
 
     family: Family
     predictors = 1
@@ -44,10 +45,22 @@ class OneMean:
             residual = y - eta
             return -0.5 * residual[0] ** 2, residual, np.ones(len(y))
         value, score, weight = self.family.kernel(eta[0], y)
+        if isinstance(self.family, PowerVariance) and self.family.link.name == "log" and 1 < self.family.power <= 2:
+            # The observed information. With skewed amounts, scoring would converge slowly.
+            weight = weight + (self.family.power - 1) * score
         return value, score[None], weight
 
     def deviance(self, eta: Array, y: Array) -> Array:
-        return self.family.deviance(eta[0], y)
+        family = self.family
+        if self.is_quadratic or family.link.limits == family.mean_range:
+            return family.deviance(eta[0], y)
+        # A held-out row can get a mean that the family cannot have.
+        means, (lowest, highest) = family.link.inverse(eta[0]), family.mean_range
+        return np.where((means >= lowest) & (means <= highest), family.deviance(eta[0], y), np.inf)
+
+    def weights(self, state: Array) -> Array:
+        """Each row's curvature in one linear predictor."""
+        return state
 
     def hessian_product(self, state: Array, change: Array) -> Array:
         """How far each row's score falls along a change of η."""
@@ -73,6 +86,9 @@ class AllClasses:
 
     def deviance(self, eta: Array, y: Array) -> Array:
         return -2 * self.kernel(eta, y)[0]
+
+    def weights(self, state: Array) -> Array:
+        return (state * (1 - state)).mean(axis=0)
 
     def hessian_product(self, state: Array, change: Array) -> Array:
         return softmax_change(state, change)
@@ -116,6 +132,8 @@ class MeanLikelihood:
         return sum(map(len, self.blocks))
 
     def _mean(self, function: Any, *per_block: Any) -> Any:
+        if len(self.blocks) == 1:
+            return function(*(parts[0] for parts in (self.blocks, *per_block))) / self.weight
         return MemorySource(list(zip(self.blocks, *per_block))).sum(lambda parts: function(*parts)) / self.weight
 
     def __call__(self, coefficients: Array, curvature: bool) -> Evaluation:
@@ -154,23 +172,34 @@ class MeanLikelihood:
         def part(block: Block) -> Array:
             found, step = [], max(_CACHED // (len(block) * self.response.predictors), 1)
             for some in np.split(coefficients, range(step, len(coefficients), step)):
-                eta = block.predictor(some.reshape(-1, self.width)).reshape(len(some), -1, len(block))
+                eta = block.predictor(np.concatenate(some)).reshape(len(some), -1, len(block))
                 rows = self.response.deviance(np.hstack(list(eta)), np.tile(block.y, len(some)))
                 found.append(total(rows.reshape(len(some), -1), block.weights))
             return np.concatenate(found)
 
         return self._mean(part)
 
+    def moments(self, at: Evaluation | None = None) -> tuple[Array, Array]:
+        """The mean of each column and of its square; with each row times its working weight, if at a point."""
+
+        def sums(block: Block, state: Array | None) -> Array:
+            weights = weighted(np.ones(len(block)) if state is None else self.response.weights(state), block.weights)
+            return np.stack([block.design.tdot(weights), block.design.squared().tdot(weights)])
+
+        means, squares = self._mean(sums, [None] * len(self.blocks) if at is None else at.states)
+        return means, squares
+
     def spreads(self) -> Array:
         """Each column's standard deviation, with divisor n; exactly 0 where it is constant."""
-
-        def sums(block: Block) -> Array:
-            weights = np.ones(len(block)) if block.weights is None else block.weights
-            return np.stack([block.design.tdot(weights), _squared(block.design).tdot(weights)])
-
-        means, squares = self._mean(sums)
+        means, squares = self.moments()
         variances = squares - means**2
         return np.sqrt(np.where(variances > _CONSTANT * squares, variances, 0))
+
+    def diagonal(self, at: Evaluation, has_intercept: bool) -> Diagonal:
+        sums, squares = self.moments(at)
+        means = np.append(0, sums[1:] / max(sums[0], TINY)) if has_intercept else None
+        variances = squares if means is None else np.maximum(squares - means * sums, _CONSTANT * squares)
+        return Diagonal(means, np.tile(variances + TINY, self.response.predictors))
 
     def on_columns(self, columns: Array) -> "MeanLikelihood":
         """The likelihood with every other column held at 0."""
@@ -183,12 +212,6 @@ class MeanLikelihood:
         layout = Layout(len(columns), moved.positions[stay], moved.codings)
         narrow = [replace(b, design=replace(b.design, layout=layout, panel=b.design.panel[stay])) for b in self.blocks]
         return replace(self, blocks=narrow)
-
-
-def _squared(design: Design) -> Design:
-    codings = tuple(replace(coding, matrix=coding.matrix * coding.matrix) for coding in design.layout.codings)
-    multipliers = tuple(None if by is None else by * by for by in design.multipliers)
-    return Design(replace(design.layout, codings=codings), design.panel**2, design.codes, multipliers)
 
 
 def centred(block: Block) -> tuple[Block, Array]:

@@ -1,7 +1,8 @@
 """The elastic net along falling penalties: proximal Newton steps from a warm start, on screened columns.
 
 It maximises the mean log-likelihood less α Σ (l1 s|b| + ½ l2 s²b²), where s is a column's standard deviation.
-That is the penalty on standardised columns, with no need to make them.
+That is the penalty on standardised columns, with no need to make them. An unpenalised column has s = 0, and without
+standardising the others have s = 1.
 """
 
 import math
@@ -12,12 +13,16 @@ from functools import partial
 import numpy as np
 
 from glmfit.arrays import Array
+from glmfit.design.sparse import is_sparse
+from glmfit.models.elastic_net.conjugate import Diagonal, Implicit, conjugate_step
 from glmfit.models.elastic_net.loss import Evaluation, MeanLikelihood
-from glmfit.models.elastic_net.step import MARGIN, Explicit, Implicit, lasso_step
+from glmfit.models.elastic_net.step import MARGIN, Explicit, Step, lasso_step
 from glmfit.solvers.newton import MOST_HALVINGS, SUFFICIENT_GAIN, VALUE_ROUNDING
 
-#: For the Newton decrement, as a share of the deviance. It is just above the deviance's own rounding.
-TOLERANCE = 1e-14
+# For the Newton decrement, as a share of the deviance. It is just above the deviance's own rounding.
+_TOLERANCE = 1e-14
+# With many coefficients, conjugate gradients pay for every digit. The last step is taken too, so this gives six or so.
+_WIDE_TOLERANCE = 1e-10
 #: For each penalty. From a warm start, a few are enough.
 MAX_ITER = 100
 # The largest penalty is read from the null model's scores, so that model is fitted to the last digit.
@@ -28,10 +33,32 @@ _LEAST_SCALE = 1e-4
 _SLOW_RATE = 1e-2
 # A curvature is kept while the squared distance from its point is below this share of the deviance.
 _STALE = 1e-3
+# A preconditioner need not be close, so it is kept after a step of up to this share.
+_STALE_DIAGONAL = 0.1
 # With no more columns than this, screening costs more than it saves.
 _FEW = 64
-# With a ridge, the curvature is not formed for more coefficients than this; or this, if they far outnumber the rows.
-_MOST_EXPLICIT, _MOST_EXPLICIT_WIDE = 2_000, 500
+# Without a formed curvature further columns cost little, so at least this many may enter at a time.
+_LEAST_ROOM = 1_000
+# Beyond this many coefficients, conjugate gradients cost less than to form the curvature and factor it. It is dearer to
+# form for several classes, and far dearer, beside a product with it, for a sparse matrix.
+_MOST_FORMED, _MOST_FORMED_CLASSES, _MOST_FORMED_SPARSE = 500, 250, 16
+# Where they run out of moves, the columns are too correlated for them, and it is formed after all, up to this size.
+_MOST_FORMED_AT_NEED = 2_500
+# The moves that they may make in one step: with that to fall back on, and without.
+_MOST_MOVES, _MOST_MOVES_ALONE = 250, 2_000
+# They cut the squared residual to at most the first share, and nearer the maximum to as little as the second.
+_LOOSEST, _TIGHTEST = 0.05, 1e-4
+# A residual this far within the tolerance needs no more moves.
+_WELL_WITHIN = 1e-2
+
+
+@dataclass(frozen=True, eq=False)
+class Penalty:
+    l1: float
+    l2: float
+    #: Which columns it leaves alone.
+    free: Array
+    standardises: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,39 +73,50 @@ class Optimum:
 class Path:
     """Starts at the model without predictors. Each call of `solve` goes on from the one before."""
 
-    def __init__(self, likelihood: MeanLikelihood, intercepts: Array | None, l1: float, l2: float, max_iter: int):
+    def __init__(self, likelihood: MeanLikelihood, intercepts: Array | None, penalty: Penalty, max_iter: int):
         """`intercepts` are a guess at the coefficients of column 0, or None if that is not an intercept."""
-        self.likelihood, self.l1, self.l2, self.max_iter = likelihood, l1, l2, max_iter
-        self.spreads = likelihood.spreads()
-        self.free = np.arange(likelihood.width) < (intercepts is not None)
-        self.spreads[self.free] = 0
-        self.varies = self.spreads > 0
+        self.likelihood, self.l1, self.l2, self.max_iter = likelihood, penalty.l1, penalty.l2, max_iter
+        self.has_intercept, self.spreads = intercepts is not None, likelihood.spreads()
+        # Beside an intercept, a constant column is held at 0 whether it is penalised or not.
+        self.free = penalty.free & ((self.spreads > 0) if self.has_intercept else likelihood.moments()[1] > 0)
+        self.free[0] |= self.has_intercept
+        self.varies = (self.spreads > 0) & ~penalty.free
+        #: What the penalty multiplies each coefficient by.
+        self.units = np.where(self.varies, self.spreads if penalty.standardises else 1.0, 0.0)
+        self.most_formed = _MOST_FORMED if likelihood.response.predictors == 1 else _MOST_FORMED_CLASSES
+        if is_sparse(likelihood.blocks[0].design):
+            self.most_formed = _MOST_FORMED_SPARSE
         self.alpha = math.inf
         #: The last few penalties and their optima, from which the next is extrapolated.
         self.trail: deque[tuple[float, Array]] = deque(maxlen=3)
         start = np.zeros((likelihood.response.predictors, likelihood.width))
         if intercepts is not None:
             start[:, 0] = intercepts
-        self._work_on(self.free, start)
+        self._work_on(np.arange(likelihood.width) < self.has_intercept, start)
         # The kernel leaves out the saturated model's log-likelihood.
-        self.null_deviance = float(likelihood.deviances(start[None])[0])
+        self.null_deviance = float(self.narrow.deviances(start[None, :, self.columns])[0])
         self.saturated = self.at.value + self.null_deviance / 2
         self.null_deviance = self._maximise(0.0, _NULL_TOLERANCE).deviance
-        self.strengths = self._strengths()
-        #: The least α × l1 at which every coefficient is 0.
-        self.largest = float(self.strengths.max())
-        self.screens = bool(l1) and len(self.varies) > _FEW
+        if (self.free & ~self.working).any():
+            self._work_on(self.free, self._widened(self.point))
+            self._maximise(0.0, _NULL_TOLERANCE)
+        #: The deviance before any penalised column enters.
+        self.first_deviance = self._deviance(self.at.value)
+        self.screens = bool(self.l1) and len(self.varies) > _FEW
         if not self.screens:
             self._work_on(self.varies | self.free, self._widened(self.point))
+        self.strengths = self._strengths()
+        #: The least α × l1 at which every penalised coefficient is 0.
+        self.largest = float(self.strengths.max())
 
-    def solve(self, alpha: float, tol: float) -> Optimum:
+    def solve(self, alpha: float, tol: float | None) -> Optimum:
         """The optimum at a penalty below the last. `tol` bounds the Newton decrement, as a share of the deviance."""
         optimum = self._solve_screened(alpha, tol) if self.screens else self._maximise(alpha, tol)
         self.alpha = alpha
         self.trail.append((alpha, optimum.coefficients))
         return optimum
 
-    def _solve_screened(self, alpha: float, tol: float) -> Optimum:
+    def _solve_screened(self, alpha: float, tol: float | None) -> Optimum:
         bound = alpha * self.l1
         # The sequential strong rule (Tibshirani et al. 2012): a score seldom moves faster than the penalty does.
         candidates = self._screened(2 * bound - min(self.alpha * self.l1, max(self.largest, bound)))
@@ -94,14 +132,16 @@ class Path:
 
     def _strengths(self) -> Array:
         """Each standardised column's largest score."""
-        score = self._widened(self.at.score) if self.narrow is self.likelihood else self.likelihood.score(self.at)
-        return np.abs(score).max(axis=0) / np.where(self.varies, self.spreads, np.inf)
+        score = self.likelihood.score(self.at) if self.screens else self._widened(self.at.score)
+        return np.abs(score).max(axis=0) / np.where(self.varies, self.units, np.inf)
 
     def _screened(self, bound: float, held: Array | None = None) -> Array:
         """The columns held (by default, those in the model), and the strongest of any that pass the bound."""
         candidates = self._widened(self.point).any(axis=0) | self.free if held is None else held.copy()
         passing = np.flatnonzero((self.strengths >= bound) & self.varies & ~candidates)
         room = max(_FEW // 2, np.count_nonzero(candidates) // (1 if self.l2 else 2))
+        if self.matrix is None:
+            room = max(_LEAST_ROOM, np.count_nonzero(candidates))
         candidates[passing[np.argsort(-self.strengths[passing], kind="stable")[:room]]] = True
         return candidates
 
@@ -109,9 +149,8 @@ class Path:
         self.working, self.columns = working, np.flatnonzero(working)
         self.narrow = self.likelihood.on_columns(self.columns)
         self.point = coefficients[:, self.columns].ravel()
-        self.scales = np.tile(self.spreads[self.columns], len(coefficients))
-        most = _MOST_EXPLICIT_WIDE if len(self.columns) > 2 * self.likelihood.rows else _MOST_EXPLICIT
-        self.at = self.narrow(self.point, not self.l2 or len(self.point) <= most)
+        self.scales = np.tile(self.units[self.columns], len(coefficients))
+        self.at = self.narrow(self.point, len(self.point) <= self.most_formed or not self.scales.any())
         self.matrix, self.formed_at = self.at.curvature, self.point
 
     def _widened(self, values: Array) -> Array:
@@ -119,11 +158,21 @@ class Path:
         wide[:, self.columns] = values.reshape(len(wide), -1)
         return wide
 
-    def _curvature(self, ridge: Array) -> Explicit | Implicit:
-        if self.matrix is not None:
-            return Explicit(self.matrix, ridge)
-        product = partial(self.narrow.curvature_times, self.at)
-        return Implicit(product, ridge, np.where(self.scales > 0, self.scales**2, 1.0))
+    def _step(self, diagonal: Diagonal | None, lasso: Array, ridge: Array, progress: float, threshold: float) -> Step:
+        """`progress` is the last decrement as a share of the deviance, and `threshold` the decrement that will do."""
+        score = self.at.score - ridge * self.point
+        if self.matrix is None and diagonal is not None:
+            can_form = len(score) <= _MOST_FORMED_AT_NEED
+            product = partial(self.narrow.curvature_times, self.at)
+            curvature = Implicit(product, ridge, diagonal)
+            accuracy, most = min(max(progress, _TIGHTEST), _LOOSEST), _MOST_MOVES if can_form else _MOST_MOVES_ALONE
+            step = conjugate_step(curvature, self.point, score, lasso, accuracy, _WELL_WITHIN * threshold, most)
+            if step.reached or not can_form:
+                return step
+            self.most_formed = _MOST_FORMED_AT_NEED
+            self._move(self.point, self.narrow(self.point, True))
+        assert self.matrix is not None
+        return lasso_step(Explicit(self.matrix, ridge), self.point, score, lasso)
 
     def _extrapolated(self, alpha: float) -> Array | None:
         """The parabola through the last three optima, at the next penalty. It changes no sign."""
@@ -149,7 +198,7 @@ class Path:
         if at.curvature is not None:
             self.matrix, self.formed_at = at.curvature, point
 
-    def _maximise(self, alpha: float, tol: float) -> Optimum:
+    def _maximise(self, alpha: float, tol: float | None) -> Optimum:
         """Over the working columns. The last, negligible step is in the result, but is not evaluated."""
         lasso, ridge = alpha * self.l1 * self.scales, alpha * self.l2 * self.scales**2
 
@@ -157,17 +206,21 @@ class Path:
             return at.value - float(lasso @ np.abs(point) + ((ridge * point) @ point / 2 if self.l2 else 0))
 
         value, previous = penalised(self.point, self.at), math.inf
+        diagonal, tol = (
+            None,
+            tol or (_WIDE_TOLERANCE if self.matrix is None and len(lasso) > _MOST_FORMED else _TOLERANCE),
+        )
         if (guess := self._extrapolated(alpha)) is not None:
             trial = self._evaluate(guess, self.saturated - value)
             if (better := penalised(guess, trial)) > value:
                 self._move(guess, trial)
                 value = better
         for iteration in range(self.max_iter + 1):
-            point, at, curvature = self.point, self.at, self._curvature(ridge)
-            target, reached = lasso_step(curvature, point, at.score - ridge * point, lasso)
-            step = target - point
-            decrement = float(step @ curvature.times(step))
             scale = max(self.saturated - value, _LEAST_SCALE * self.null_deviance)
+            if self.matrix is None and (diagonal is None or previous > _STALE_DIAGONAL * scale):
+                diagonal = self.narrow.diagonal(self.at, self.has_intercept)
+            target, decrement, reached = self._step(diagonal, lasso, ridge, previous / scale, tol * scale)
+            point, at, step = self.point, self.at, target - self.point
             if reached and decrement <= tol * scale:
                 return Optimum(self._widened(target), self._deviance(at.value + at.score @ step), True)
             if iteration == self.max_iter:

@@ -1,4 +1,4 @@
-"""The rows and the outcome of an elastic net: all that differs between its four families."""
+"""The rows and the outcome of an elastic net: all that differs between its families."""
 
 from dataclasses import dataclass, replace
 
@@ -8,10 +8,10 @@ from glmfit.arrays import Array, total, weight_of
 from glmfit.design.block import Block
 from glmfit.design.source import MemorySource, only
 from glmfit.errors import DataError, FormulaError, listing
-from glmfit.families import Binomial, Family, resolve_family
+from glmfit.families import Family, resolve_family
 from glmfit.formula.model_frame import ModelFrame
 from glmfit.models.elastic_net.loss import AllClasses, MeanLikelihood, OneMean, Response, centred
-from glmfit.models.elastic_net.path import Path
+from glmfit.models.elastic_net.path import Path, Penalty
 from glmfit.models.glm.likelihood import GlmLikelihood
 from glmfit.models.glm.predictor import GlmPredictor
 from glmfit.models.glm.problem import outcome_moments, ratio_name
@@ -19,14 +19,14 @@ from glmfit.models.multinomial.predictor import SoftmaxPredictor
 from glmfit.models.predictor import Predictor
 from glmfit.models.wording import subject
 
-#: Each family, and the name of its model.
+#: The families that glmnet has by name, and the names of their models.
 FAMILIES = {
     "binomial": "logistic regression",
     "poisson": "Poisson regression",
     "gaussian": "linear regression",
     "multinomial": "multinomial regression",
 }
-#: Far above the limit for other models, as no matrix of columns × columns is formed.
+#: Far above the limit for other models, as no matrix of columns × columns is formed. A sparse matrix has no limit.
 MOST_PENALISED_COLUMNS = 200_000
 
 
@@ -55,45 +55,44 @@ class NetProblem:
             return np.zeros(len(y), bool)
         return y if self.family == "multinomial" else y > 0
 
-    def require_variety(self, y: Array) -> None:
-        """Refuse a fold that leaves outcomes for which an intercept is infinite, or nothing to explain."""
-        outcome = self.model_frame.spec.outcome
-        if self.family == "multinomial":
-            absent = np.flatnonzero(np.bincount(y, minlength=len(outcome.classes)) == 0)
-            lack = f"no row with {listing(outcome.classes[k] for k in absent)}" if len(absent) else ""
-        else:
-            is_stuck = (
-                self.family == "gaussian"
-                or y[0] == 0
-                or (y[0] == 1 and isinstance(getattr(self.response, "family", None), Binomial))
-            )
-            lack = "only one value" if is_stuck and not np.ptp(y) else ""
-        if lack:
-            raise DataError(
-                f"Holding out one of the folds leaves {lack} in {outcome.name!r}, so the rest cannot be fitted. "
-                "Merge rare outcomes, choose other folds=, or pass alpha= to skip cross-validation."
-            )
+    def lack(self, y: Array) -> str:
+        """What keeps these outcomes from being fitted, as they leave nothing to explain; or ""."""
+        if np.ptp(y):
+            return ""
+        if (family := self.predictor.family) is None:
+            classes = self.model_frame.spec.outcome.classes
+            return f"no row with {listing(name for k, name in enumerate(classes) if k != y[0])}"
+        return "only one value" if self.family == "gaussian" or y[0] in family.mean_range else ""
 
-    def path(self, block: Block, l1_ratio: float, max_iter: int) -> Path:
+    def of_classes(self, present: Array) -> "NetProblem":
+        """The problem in which only these classes exist. The rows of any other must not be used."""
+        if present.all():
+            return self
+        block = replace(self.block, y=(np.cumsum(present) - 1)[self.block.y])
+        return replace(self, block=block, response=AllClasses(int(present.sum())), intercepts=self.intercepts[present])
+
+    def path(self, block: Block, penalty: Penalty, max_iter: int) -> Path:
         """The path for these rows, which are standardised by themselves."""
-        has_intercept, ridge = self.model_frame.spec.has_intercept, 1 - l1_ratio
+        has_intercept = self.model_frame.spec.has_intercept
         if self.family == "gaussian":
             # glmnet standardises the outcome too, which leaves the ridge divided by its standard deviation.
             y = block.y - _mean(block.y, block) if has_intercept else block.y
-            ridge /= np.sqrt(_mean(y * y, block))
-        likelihood = MeanLikelihood.of(self.response, block)
-        return Path(likelihood, self.intercepts if has_intercept else None, l1_ratio, ridge, max_iter)
+            penalty = replace(penalty, l2=penalty.l2 / np.sqrt(_mean(y * y, block)))
+        return Path(
+            MeanLikelihood.of(self.response, block), self.intercepts if has_intercept else None, penalty, max_iter
+        )
 
-    def params(self, coefficients: Array, l1_ratio: float) -> Array:
+    def params(self, coefficients: Array, penalty: Penalty) -> Array:
         """The coefficients of the design's own columns, class by class."""
-        params, has_intercept = coefficients.copy(), self.model_frame.spec.has_intercept
-        if self.family == "multinomial" and l1_ratio == 1:
+        params = coefficients.copy()
+        if self.family == "multinomial" and not penalty.l2:
             # With an even number of classes the lasso leaves a range of common levels open. Take its middle.
-            params -= np.median(params, axis=0)
-        if has_intercept:
+            used = params.any(axis=0)
+            params[:, used] -= np.median(params[:, used], axis=0)
+        if self.model_frame.spec.has_intercept:
             params[:, 0] += self.level - params @ self.centres
-            if self.family == "multinomial":
-                params[:, 0] -= params[:, 0].mean()
+        if self.family == "multinomial":
+            params[:, penalty.free] -= params[:, penalty.free].mean(axis=0)
         return params.ravel()
 
 
@@ -113,6 +112,10 @@ def _classes(model_frame: ModelFrame, block: Block, centres: Array) -> NetProble
     spec, classes = model_frame.spec, model_frame.spec.outcome.classes
     if spec.offsets:
         raise FormulaError("An offset that all classes share cancels in a multinomial model. Remove it.")
+    if len(absent := np.setdiff1d(np.arange(len(classes)), block.y)):
+        raise DataError(
+            f"No row has {listing(classes[k] for k in absent)} in {spec.outcome.name!r}. Merge rare classes."
+        )
     return NetProblem(
         family="multinomial",
         title=FAMILIES["multinomial"],

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from glmfit.arrays import Array
 from glmfit.errors import choose
-from glmfit.shapes import COUNT, FINITE, INTEGER, NUMBER, SIZE, TEXT, Nullable, check, one_of, require
+from glmfit.shapes import COUNT, FINITE, FLAG, INTEGER, NUMBER, SIZE, TEXT, MayLack, Nullable, check, one_of, require
 
 RULES = ("min", "1se")
 # An alpha that is copied from a table has six digits.
@@ -31,9 +32,9 @@ class PenaltyPath:
     l1_ratio: float
     alphas: list[float]
     #: The coefficients that are anywhere other than 0; their values at each alpha; their columns' standard deviations.
-    used: list[int]
-    values: list[list[float]]
-    spreads: list[float]
+    used: Array
+    values: Array
+    spreads: Array
     deviances: list[float]
     validation: CrossValidation | None
     #: Where on the path the model is, and the rule that chose it, if one did.
@@ -41,6 +42,9 @@ class PenaltyPath:
     rule: str | None = None
     #: The cautions that hold at every place.
     cautions: list[str] = field(default_factory=list)
+    #: The columns, other than an intercept, that the penalty leaves alone.
+    unpenalised: list[int] = field(default_factory=list)
+    standardises: bool = True
 
     def validation_for(self, task: str) -> CrossValidation:
         if self.validation is None:
@@ -62,7 +66,7 @@ class PenaltyPath:
         return replace(self, place=place, rule=None)
 
     def saved(self) -> dict[str, Any]:
-        return asdict(self)
+        return asdict(self) | {name: getattr(self, name).tolist() for name in ("used", "values", "spreads")}
 
     @classmethod
     def read(cls, saved: Any, coefficients: int) -> "PenaltyPath":
@@ -81,7 +85,9 @@ class PenaltyPath:
         fits = all(len(part) == len(path.used) for part in (path.spreads, *path.values))
         require(fits and max(path.used, default=0) < coefficients, "the path does not match the coefficients")
         require(validation or not path.rule, "the path has a rule but no cross-validation")
-        return path
+        require(max(path.unpenalised, default=0) < coefficients, "the path's unpenalised columns are not in the model")
+        values, spreads = np.array(path.values, dtype=float), np.array(path.spreads, dtype=float)
+        return replace(path, used=np.array(path.used, dtype=int), values=values, spreads=spreads)
 
 
 _SHAPE = {
@@ -103,4 +109,6 @@ _SHAPE = {
     "place": COUNT,
     "rule": Nullable(one_of(*RULES)),
     "cautions": [TEXT],
+    "unpenalised": MayLack([COUNT]),
+    "standardises": MayLack(FLAG),
 }

@@ -5,7 +5,7 @@ is over signs. Every move gains, and a warm start usually has the right signs al
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,11 +14,9 @@ from glmfit.design.cholesky import Cholesky
 
 # A share of the diagonal that is added to it, so that duplicate columns, or more columns than rows, can be solved for.
 # It shortens steps, and leaves the point at which they vanish where it is.
-_DAMPING = 1e-10
+DAMPING = 1e-10
 #: A score must pass its penalty by this factor to enter, so that rounding never selects a column.
 MARGIN = 1 + 1e-9
-# Conjugate gradients stop once the squared residual has fallen to this share. Later Newton steps correct the rest.
-_CG_TOLERANCE = 1e-5
 # A guard against cycling in rounding: the search may make this many moves, and this many more for each coefficient.
 _MOST_MOVES, _MOVES_PER_COEFFICIENT = 50, 5
 # Shares of a step to try, longest first, since a long one can bring several coefficients to 0 at once.
@@ -30,7 +28,7 @@ class Explicit:
 
     def __init__(self, matrix: Array, ridge: Array) -> None:
         self.matrix = matrix.copy()
-        self.matrix.flat[:: len(matrix) + 1] += ridge + _DAMPING * matrix.diagonal()
+        self.matrix.flat[:: len(matrix) + 1] += ridge + DAMPING * matrix.diagonal()
 
     def times(self, direction: Array) -> Array:
         return self.matrix @ direction
@@ -39,38 +37,22 @@ class Explicit:
         return Cholesky(self.matrix.take(active, 0).take(active, 1)).solve(slope)
 
 
-@dataclass(frozen=True, eq=False)
-class Implicit:
-    """A curvature too large to form, known by its products. The ridge keeps conjugate gradients quick."""
-
-    product: Callable[[Array], Array]
-    ridge: Array
-    #: The columns' variances, as the preconditioner.
-    variances: Array
-
-    def times(self, direction: Array) -> Array:
-        return self.product(direction) + (self.ridge + _DAMPING * self.variances) * direction
-
-    def solve(self, active: Array, slope: Array) -> Array:
-        scales = 1 / self.variances[active]
-        step, residual, full_direction = np.zeros(len(active)), slope.copy(), np.zeros(len(self.ridge))
-        direction = scales * residual
-        size = first = residual @ direction
-        for _ in range(len(active)):
-            full_direction[active] = direction
-            score_fall = self.times(full_direction)[active]
-            if size <= _CG_TOLERANCE * first or not direction @ score_fall > 0:
-                break
-            length = size / (direction @ score_fall)
-            step += length * direction
-            residual -= length * score_fall
-            size, before = residual @ (scales * residual), size
-            direction = scales * residual + size / before * direction
-        return step
+class Step(NamedTuple):
+    target: Array
+    #: d'Hd, for the move d to the target.
+    decrement: float
+    #: Whether the search ended as it should, and not for want of moves.
+    reached: bool
 
 
-def lasso_step(curvature: Explicit | Implicit, start: Array, score: Array, penalties: Array) -> tuple[Array, bool]:
-    """The b that maximises score·d − ½ d'Hd − Σ penalty |b|, for d = b − start; and whether it was reached."""
+def lasso_step(curvature: Explicit, start: Array, score: Array, penalties: Array) -> Step:
+    """The b that maximises score·d − ½ d'Hd − Σ penalty |b|, for d = b − start."""
+    target, reached = _search(curvature, start, score, penalties)
+    move = target - start
+    return Step(target, float(move @ curvature.times(move)), reached)
+
+
+def _search(curvature: Explicit, start: Array, score: Array, penalties: Array) -> tuple[Array, bool]:
     point, free, bounds = start, penalties == 0, MARGIN * penalties
     settled = False
     for _ in range(_MOST_MOVES + _MOVES_PER_COEFFICIENT * len(start)):
@@ -95,12 +77,12 @@ def lasso_step(curvature: Explicit | Implicit, start: Array, score: Array, penal
         if settled:
             point, score = point + step, score - curvature.times(step)
         else:
-            point, score = _until_zero(curvature, point, score, slope, step, crossing)
+            point, score = until_zero(curvature.times, point, score, slope, step, crossing)
     return point, False
 
 
-def _until_zero(
-    curvature: Explicit | Implicit, point: Array, score: Array, slope: Array, step: Array, crossing: Array
+def until_zero(
+    times: Callable[[Array], Array], point: Array, score: Array, slope: Array, step: Array, crossing: Array
 ) -> tuple[Array, Array]:
     """Follow the step, stopping each coefficient as it reaches 0. Going only as far as the first always gains."""
     reaches = -point[crossing] / step[crossing]
@@ -110,7 +92,7 @@ def _until_zero(
         move = share * step
         stopped = crossing[reaches <= share]
         move[stopped] = -point[stopped]
-        score_fall = curvature.times(move)
+        score_fall = times(move)
         if move @ (slope - score_fall / 2) >= sure_gain:
             break
     return point + move, score - score_fall

@@ -1,0 +1,112 @@
+"""The model frame of a sparse matrix, each of whose columns is a term."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any, cast
+
+import numpy as np
+
+from glmfit.design.block import Block
+from glmfit.design.sparse import by_column, sparse_design
+from glmfit.errors import DataError
+from glmfit.formula.columns import LARGEST_VALUE, Column, Numbers
+from glmfit.formula.expression import Expression
+from glmfit.formula.factor import Factor
+from glmfit.formula.quoting import quote
+from glmfit.formula.rows import Rows
+from glmfit.formula.spec import Spec
+from glmfit.formula.terms import Term
+
+
+class WithMatrix(dict[str, Any]):
+    """The data for a formula such as "y ~ 1", and a sparse matrix whose columns, so named, are to follow it."""
+
+    def __init__(self, columns: Mapping[str, Any], matrix: Any, names: list[str]) -> None:
+        super().__init__(columns)
+        self.matrix, self.names = by_column(matrix), names
+        if (huge := np.abs(values := self.matrix.data) >= LARGEST_VALUE).any():
+            name = names[np.searchsorted(self.matrix.indptr, huge.argmax(), "right") - 1]
+            raise DataError(f"{name} holds {values[huge][0]:g}, which is too large to fit. Correct it, or rescale X.")
+
+    def joined(self, spec: Spec, block: Block, most_columns: int) -> tuple[Spec, Block]:
+        """From the Spec and block of the intercept alone, those with the matrix."""
+        count = len(self.names)
+        if count >= most_columns:
+            raise DataError(f"X has {count:,} columns, and a model can have {most_columns:,} in all.")
+        index = block.rows.index
+        matrix = self.matrix if len(index) == self.matrix.shape[0] else self.matrix[index.to_numpy()]
+        spec = replace(
+            spec,
+            formula=spec.formula.removesuffix("1") + ".",
+            factors=_on_demand(count, partial(_factor, self.names)),
+            terms=_on_demand(count + 1, partial(_term, spec.terms[0], self.names)),
+            written=_on_demand(count + 1, _members),
+            kinds=dict.fromkeys(self.names, "float"),
+            _builders={},
+        )
+        # Left to itself, this cached property would make every term.
+        vars(spec)["names"] = ["Intercept", *self.names]
+        rows = Rows(_Columns(matrix, self.names, block.rows.columns), index)
+        return spec, replace(block, design=sparse_design(matrix), rows=rows)
+
+
+def _factor(names: list[str], j: int) -> Factor:
+    return Factor(Expression(quote(names[j]), (names[j],)))
+
+
+def _members(k: int) -> tuple[int, ...]:
+    return (k - 1,) if k else ()
+
+
+def _term(intercept: Term, names: list[str], k: int) -> Term:
+    return Term(names[k - 1], (k - 1,), (((k - 1, None),),), k, k + 1) if k else intercept
+
+
+@dataclass(frozen=True, eq=False)
+class _OnDemand(Sequence[Any]):
+    """Items that are made when first read. To make a term of every word would take longer than the fit."""
+
+    size: int
+    make: Callable[[int], Any]
+    made: dict[int, Any] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return self.size
+
+    def __getitem__(self, at: Any) -> Any:
+        chosen = range(self.size)[at]
+        if isinstance(chosen, range):
+            return tuple(self[k] for k in chosen)
+        return self.made[chosen] if chosen in self.made else self.made.setdefault(chosen, self.make(chosen))
+
+
+def _on_demand(size: int, make: Callable[[int], Any]) -> tuple[Any, ...]:
+    return cast(tuple[Any, ...], _OnDemand(size, make))
+
+
+@dataclass(frozen=True, eq=False)
+class _Columns(Mapping[str, Column]):
+    """The matrix's columns by name, each made dense only while a table reads it; and some others."""
+
+    matrix: Any
+    names: list[str]
+    others: Mapping[str, Column]
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {name: j for j, name in enumerate(self.names)}
+
+    def __getitem__(self, name: str) -> Column:
+        if name in self.others:
+            return self.others[name]
+        matrix, j = self.matrix, self._places[name]
+        held, values = slice(*matrix.indptr[j : j + 2]), np.zeros(matrix.shape[0])
+        values[matrix.indices[held]] = matrix.data[held]
+        return Numbers(values, clean=True)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter([*self.names, *self.others])
+
+    def __len__(self) -> int:
+        return len(self.names) + len(self.others)
