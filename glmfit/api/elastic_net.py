@@ -94,7 +94,8 @@ def elastic_net(
         unpenalised: Terms that stay unshrunk, such as `["treatment", "age:sex"]`; by default none. A variable stands
             for every term that is made of it alone.
         standardise: Whether the penalty is on the standardised columns (the default), or on them as they are.
-        link: As for `glm`; by default the family's own.
+        link: As the family allows, `"logit"`, `"probit"`, `"cloglog"`, `"cauchit"`, `"log"`, `"identity"`, `"sqrt"`,
+            `"inverse"`, `"inverse_squared"` or a `Link`. By default the family's own, which for gamma is the inverse.
         rule: `"min"` (the default) takes the least cross-validated deviance, and `"1se"` the largest penalty within
             one standard error of it. `fit.at(rule)` gives the other without refitting.
         folds: How many folds (10 by default), or each row's fold as a column's name, a Series or an array.
