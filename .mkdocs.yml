@@ -15,6 +15,7 @@ nav:
   - families.md
   - clusters.md
   - gee.md
+  - surveys.md
   - absorbed.md
   - describe.md
   - tables.md

@@ -16,6 +16,7 @@ from glmfit.api.glm import glm, logit, probit
 from glmfit.deferred import Deferred
 from glmfit.errors import ConvergenceWarning, DataError, DataWarning, FormulaError, SeparationWarning
 from glmfit.families import Family, Link, NegativeBinomial, Tweedie
+from glmfit.formula.survey import Survey
 
 if TYPE_CHECKING:
     from glmfit.api.classes import multinomial, one_vs_rest, ordinal
@@ -60,6 +61,7 @@ __all__ = [
     "NegativeBinomial",
     "PenalisedFit",
     "SeparationWarning",
+    "Survey",
     "Table",
     "Tweedie",
     "compare",

@@ -75,6 +75,7 @@ OrdinalLinkName: TypeAlias = Literal["logit", "probit", "cloglog"]
 Vcov: TypeAlias = Literal["fisher", "observed", "HC0", "HC1", "HC2", "HC3", "CR0", "CR1", "CR2", "CR3"]
 Bread: TypeAlias = Literal["fisher", "observed"]
 Correlation: TypeAlias = Literal["independence", "exchangeable", "ar1", "unstructured"]
+ReplicateMethod: TypeAlias = Literal["jackknife", "brr", "bootstrap", "sdr"]
 Firth: TypeAlias = Literal["auto", True, False]
 Unseen: TypeAlias = Literal["raise", "nan"]
 Missing: TypeAlias = Literal["drop", "raise", "impute"]
@@ -99,6 +100,7 @@ DatasetName: TypeAlias = Literal[
     "infert",
     "insurance",
     "menarche",
+    "nhanes2",
     "pima",
     "pima_missing",
     "quine",

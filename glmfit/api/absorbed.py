@@ -56,6 +56,7 @@ def fit_absorbed(formula: str, data: Any, family: Family, options: Options, scop
 def _check_options(options: Options, family: Family) -> None:
     is_observed = "observed" in (options.vcov, options.bread) and family.link.name != family.canonical
     refusals = {
+        "survey=": options.survey is not None,
         "correlation=": options.correlation is not None,
         "firth=True": options.firth is True,
         f"solver={options.solver!r}": options.solver != "irls",

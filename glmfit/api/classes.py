@@ -15,6 +15,7 @@ from glmfit.design.threads import numerical
 from glmfit.errors import choose
 from glmfit.formula.functions import caller_scope
 from glmfit.formula.outcome import ResponseType
+from glmfit.formula.survey import Survey
 from glmfit.models.multinomial.problem import multinomial_problem
 from glmfit.models.one_vs_rest.problem import one_vs_rest_problem
 from glmfit.models.ordinal.problem import ordinal_problem
@@ -47,6 +48,7 @@ def multinomial(
     bread: Bread | None = None,
     cluster: Clusters | None = None,
     firth: Firth = "auto",
+    survey: Survey | None = None,
     subset: Column | None = None,
     missing: Missing = "drop",
     solver: Solver = "irls",
@@ -61,7 +63,7 @@ def multinomial(
         data: As for `logit`.
         reference: The class that the others are compared with; by default the first.
         freq_weights, var_weights, prob_weights: As for `logit`.
-        vcov, bread, cluster, firth, subset, missing, solver, start, max_iter, tol: As for `logit`.
+        vcov, bread, cluster, firth, survey, subset, missing, solver, start, max_iter, tol: As for `logit`.
 
     Returns:
         A `Fit` whose coefficients are indexed by class and term.
@@ -91,6 +93,7 @@ def one_vs_rest(
     bread: Bread | None = None,
     cluster: Clusters | None = None,
     firth: Firth = "auto",
+    survey: Survey | None = None,
     subset: Column | None = None,
     missing: Missing = "drop",
     solver: Solver = "irls",
@@ -104,7 +107,7 @@ def one_vs_rest(
         formula: A patsy formula whose outcome has two or more classes.
         data: As for `logit`.
         freq_weights, var_weights, prob_weights: As for `logit`.
-        vcov, bread, cluster, firth, subset, missing, solver, start, max_iter, tol: As for `logit`.
+        vcov, bread, cluster, firth, survey, subset, missing, solver, start, max_iter, tol: As for `logit`.
 
     Returns:
         A `Fit` whose coefficients are indexed by class and term.
@@ -137,6 +140,7 @@ def ordinal(
     bread: Bread | None = None,
     cluster: Clusters | None = None,
     firth: Firth = "auto",
+    survey: Survey | None = None,
     subset: Column | None = None,
     missing: Missing = "drop",
     solver: Solver = "irls",
@@ -153,7 +157,7 @@ def ordinal(
         link: `"logit"` (the default), `"probit"` or `"cloglog"`.
         firth: `"auto"` (the default) and `False` both leave separated estimates infinite. `True` is refused.
         freq_weights, var_weights, prob_weights, offset: As for `logit`.
-        vcov, bread, cluster, subset, missing, solver, start, max_iter, tol: As for `logit`.
+        vcov, bread, cluster, survey, subset, missing, solver, start, max_iter, tol: As for `logit`.
 
     Returns:
         A `Fit` whose coefficients include the cut points, named as in `"Low|Medium"`.

@@ -18,6 +18,7 @@ from glmfit.estimands.increments import Increments
 from glmfit.families import Family, Link, resolve_family
 from glmfit.formula.frames import is_imputed
 from glmfit.formula.functions import caller_scope
+from glmfit.formula.survey import Survey
 from glmfit.formula.terms import Term
 from glmfit.inference.model import Model
 from glmfit.inference.pooling import with_terms
@@ -74,6 +75,7 @@ def crude_and_adjusted(
     bread: Bread | None = None,
     cluster: Clusters | None = None,
     firth: Firth = "auto",
+    survey: Survey | None = None,
     subset: Column | None = None,
     missing: Missing = "drop",
     solver: Solver = "irls",
@@ -93,7 +95,7 @@ def crude_and_adjusted(
         link: `"logit"` or `"log"`, the links that give ratios; by default the family's own.
         per, between, level, ci, labels, digits: As for `Fit.odds_ratios`.
         event, trials, freq_weights, var_weights, prob_weights, offset, exposure: As for `logit`.
-        vcov, bread, cluster, firth, subset, missing, solver, start, max_iter, tol: As for `logit`.
+        vcov, bread, cluster, firth, survey, subset, missing, solver, start, max_iter, tol: As for `logit`.
 
     Returns:
         A `Table`. In its `to_frame()`, the column `model` tells the crude ratios from the adjusted.

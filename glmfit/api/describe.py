@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Literal
 
-from glmfit.api.options import explains_unknown_options
+from glmfit.api.options import check_survey, explains_unknown_options
+from glmfit.formula.survey import Survey
 from glmfit.report.describe import description_table
 from glmfit.report.table import Table
 from glmfit.typing import Column, Data, Labels, Names, Summary
@@ -20,6 +21,8 @@ def describe(
     summary: Literal["mean", "median"] | Mapping[str, Summary] | None = None,
     freq_weights: Column | None = None,
     prob_weights: Column | None = None,
+    survey: Survey | None = None,
+    subset: Column | None = None,
     labels: Labels | None = None,
     digits: int | None = None,
 ) -> Table:
@@ -27,12 +30,14 @@ def describe(
 
     Args:
         data: A pandas or Polars DataFrame, an Arrow table or a dict of arrays.
-        variables: The columns to describe; by default all but `by`, the weights and identifiers.
+        variables: The columns to describe; by default all but `by`, the weights, a design and identifiers.
         by: The column of groups; by default none. Rows that lack it are left out, and counted.
         summary: `"mean"` or `"median"` for every number, or a dict that gives some variables one of those or
             `"count"`. By default a skewed number has its median, and whole numbers with few values are counted.
         freq_weights: How many identical rows each row stands for; by default one.
         prob_weights: Sampling or inverse-probability weights, which make it a balance table; by default none.
+        survey: A `Survey`; by default none. Means and percentages are then weighted, and have standard errors.
+        subset: True for the rows to describe; by default all. The others stay in a survey's design.
         labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the data's own.
         digits: The decimals of summaries and percentages; by default they suit each variable. SMDs have three.
 
@@ -44,5 +49,7 @@ def describe(
         >>> table.to_frame().groupby("variable")["smd"].first().round(2).to_dict()
         {'age': 0.09, 'race': 0.76}
     """
-    weights = {"freq_weights": freq_weights, "prob_weights": prob_weights}
-    return description_table(data, variables, by, summary, weights, labels, digits)
+    per_row = {"freq_weights": freq_weights, "prob_weights": prob_weights, "survey": survey, "subset": subset}
+    if survey is not None:
+        check_survey(survey, per_row)
+    return description_table(data, variables, by, summary, per_row, labels, digits)

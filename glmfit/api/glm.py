@@ -14,6 +14,7 @@ from glmfit.api.pipeline import fit_model
 from glmfit.design.threads import numerical
 from glmfit.families import Binomial, Family, Link, NegativeBinomial, resolve_family
 from glmfit.formula.functions import caller_scope
+from glmfit.formula.survey import Survey
 from glmfit.models.glm.problem import glm_problem
 from glmfit.typing import (
     Bread,
@@ -51,6 +52,7 @@ def logit(
     correlation: Correlation | None = None,
     time: Column | None = None,
     firth: Firth = "auto",
+    survey: Survey | None = None,
     subset: Column | None = None,
     missing: Missing = "drop",
     solver: Solver = "irls",
@@ -91,7 +93,9 @@ def logit(
         time: Each row's time, for `"ar1"` and `"unstructured"`: numbers, dates or ordered categories. By default none.
         firth: When to use Firth's penalised likelihood: `"auto"` (the default) only under separation, `True` always,
             or `False` never, which leaves separated estimates infinite.
-        subset: True for the rows to fit; by default all. Levels and knots come from those rows alone.
+        survey: A `Survey`, whose design gives the weights and the standard errors; by default none.
+        subset: True for the rows to fit; by default all. Levels and knots come from those rows alone. The others
+            stay in a survey's design.
         missing: `"drop"` (the default) leaves out the rows with a missing value, and `"raise"` refuses them.
             `"impute"` pools the fits to 20 imputations of the model's own variables, which agree with the model.
         solver: `"irls"` (the default and the fastest), `"lbfgs"`, `"bfgs"`, `"cg"`, `"gd"` or `"sgd"`.
@@ -136,6 +140,7 @@ def probit(
     correlation: Correlation | None = None,
     time: Column | None = None,
     firth: Firth = "auto",
+    survey: Survey | None = None,
     subset: Column | None = None,
     missing: Missing = "drop",
     solver: Solver = "irls",
@@ -149,8 +154,8 @@ def probit(
     Args:
         formula, data: As for `logit`.
         event, trials, freq_weights, var_weights, prob_weights, offset, exposure: As for `logit`.
-        vcov, bread, cluster, correlation, time, firth, subset, missing, solver, start, max_iter, tol: As for `logit`.
-        bias_correction: As for `logit`.
+        vcov, bread, cluster, correlation, time, firth, survey, subset, missing: As for `logit`.
+        solver, start, max_iter, tol, bias_correction: As for `logit`.
 
     Returns:
         A `Fit`, which prints as its summary.
@@ -185,6 +190,7 @@ def glm(
     correlation: Correlation | None = None,
     time: Column | None = None,
     firth: Firth = "auto",
+    survey: Survey | None = None,
     subset: Column | None = None,
     missing: Missing = "drop",
     solver: Solver = "irls",
@@ -203,8 +209,8 @@ def glm(
             `"inverse_squared"`, as the family allows; or a `Link` of your own. The default is the family's in R.
         theta: The negative binomial's θ, if it is known. By default it is estimated.
         event, trials, freq_weights, var_weights, prob_weights, offset, exposure: As for `logit`.
-        vcov, bread, cluster, correlation, time, firth, subset, missing, solver, start, max_iter, tol: As for `logit`.
-        bias_correction: As for `logit`.
+        vcov, bread, cluster, correlation, time, firth, survey, subset, missing: As for `logit`.
+        solver, start, max_iter, tol, bias_correction: As for `logit`.
 
     Returns:
         A `Fit`, which prints as its summary.

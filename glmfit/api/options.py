@@ -23,6 +23,7 @@ from glmfit.families import Family
 from glmfit.families.power import Poisson
 from glmfit.formula.frames import is_imputed
 from glmfit.formula.sampling import CLUSTER_ROLES
+from glmfit.formula.survey import Survey
 from glmfit.typing import (
     Bread,
     Clusters,
@@ -46,9 +47,19 @@ _WEIGHTS = (
     "average with smaller variance (R's weights= in glm)."
 )
 _STRATA = (
-    "For matched sets, call conditional_logit(formula, data, strata=...). To adjust for a few large strata, add "
+    "For matched sets, call conditional_logit(formula, data, strata=...). For a survey's strata, pass "
+    "survey=glmfit.Survey(weights=..., strata=...). To adjust for a few large strata, add "
     "C(stratum) to the formula; for the ratio within each, cross it with the exposure and pass by= to odds_ratios()."
 )
+#: The options that a survey's design leaves no room for, and what to do instead.
+_NOT_WITH_SURVEY = {
+    "prob_weights": "Give the weights as Survey(weights=...)",
+    "freq_weights": "Give each sampled unit a row of its own",
+    "correlation": "The design's errors allow for any correlation within its units, so leave it out",
+    "time": "Leave it out",
+    "cluster": "Give the clusters as Survey(psu=...)",
+    "vcov": "The design gives the errors, so leave it out",
+}
 
 
 #: Starting coefficients: in order, by name, or those of an earlier fit.
@@ -84,6 +95,16 @@ def explains_unknown_options(call: Callable[P, R]) -> Callable[P, R]:
     return checked
 
 
+def check_survey(survey: Any, options: Mapping[str, Any]) -> None:
+    if not isinstance(survey, Survey):
+        raise TypeError("survey= takes a design, such as glmfit.Survey(weights='w', strata='s', psu='p').")
+    for name, remedy in _NOT_WITH_SURVEY.items():
+        if options.get(name) is not None:
+            raise ValueError(f"{name}= does not go with survey=. {remedy}.")
+    if survey.replicates is not None and options.get("bread") is not None:
+        raise ValueError("Errors from replicate weights are no sandwich, so leave out bread=.")
+
+
 @dataclass(frozen=True, eq=False)
 class Options:
     """`logit` explains each. The defaults here serve the models that lack an option."""
@@ -101,6 +122,7 @@ class Options:
     correlation: Correlation | None = None
     time: Column | None = None
     firth: Firth = "auto"
+    survey: Survey | None = None
     subset: Column | None = None
     missing: Missing = "drop"
     solver: Solver = "irls"
@@ -124,6 +146,8 @@ class Options:
         if self.tol is not None and not (isinstance(self.tol, Real) and 0 < self.tol < 1):
             raise ValueError(f"tol={self.tol!r} must lie between 0 and 1. The default is 1e-16.")
         choose("bread", self.bread, (None, *get_args(Bread)))
+        if self.survey is not None:
+            check_survey(self.survey, vars(self))
         if self.cluster is None and self.vcov in CLUSTER_KINDS:
             raise ValueError(
                 f"vcov={self.vcov!r} is for clustered rows. Give cluster=, or use vcov='HC{self.vcov[-1]}'."
@@ -155,12 +179,22 @@ class Options:
 
     def is_ppml(self, family: Family) -> bool:
         """Poisson's estimates need only the right mean, so with a sandwich the outcomes need not be whole."""
-        is_sampled = self.cluster is not None or self.prob_weights is not None
+        is_sampled = any(option is not None for option in (self.cluster, self.prob_weights, self.survey))
         return isinstance(family, Poisson) and (is_sampled or self.vcov not in (None, "fisher", "observed"))
 
     def per_row(self) -> dict[str, Any]:
-        """The options that give a value for each row, by role."""
-        roles = ("trials", "freq_weights", "var_weights", "prob_weights", "offset", "exposure", "time", "subset")
+        """The options that give a value for each row, by role. A Survey stands for all its own."""
+        roles = (
+            "trials",
+            "freq_weights",
+            "var_weights",
+            "prob_weights",
+            "offset",
+            "exposure",
+            "time",
+            "survey",
+            "subset",
+        )
         return {role: getattr(self, role) for role in roles} | dict(zip(CLUSTER_ROLES, self._clusters()))
 
     def _clusters(self) -> list[Any]:

@@ -7,6 +7,7 @@ from glmfit.covariance.cluster import clustered
 from glmfit.covariance.covariance import CLUSTER_KINDS, Covariance, FittedPoint
 from glmfit.covariance.fisher import from_information
 from glmfit.covariance.robust import robust
+from glmfit.covariance.survey import linearised
 from glmfit.covariance.weighted import for_sampling_weights
 from glmfit.formula.sampling import SamplingDesign
 
@@ -19,6 +20,7 @@ ESTIMATORS: dict[str, Callable[[FittedPoint, str], Covariance]] = {
     **dict.fromkeys(("CR0", "CR1"), clustered),
     **dict.fromkeys(("CR2", "CR3"), bias_reduced),
     "cluster": by_default,
+    "survey": linearised,
 }
 #: The kinds that `vcov=` can name.
 KINDS = ("fisher", "observed", "HC0", "HC1", "HC2", "HC3", *CLUSTER_KINDS)
@@ -26,6 +28,8 @@ KINDS = ("fisher", "observed", "HC0", "HC1", "HC2", "HC3", *CLUSTER_KINDS)
 
 def kind_for(sampling: SamplingDesign, asked: str | None = None, usual: str = "fisher") -> str:
     """`usual` is the model's own choice for independent, unweighted rows."""
+    if sampling.survey is not None:
+        return "survey"
     if sampling.clusters:
         if asked is not None:
             return "CR1" if asked == "HC1" else asked

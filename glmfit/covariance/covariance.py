@@ -37,6 +37,10 @@ class Covariance:
     satterthwaite: DegreesOfFreedom | None = None
     #: As the user named it, for a refit.
     bread: str | None = None
+    #: Times the first rows of `root`, it gives the deviation of each unit or replicate of a survey. It is not saved.
+    by_unit: Array | None = None
+    #: What the user must be told of these errors.
+    caution: str = ""
 
     @property
     def is_robust(self) -> bool:
@@ -45,7 +49,7 @@ class Covariance:
     @property
     def most_constraints(self) -> float:
         """Few clusters cannot support a joint test of many constraints."""
-        return self.df if self.kind in CLUSTER_KINDS else np.inf
+        return self.df if self.kind in (*CLUSTER_KINDS, "survey") else np.inf
 
     def errors(self, jacobian: Array) -> Array:
         """The standard error of each row's quantity, by the delta method."""

@@ -17,6 +17,7 @@ CREDITS = {
     "infert": "A matched case-control study of infertility. Trichopoulos et al. (1976); datasets.",
     "insurance": "Car insurance claims. Baxter, Coutts and Ross (1980); MASS.",
     "menarche": "Age at menarche in Warsaw. Milicer and Szczotka (1966); MASS.",
+    "nhanes2": "Adults examined in NHANES II, 1976-80. US National Center for Health Statistics; samplics (Python).",
     "pima": "Diabetes among Pima women. Smith et al. (1988), US NIDDK; MASS (Pima.tr).",
     "pima_missing": "The same study, with 100 more women who lack some values. MASS (Pima.tr2).",
     "quine": "Days absent from school. S. Quine, in Aitkin (1978); MASS.",
@@ -31,8 +32,8 @@ def load(name: DatasetName) -> pd.DataFrame:
 
     Args:
         name: `"birthwt"`, `"contraception"`, `"endometrial"`, `"housing"`, `"indo_rct"`, `"infert"`,
-            `"insurance"`, `"menarche"`, `"pima"`, `"pima_missing"`, `"quine"`, `"swisslabor"`, `"titanic"` or
-            `"womenlf"`.
+            `"insurance"`, `"menarche"`, `"nhanes2"`, `"pima"`, `"pima_missing"`, `"quine"`, `"swisslabor"`,
+            `"titanic"` or `"womenlf"`.
 
     Returns:
         A new pandas DataFrame.

@@ -87,7 +87,7 @@ def _test(model: Model, factor: Factor) -> Test:
         # Scores taken before the step would count the curvature itself as noise, and few clusters could never show it.
         # Estimating equations have no value that the step should raise, so there it need only be feasible.
         least = point.value if model.can(Ability.LIKELIHOOD) else -np.inf
-        is_centred = model.spec.sampling.clusters and wide(coef + step, False).value > least
+        is_centred = (model.spec.sampling.clusters or model.spec.survey) and wide(coef + step, False).value > least
         at = replace(
             covariance_point(maximum),
             likelihood=wide,

@@ -19,6 +19,7 @@ from glmfit.estimands.limits import at_limit
 from glmfit.estimands.variables import factor_slope
 from glmfit.formula.rows import Rows, constant
 from glmfit.formula.spec import Spec
+from glmfit.formula.survey_design import places_of
 from glmfit.inference.model import Model
 from glmfit.models.gradient import Gradient
 
@@ -41,9 +42,17 @@ def _limit_of_eta(model: Model, design: Design, eta: Array) -> tuple[Array, Arra
     return eta, np.where(unsettled.any(axis=1), np.nan, 0)
 
 
-def _jacobian(model: Model, in_design: Array, gradient: Gradient, block: Block) -> Array:
-    """In the coefficients and then in any absorbed effects, from that in the design's columns and the rows' own."""
+def _jacobian(model: Model, in_design: Array, gradient: Gradient, block: Block, values: Array) -> Array:
+    """In the coefficients, and then in any absorbed effects or in the weights of a survey's units.
+
+    It is made from that in the design's columns, the rows' own gradient, and the `values` (J, n) that are averaged.
+    """
     jacobian = model.predictor.linear_transpose(in_design)
+    if (survey := model.spec.survey) is not None:
+        # A survey's group of rows is one block, so this is the mean of them all.
+        weights = weighted(np.ones(len(block)), block.averaging_weights)
+        centred = Design.of(values - total(values, weights)[:, None] / weights.sum())
+        return np.hstack([jacobian, survey.totals(places_of(block.rows), centred, weights).T])
     if (absorbed := model.spec.absorbed) is None:
         return jacobian
     in_effects = absorbed.level_sums(weighted(gradient.scales[0], block.averaging_weights), block)
@@ -110,7 +119,7 @@ class Scenarios:
                 if design is not None:
                     jacobian += gradient.against(design, block.averaging_weights)
                 values.append(total(mean, block.averaging_weights) + unknown)
-                jacobians.append(_jacobian(self.model, jacobian, gradient, block))
+                jacobians.append(_jacobian(self.model, jacobian, gradient, block, mean))
                 gradients.append(gradient.summed(block.averaging_weights))
             return np.array(values), np.array(jacobians), np.array(gradients)
 
@@ -161,11 +170,11 @@ def plain_slopes(model: Model, blocks: Source[Block], columns: Sequence[int]) ->
     def part(block: Block) -> tuple[Array, Array, Array | float]:
         eta, unknown = _eta_for_slopes(model, block)
         weights = block.averaging_weights
-        seconds = (predictor.second_derivative(eta, change[:, None]) for change in changes)
-        jacobians = np.array(
-            [_jacobian(model, second.against(block.design, weights), second, block) for second in seconds]
-        )
-        return predictor.response(eta)[1].summed(weights), jacobians, unknown
+        first, jacobians = predictor.response(eta)[1], []
+        for change in changes[..., None]:
+            second, slopes = predictor.second_derivative(eta, change), first.applied(change)
+            jacobians.append(_jacobian(model, second.against(block.design, weights), second, block, slopes))
+        return first.summed(weights), np.array(jacobians), unknown
 
     gradient, jacobians, unknown = blocks.sum(part)
     if is_shared:
@@ -213,5 +222,6 @@ def _slope_sums(model: Model, block: Block, rows: Rows, derivatives: Mapping[int
     second = predictor.second_derivative(eta, change)
     jacobian = second.against(block.design, block.averaging_weights)
     jacobian += sum(gradient.against(design, block.averaging_weights) for design in designs)
-    slopes = total(gradient.applied(change), block.averaging_weights) + unknown
-    return slopes[None], _jacobian(model, jacobian, second, block)[None]
+    slopes = gradient.applied(change)
+    summed = total(slopes, block.averaging_weights) + unknown
+    return summed[None], _jacobian(model, jacobian, second, block, slopes)[None]

@@ -9,6 +9,7 @@ import numpy as np
 
 from glmfit.arrays import Array
 from glmfit.covariance.jacobian import Jacobian
+from glmfit.covariance.survey import with_sampled_covariates
 from glmfit.deferred import Deferred
 from glmfit.errors import DataError, DataWarning, warn
 from glmfit.estimands.averages import Sums
@@ -45,8 +46,9 @@ class Collected:
 
     def add_blank(self, key: dict[str, Any], strata: Mapping[str, Any]) -> None:
         count = len(self.model.predictor.outcomes or [0])
-        effects = self.model.spec.absorbed
+        effects, survey = self.model.spec.absorbed, self.model.spec.survey
         width = len(self.model.coefficients) + (0 if effects is None else len(effects.known_levels().effects))
+        width += 0 if survey is None else survey.width
         self.add([key], (np.full(count, np.nan), np.zeros((count, width))), 1, strata)
         self.blank[-count:] = [True] * count
 
@@ -61,7 +63,9 @@ class Collected:
             )
         coefficients = model.coefficients
         aliased = np.isnan(coefficients.params) & ~model.separation.undetermined.any(axis=0)
-        covariance = model.covariance
+        covariance, survey = model.covariance, model.spec.survey
+        if survey is not None:
+            jacobian, in_units = np.hsplit(jacobian, [len(coefficients)])
         if model.spec.absorbed is not None:
             jacobian, covariance = absorbed.joint_errors(model, *np.hsplit(jacobian, [len(coefficients)]))
             values[np.isnan(jacobian).any(axis=1)] = np.nan
@@ -76,6 +80,8 @@ class Collected:
                 )
             unknown |= jacobian[:, aliased].any(axis=1) & (np.abs(values) == 0)
             values[unknown], jacobian[unknown] = np.nan, np.nan
+        if survey is not None:
+            jacobian, covariance = with_sampled_covariates(covariance, survey, jacobian, in_units)
         errors = covariance.errors(jacobian)
         # An error of 0 means that all the rows are at a limit, where the delta method says nothing.
         errors[~np.isfinite(values) | ((errors == 0) & model.is_limit)] = np.nan

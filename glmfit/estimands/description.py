@@ -8,7 +8,8 @@ from typing import Any, get_args
 import numpy as np
 import pandas as pd
 
-from glmfit.arrays import Array, product, total, weight_of
+from glmfit.arrays import Array, product, total, weight_of, weighted
+from glmfit.design.matrix import Design
 from glmfit.design.source import MemorySource, Source, only
 from glmfit.design.threads import numerical
 from glmfit.errors import DataError, as_mapping, choose, listing, suggestion
@@ -16,9 +17,12 @@ from glmfit.estimands.summary_choice import default_summary, read_variable, why_
 from glmfit.estimands.variables import listed
 from glmfit.formula.columns import Column, Numbers, as_labels, merge_levels, survey_levels
 from glmfit.formula.frames import Frame, as_frame
-from glmfit.formula.model_frame import checked_weights, read_roles
+from glmfit.formula.model_frame import SampleCounts, checked_weights, read_options
 from glmfit.formula.quantiles import Sample, mean_and_sd, quantiles
 from glmfit.formula.rows import Rows
+from glmfit.formula.spec import WEIGHTS
+from glmfit.formula.subset import within_subset
+from glmfit.formula.survey_design import SurveyDesign
 from glmfit.formula.text import warn_of_case
 from glmfit.typing import Summary
 
@@ -64,10 +68,9 @@ class Description:
     groups: list[Group]
     #: The column of each kind of weights.
     roles: Mapping[str, str]
-    given: int
-    #: How many rows lack the group or a weight, by column, and how many have weight 0.
-    missing: Mapping[str, int]
-    weightless: int
+    survey: SurveyDesign | None
+    #: Rows are dropped if they lack the group or a weight.
+    sample: SampleCounts
     #: Why each column that was not asked for by name is left out.
     left_out: Mapping[str, str]
     #: Whether the default rule chose any number's summary.
@@ -75,20 +78,24 @@ class Description:
 
 
 @numerical
-def describe(data: Any, variables: Any, by: Any, summary: Any, weights: Mapping[str, Any]) -> Description:
+def describe(data: Any, variables: Any, by: Any, summary: Any, per_row: Mapping[str, Any]) -> Description:
     frame = as_frame(data)
     if by is not None and not isinstance(by, str):
         raise ValueError(f"by= takes the name of one column, but got {by!r:.60}. To cross several, join them in one.")
-    roles, given = read_roles(weights)
+    roles, given, surveyed = read_options(per_row, frame)
     reserved = [*listed(by), *roles.values()]
-    names = _read_names(frame, variables, by, reserved)
+    names = _read_names(frame, variables, by, [*reserved, *(surveyed.columns if surveyed else ())])
     chosen = _read_summaries(summary, names)
     every = only(frame.read([name for name in [*names, *reserved] if name not in given], given), "describe()")
-    complete, missing = every.complete(reserved)
+    inside = within_subset(every, roles.get("subset"))
+    complete, missing = inside.complete(reserved)
+    roles = {role: name for role, name in roles.items() if role in WEIGHTS}
     rows = _with_weight(complete, roles)
     if not rows.size:
         cause = f"Every row lacks {listing(reserved)} or has weight 0" if every.size else "The data have no rows"
+        cause = "subset= is false in every row" if every.size and not inside.size else cause
         raise DataError(f"{cause}, so there is nothing to describe. Check the data and any filter.")
+    survey = None if surveyed is None else surveyed.design(rows)
     levels, groups = _groups(rows, by, roles)
 
     found, left_out, has_defaults = [], {}, False
@@ -109,13 +116,13 @@ def describe(data: Any, variables: Any, by: Any, summary: Any, weights: Mapping[
         has_defaults |= own is None and kind == "number"
         own = own or default_summary(column, kind, groups[0].frequencies)
         if own == "count":
-            found.append(_counted(name, rows[name], kind, groups))
+            found.append(_counted(name, rows[name], kind, groups, survey))
         else:
-            found.append(_measured(name, column, kind, own, groups))
+            found.append(_measured(name, column, kind, own, groups, survey))
     if not found:
         raise DataError("No column is left to describe. Name some in variables=.")
-    weightless = complete.size - rows.size
-    return Description(found, by, levels, groups, roles, every.size, missing, weightless, left_out, has_defaults)
+    sample = SampleCounts(every.size, rows.size, inside.size - complete.size, missing, outside=every.size - inside.size)
+    return Description(found, by, levels, groups, roles, survey, sample, left_out, has_defaults)
 
 
 def _read_names(frame: Frame, variables: Any, by: str | None, reserved: Sequence[str]) -> list[str]:
@@ -174,7 +181,7 @@ def _groups(rows: Rows, by: str | None, roles: Mapping[str, str]) -> tuple[list[
     return levels, [whole, *(group(chosen, len(chosen)) for chosen in members)]
 
 
-def _counted(name: str, column: Column, kind: str, groups: Sequence[Group]) -> Described:
+def _counted(name: str, column: Column, kind: str, groups: Sequence[Group], survey: SurveyDesign | None) -> Described:
     if kind == "flag":
         labels = as_labels(column)
         levels: list[Any] = [False, True] if labels.origin == "boolean" else [0, 1]
@@ -188,17 +195,37 @@ def _counted(name: str, column: Column, kind: str, groups: Sequence[Group]) -> D
     with np.errstate(invalid="ignore"):
         shares = counts / counts.sum(axis=1, keepdims=True)
     statistics = {"n": counts, "percent": 100 * shares, "missing": missing.repeat(len(levels), axis=1)}
+    if survey is not None:
+        statistics |= _by_design(survey, 100.0 * (codes == np.arange(len(levels))[:, None]), codes >= 0, groups)
     kind = "flag" if kind == "flag" else "labels"
     return Described(name, "count", levels, statistics, _mean_of_pairs(_difference_of_shares, shares[1:]), kind)
 
 
-def _measured(name: str, column: Column, kind: str, summary: str, groups: Sequence[Group]) -> Described:
+def _measured(
+    name: str, column: Column, kind: str, summary: str, groups: Sequence[Group], survey: SurveyDesign | None
+) -> Described:
     assert isinstance(column, Numbers)
     x = column.floats()
     found = [_moments(x[group.rows], group, summary == "median") for group in groups]
     statistics = {key: np.array([[one[key]] for one in found]) for key in found[0]}
+    if survey is not None:
+        statistics |= _by_design(survey, x[None], ~np.isnan(x), groups)
     moments = np.hstack([statistics["mean"], statistics["sd"]])[1:]
     return Described(name, summary, [None], statistics, _mean_of_pairs(_difference_of_means, moments), kind)
+
+
+def _by_design(survey: SurveyDesign, values: Array, is_known: Array, groups: Sequence[Group]) -> dict[str, Array]:
+    """The standard errors of the means of some values (k, n), and how many rows lack them. Each group is a domain."""
+    errors, lacking = np.full((2, len(groups), len(values)), np.nan)
+    for g, group in enumerate(groups):
+        known = is_known[group.rows]
+        places, weights = np.arange(len(is_known))[group.rows][known], weighted(known, group.weights)[known]
+        lacking[g] = np.count_nonzero(~known)
+        if len(places) and not survey.is_one_unit(places):
+            own, shares = values[:, places], weights / weights.sum()
+            totals = survey.totals(places, Design.of(own - total(own, shares)[:, None]), shares)
+            errors[g] = np.linalg.norm(survey.deviations(totals), axis=0)
+    return {"se": errors, "missing_rows": lacking}
 
 
 def _moments(x: Array, group: Group, has_quartiles: bool) -> dict[str, float]:

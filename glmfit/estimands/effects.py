@@ -90,7 +90,8 @@ def _limit_of_slope(model: Model, sums: Sums) -> Sums:
     if not model.is_limit:
         return sums
     values, jacobians = sums
-    signs = model.faces.signs(np.nan_to_num(jacobians).reshape(values.size, -1), _SUMMED).reshape(values.shape)
+    in_coefficients = np.nan_to_num(jacobians[..., : len(model.coefficients)])
+    signs = model.faces.signs(in_coefficients.reshape(values.size, -1), _SUMMED).reshape(values.shape)
     return values + np.where(signs == 0, 0, signs * np.inf), jacobians
 
 

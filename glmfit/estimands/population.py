@@ -1,7 +1,7 @@
 """Population: the rows that an average is over."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -55,6 +55,9 @@ class Population:
             chunks = new_blocks(spec, new, names, can_be_unweighted=lambda: is_set or _has_equal_weights(model))
             if not chunks.sum(len):
                 raise DataError("The new data have no complete row to average over. Check their missing values.")
+        if spec.survey is not None and (new is not None or at == "mean"):
+            # These rows were chosen, and not sampled.
+            model = replace(model, spec=replace(spec, survey=None))
         return cls(model.without_rows(), chunks, at, names)
 
     def strata(self, set_here: bool) -> Iterator[tuple[dict[str, Any], Source[Block]]]:
@@ -68,7 +71,7 @@ class Population:
         if points[0]:
             describe.warn_of_extrapolation(spec, describe.settings(spec, points))
         for keys, chunks in describe.groups(self.chunks, self.by):
-            blocks = chunks.split(partial(pieces, self.model.predictor))
+            blocks = chunks if spec.survey else chunks.split(partial(pieces, self.model.predictor))
             if self.at == "mean":
                 point = {name: describe.typical(spec, blocks, name, binary[name]) for name in spec.kinds}
                 blocks = MemorySource([spec.block(describe.settings(spec, [point]), with_outcome=False)])

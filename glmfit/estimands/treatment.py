@@ -19,7 +19,7 @@ from glmfit.covariance.jacobian import Jacobian
 from glmfit.design.block import Block
 from glmfit.design.cholesky import Cholesky
 from glmfit.design.matrix import Design
-from glmfit.design.source import Source
+from glmfit.design.source import Source, only
 from glmfit.design.threads import numerical
 from glmfit.errors import DataError
 from glmfit.estimands import variables as describe
@@ -31,6 +31,7 @@ from glmfit.families import LINKS, Link
 from glmfit.formula.columns import as_labels
 from glmfit.formula.crossing import Crossing
 from glmfit.formula.spec import Spec
+from glmfit.formula.survey_design import places_of
 from glmfit.hypotheses.distributions import critical_value
 from glmfit.inference.model import Model
 from glmfit.models.glm.problem import predicts_risks
@@ -148,8 +149,8 @@ def _arm_means(model: Model, arms: Arms, is_risk: bool) -> tuple[Array, Covarian
     nobs = round(blocks.sum(lambda block: weight_of(len(block), block.frequencies)))
     equations, information = ArmMeans(blocks, size, 0.0, sizes / size), Cholesky(np.diag(sizes))
     point = FittedPoint(equations, np.zeros(len(sizes)), information, spec.sampling, nobs)
-    found = covariance_at(point, model.covariance.kind if spec.sampling.clusters else "sampling")
-    if spec.sampling.clusters and _lies_in_one_cluster(blocks, spec, len(sizes)):
+    found = covariance_at(point, model.covariance.kind if spec.sampling.clusters or spec.survey else "sampling")
+    if _lies_in_one_cluster(blocks, spec, len(sizes)):
         raise DataError(
             f"An arm of {arms.name} lies within one cluster, so its effect cannot be told from that cluster's. "
             "A trial needs two or more clusters in each arm."
@@ -158,6 +159,10 @@ def _arm_means(model: Model, arms: Arms, is_risk: bool) -> tuple[Array, Covarian
 
 
 def _lies_in_one_cluster(blocks: Source[Block], spec: Spec, count: int) -> bool:
+    if spec.survey is not None:
+        block = only(blocks, "survey=")
+        return any(spec.survey.is_one_unit(places_of(block.rows)[block.y == arm]) for arm in range(count))
+
     def some_clusters(way: Sequence[str], block: Block) -> list[list[Any]]:
         crossing = Crossing.of(block.rows, way)
         labels, codes = crossing.labels(), crossing.groups.codes

@@ -28,6 +28,8 @@ from glmfit.formula.sampling import with_crossings
 from glmfit.formula.sparse import WithMatrix
 from glmfit.formula.spec import WEIGHTS, Spec, kind_of
 from glmfit.formula.subset import require_column, within_subset
+from glmfit.formula.survey_design import with_places
+from glmfit.formula.survey_sample import SurveySample
 from glmfit.formula.terms import Term, learn_terms
 from glmfit.formula.watch import start_watch
 
@@ -54,6 +56,10 @@ class SampleCounts:
     @property
     def inside(self) -> int:
         return self.given - self.outside
+
+    @property
+    def weightless(self) -> int:
+        return self.inside - self.dropped - self.used
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,15 +110,15 @@ def build_model_frame(
         # A call that can pool has replaced it by now.
         raise DataError("This call cannot pool imputations. Use missing='drop', or fill the values in first.")
     frame, parsed = as_frame(data), parse(formula)
-    require_column(frame, per_row.get("subset"))
-    roles, given = read_roles(with_crossings(per_row, frame))
+    roles, given, surveyed = read_options(per_row, frame)
     outcome = tuple(Expression.resolve(code, frame, scope) for code in parsed.outcome)
     offsets = [Expression.resolve(code, frame, scope) for code in parsed.offsets]
     for role, template in (("offset", "{}"), ("exposure", "log({})")):
         if role in roles:
             offsets.append(Expression(template.format(quote(roles[role])), (roles[role],)))
     reserved = dict.fromkeys([*(name for e in (*outcome, *offsets) for name in e.columns), *roles.values()])
-    dot = [name for name in frame.names if name not in reserved] if parsed.has_dot else []
+    of_design = [] if surveyed is None else surveyed.columns
+    dot = [name for name in frame.names if name not in reserved and name not in of_design] if parsed.has_dot else []
     has_intercept, written = expand(parsed, tuple(map(quote, dot)), tuple(map(quote, reserved)) if dot else ())
     codes = {code: i for i, code in enumerate(dict.fromkeys(code for term in written for code in term))}
     expressions = [Expression.resolve(code, frame, scope) for code in codes]
@@ -173,14 +179,17 @@ def build_model_frame(
         tuple(members),
         tuple(map(Factor, offsets)),
         kinds,
-        {role: name for role, name in roles.items() if role != "subset"},
+        {role: name for role, name in roles.items() if role not in ("subset", "survey")},
         sample.nobs / sum(count.sampled for count in counts),
         categories,
         levels_left_out(factors, screened.map(lambda pair: pair[0])) if sample.used < sample.inside else {},
+        survey=None if surveyed is None else surveyed.design(only(chunks, "survey=")),
     )
     if twice := [name for name, count in Counter(spec.names).items() if count > 1]:
         raise FormulaError(f"Two coefficients would both be named {twice[0]!r}. Rename a column.")
     blocks = chunks.kept(partial(spec.block, warns=True))
+    if surveyed is not None:
+        blocks = blocks.kept(with_places)
     for expression in every:
         start_watch(expression, chunks)
     if isinstance(data, WithMatrix):
@@ -189,16 +198,22 @@ def build_model_frame(
     return ModelFrame(spec, blocks, sample)
 
 
-def read_roles(per_row: Mapping[str, Any]) -> tuple[dict[str, str], dict[str, Any]]:
-    """The column that plays each role, and the values that were passed in place of a column's name."""
+def read_options(
+    per_row: Mapping[str, Any], frame: Frame
+) -> tuple[dict[str, str], dict[str, Any], SurveySample | None]:
+    """The column that plays each role, the values that were passed in place of a column's name, and any survey."""
+    require_column(frame, per_row.get("subset"))
+    surveyed = None if per_row.get("survey") is None else SurveySample.read(per_row["survey"], frame)
+    if surveyed is not None:
+        per_row = {**per_row, **surveyed.per_row()}
     roles, given = {}, {}
-    for role, value in per_row.items():
+    for role, value in with_crossings(per_row, frame).items():
         if isinstance(value, str):
             roles[role] = value
         elif value is not None:
             roles[role] = f"{role}="
             given[f"{role}="] = value
-    return roles, given
+    return roles, given, surveyed
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from typing import Any
 
 from glmfit.arrays import Array
 from glmfit.design.block import Block
+from glmfit.formula.survey_design import SurveyDesign
 
 #: The roles of the first and second way of clustering. Further columns of a crossing are "cluster:1" and so on.
 CLUSTER_ROLES = ("cluster", "cluster2")
@@ -28,17 +29,19 @@ def with_crossings(per_row: Mapping[str, Any], columns: Container[str]) -> dict[
 
 @dataclass(frozen=True)
 class SamplingDesign:
-    """Its parts are the names of columns. Without any, the rows are independent and equally likely."""
+    """Without any of its parts, the rows are independent and equally likely."""
 
-    #: The inverse of each row's chance of being sampled.
+    #: The column with the inverse of each row's chance of being sampled.
     weights: str | None = None
     #: One way of clustering, or two. In each, a cluster is a combination of these columns' values.
     clusters: tuple[tuple[str, ...], ...] = ()
+    #: A survey's strata and units, or its replicates.
+    survey: SurveyDesign | None = None
 
     @classmethod
-    def of(cls, roles: Mapping[str, str]) -> "SamplingDesign":
+    def of(cls, roles: Mapping[str, str], survey: SurveyDesign | None = None) -> "SamplingDesign":
         ways = (tuple(name for role, name in roles.items() if role.split(":")[0] == way) for way in CLUSTER_ROLES)
-        return cls(roles.get("prob_weights"), tuple(filter(None, ways)))
+        return cls(roles.get("prob_weights"), tuple(filter(None, ways)), survey)
 
     @property
     def cluster_columns(self) -> list[str]:

@@ -20,6 +20,7 @@ from glmfit.formula.factor import Factor, unseen_levels
 from glmfit.formula.outcome import Outcome
 from glmfit.formula.rows import Rows
 from glmfit.formula.sampling import SamplingDesign, option_of
+from glmfit.formula.survey_design import SurveyDesign
 from glmfit.formula.terms import Term, column_labels, column_names
 
 WEIGHTS = ("freq_weights", "var_weights", "prob_weights", "trials")
@@ -47,6 +48,8 @@ class Spec:
     left_out: Mapping[int, list[Any] | None] = field(default_factory=dict)
     #: The factors after a bar, once they are fitted. A block has their effects in its offset.
     absorbed: Absorbed | None = None
+    #: The design of a survey, whose places the fit's blocks have. A saved model has none.
+    survey: SurveyDesign | None = None
     _builders: dict[Any, Builder] = field(default_factory=dict, repr=False)
 
     @property
@@ -59,7 +62,7 @@ class Spec:
 
     @cached_property
     def sampling(self) -> SamplingDesign:
-        return SamplingDesign.of(self.roles)
+        return SamplingDesign.of(self.roles, self.survey)
 
     @property
     def strata(self) -> str | None:

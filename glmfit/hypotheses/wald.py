@@ -37,7 +37,26 @@ def wald_of(covariance: Covariance, rows: Array, gaps: Array, leading: int = 0) 
         return _d1(covariance, rows, gaps, leading)
     if covariance.satterthwaite is not None and len(rows) > leading:
         return _hotelling(covariance, covariance.satterthwaite, rows, gaps, leading)
+    if covariance.kind == "survey" and len(rows) > leading:
+        return _adjusted(covariance, rows, gaps, leading)
     return _plain_wald(covariance, rows, gaps, leading)
+
+
+def _adjusted(covariance: Covariance, rows: Array, gaps: Array, leading: int) -> Test:
+    """Korn and Graubard's (1990) adjusted Wald F, which is Hotelling's test; given leading rows, Rao's form of it."""
+    test, df_resid = _plain_wald(covariance, rows, gaps, leading), covariance.df - len(rows) + 1
+    if np.isnan(test.chi2):
+        return Test(np.nan, test.df, np.nan)
+    given = _plain_wald(covariance, rows[:leading], gaps[:leading], 0).chi2 if leading else 0
+    return Test(test.chi2 * df_resid / (covariance.df + given), test.df, df_resid)
+
+
+def require_testable(covariance: Covariance, count: int) -> None:
+    if covariance.kind == "survey" and count > covariance.df:
+        raise ValueError(
+            f"The survey's design has {covariance.df:g} degrees of freedom, too few to test {count} values together. "
+            "Test fewer at a time, or merge levels."
+        )
 
 
 def _hotelling(covariance: Covariance, degrees: DegreesOfFreedom, rows: Array, gaps: Array, leading: int) -> Test:
@@ -136,6 +155,7 @@ def wald_test(model: Model, hypothesis: Any) -> pd.DataFrame:
     if len(independent_rows(np.column_stack([rows, constants]))) > len(independent):
         raise ValueError(f"The equations of the hypothesis {hypothesis!r} contradict each other. Remove one.")
     rows, constants = rows[independent], constants[independent]
+    require_testable(model.covariance, len(rows))
     test = wald(model, rows, constants)
     return test_frame({"term": [hypothesis if isinstance(hypothesis, str) else "L β = c"]}, [test])
 

@@ -10,11 +10,13 @@ from glmfit.covariance.covariance import Covariance, FittedPoint
 from glmfit.covariance.null_space import guarded, spanned
 from glmfit.covariance.sandwich import correction
 from glmfit.covariance.satterthwaite import Satterthwaite
+from glmfit.covariance.survey import from_replicates
 from glmfit.design.block import Block
 from glmfit.design.cholesky import Cholesky
 from glmfit.design.gram import QuadraticForm
 from glmfit.errors import counted
 from glmfit.fitting.maximum import Maximum
+from glmfit.formula.survey_design import Replicated
 from glmfit.inference.coefficients import Coefficients
 from glmfit.inference.model import Estimation, Model
 from glmfit.inference.separation import Separation
@@ -44,9 +46,12 @@ def estimate(maximum: Maximum, vcov: str | None, bread: str | None = None) -> Mo
         observations=_observations(maximum),
         is_recentred=maximum.flic is not None,
     )
+    wording = problem.wording
+    if (survey := model_frame.spec.survey) is not None:
+        wording = replace(wording, facts=(f"Survey design: {survey.words}", *wording.facts))
     return Model(
         kind=problem.kind,
-        wording=problem.wording,
+        wording=wording,
         spec=model_frame.spec,
         sample=model_frame.sample,
         predictor=problem.predictor.fitted(maximum.objective.likelihood),
@@ -122,7 +127,10 @@ def _covariance(maximum: Maximum, kind: str, bread: str | None, has_inference: b
     problem, point = maximum.problem, covariance_point(maximum)
     if bread == "observed":
         point = replace(point, bread=Cholesky(point.likelihood.observed_information(point.coef)))
-    found = replace(covariance_at(point, kind), bread=bread)
+    if isinstance(survey := point.sampling.survey, Replicated) and has_inference:
+        found = from_replicates(maximum, point, survey)
+    else:
+        found = replace(covariance_at(point, kind), bread=bread)
     if found.is_robust and has_inference:
         found = _guarded(maximum, point, found)
     return (found if maximum.flic is None else found.mapped(maximum.flic.adjusted)).mapped(problem.expand)

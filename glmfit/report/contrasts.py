@@ -16,6 +16,7 @@ from glmfit.estimands.interval_method import choose_method
 from glmfit.families import LINKS
 from glmfit.hypotheses.distributions import test_frame
 from glmfit.hypotheses.trend import trend_test
+from glmfit.hypotheses.wald import require_testable
 from glmfit.inference.model import Model
 from glmfit.report import numbers
 from glmfit.report.cautions import cautions
@@ -91,7 +92,9 @@ def among_rows(
 def all_null(estimates: Estimates, parent: Sheet, digits: int | None) -> Table:
     assert estimates.model is not None
     term = f"All are {1 if estimates.scale else 0}"
-    frame, model = test_frame({"term": [term]}, [joint_test(estimates)]), estimates.model
+    test, model = joint_test(estimates), estimates.model
+    require_testable(estimates.covariance, test.df)
+    frame = test_frame({"term": [term]}, [test])
     return tests(model, frame, f"Wald test: {parent.title}", [f"{model.covariance.description}."], digits=digits)
 
 

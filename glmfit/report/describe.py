@@ -13,12 +13,16 @@ from glmfit.estimands.description import Described, Description, describe
 from glmfit.estimands.summary_choice import FEW_VALUES, SKEWED
 from glmfit.report import numbers
 from glmfit.report.labels import DisplayNames
+from glmfit.report.notes import outside_subset
 from glmfit.report.plots.balance import love_plot
 from glmfit.report.sheet import Sheet, Style
 from glmfit.report.table import Table
 
 _STATISTICS = ("n", "percent", "mean", "sd", "median", "q1", "q3", "missing")
 _SUMMARIES = {"count": "n (%)", "mean": "mean (SD)", "median": "median (IQR)"}
+# A survey's table gives the error of each mean and percentage, and counts the rows that lack a value.
+_SURVEY_STATISTICS = ("se", "missing_rows")
+_SURVEY_SUMMARIES = _SUMMARIES | {"count": "% (SE)", "mean": "mean (SE)"}
 # Under this spread a mean has at least one decimal. A median has no such floor, as its cell holds three numbers.
 _WHOLE_FROM = 100
 _SECONDS_IN_A_DAY = 86_400
@@ -27,10 +31,10 @@ Line = tuple[Style, list[str]]
 
 
 def description_table(
-    data: Any, variables: Any, by: Any, summary: Any, weights: Mapping[str, Any], labels: Any, digits: int | None
+    data: Any, variables: Any, by: Any, summary: Any, per_row: Mapping[str, Any], labels: Any, digits: int | None
 ) -> Table:
     numbers.check_digits(digits)
-    found = describe(data, variables, by, summary, weights)
+    found = describe(data, variables, by, summary, per_row)
     known = [one.name for one in found.variables] + ([] if found.by is None else [found.by])
     words = DisplayNames.among(labels, known, "table")
     differences = [(words.variable(one.name), one.smd) for one in found.variables if len(found.levels) > 1]
@@ -50,7 +54,7 @@ def _frame(found: Description) -> pd.DataFrame:
         "smd": [one.smd for one, _ in lines],
     }
     for g, suffix in enumerate(["", *(f"_{level}" for level in found.levels)]):
-        for name in _STATISTICS:
+        for name in _STATISTICS if found.survey is None else (*_STATISTICS, *_SURVEY_STATISTICS):
             columns[name + suffix] = [
                 one.statistics[name][g, k] if name in one.statistics else np.nan for one, k in lines
             ]
@@ -93,9 +97,13 @@ def _group_name(by: str, level: Any, words: DisplayNames) -> str:
 
 def _lines(one: Described, words: DisplayNames, count: Callable[[float], str], digits: int | None) -> Iterator[Line]:
     name = words.variable(one.name) + (" (days)" if one.kind == "duration" else "")
-    heading, statistics = f"{name}, {_SUMMARIES[one.summary]}", one.statistics
+    statistics, has_errors = one.statistics, "se" in one.statistics
+    heading = f"{name}, {(_SURVEY_SUMMARIES if has_errors else _SUMMARIES)[one.summary]}"
 
     def counts(k: int) -> list[str]:
+        if has_errors:
+            pairs = zip(statistics["percent"][:, k], statistics["se"][:, k])
+            return ["" if math.isnan(p) else f"{_percent(p, digits)} ({_percent(se, digits)})" for p, se in pairs]
         pairs = zip(statistics["n"][:, k], statistics["percent"][:, k])
         return ["" if math.isnan(percent) else f"{count(n)} ({_percent(percent, digits)})" for n, percent in pairs]
 
@@ -107,7 +115,9 @@ def _lines(one: Described, words: DisplayNames, count: Callable[[float], str], d
         yield "heading", [heading, *("" for _ in statistics["n"])]
         for k, level in enumerate(one.levels if "percent" in statistics else ()):
             yield "level", [words.level(one.name, level), *counts(k)]
-    if statistics["missing"].any():
+    if has_errors and statistics["missing"].any():
+        yield "level", ["Missing (rows)", *map(partial(_fixed, 0), statistics["missing_rows"][:, 0])]
+    elif statistics["missing"].any():
         yield "level", ["Missing", *map(count, statistics["missing"][:, 0])]
 
 
@@ -116,6 +126,8 @@ def _measures(one: Described, digits: int | None) -> list[str]:
     values = {name: found[:, 0].tolist() for name, found in one.statistics.items()}
     spread = values["q3"][0] - values["q1"][0] if one.summary == "median" else 0
     spread = next((size for size in (spread, values["sd"][0], abs(values["mean"][0])) if size > 0), 1)
+    spreads = values.get("se", values["sd"])
+    spread = spreads[0] if one.summary == "mean" and spreads[0] > 0 else spread
     usual = max(_decimals(spread), int(one.summary == "mean" and spread < _WHOLE_FROM))
     plain = partial(_fixed, usual if digits is None else digits)
     write = partial(_date, "D" if spread >= 1 else "m") if one.kind == "date" else plain
@@ -127,7 +139,7 @@ def _measures(one: Described, digits: int | None) -> list[str]:
     unit = " days" if one.kind == "date" else ""
     return [
         "" if math.isnan(mean) else f"{write(mean)} ({'n/a' if math.isnan(sd) else plain(sd) + unit})"
-        for mean, sd in zip(values["mean"], values["sd"])
+        for mean, sd in zip(values["mean"], spreads)
     ]
 
 
@@ -142,6 +154,8 @@ def _fixed(decimals: int, value: float) -> str:
 
 
 def _percent(value: float, digits: int | None) -> str:
+    if math.isnan(value):
+        return "n/a"
     decimals = 1 if digits is None else digits
     text = _fixed(decimals, value)
     return f"<{_fixed(decimals, 10.0**-decimals)}" if value and not float(text) else text
@@ -153,22 +167,29 @@ def _date(unit: str, days: float) -> str:
 
 
 def _lead(found: Description, words: DisplayNames) -> Iterator[str]:
-    for name, count in found.missing.items():
-        what = words.variable(name) if name == found.by else "weight"
-        yield f"Left out for a missing {what}: {count:,} of {counted(found.given, 'row')}"
-    if found.weightless:
-        yield f"Left out for weight 0: {counted(found.weightless, 'row')}"
+    sample = found.sample
+    yield from outside_subset(sample)
+    for name, count in sample.missing.items():
+        what = "weight" if name != found.by and name in found.roles.values() else words.variable(name.rstrip("="))
+        yield f"Left out for a missing {what}: {count:,} of {counted(sample.inside, 'row')}"
+    if sample.weightless:
+        yield f"Left out for weight 0: {counted(sample.weightless, 'row')}"
+    if found.survey is not None:
+        yield f"Survey design: {found.survey.words}"
 
 
 def _notes(found: Description, words: DisplayNames) -> Iterator[str]:
     if found.has_defaults:
+        spread = "SD" if found.survey is None else "SE"
         yield (
-            f"Unless chosen otherwise, numbers have their mean (SD), or their median (IQR) if the skewness is beyond "
-            f"±{SKEWED:g}; whole numbers with up to {FEW_VALUES} values are counted."
+            f"Unless chosen otherwise, numbers have their mean ({spread}), or their median (IQR) if the skewness is "
+            f"beyond ±{SKEWED:g}; whole numbers with up to {FEW_VALUES} values are counted."
         )
     if any(one.statistics["missing"].any() for one in found.variables):
         yield "Percentages and summaries are of the values that are not missing."
-    if "prob_weights" in found.roles:
+    if found.survey is not None:
+        yield "N is the sum of the weights, and the effective N is Kish's. SE: standard error under the design."
+    elif "prob_weights" in found.roles:
         yield "Counts are sums of weights. The effective N is Kish's."
     if len(found.levels) > 1:
         pairs = ", averaged over all pairs of groups" if len(found.levels) > 2 else ""

@@ -45,9 +45,12 @@ def described(model: Model, prefix: str = "") -> Model:
     if isinstance(model.family, NegativeBinomial) and model.family.theta == POISSON_LIMIT:
         message = "The counts vary no more than Poisson counts, so θ is infinite and this is the Poisson fit."
         cautions.append((f"{message} Use family='poisson'.", ConvergenceWarning))
+    if model.covariance.caution:
+        cautions.append((model.covariance.caution, DataWarning))
     if names := in_null_space(model):
+        unit = "sampling unit" if model.spec.survey else "cluster" if model.spec.sampling.clusters else "row"
         message = (
-            f"A single {'cluster' if model.spec.sampling.clusters else 'row'} determines part of "
+            f"A single {unit} determines part of "
             f"{listing(names, 4, False)}, so a sandwich sees no variation there. Their errors use the model's own "
             "variance, and may be too small; the others hold."
         )

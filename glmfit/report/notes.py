@@ -10,6 +10,7 @@ from glmfit.errors import DataError, DataWarning, counted, listing, warn
 from glmfit.estimands import variables as describe
 from glmfit.estimands.estimates import Estimates
 from glmfit.estimands.interval_method import IntervalMethod
+from glmfit.formula.model_frame import SampleCounts
 from glmfit.formula.outcome import Outcome
 from glmfit.formula.sampling import option_of
 from glmfit.inference.model import Model
@@ -88,6 +89,27 @@ def limit_notes(model: Model) -> list[str]:
     return [note] if model.is_limit else []
 
 
+def average_notes(model: Model, new: Any, at: Any = None) -> list[str]:
+    """For an average over the rows of the fit, or `new` ones."""
+    if model.covariance.kind != "survey":
+        return limit_notes(model)
+    if new is None and not isinstance(at, str):
+        return [*limit_notes(model), "The errors count the sampling of the covariates too."]
+    return [*limit_notes(model), "The errors take these values of the covariates as fixed, and not as sampled."]
+
+
+def joint_test_words(model: Model) -> tuple[str, ...]:
+    """Where each test has its own residual degrees of freedom: their name, and why one may be lacking."""
+    covariance, degrees = model.covariance, f"the design's {model.covariance.df:,g} degrees of freedom"
+    few = degrees if covariance.kind == "survey" else "the clusters"
+    lacking = f"n/a: {few} are too few to test so many coefficients together."
+    if model.imputations:
+        return "D1 tests, pooled over the imputations.", lacking
+    if covariance.kind == "survey":
+        return f"Adjusted Wald tests, on {degrees}.", lacking
+    return ("Approximate Hotelling tests, on CR2 errors.", lacking) if covariance.df_name else ()
+
+
 def subject(model: Model, words: DisplayNames) -> str:
     """What is modelled, under the outcome's label."""
     outcome, text = model.spec.outcome, model.wording.subject
@@ -104,24 +126,26 @@ def _outcome(outcome: Outcome, words: DisplayNames) -> str:
 
 def conditions_of_fit(model: Model, words: DisplayNames) -> list[str]:
     """What sets this fit's column apart from another's: weights and offsets, groups, and any correction."""
-    roles = [line for line in rows_left_out(model, words) if line.startswith("With ")]
+    roles = [line for line in rows_left_out(model, words) if line.startswith(("Outside ", "With "))]
     return [*roles, *model.wording.facts, *([model.wording.fitted_by] if model.is_bias_corrected else [])]
 
 
+def outside_subset(sample: SampleCounts) -> list[str]:
+    return [f"Outside the subset: {sample.outside:,} of {counted(sample.given, 'row')}"] if sample.outside else []
+
+
 def rows_left_out(model: Model, words: DisplayNames | None = None) -> list[str]:
-    sample, lines, names = model.sample, [], words or DisplayNames()
+    sample, lines, names = model.sample, outside_subset(model.sample), words or DisplayNames()
 
     def column(name: str) -> str:
         # Values that were passed directly go by their option, as in "offset=".
         return _role(name[:-1]) if name.endswith("=") else names.variable(name)
 
-    if sample.outside:
-        lines.append(f"Outside the subset: {sample.outside:,} of {counted(sample.given, 'row')}")
     if sample.dropped:
         by_column = listing([f"{column(name)} {count:,}" for name, count in sample.missing.items()], 10, False)
         lines.append(f"Dropped for missing values: {sample.dropped:,} of {counted(sample.inside, 'row')} ({by_column})")
-    if weightless := sample.inside - sample.dropped - sample.used:
-        lines.append(f"Left out for weight 0: {counted(weightless, 'row')}")
+    if sample.weightless:
+        lines.append(f"Left out for weight 0: {counted(sample.weightless, 'row')}")
     roles = [
         _role(role) if name.endswith("=") else f"{_role(role)} ({column(name)})"
         for role, name in model.spec.roles.items()

@@ -17,10 +17,10 @@ from glmfit.report.cautions import cautions
 from glmfit.report.grouped import Grouped
 from glmfit.report.labels import DisplayNames
 from glmfit.report.notes import (
+    average_notes,
     delta_words,
     inestimable_notes,
     interval_words,
-    limit_notes,
     method_notes,
     no_interaction,
     rows_left_out,
@@ -105,7 +105,7 @@ def risk_ratio_table(
             grouped.sheet(f"{what.capitalize()} ratios", f"{what} ratio", level, digits),
             model,
             f"Ratios of predicted {what}s, averaged over the {'rows' if new is None else 'new rows'}.",
-            *limit_notes(model),
+            *average_notes(model, new),
             *method_notes(model, delta_words(found.estimates, " on the log scale"), named=True),
             on_new_rows=new is not None,
             words=words,

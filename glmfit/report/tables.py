@@ -26,10 +26,12 @@ from glmfit.report.coefficient_labels import coefficient_labels, in_words
 from glmfit.report.labels import DisplayNames
 from glmfit.report.notes import (
     FMI_NOTE,
+    average_notes,
     conditions_of_fit,
     delta_words,
     inestimable_notes,
     interval_words,
+    joint_test_words,
     limit_notes,
     method_notes,
     model_name,
@@ -43,7 +45,6 @@ from glmfit.report.table import Table
 
 # A longer table of predictions shows only its ends on the screen.
 _MOST_SHOWN, _END = 60, 5
-_D1 = "D1 tests, pooled over the imputations."
 
 
 def estimate_sheet(
@@ -129,7 +130,7 @@ def marginal_effects(
     words = DisplayNames.read(labels, [model.spec])
     found, remarks = effects_with_notes(model, variables, at, by, new, level, variables is not None)
     frame = found.frame
-    notes = (*remarks, f"{_where(at)}.", *limit_notes(model), *method_notes(model, delta_words(found)))
+    notes = (*remarks, f"{_where(at)}.", *average_notes(model, new, at), *method_notes(model, delta_words(found)))
     subject = predicted_name(model, words)
     title = f"Marginal effects on the {subject[0].lower()}{subject[1:]}"
     terms, outcome = list(map(words.term, frame["term"])), model.spec.outcome
@@ -168,7 +169,10 @@ def predictions(
     numbers.check_digits(digits)
     words = DisplayNames.read(labels, [model.spec], describe.listed(by)).by_class(model.spec)
     intervals = f"Delta-method intervals on the {model.predictor.interval_link.name} scale"
-    notes = (*limit_notes(model), *method_notes(model, intervals))
+    notes = (
+        *(limit_notes(model) if at is None and by is None else average_notes(model, new, at)),
+        *method_notes(model, intervals),
+    )
     title, draw, warned = predicted_name(model, words), None, cautions(model, new is not None, words)
     if at is None and by is None:
         found = row_predictions(model, new, level, unseen)
@@ -230,11 +234,9 @@ def tests(
             ("df", list(map(str, frame["df"]))),
             ("p", list(map(numbers.p_value, frame["p_value"]))),
         ]
-        if model.covariance.df_name and is_f:
+        if is_f and (own := joint_test_words(model)):
             columns.insert(2, ("residual df", list(map(numbers.degrees, frame["df_resid"]))))
-            degrees = [_D1 if model.imputations else "Approximate Hotelling tests, on CR2 errors."]
-            if (frame["statistic"].isna() & (frame["df"] > 0)).any():
-                degrees.append("n/a: the clusters are too few to test so many coefficients together.")
+            degrees = list(own if (frame["statistic"].isna() & (frame["df"] > 0)).any() else own[:1])
         return Sheet(
             title, *from_columns(keys + columns), len(keys), (), cautions(model, words=words), (*notes, *degrees)
         )

@@ -112,7 +112,7 @@ def _treatment_notes(model: Model, found: TreatmentEffect, frame: pd.DataFrame, 
         f"{model.wording.title}{adjusted}. Each arm's {found.measure} is averaged over all participants.",
         "Intervals are from influence values (Ye et al. 2023). They assume that the arms were randomised.",
     ]
-    if model.spec.sampling.clusters:
+    if model.spec.sampling.clusters or model.spec.survey:
         notes.append(f"{found.means.covariance.description}.")
     if (frame["conf_high"][frame["term"] == "NNT"] < 0).any():
         notes.append("The number needed to treat passes through infinity: a negative one is for the opposite effect.")

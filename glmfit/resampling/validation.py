@@ -125,6 +125,8 @@ def validate(model: Model, method: str, repeats: Any, folds: Any, seed: Any) -> 
     model.require(Ability.VALIDATION, task)
     if model.estimation.sampling_shift:
         raise ValueError(f"{task} refits the model as it was fitted. Call it on the fit before correct_intercept().")
+    if model.spec.survey is not None:
+        raise ValueError(f"{task} does not resample within a survey's design. Fit with prob_weights= and cluster=.")
     if len(model.spec.sampling.clusters) > 1:
         raise ValueError(
             f"{task} resamples whole clusters, which two crossed ways do not allow. Fit with one cluster=."
