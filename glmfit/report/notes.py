@@ -91,7 +91,7 @@ def limit_notes(model: Model) -> list[str]:
 
 def average_notes(model: Model, new: Any, at: Any = None) -> list[str]:
     """For an average over the rows of the fit, or `new` ones."""
-    if model.covariance.kind != "survey":
+    if model.covariance.kind != "survey" or not model.spec.kinds:
         return limit_notes(model)
     if new is None and not isinstance(at, str):
         return [*limit_notes(model), "The errors count the sampling of the covariates too."]
