@@ -103,8 +103,8 @@ def elastic_net(
         event, trials, freq_weights, var_weights, offset, exposure, subset, missing: As for `logit`.
         prob_weights: Each row's sampling or inverse-probability weight; by default none.
         max_iter: The most Newton steps for each penalty; by default 100.
-        tol: The Newton decrement at which to stop, as a share of the deviance; by default 1e-14, or 1e-10 with
-            over 500 coefficients.
+        tol: The Newton decrement at which to stop, as a share of the deviance; by default 1e-14, or 1e-10 for
+            a very wide model.
 
     Returns:
         A `PenalisedFit`, which has no standard errors.

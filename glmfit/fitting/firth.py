@@ -7,6 +7,7 @@ import numpy as np
 
 from glmfit.arrays import Array
 from glmfit.design.block import Block
+from glmfit.design.cholesky import Cholesky
 from glmfit.fitting.solving import Solver, settle
 from glmfit.models.problem import Problem
 from glmfit.objectives.abilities import Separable, WithJeffreys
@@ -23,6 +24,10 @@ _LOOSE_VARIANCE = 0.5
 _FEW = 0.1
 # Close enough to tell two maxima apart. The one that wins is then polished.
 _ROUGH_TOLERANCE, _ROUGH_ITERATIONS = 1e-7, 60
+# Without restarts there are none to tell apart, and the jitter before the polish undoes anything closer than this.
+_LONE_TOLERANCE = 1e-3
+# The penalty pulls each separated coefficient back with a decrement of about 1. Steps that promise far more fail.
+_FAR_DECREMENT = 10
 # This many random directions give a variance's order of magnitude, which is enough.
 _DRAWS = 4
 # Another lies this share of the way to the likelihood's own point, which under separation is much too far out.
@@ -68,13 +73,25 @@ def _if_any(block: Block) -> list[Block]:
     return [block] if len(block) else []
 
 
+def _is_far_out(firth: Firth, coef: Array) -> bool:
+    """Whether the likelihood has run so far off that the way back is longer than the way from no effects."""
+    point = firth(coef, True)
+    if point.curvature is None or point.value == -np.inf:
+        return True
+    return bool(point.score @ Cholesky(point.curvature).solve(point.score) > _FAR_DECREMENT * len(coef))
+
+
 def _search(firth: Firth, unpenalised: Array, null: Array, rows: int) -> Solution:
     """Roughly the highest maximum, from as many starts as the size of the problem allows."""
-    climb = partial(newton, firth, tol=_ROUGH_TOLERANCE / firth.scale, max_iter=_ROUGH_ITERATIONS)
     restarts = min(int(_SEARCH_EFFORT / ((rows + len(null)) * len(null) ** 2)), MOST_RESTARTS)
-    found = climb(unpenalised)
+    tolerance = _ROUGH_TOLERANCE if restarts else _LONE_TOLERANCE
+    climb = partial(newton, firth, tol=tolerance / firth.scale, max_iter=_ROUGH_ITERATIONS)
+    first, second = unpenalised, null
+    if not restarts and _is_far_out(firth, unpenalised):
+        first, second = null, unpenalised
+    found = climb(first)
     if restarts or not found.converged:
-        starts = [null]
+        starts = [second]
         if restarts == MOST_RESTARTS:
             starts.append(widest_margin(firth, null))
             starts.append(null + _PART_WAY * (unpenalised - null))

@@ -1,5 +1,6 @@
 """From a Problem to its maximum: fit, decide on separation, and fall back to Firth's method or to the limit."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -17,9 +18,16 @@ from glmfit.fitting.verification import verified
 from glmfit.models.problem import Problem
 from glmfit.objectives.abilities import Separable
 from glmfit.objectives.wrappers import Limit, Plain
-from glmfit.separation.cone import Cone, find_cone, proves_overlap
+from glmfit.separation.cone import Cone, complete_cone, find_cone, proves_overlap
 from glmfit.separation.rows import Marked, separated_rows
-from glmfit.solvers.newton import MAX_ITER, Solution
+from glmfit.solvers.newton import MAX_ITER, Solution, newton
+
+# With fewer coefficients, the linear program is as quick as further steps of the fit.
+_MANY_COEFFICIENTS = 100
+# The share of the first log-likelihood that is left of a nearly perfect fit.
+_NEARLY_PERFECT = 0.05
+# Each step on separated rows cuts what is left by a factor of about e.
+_TRIES, _STEPS_PER_TRY = 4, 3
 
 
 def maximise(problem: Problem, settings: FitSettings) -> Maximum:
@@ -56,16 +64,36 @@ def _if_separated(problem: Problem, likelihood: Separable, settings: FitSettings
     # Separation is decided on the design's own columns, where the size of a number shows how it was rounded.
     original, solve = likelihood.on(problem.working.blocks), solver(settings)
     at, step = problem.expand(np.array([first.coef, np.nan_to_num(first.factor.solve(first.point.score))]))
-    if (cone := find_cone(original, at, step, problem.aliased)) is None:
+    is_limit = settings.firth is False or not problem.has_firth
+    # A limit is taken along the direction of the widest margin, which only the linear program finds.
+    if not is_limit and (cone := _if_complete(problem, original, first)) is not None:
+        marked = original.blocks.kept(lambda block: Marked(block, np.ones(len(block), bool), True))
+    elif (cone := find_cone(original, at, step, problem.aliased)) is not None:
+        marked = separated_rows(cone, original, problem.expand(problem.start))
+    else:
         return None
-    marked = separated_rows(cone, original, problem.expand(problem.start))
-    if settings.firth is False or not problem.has_firth:
+    if is_limit:
         found = _limit(problem, original, first, cone, marked, solve)
         return verified(Maximum(problem, settings, *found, cone, marked), is_suspect=False)
 
     is_partial = settings.firth == "auto" and not always_fall_back.get()
     found = firth_maximum(problem, _separated_fits(problem, cone) if is_partial else 1.0, first, solve)
     return _recentred(verified(Maximum(problem, settings, *found, cone, marked), is_suspect=False))
+
+
+def _if_complete(problem: Problem, original: Separable, first: Solution) -> Cone | None:
+    """Where a fit of many coefficients is nearly perfect, a few more of its steps may separate every row."""
+    is_nearly_perfect = _NEARLY_PERFECT * first.history[0].value < first.value < 0
+    if len(first.coef) < _MANY_COEFFICIENTS or not (is_nearly_perfect and original.blocks.in_memory):
+        return None
+
+    def onward() -> Iterator[Array]:
+        found = first
+        for _ in range(_TRIES):
+            found = newton(problem.likelihood, found.coef, max_iter=_STEPS_PER_TRY)
+            yield problem.expand(found.coef)
+
+    return complete_cone(original, problem.expand(problem.start), onward(), problem.aliased)
 
 
 def _recentred(maximum: Maximum) -> Maximum:

@@ -6,7 +6,7 @@ those rows, which leaves a small linear program in few dimensions. It is solved 
 rows, and its answer is checked on all of them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -121,6 +121,23 @@ def find_cone(likelihood: Separable, coef: Array, step: Array, aliased: Sequence
         return None
     suspects = trusted.kept(_untrusted)
     return _search(suspects, Directions.solved(basis.null), np.zeros((0, len(coef))), coef)
+
+
+def complete_cone(
+    likelihood: Separable, feasible: Array, tries: Iterable[Array], aliased: Sequence[int]
+) -> Cone | None:
+    """The cone of complete separation, if one of these directions separates every row; no linear program is needed."""
+    constraints = likelihood.blocks.kept(partial(likelihood.constraints, feasible))
+    for direction in tries:
+        if constraints.every(partial(_separates_all, inside := Directions.solved(direction[None]))):
+            axes = np.delete(np.eye(len(direction)), aliased, axis=0)
+            return Cone(Directions.solved(axes), inside, np.zeros((0, len(direction))), constraints)
+    return None
+
+
+def _separates_all(inside: Directions, c: Constraints) -> bool:
+    # The plain product is the cheaper test, and most tries fail it.
+    return bool((c.sides * c.design.dot(inside.vectors[0]) > 0).all() and (_margins(inside, c) > 0).all())
 
 
 def _trust(faint: float, step: Array, c: Constraints) -> Constraints:

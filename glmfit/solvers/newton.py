@@ -44,6 +44,8 @@ _NEGLIGIBLE = 1e-3
 _NEAR = 1e-3
 # The memory of L-BFGS. Older secant pairs describe the curvature at points too far away.
 _MOST_PAIRS = 20
+# A curvature that is nearly right has finished a fit before there are this many.
+_MANY_PAIRS = 5
 # A secant pair must show this share of the expected curvature along its step, or the update would be near singular.
 _LEAST_CURVATURE = 0.01
 # An old curvature that cannot even halve the decrement is replaced. From a new one, about so many passes finish a fit.
@@ -164,7 +166,12 @@ def newton(
         slow = slow + 1 if fresh and rate > _SLOW_RATE else 0
         if iteration >= max_iter or slow == patience:
             break
-        refresh = is_cheap or iteration + 1 == max_iter or _worth_refreshing(decrement, rate, threshold, cost)
+        # Near the maximum, what the pairs learned of an inexact curvature's error still holds.
+        near = not objective.is_exact and decrement < _NEAR * objective.scale
+        # If that error is what slows the search, a new curvature would have it too.
+        is_learning = near and len(metric.pairs) >= _MANY_PAIRS and stalls < _STALLED_AFTER - 1
+        is_stale = not is_learning and _worth_refreshing(decrement, rate, threshold, cost)
+        refresh = is_cheap or iteration + 1 == max_iter or is_stale
         # The last point needs its curvature, so form it if the next step should end well within the threshold.
         refresh = refresh or (final_curvature and decrement * (rate or 1) <= threshold / 4)
         # With only the curvature left to form, a step might be all rounding, which no search could judge.
@@ -185,11 +192,11 @@ def newton(
         is_curved = moved @ fell > _LEAST_CURVATURE * size**2 * decrement
         pairs = [*metric.pairs[-_MOST_PAIRS:], (moved, fell)] if is_curved else []
         if refresh:
-            # Near the maximum, what the pairs learned of an inexact curvature's error still holds.
-            near = not objective.is_exact and decrement < _NEAR * objective.scale
             metric = _Metric(_factor(arrived, held), held, pairs if near else [], False)
         else:
             metric.pairs = pairs
+        # It is then too stiff in many directions, so its overall size is taken from the last pair.
+        metric.rough = metric.rough or is_learning
         point, previous = arrived, decrement
     return Solution(point, metric.factor, point.coef, point.value, False, (*history,), slow == patience)
 

@@ -161,3 +161,22 @@ def test_a_null_fit_finds_its_steep_maximum():
     nulls = [-minimize(lambda b: -penalised([*b, 0]), start, method="Nelder-Mead").fun for start in starts]
     fit = glmfit.logit("y ~ brain + body", frame.assign(y=y), firth=True)
     assert fit.pvalues["body"] == near(chi2.sf(2 * (penalised(fit.params) - max(nulls)), 1), 1e-3)
+
+
+@pytest.mark.parametrize("has_twins", [False, True])
+def test_many_separated_columns(has_twins):
+    """Further steps prove complete separation. Two rows that differ only in outcome leave it to the linear program."""
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(400, 110))
+    y = (x @ rng.normal(size=110) > 0) * 1
+    if has_twins:
+        x[0], y[0] = x[1], 1 - y[1]
+    data = pd.DataFrame(x).add_prefix("x").assign(y=y, copy=x[:, 0])
+    with pytest.warns((glmfit.SeparationWarning, glmfit.DataWarning)):
+        fit = glmfit.logit("y ~ .", data, firth=True)
+    verdict = ("quasi-complete", 398) if has_twins else ("complete", 400)
+    assert (fit.separation.kind, fit.separation.count) == verdict
+    assert list(fit.separation.terms) == list(fit.params.index[:-1])
+    x, p = np.c_[np.ones(400), x], fit.predict().to_numpy()
+    hats = (np.linalg.qr(x * np.sqrt(p * (1 - p))[:, None])[0] ** 2).sum(axis=1)
+    assert np.abs(x.T @ (y - p + hats * (0.5 - p))).max() < 1e-6

@@ -70,6 +70,16 @@ class Optimum:
     converged: bool
 
 
+def _most_formed(likelihood: MeanLikelihood) -> int:
+    """For how many coefficients the curvature is worth forming."""
+    if is_sparse(likelihood.blocks[0].design):
+        return _MOST_FORMED_SPARSE
+    if likelihood.response.predictors > 1:
+        return _MOST_FORMED_CLASSES
+    # With many rows, its factor is cheap beside a pass over them.
+    return min(max(likelihood.rows // 2, _MOST_FORMED), _MOST_FORMED_AT_NEED)
+
+
 class Path:
     """Starts at the model without predictors. Each call of `solve` goes on from the one before."""
 
@@ -83,9 +93,7 @@ class Path:
         self.varies = (self.spreads > 0) & ~penalty.free
         #: What the penalty multiplies each coefficient by.
         self.units = np.where(self.varies, self.spreads if penalty.standardises else 1.0, 0.0)
-        self.most_formed = _MOST_FORMED if likelihood.response.predictors == 1 else _MOST_FORMED_CLASSES
-        if is_sparse(likelihood.blocks[0].design):
-            self.most_formed = _MOST_FORMED_SPARSE
+        self.most_formed = _most_formed(likelihood)
         self.alpha = math.inf
         #: The last few penalties and their optima, from which the next is extrapolated.
         self.trail: deque[tuple[float, Array]] = deque(maxlen=3)

@@ -1,7 +1,7 @@
 """The softmax likelihood. Its coefficients run class by class."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -12,10 +12,20 @@ from glmfit.design.block import Block
 from glmfit.design.cholesky import Cholesky
 from glmfit.design.gram import QuadraticForm
 from glmfit.design.matrix import Design, select
+from glmfit.design.threads import in_order
 from glmfit.models.by_class import ClassLikelihood, in_each_class
 from glmfit.models.softmax import softmax, softmax_information, with_reference
 from glmfit.objectives.abilities import LARGEST_LOSS
 from glmfit.objectives.constraints import Constraints
+
+# A cross-product of this many multiplications repays being handed to another thread.
+_WORTH_A_THREAD = 2e6
+
+
+def _each(function: Callable[[Any], Any], items: Sequence[Any], block: Block) -> Iterator[Any]:
+    """A cross-product of the block for each pair of classes."""
+    is_heavy = len(block) * len(block.design.panel) ** 2 > _WORTH_A_THREAD
+    return in_order(function, items) if is_heavy else map(function, items)
 
 
 class MultinomialLikelihood(ClassLikelihood):
@@ -62,7 +72,9 @@ class MultinomialLikelihood(ClassLikelihood):
         return total(residuals, block.weights), np.array([block.design.tdot(slope).ravel() for slope in slopes])
 
     def _grams(self, block: Block, p: Array, weights: Array | None) -> tuple[Any, ...]:
-        return tuple(block.design.gram(weighted(p[k] * p[m], weights)) for k, m in self._pairs)
+        return tuple(
+            _each(lambda pair: block.design.gram(weighted(p[pair[0]] * p[pair[1]], weights)), self._pairs, block)
+        )
 
     def kernel(self, coef: Array, curvature: bool, block: Block) -> tuple[float, Array, Any]:
         value, p, residuals = self._rows(coef, block)
@@ -91,8 +103,8 @@ class MultinomialLikelihood(ClassLikelihood):
         def part(block: Block) -> tuple[Array, Any]:
             p = self._rows(coef, block)[1]
             hats = np.zeros_like(p)
-            for (k, m), form in zip(self._pairs, forms):
-                hats[[k, m]] += weighted(0.5 * p[k] * p[m], block.weights) * block.design.quadratic(form)
+            for (k, m), variances in zip(self._pairs, _each(block.design.quadratic, forms, block)):
+                hats[[k, m]] += weighted(0.5 * p[k] * p[m], block.weights) * variances
             each_row = hats.sum(axis=0)
             gradient = block.design.tdot((hats - each_row * p)[1:]).ravel()
             return gradient, self._grams(block, p, each_row) if curvature else None
