@@ -16,6 +16,8 @@ from glmfit.formula.rows import Rows
 PLACE = "survey="
 # The rows of one unit have the same replicate factors, up to the rounding of published weights.
 _SAME_FACTOR = 1e-4
+#: The pattern of replicates is judged on about this many rows.
+ROWS_JUDGED = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +101,11 @@ class Replicated(SurveyDesign):
 
     @property
     def most_directions(self) -> float:
-        return min(self.df, self.width - 1)
+        # Replicates can outnumber the units that they were made from, above all in a domain.
+        some = self.changes[:, :: max(self.changes.shape[1] // ROWS_JUDGED, 1)]
+        some = some - some.mean(axis=1, keepdims=True)
+        sizes = np.linalg.eigvalsh(some @ some.T)
+        return int(np.count_nonzero(sizes > _SAME_FACTOR**2 * sizes.max()))
 
     def totals(self, places: Array, design: Design, values: Array) -> Array:
         return design.scaled(values).tdot(self._changes_of(places))

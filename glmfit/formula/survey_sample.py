@@ -13,14 +13,12 @@ from glmfit.formula.crossing import Crossing
 from glmfit.formula.frames import Frame
 from glmfit.formula.rows import Rows
 from glmfit.formula.survey import Survey
-from glmfit.formula.survey_design import Linearised, Replicated, SurveyDesign, places_of
+from glmfit.formula.survey_design import ROWS_JUDGED, Linearised, Replicated, SurveyDesign, places_of
 
 _METHODS = {"jackknife": "jackknife", "brr": "BRR", "bootstrap": "bootstrap", "sdr": "successive-difference"}
 # Under the right scale, replicates give a single row's weight a relative variance of 1. Calibration moves that a
 # little. A forgotten Fay's coefficient of 0.3 makes it 0.49, and a jackknife of strata with three units 1.5.
 _PLAUSIBLE_VARIANCE = 0.55, 1.45
-# It is judged on about this many rows.
-_ROWS_JUDGED = 2000
 # Each replicate estimates the same population, so on average their totals are within this factor of it.
 _PLAUSIBLE_TOTAL = 2
 # Weights that agree this closely are the same, but for single precision.
@@ -207,7 +205,7 @@ class SurveySample:
         }
         scales, df = np.full(count, usual[str(survey.method)]), count - 1
         judged = np.flatnonzero(self.weights)
-        judged = judged[:: max(len(judged) // _ROWS_JUDGED, 1)]
+        judged = judged[:: max(len(judged) // ROWS_JUDGED, 1)]
         changes = np.array([column[judged] for column in columns]) / self.weights[judged] - 1
         if "strata" in self.parts:
             scales, df = self._stratified_jackknife(columns)

@@ -299,6 +299,32 @@ def test_a_level_within_one_unit_is_found_among_more_terms_than_degrees_of_freed
     assert fit.bse.iloc[1] > 0.3
 
 
+def test_replicates_that_outnumber_a_domains_units_give_the_variance_of_their_fits():
+    rows, formula = DATA[DATA.pair < 4], "y ~ x + job + arm"
+    fit = glmfit.logit(formula, DATA, survey=DESIGNS["fay"], subset=DATA.pair < 4)
+    gaps = [glmfit.logit(formula, rows, prob_weights=name).params - fit.params for name in replicates("fay")]
+    assert fit.bse.tolist() == near(np.sqrt(np.mean(np.square(gaps), axis=0)) / 0.7)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        lambda **o: glmfit.logit("y ~ x", DATA, firth=True, **o),
+        lambda **o: glmfit.glm("count ~ x", DATA, "negative_binomial", **o),
+        lambda **o: glmfit.glm("y ~ arm", DATA, "binomial", "log", **o),
+        lambda **o: glmfit.logit("y ~ x", DATA, trials="years", **o),
+        lambda **o: glmfit.logit("y ~ I(x + 2000) + I((x + 2000) ** 2)", DATA, **o),
+        lambda **o: glmfit.one_vs_rest("grade ~ x", DATA, **o),
+    ],
+    ids=["firth", "theta", "bounded", "trials", "conditioning", "one_vs_rest"],
+)
+def test_each_replicate_is_fitted_as_the_sample_is(model):
+    fit = model(survey=DESIGNS["brr"])
+    gaps = [model(prob_weights=name).params - fit.params for name in replicates("brr")]
+    # Firth's penalty has its share of the full sample in a replicate, where a fit to that alone has it whole.
+    assert fit.bse.tolist() == near(np.sqrt(np.mean(np.square(gaps), axis=0)), 0.03 if fit.method == "firth" else 1e-5)
+
+
 def with_first(**values):
     return DATA.assign(**{name: DATA[name].mask(DATA.index == 0, value) for name, value in values.items()})
 
