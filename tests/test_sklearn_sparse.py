@@ -210,6 +210,8 @@ def test_wide_data_without_a_penalty_suggest_one(data):
 def test_bad_sparse_input(data, matrix):
     with pytest.raises(TypeError, match="Leave out formula="):
         GLMClassifier("x0").fit(matrix, data.y)
+    with pytest.raises(ValueError, match="'cluster' takes each row's value"):
+        GLMClassifier(options={"cluster": "x1"}).fit(matrix, data.y)
     with pytest.raises(ValueError, match="inconsistent numbers"):
         GLMClassifier().fit(matrix, data.y[1:])
     for value, message in ((np.nan, "NaN"), (1e200, "x5 holds 1e.200")):

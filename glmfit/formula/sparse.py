@@ -25,9 +25,11 @@ class WithMatrix(dict[str, Any]):
     def __init__(self, columns: Mapping[str, Any], matrix: Any, names: list[str]) -> None:
         super().__init__(columns)
         self.matrix, self.names = by_column(matrix), names
-        if (huge := np.abs(values := self.matrix.data) >= LARGEST_VALUE).any():
-            name = names[np.searchsorted(self.matrix.indptr, huge.argmax(), "right") - 1]
-            raise DataError(f"{name} holds {values[huge][0]:g}, which is too large to fit. Correct it, or rescale X.")
+        values = self.matrix.data
+        if max(values.max(initial=0), -values.min(initial=0)) >= LARGEST_VALUE:
+            place = np.abs(values).argmax()
+            name = names[np.searchsorted(self.matrix.indptr, place, "right") - 1]
+            raise DataError(f"{name} holds {values[place]:g}, which is too large to fit. Correct it, or rescale X.")
 
     def joined(self, spec: Spec, block: Block, most_columns: int) -> tuple[Spec, Block]:
         """From the Spec and block of the intercept alone, those with the matrix."""

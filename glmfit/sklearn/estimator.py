@@ -107,6 +107,11 @@ class Estimator(BaseEstimator):
         if sparse.issparse(x):
             check_consistent_length(x, y)
             names = self._names()
+            for option, value in (self.options or {}).items():
+                if option != "unpenalised" and isinstance(value, str) and value in names:
+                    raise ValueError(
+                        f"With a sparse X, {option!r} takes each row's value, and not the column {value!r}."
+                    )
             name = _outcome_name(names)
             return f"{name} ~ 1", WithMatrix({name: y}, x, names)
         columns = self._columns(x)
