@@ -140,8 +140,8 @@ def impute(
         variables: The columns to impute and to predict from. By default all but identifiers, dates, and columns
             with one value or none.
         exclude: Columns to leave as they are, and not to use; by default none.
-        cluster: The name of the column of clusters or matched sets, `"a:b"` for a crossing, or a list for several ways; by
-            default none. A row is then predicted from its fellows too, and what belongs to a cluster is drawn once.
+        cluster: The name of the clusters' column, `"a:b"` for a crossing, or a list for several ways; by default
+            none. A row is then predicted from its fellows too, and what belongs to a cluster is drawn once.
         model: A fit to the same data, whose interactions, curves and clusters the imputations are to agree with; by
             default none. Rows that lack its outcome are left as they are.
         sweeps: How often each column is drawn in turn; by default 10, or 20 with a `model`.

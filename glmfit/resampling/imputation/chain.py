@@ -20,7 +20,7 @@ from glmfit.resampling.imputation.variables import Variable
 # so few would give a row's own value away. They must also have this many rows on average, to estimate it from.
 _FEW_CLUSTERS, _CLUSTERS_PER_PREDICTOR, _LARGE_CLUSTER = 30, 4, 10
 # With fewer rows the work is mostly Python's, and threads only wait for each other.
-_ROWS_FOR_THREADS = 20_000
+_ROWS_FOR_THREADS = 5_000
 
 
 @dataclass(frozen=True, eq=False)

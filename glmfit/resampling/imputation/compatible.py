@@ -18,6 +18,7 @@ from glmfit.families import Binomial
 from glmfit.formula.columns import Column
 from glmfit.formula.rows import Rows
 from glmfit.formula.spec import Spec
+from glmfit.formula.terms import Term
 from glmfit.models.glm.predictor import GlmPredictor
 from glmfit.models.multinomial.predictor import SoftmaxPredictor
 from glmfit.models.predictor import Predictor
@@ -98,9 +99,9 @@ class CompatibleChain(Chain):
             if len(variable.unknown):
                 self.fill(variable, self._draw_with_outcome(variable))
 
-    def _rows(self, rows: Array, proposed: Mapping[str, Array] | None = None) -> Rows:
-        """The model's variables in these rows, as they are filled now or from the proposed donors."""
-        donors = {one.name: own[one.case_of[rows]] for one, own in self.donors.items()} | dict(proposed or {})
+    def _rows(self, rows: Array) -> Rows:
+        """The model's variables in these rows, as they are filled now."""
+        donors = {one.name: own[one.case_of[rows]] for one, own in self.donors.items()}
         columns = {name: column.take(donors.get(name, rows)) for name, column in self.analysis.columns.items()}
         return Rows(columns, range(len(rows)))
 
@@ -136,24 +137,43 @@ class CompatibleChain(Chain):
         """Of the outcomes of each unknown case's rows, under each of its candidates."""
         rows = np.flatnonzero(variable.known_donors[variable.case_of] < 0)
         cases = np.searchsorted(variable.unknown, variable.case_of[rows])
-        step = max(_BATCH_ROWS // len(rows), 1)
-        found = []
-        for some in np.split(candidates[:, cases], range(step, len(candidates), step)):
-            found.append(self._log_density(variable, np.tile(rows, len(some)), some.ravel()).reshape(some.shape))
-        return (
-            np.vstack(found) if variable.clusters is None else cell_sums(cases, np.vstack(found), len(variable.unknown))
-        )
+        eta, candidates = self._eta_without(variable, rows), candidates[:, cases]
+        batches = np.array_split(candidates, min(1 + candidates.size // _BATCH_ROWS, len(candidates)))
+        found = np.vstack([self._log_density(variable, rows, eta, some) for some in batches])
+        return found if variable.clusters is None else cell_sums(cases, found, len(variable.unknown))
 
-    def _log_density(self, variable: Variable, rows: Array, donors: Array) -> Array:
-        block, (centre, whitening), model = self.analysis.block, self.analysis.whitening, self.model
-        intercept, of_terms, of_added = np.hsplit(model.linear, [1, 1 + len(whitening)])
+    def _coefficients(self) -> tuple[Array, Array]:
+        """The drawn coefficients of the design's own columns, and of the panel's rows."""
+        centre, whitening = self.analysis.whitening
+        intercept, of_terms, of_added = np.hsplit(self.model.linear, [1, 1 + len(whitening)])
         of_design, of_panel = of_terms @ whitening, np.zeros((len(intercept), len(self.panel)))
-        of_panel[:, self.is_added] = of_added
-        span = self.equations.spans[variable]
-        own, of_panel[:, span] = of_panel[:, span], 0
-        eta = self.analysis.spec.design(self._rows(rows, {variable.name: donors})).dot(of_design)
-        eta += (intercept - (of_design @ centre)[:, None] + of_panel @ self.panel)[:, rows] + own @ variable.coded(
-            donors
+        of_panel[:, 0], of_panel[:, self.is_added] = intercept[:, 0] - of_design @ centre, of_added
+        return of_design, of_panel
+
+    def _terms_with(self, variable: Variable) -> tuple[Term, ...]:
+        spec = self.analysis.spec
+        return spec.terms_with(spec.factors_with([variable.name]))
+
+    def _eta_without(self, variable: Variable, rows: Array) -> Array:
+        """The part of these rows' linear predictors that the variable does not change."""
+        of_design, of_panel = self._coefficients()
+        of_design[:, [j for term in self._terms_with(variable) for j in term.columns]] = 0
+        of_panel[:, self.equations.spans[variable]] = 0
+        eta = self.analysis.spec.design(self._rows(rows)).dot(of_design) + of_panel @ self.panel[:, rows]
+        return self.model.predictor.with_offset(eta, select(self.analysis.block.offset, rows))
+
+    def _log_density(self, variable: Variable, rows: Array, eta: Array, candidates: Array) -> Array:
+        """`candidates` has a column for each of the rows, and so has the result."""
+        spec, block, (of_design, of_panel) = self.analysis.spec, self.analysis.block, self._coefficients()
+        each, donors = np.tile(np.arange(len(rows)), len(candidates)), candidates.ravel()
+        if terms := self._terms_with(variable):
+            proposed = {variable.name: self.analysis.columns[variable.name].take(donors)}
+            change = spec.design(self._rows(rows).take(each).having(spec.columns_of(terms), proposed), terms).dot(
+                of_design
+            )
+        else:
+            change = of_panel[:, self.equations.spans[variable]] @ variable.coded(donors)
+        found = self.model.log_density(
+            eta[:, each] + change, block.y[rows][each], select(select(block.weights, rows), each)
         )
-        eta = model.predictor.with_offset(eta, select(block.offset, rows))
-        return model.log_density(eta, block.y[rows], select(block.weights, rows))
+        return found.reshape(candidates.shape)

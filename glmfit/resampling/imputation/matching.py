@@ -12,7 +12,10 @@ _TIED_DECIMALS = 10
 
 def nearest_run(ascending: Array, targets: Array, size: int) -> Array:
     """Where the run of so many values that lie nearest each target begins."""
-    return np.searchsorted((ascending[:-size] + ascending[size:]) / 2, targets)
+    # Searching in order is several times faster, even with the sort.
+    order, starts = np.argsort(targets, axis=None), np.empty(targets.size, np.intp)
+    starts[order] = np.searchsorted((ascending[:-size] + ascending[size:]) / 2, targets.ravel()[order])
+    return starts.reshape(targets.shape)
 
 
 def match(predictions: Array, targets: Array, rng: np.random.Generator) -> Array:
