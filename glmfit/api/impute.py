@@ -62,6 +62,8 @@ class Imputations(Sequence[pd.DataFrame]):
         number, data, frame = range(len(self))[which], self._data.copy(), as_frame(self._data)
         for name, filling in self._imputed.fillings.items():
             column = data[frame.label(name)]
+            if len(filling.tails):
+                column = pd.concat([column, pd.Series(filling.tails).astype(column.dtype)])
             rows = plan.sources(len(data), filling.gaps, filling.donors[number])
             data[frame.label(name)] = pd.Series(column.array.take(rows), data.index, column.dtype)
         return data

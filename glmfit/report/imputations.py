@@ -45,7 +45,7 @@ def summary(frame: Frame, imputed: Imputed) -> Table:
 
 
 def _method(filling: Filling, is_compatible: bool) -> str:
-    name = _METHODS.get(filling.method, "linear, to the nearest value" if is_compatible else "predictive mean matching")
+    name = _METHODS.get(filling.method, "linear" if is_compatible else "predictive mean matching")
     return f"{name}, by cluster" if filling.is_by_cluster else name
 
 

@@ -51,20 +51,26 @@ def values(frame: Frame, imputed: Imputed, variables: Any) -> Any:
     whole, panels = _panels(frame, imputed, variables)
     for k, (ax, name, column, filling) in enumerate(panels):
         draw = _distributions if filling.level is None else _level_shares
-        observed, drawn = draw(ax, name, column, filling.donors)
+        observed, drawn = draw(ax, name, column, filling)
         if not k:
             legend(ax, [(observed, "Observed"), (drawn, "Each imputation")])
     return whole
 
 
-def _distributions(ax: Any, name: str, column: Any, donors: Array) -> tuple[Any, Any]:
+def _distributions(ax: Any, name: str, column: Any, filling: Filling) -> tuple[Any, Any]:
     x = column.floats()
     axes(ax, name, "Cumulative share")
-    drawn = ax.plot(np.quantile(x[donors], _SHARES, axis=1), _SHARES, color=colour(1), linewidth=0.7, alpha=0.4)
+    drawn = ax.plot(
+        np.quantile(np.append(x, filling.tails)[filling.donors], _SHARES, axis=1),
+        _SHARES,
+        color=colour(1),
+        linewidth=0.7,
+        alpha=0.4,
+    )
     return ax.plot(np.nanquantile(x, _SHARES), _SHARES, color=colour(0), linewidth=2)[0], drawn[0]
 
 
-def _level_shares(ax: Any, name: str, column: Column, donors: Array) -> tuple[Any, Any]:
+def _level_shares(ax: Any, name: str, column: Column, filling: Filling) -> tuple[Any, Any]:
     labels = as_labels(column)
     levels = merge_levels([survey_levels(labels)], name)
     codes, places = labels.codes_in(levels), np.arange(len(levels))
@@ -74,7 +80,9 @@ def _level_shares(ax: Any, name: str, column: Column, donors: Array) -> tuple[An
 
     axes(ax, f"Share of {name}", "")
     observed = ax.barh(places, shares(np.delete(codes, gaps_of(column))), 0.6, color=colour(0), alpha=0.5)
-    drawn = ax.plot(np.array([shares(codes[own]) for own in donors]).T, places, "|", color=colour(1), markersize=10)
+    drawn = ax.plot(
+        np.array([shares(codes[own]) for own in filling.donors]).T, places, "|", color=colour(1), markersize=10
+    )
     ax.set_yticks(places, list(map(literal, levels)))
     ax.invert_yaxis()
     return observed[0], drawn[0]

@@ -62,7 +62,7 @@ class Equations:
 
 class Chain:
     def __init__(self, equations: Equations, rng: np.random.Generator) -> None:
-        self.equations, self.rng, size = equations, rng, len(equations.variables[0].values)
+        self.equations, self.rng, size = equations, rng, equations.variables[0].size
         means = np.zeros(((equations.width - 1) * (1 + len(equations.averaged)), size))
         indicators = [(g.codes == np.arange(g.count)[:, None]) - g.sizes[:, None] / size for g in equations.indicated]
         self.panel = np.vstack([np.ones(size), means, *indicators])
@@ -138,7 +138,7 @@ def run_chains(
     start: Callable[[np.random.Generator], Chain], equations: Equations, m: int, sweeps: int, seed: int | None
 ) -> dict[Variable, Draws]:
     """Each chain has a generator of its own, so neither the number of threads nor m changes it."""
-    incomplete, size = equations.incomplete, len(equations.variables[0].values)
+    incomplete, size = equations.incomplete, equations.variables[0].size
 
     @numerical
     def run(seeds: np.random.SeedSequence) -> tuple[list[Array], Array]:
@@ -146,7 +146,9 @@ def run_chains(
         for sweep in range(sweeps):
             chain.sweep(is_first=not sweep)
             trace[:, sweep] = [variable.mean_of(chain.drawn(variable)) for variable in incomplete]
-        return [chain.drawn(variable).astype(np.min_scalar_type(size)) for variable in incomplete], trace
+        return [
+            chain.drawn(variable).astype(np.min_scalar_type(len(variable.values))) for variable in incomplete
+        ], trace
 
     children = np.random.SeedSequence(seed).spawn(m)
     results = in_order(run, children) if size >= _ROWS_FOR_THREADS else map(run, children)

@@ -30,7 +30,9 @@ from glmfit.resampling.imputation.variables import Variable
 _PROPOSALS = 10
 # A proposal's residual comes from this share of the rows, but at least so many, with the nearest predictions. So it
 # has their skewness and spread.
-_NEAR_SHARE, _FEWEST_NEAR = 0.2, 50
+_NEAR_SHARE, _FEWEST_NEAR = 0.05, 50
+# This share of its SD is replaced by normal noise, so that a tail can reach beyond the rows that show it.
+_SMOOTHING = 0.4
 # The design is built for about this many proposed rows at a time.
 _BATCH_ROWS = 100_000
 # Among standardised columns, a direction with less variance than this is an alias.
@@ -45,7 +47,7 @@ class Analysis:
     predictor: Predictor
     #: Its rows, with any values in the gaps, and without sampling weights.
     block: Block
-    #: Its variables, with their gaps.
+    #: Its variables, with their gaps and tails.
     columns: Mapping[str, Column]
     #: The variables that hold its outcome.
     outcomes: list[Variable]
@@ -109,7 +111,7 @@ class CompatibleChain(Chain):
         predictors, donors = self.predictors(variable, self.analysis.outcomes), self.donors[variable]
         values, unknown = variable.values[donors], variable.unknown
         if variable.method == "matching":
-            candidates = np.vstack([donors[unknown], self._proposals(variable, predictors, values)])
+            candidates = np.vstack([donors[unknown], self._proposals(variable, predictors, donors)])
             log_prior = np.zeros(candidates.shape)
         else:
             candidates = np.repeat(variable.level_donors[:, None], len(unknown), axis=1)
@@ -119,19 +121,20 @@ class CompatibleChain(Chain):
         weights = np.nan_to_num(np.exp(log_weights - log_weights.max(axis=0)))
         return candidates[draw_among(weights, self.rng), np.arange(len(unknown))]
 
-    def _proposals(self, variable: Variable, predictors: Array, values: Array) -> Array:
+    def _proposals(self, variable: Variable, predictors: Array, donors: Array) -> Array:
         """Donors (proposals, cases) whose values are nearest to a drawn prediction plus a similar case's residual."""
-        rng, found = self.rng, draw_linear(predictors, values, self.rng)
+        rng, values = self.rng, variable.values[donors]
+        found = draw_linear(predictors, values, rng)
         fitted, targets = found.mode @ predictors, found.coef @ predictors[:, variable.unknown]
         # Shuffled first, so that the order of the rows decides nothing among ties.
         order = rng.permutation(len(fitted))
         order = order[np.argsort(fitted[order])]
-        size = min(max(_FEWEST_NEAR, int(_NEAR_SHARE * len(order))), len(order))
-        places = nearest_run(fitted[order], fitted[variable.unknown], size) + rng.integers(
-            size, size=(_PROPOSALS, len(targets))
-        )
-        proposed = targets + found.spread * (values - fitted)[order[places]]
-        return variable.ascending[nearest_run(variable.values[variable.ascending], proposed, 1)]
+        size, shape = min(max(_FEWEST_NEAR, int(_NEAR_SHARE * len(order))), len(order)), (_PROPOSALS, len(targets))
+        similar = order[nearest_run(fitted[order], targets, size) + rng.integers(size, size=shape)]
+        residuals = (values - fitted)[similar]
+        smoothed = np.sqrt(1 - _SMOOTHING**2) * residuals + _SMOOTHING * residuals.std() * rng.standard_normal(shape)
+        nearest = nearest_run(variable.values[variable.ascending], targets + found.spread * smoothed, 1)
+        return np.where(variable.is_heaped[donors[similar]], donors[similar], variable.ascending[nearest])
 
     def _log_likelihoods(self, variable: Variable, candidates: Array) -> Array:
         """Of the outcomes of each unknown case's rows, under each of its candidates."""

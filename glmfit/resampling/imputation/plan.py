@@ -25,6 +25,7 @@ from glmfit.inference.model import Model
 from glmfit.inference.pooling import holding_warnings
 from glmfit.resampling.imputation.chain import Chain, Draws, Equations, run_chains
 from glmfit.resampling.imputation.compatible import Analysis, CompatibleChain
+from glmfit.resampling.imputation.tails import tails_of, with_tails
 from glmfit.resampling.imputation.variables import Method, Variable, gaps_of, why_left_out
 
 #: Compatible draws also condition on the imputed values, so they take longer to forget where they began.
@@ -43,6 +44,8 @@ class Filling:
     #: After each sweep, the mean of the imputed numbers, or the share of them that have this level: (m, sweeps).
     trace: Array
     level: Any
+    #: Donors beyond the last row stand for these numbers.
+    tails: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,8 +83,8 @@ class Request:
 class Refilled(Frame):
     """A frame in which some columns' gaps hold the values of other rows. It copies a column only when it is read."""
 
-    def __init__(self, frame: Frame, donors: Mapping[str, tuple[Array, Array]]) -> None:
-        """`donors` has each column's gaps, and the rows that fill them."""
+    def __init__(self, frame: Frame, donors: Mapping[str, tuple[Array, Array, Array]]) -> None:
+        """`donors` has each column's gaps, the rows that fill them, and its tails."""
         vars(self).update(vars(frame))
         self._frame, self._donors = frame, donors
 
@@ -89,7 +92,8 @@ class Refilled(Frame):
         rows = self._frame.rows(names, given)
         columns = dict(rows.columns)
         for name in columns.keys() & self._donors.keys():
-            columns[name] = _refilled(columns[name], sources(rows.size, *self._donors[name]))
+            gaps, donors, tails = self._donors[name]
+            columns[name] = _refilled(with_tails(columns[name], tails), sources(rows.size, gaps, donors))
         return Rows(columns, rows.index)
 
 
@@ -104,7 +108,10 @@ class _Numbered(Refilled):
 
 def completed(frame: Frame, imputed: Imputed) -> list[Frame]:
     fillings = imputed.fillings.items()
-    return [Refilled(frame, {name: (one.gaps, one.donors[k]) for name, one in fillings}) for k in range(imputed.m)]
+    return [
+        Refilled(frame, {name: (one.gaps, one.donors[k], one.tails) for name, one in fillings})
+        for k in range(imputed.m)
+    ]
 
 
 def sources(size: int, gaps: Array, donors: Array) -> Array:
@@ -128,7 +135,7 @@ def impute(frame: Frame, request: Request) -> Imputed:
     variables, left_out = _variables(rows, request.names, request.named, groupings)
     equations, sweeps = Equations(variables, groupings), request.sweeps or SWEEPS
     draws = _run(partial(Chain, equations), equations, request, sweeps)
-    fillings = _fillings(draws, np.arange(rows.size))
+    fillings = _fillings(draws, np.arange(rows.size), rows.size)
     return Imputed(request.m, sweeps, fillings, [one.name for one in variables], left_out, request.groupings)
 
 
@@ -154,20 +161,18 @@ def _variables(
     return variables, {name: cause for name, cause in causes.items() if cause}
 
 
-def _fillings(draws: Mapping[Variable, Draws], positions: Array) -> dict[str, Filling]:
-    """`positions` says where the chains' rows stand in the frame."""
-    positions = positions.astype(np.min_scalar_type(positions.max(initial=0)))
-    return {
-        one.name: Filling(
-            one.method,
-            one.clusters is not None,
-            positions[one.gaps],
-            positions[found.donors],
-            found.trace,
-            one.commonest,
+def _fillings(draws: Mapping[Variable, Draws], positions: Array, size: int) -> dict[str, Filling]:
+    """`positions` says where the chains' rows stand among so many."""
+    fillings = {}
+    for one, (donors, trace) in draws.items():
+        places = np.append(positions, size + np.arange(len(one.tails))).astype(
+            np.min_scalar_type(size + len(one.tails))
         )
-        for one, found in draws.items()
-    }
+        is_by_cluster = one.clusters is not None
+        fillings[one.name] = Filling(
+            one.method, is_by_cluster, places[one.gaps], places[donors], trace, one.commonest, one.tails
+        )
+    return fillings
 
 
 @numerical
@@ -211,17 +216,27 @@ def impute_for(fit: Callable[[Frame], Model], frame: Frame, request: Request) ->
             f"{stuck[0]!r} cannot be imputed ({left_out[stuck[0]]}). Fill it in, or drop the rows that lack it."
         )
 
+    variables = [_extended(one, rows[one.name]) for one in variables]
+    columns = {name: rows[name] for name in spec.variables}
+    columns |= {one.name: with_tails(rows[one.name], one.tails) for one in variables if one.name in columns}
     is_labelled = model.predictor.outcomes is not None
     y = Labels(block.y, range(len(spec.outcome.classes)), "category") if is_labelled else Numbers(block.y)
     outcomes = [Variable.of("", y, ())] if np.ptp(block.y) else []
     equations, sweeps = Equations([*outcomes, *variables], groupings), request.sweeps or COMPATIBLE_SWEEPS
-    analysis = Analysis(spec, model.predictor, block, {name: rows[name] for name in spec.variables}, outcomes)
+    analysis = Analysis(spec, model.predictor, block, columns, outcomes)
     with holding_warnings():
         draws = _run(partial(CompatibleChain, equations, analysis), equations, request, sweeps)
     used = list(dict.fromkeys([*outcome, *spec.variables, *(one.name for one in variables)]))
     left_out = {name: cause for name, cause in left_out.items() if name not in own}
     terms = [term.name for term in spec.terms]
-    return Imputed(request.m, sweeps, _fillings(draws, positions), used, left_out, ways, spec.formula, terms)
+    return Imputed(
+        request.m, sweeps, _fillings(draws, positions, filled.size), used, left_out, ways, spec.formula, terms
+    )
+
+
+def _extended(variable: Variable, column: Column) -> Variable:
+    has_tails = variable.method == "matching" and len(variable.gaps)
+    return variable.extended(tails_of(column)) if has_tails and isinstance(column, Numbers) else variable
 
 
 def _first_look(fit: Callable[[Frame], Model], frame: Frame) -> Model:
@@ -243,11 +258,11 @@ def _covariates(spec: Spec, frame: Frame) -> list[str]:
     return [name for name in spec.variables if name not in kept and name in frame]
 
 
-def _any_donors(frame: Frame, names: Sequence[str]) -> dict[str, tuple[Array, Array]]:
+def _any_donors(frame: Frame, names: Sequence[str]) -> dict[str, tuple[Array, Array, Array]]:
     rows, rng, donors = frame.rows(names, {}), np.random.default_rng(0), {}
     for name in names:
         if 0 < len(gaps := gaps_of(rows[name])) < rows.size:
-            donors[name] = gaps, rng.choice(np.delete(np.arange(rows.size), gaps), len(gaps))
+            donors[name] = gaps, rng.choice(np.delete(np.arange(rows.size), gaps), len(gaps)), np.zeros(0)
     return donors
 
 

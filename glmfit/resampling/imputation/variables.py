@@ -5,7 +5,7 @@ is kept.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -21,6 +21,8 @@ Method = Literal["matching", "logit", "multinomial", "ordinal"]
 
 # A column belongs to the cluster if so many values repeat an earlier one of their cluster, and none differs.
 _REPEATS = 10
+# A number that more than this share of the rows have is no point on a smooth scale.
+_HEAP = 0.1
 
 
 def gaps_of(column: Column) -> Array:
@@ -54,6 +56,8 @@ class Variable:
     moments: tuple[float, float] = (0, 1)
     #: The clusters within which it is constant, if it belongs to them. Its cases are then those, and not the rows.
     clusters: Groups | None = None
+    #: Numbers that no row has, but a gap may take. They stand in `values` after the rows' own.
+    tails: Array = field(default_factory=lambda: np.zeros(0))
 
     @classmethod
     def of(cls, name: str, column: Column, groupings: Sequence[Groups], is_factor: bool = False) -> "Variable":
@@ -73,9 +77,23 @@ class Variable:
             name, method, values, gaps, levels, moments, min(holding, key=lambda groups: groups.count, default=None)
         )
 
+    def extended(self, tails: Array) -> "Variable":
+        mean, sd = self.moments
+        return replace(self, values=np.append(self.values, (tails - mean) / sd), tails=tails)
+
+    @property
+    def size(self) -> int:
+        return len(self.values) - len(self.tails)
+
     @cached_property
     def present(self) -> Array:
-        return np.delete(np.arange(len(self.values)), self.gaps)
+        return np.delete(np.arange(self.size), self.gaps)
+
+    @cached_property
+    def is_heaped(self) -> Array:
+        """For each donor, whether its number is so common as to be a state of its own, as 0 cigarettes is."""
+        distinct, counts = np.unique(self.values[self.present], return_counts=True)
+        return np.isin(self.values, distinct[counts > max(_HEAP * len(self.present), 1)])
 
     @cached_property
     def shares(self) -> Array:
@@ -100,13 +118,14 @@ class Variable:
 
     @cached_property
     def ascending(self) -> Array:
-        """The rows that have a value, in its order."""
-        return self.present[np.argsort(self.values[self.present], kind="stable")]
+        """A donor of each number, in their order."""
+        donors = np.delete(np.arange(len(self.values)), self.gaps)
+        return donors[np.unique(self.values[donors], return_index=True)[1]]
 
     @cached_property
     def case_of(self) -> Array:
         """Each row's case."""
-        return np.arange(len(self.values)) if self.clusters is None else self.clusters.codes
+        return np.arange(self.size) if self.clusters is None else self.clusters.codes
 
     @cached_property
     def known_donors(self) -> Array:
