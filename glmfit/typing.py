@@ -32,8 +32,8 @@ class Columnar(Protocol):
     def __getitem__(self, name: str, /) -> Any: ...
 
 
-#: Rows of data.
-Data: TypeAlias = pd.DataFrame | Columnar | Mapping[str, ArrayLike]
+#: Rows of data. A model also takes several imputations of them.
+Data: TypeAlias = pd.DataFrame | Columnar | Mapping[str, ArrayLike] | Sequence[pd.DataFrame]
 #: A value for each row: a column's name, a Series (matched by index) or an array (matched by position).
 Column: TypeAlias = str | pd.Series | ArrayLike
 #: One or two ways of clustering.

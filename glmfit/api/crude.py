@@ -117,7 +117,9 @@ def crude_and_adjusted(
             raise FormulaError("Crude ratios need an intercept to compare with. Remove the '- 1' or '0 +'.")
         return fit_model(glm_problem(model_frame, chosen, settings.is_ppml(chosen)), settings, prefix)
 
-    adjusted = pooled_model(fit, data, missing, prefix) if missing == "impute" or is_imputed(data) else fit(data)
+    adjusted = (
+        pooled_model(fit, data, missing, survey, prefix) if missing == "impute" or is_imputed(data) else fit(data)
+    )
     spec = adjusted.spec
     require_ratio(adjusted)
     steps, words = Increments.read(adjusted, [], per, between), DisplayNames.read(labels, [spec])

@@ -29,7 +29,7 @@ def describe(
     """A paper's first table: each variable's summary in each group, with standardised mean differences.
 
     Args:
-        data: A pandas or Polars DataFrame, an Arrow table or a dict of arrays.
+        data: A pandas or Polars DataFrame, an Arrow table or a dict of arrays. Imputations are averaged.
         variables: The columns to describe; by default all but `by`, the weights, a design and identifiers.
         by: The column of groups; by default none. Rows that lack it are left out, and counted.
         summary: `"mean"` or `"median"` for every number, or a dict that gives some variables one of those or

@@ -72,7 +72,8 @@ def logit(
     Args:
         formula: A patsy formula, `"outcome ~ terms"`, or `"outcome ~ terms | firm + year"` to absorb the effects of
             factors. It is code, so it must be trusted.
-        data: A pandas, Polars or Dask DataFrame, an Arrow table, or a dict of arrays.
+        data: A pandas, Polars or Dask DataFrame, an Arrow table, or a dict of arrays. The result of `impute`, or a
+            list of completed frames, gives a fit that is pooled over them.
         event: The value of a binary outcome that is modelled. By default 1, true or yes; other values need it.
         trials: Each row's number of trials, if the outcome counts events among them. By default a row is one trial.
         freq_weights: How many identical rows each row stands for; by default 1.

@@ -9,15 +9,20 @@ from typing import TYPE_CHECKING, Any, overload
 
 import pandas as pd
 
+from glmfit.api.call import Call
 from glmfit.api.fit import Fit
+from glmfit.api.options import check_survey
 from glmfit.deferred import Deferred
 from glmfit.errors import DataError
 from glmfit.estimands.variables import listed
 from glmfit.formula.frames import Frame, as_frame, is_dask
 from glmfit.formula.sampling import SamplingDesign, with_crossings
+from glmfit.formula.survey import Survey
 from glmfit.report import imputations as account
 from glmfit.report.table import Table
 from glmfit.resampling.imputation import plan
+from glmfit.resampling.imputation.for_model import impute_for
+from glmfit.resampling.imputation.imputed import Imputed
 from glmfit.typing import Clusters, Data, Figure, Names
 
 if TYPE_CHECKING:
@@ -26,6 +31,8 @@ else:
     plots = Deferred("glmfit.report.plots.imputations")
 
 DEFAULT_M = 20
+#: Compatible draws also condition on the imputed values, so they take longer to forget where they began.
+SWEEPS, COMPATIBLE_SWEEPS = 10, 20
 
 
 class Imputations(Sequence[pd.DataFrame]):
@@ -39,7 +46,7 @@ class Imputations(Sequence[pd.DataFrame]):
         (5, False)
     """
 
-    def __init__(self, data: pd.DataFrame, imputed: plan.Imputed) -> None:
+    def __init__(self, data: pd.DataFrame, imputed: Imputed) -> None:
         self._data, self._imputed = data, imputed
 
     def __len__(self) -> int:
@@ -64,12 +71,9 @@ class Imputations(Sequence[pd.DataFrame]):
             column = data[frame.label(name)]
             if len(filling.tails):
                 column = pd.concat([column, pd.Series(filling.tails).astype(column.dtype)])
-            rows = plan.sources(len(data), filling.gaps, filling.donors[number])
+            rows = filling.fill(number).sources(len(data))
             data[frame.label(name)] = pd.Series(column.array.take(rows), data.index, column.dtype)
         return data
-
-    def _frames(self) -> list[Frame]:
-        return plan.completed(as_frame(self._data), self._imputed)
 
     def summary(self) -> Table:
         """What was imputed and how, and which columns were left out.
@@ -127,13 +131,14 @@ def impute(
     variables: Names | None = None,
     exclude: Names | None = None,
     cluster: Clusters | None = None,
+    survey: Survey | None = None,
     model: Fit | None = None,
     sweeps: int | None = None,
 ) -> Imputations:
     """Fill in missing values m times, by chained equations. They must be missing at random, given the other columns.
 
     Numbers are drawn by predictive mean matching, and labels from a logistic, multinomial or ordinal regression.
-    Keep the outcome, and any sampling weights, among the columns.
+    Keep the outcome among the columns.
 
     Args:
         data: A pandas or Polars DataFrame, an Arrow table, or a dict of arrays.
@@ -144,6 +149,8 @@ def impute(
         exclude: Columns to leave as they are, and not to use; by default none.
         cluster: The name of the clusters' column, `"a:b"` for a crossing, or a list for several ways; by default
             none. A row is then predicted from its fellows too, and what belongs to a cluster is drawn once.
+        survey: A `Survey`, whose weights are then a predictor, and whose units are clusters. By default that of
+            the `model`, or none.
         model: A fit to the same data, whose interactions, curves and clusters the imputations are to agree with; by
             default none. Rows that lack its outcome are left as they are.
         sweeps: How often each column is drawn in turn; by default 10, or 20 with a `model`.
@@ -156,9 +163,16 @@ def impute(
         >>> glmfit.logit("diabetes ~ glu + bmi + skin", imputed).nobs
         300
     """
-    for option, value, least in (("m", m, 1), ("sweeps", 1 if sweeps is None else sweeps, 1), ("seed", seed or 0, 0)):
+    if sweeps is None:
+        sweeps = SWEEPS if model is None else COMPATIBLE_SWEEPS
+    for option, value, least in (("m", m, 1), ("sweeps", sweeps, 1), ("seed", 0 if seed is None else seed, 0)):
         if not isinstance(value, Integral) or isinstance(value, bool) or value < least:
             raise ValueError(f"{option}={value!r:.40} must be a whole number, {least} or more.")
+    call = None if model is None else _call_of(model)
+    if survey is not None:
+        check_survey(survey, {})
+    elif call is not None:
+        survey = call.arguments.get("survey")
     own = _as_pandas(data)
     frame = as_frame(own)
     named, excluded = listed(variables), listed(exclude)
@@ -171,16 +185,17 @@ def impute(
         for name in dict.fromkeys(frame.names if variables is None else named)
         if name not in (*excluded, *grouping)
     ]
-    request = plan.Request(int(m), seed, sweeps, names, named, ways)
-    if model is None:
-        imputed = plan.impute(frame, request)
-    elif isinstance(model, Fit) and model._call is not None:
-        imputed = plan.impute_for(model._call.with_data, frame, request)
-    else:
-        raise TypeError("model= takes a fit as logit(), glm() and their kin return it, and not a saved or pickled one.")
+    request = plan.Request(int(m), seed, int(sweeps), names, named, ways, survey)
+    imputed = plan.impute(frame, request) if call is None else impute_for(call.with_data, frame, request)
     if clash := [name for name in excluded if name in imputed.used]:
-        raise ValueError(f"{clash[0]!r} is in exclude=, and in the model too. Leave it out of one.")
+        raise ValueError(f"{clash[0]!r} is in exclude=, and in the model or the survey too. Leave it out of one.")
     return Imputations(own, replace(imputed, left_out={**imputed.left_out, **dict.fromkeys(excluded, "excluded")}))
+
+
+def _call_of(model: Any) -> Call:
+    if not isinstance(model, Fit) or model._call is None:
+        raise TypeError("model= takes a fit as logit(), glm() and their kin return it, and not a saved or pickled one.")
+    return model._call
 
 
 def _read_ways(cluster: Any) -> list[str]:

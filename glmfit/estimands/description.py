@@ -75,6 +75,8 @@ class Description:
     left_out: Mapping[str, str]
     #: Whether the default rule chose any number's summary.
     has_defaults: bool
+    #: How many imputations it is the mean of, if any.
+    imputations: int = 0
 
 
 @numerical

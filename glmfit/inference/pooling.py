@@ -124,7 +124,7 @@ def pool(models: Sequence[Model]) -> Model:
         kind=first.kind,
         wording=wording,
         spec=first.spec if absorbed is None else replace(first.spec, absorbed=replace(absorbed, levels=None)),
-        sample=_mean_counts([one.sample for one in models]),
+        sample=mean_counts([one.sample for one in models]),
         predictor=_mean_predictor(models),
         coefficients=_mean_coefficients(models),
         covariance=pooled_covariance(models),
@@ -172,7 +172,7 @@ def _mosaic(models: Sequence[Model]) -> Source[Block]:
     )
 
 
-def _mean_counts(samples: Sequence[SampleCounts]) -> SampleCounts:
+def mean_counts(samples: Sequence[SampleCounts]) -> SampleCounts:
     """They differ only where an imputed value decides whether a row is used."""
 
     def mean(name: str) -> int:

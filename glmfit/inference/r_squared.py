@@ -20,6 +20,12 @@ def is_linear(model: Model) -> bool:
 
 def r_squared(model: Model) -> RSquared:
     """NaN unless the model is linear. As in R's lm, it is taken about 0 where there is no intercept."""
+    if model.imputations:
+        # As in mice, on Fisher's scale of the multiple correlation. An adjusted R² can be negative.
+        each = np.array([r_squared(one) for one in model.imputations])
+        with np.errstate(divide="ignore"):
+            root = np.tanh(np.mean(np.arctanh(np.sign(each) * np.sqrt(np.abs(each))), axis=0))
+        return RSquared(*(root * np.abs(root)).tolist())
     if not is_linear(model) or not (total := statistics.statistic(model, "null_deviance")) > 0:
         return RSquared(np.nan, np.nan)
     unexplained, df = statistics.statistic(model, "deviance") / total, statistics.df_resid(model)

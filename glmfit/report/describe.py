@@ -10,7 +10,9 @@ import pandas as pd
 
 from glmfit.errors import counted, listing
 from glmfit.estimands.description import Described, Description, describe
+from glmfit.estimands.mean_description import mean_description
 from glmfit.estimands.summary_choice import FEW_VALUES, SKEWED
+from glmfit.formula.frames import is_imputed
 from glmfit.report import numbers
 from glmfit.report.labels import DisplayNames
 from glmfit.report.notes import outside_subset
@@ -34,7 +36,7 @@ def description_table(
     data: Any, variables: Any, by: Any, summary: Any, per_row: Mapping[str, Any], labels: Any, digits: int | None
 ) -> Table:
     numbers.check_digits(digits)
-    found = describe(data, variables, by, summary, per_row)
+    found = (mean_description if is_imputed(data) else describe)(data, variables, by, summary, per_row)
     known = [one.name for one in found.variables] + ([] if found.by is None else [found.by])
     words = DisplayNames.among(labels, known, "table")
     differences = [(words.variable(one.name), one.smd) for one in found.variables if len(found.levels) > 1]
@@ -176,6 +178,9 @@ def _lead(found: Description, words: DisplayNames) -> Iterator[str]:
         yield f"Left out for weight 0: {counted(sample.weightless, 'row')}"
     if found.survey is not None:
         yield f"Survey design: {found.survey.words}"
+    if found.imputations:
+        errors = "" if found.survey is None else ", with errors by Rubin's rules"
+        yield f"Averaged over {found.imputations} imputations{errors}"
 
 
 def _notes(found: Description, words: DisplayNames) -> Iterator[str]:

@@ -65,7 +65,7 @@ def method_notes(model: Model, intervals: str, named: bool = False) -> tuple[str
     sentences = [", ".join(fitted)] if fitted else []
     if model.estimation.no_inference:
         sentences.append(NO_INTERVALS.removesuffix("."))
-    elif model.covariance.kind == "fisher" and (named or intervals.startswith("Profile")):
+    elif model.covariance.kind == "fisher" and not model.imputations and (named or intervals.startswith("Profile")):
         sentences.append(intervals)
     else:
         sentences += [model.covariance.description, intervals]

@@ -40,7 +40,7 @@ def _stacked(parts: Sequence[tuple[str, Model, RatioLines]]) -> pd.DataFrame:
     frames = [found.estimates.frame.assign(model=name, method=model.estimation.method) for name, model, found in parts]
     frame = pd.concat([frame for frame in frames if len(frame)] or frames[:1], ignore_index=True)
     keys = [name for name in ("model", "method", "outcome", "term", "contrast") if name in frame]
-    return frame[[*keys, *STATISTICS]].fillna({"contrast": ""})
+    return frame[[*keys, *STATISTICS, *(["df", "fmi"] if "fmi" in frame else [])]].fillna({"contrast": ""})
 
 
 def _known(spec: Spec) -> list[str]:

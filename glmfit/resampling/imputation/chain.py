@@ -1,6 +1,6 @@
 """One chain of equations: each incomplete variable in turn is drawn given all the others (van Buuren 2018)."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -19,6 +19,8 @@ from glmfit.resampling.imputation.variables import Variable
 # Clusters get an indicator each if there are at most this many, or this many for each other predictor: the means of
 # so few would give a row's own value away. They must also have this many rows on average, to estimate it from.
 _FEW_CLUSTERS, _CLUSTERS_PER_PREDICTOR, _LARGE_CLUSTER = 30, 4, 10
+# In a cluster with more gaps than this, any two say little of each other.
+_MOST_TURNS = 4
 # With fewer rows the work is mostly Python's, and threads only wait for each other.
 _ROWS_FOR_THREADS = 5_000
 
@@ -59,6 +61,18 @@ class Equations:
         """The fullest come first, so that the first sweep knows most when it reaches the emptiest."""
         return sorted((variable for variable in self.variables if len(variable.gaps)), key=lambda one: len(one.gaps))
 
+    @cached_property
+    def turns(self) -> dict[Variable, list[Array]]:
+        """The cases that are drawn together. Fellows take turns, as two that were drawn at once would not be alike."""
+        smallest, turns = max(self.averaged, key=lambda groups: groups.count, default=None), {}
+        for variable in self.incomplete:
+            turn = np.zeros(len(variable.unknown), np.intp)
+            if smallest is not None and variable.clusters is None:
+                own = Groups(smallest.codes[variable.unknown], smallest.count)
+                turn[own.order] = (np.arange(len(turn)) - own.starts[own.codes[own.order]]) % _MOST_TURNS
+            turns[variable] = [variable.unknown[turn == k] for k in np.unique(turn)]
+        return turns
+
 
 class Chain:
     def __init__(self, equations: Equations, rng: np.random.Generator) -> None:
@@ -70,7 +84,8 @@ class Chain:
         self.donors = {variable: variable.known_donors.copy() for variable in equations.incomplete}
         self.regressions: dict[Variable, Regression] = {}
         for variable in equations.variables:
-            self._place(variable, variable.present, variable.present)
+            rows = np.flatnonzero((donors := variable.known_donors[variable.case_of]) >= 0)
+            self._place(variable, rows, donors[rows])
 
     def _place(self, variable: Variable, rows: Array, donors: Array) -> None:
         span = self.equations.spans[variable]
@@ -82,22 +97,20 @@ class Chain:
                 groups.codes
             ]
 
-    def fill(self, variable: Variable, donors: Array) -> None:
-        """With a donor for each unknown case."""
-        self.donors[variable][variable.unknown] = donors
-        self._place(variable, variable.gaps, self.drawn(variable))
+    def fill(self, variable: Variable, cases: Array, donors: Array) -> None:
+        self.donors[variable][cases] = donors
+        rows = variable.rows_of(cases)
+        self._place(variable, rows, self.donors[variable][variable.case_of[rows]])
 
     def drawn(self, variable: Variable) -> Array:
         """The donor of each gap."""
         return self.donors[variable][variable.case_of[variable.gaps]]
 
-    def predictors(self, variable: Variable, without: Collection[Variable] = ()) -> Array:
-        """For each of the variable's cases."""
+    def predictors(self, variable: Variable, without: Sequence[Array]) -> Array:
+        """For each of the variable's cases. `without` has rows of the panel to leave out."""
         equations = self.equations
         is_used = np.ones(len(self.panel), bool)
-        is_used[equations.spans[variable]] = False
-        for other in without:
-            is_used[np.concatenate([equations.spans[other], *equations.means_of(other)])] = False
+        is_used[np.concatenate([equations.spans[variable], *without])] = False
         is_used[equations.width :] &= variable.clusters is None
         return variable.by_case(self.panel[is_used])
 
@@ -111,14 +124,16 @@ class Chain:
 
     def sweep(self, is_first: bool) -> None:
         """The first uses only what is filled so far. A random start would stay for good in two copies of a column."""
-        incomplete = self.equations.incomplete
-        for k, variable in enumerate(incomplete):
-            predictors = self.predictors(variable, incomplete[k + 1 :] if is_first else ())
-            self.fill(variable, self._draw(variable, predictors) if len(variable.unknown) else variable.unknown)
+        equations = self.equations
+        for k, variable in enumerate(equations.incomplete):
+            unfilled = equations.incomplete[k + 1 :] if is_first else []
+            without = [span for one in unfilled for span in (equations.spans[one], *equations.means_of(one))]
+            for cases in equations.turns[variable]:
+                self.fill(variable, cases, self._draw(variable, cases, self.predictors(variable, without)))
 
-    def _draw(self, variable: Variable, predictors: Array) -> Array:
+    def _draw(self, variable: Variable, cases: Array, predictors: Array) -> Array:
         rows = variable.known_donors[variable.known]
-        known, unknown = (predictors.take(cases, axis=1) for cases in (variable.known, variable.unknown))
+        known, unknown = predictors.take(variable.known, axis=1), predictors.take(cases, axis=1)
         if variable.method != "matching":
             chances = self.chances(variable, known, variable.values[rows], unknown)
             return variable.level_donors[draw_among(chances, self.rng)]

@@ -16,6 +16,7 @@ from glmfit.design.block import Block
 from glmfit.design.matrix import cell_sums, select
 from glmfit.families import Binomial
 from glmfit.formula.columns import Column
+from glmfit.formula.crossing import Crossing
 from glmfit.formula.rows import Rows
 from glmfit.formula.spec import Spec
 from glmfit.formula.terms import Term
@@ -27,12 +28,15 @@ from glmfit.resampling.imputation.matching import nearest_run
 from glmfit.resampling.imputation.posterior import Regression, block_of, draw_among, draw_linear
 from glmfit.resampling.imputation.variables import Variable
 
-_PROPOSALS = 10
+# A measured outcome can put a row far into a tail, which few proposals reach. An event or a class says too little.
+_PROPOSALS, _PROPOSALS_FOR_CLASSES = 40, 8
 # A proposal's residual comes from this share of the rows, but at least so many, with the nearest predictions. So it
 # has their skewness and spread.
-_NEAR_SHARE, _FEWEST_NEAR = 0.05, 50
+_NEAR_SHARE, _FEWEST_NEAR = 0.3, 50
+# A common value is taken as it is, and not moved with the prediction, so those rows must be nearer.
+_NEAR_SHARE_OF_HEAPED = 0.05
 # This share of its SD is replaced by normal noise, so that a tail can reach beyond the rows that show it.
-_SMOOTHING = 0.4
+_SMOOTHING = 0.3
 # The design is built for about this many proposed rows at a time.
 _BATCH_ROWS = 100_000
 # Among standardised columns, a direction with less variance than this is an alias.
@@ -62,6 +66,13 @@ class Analysis:
         is_kept = variances > _ALIASED
         return centre, (axes[:, is_kept] / np.sqrt(variances[is_kept])).T / sizes
 
+    @cached_property
+    def has_fixed_cases(self) -> bool:
+        """Whether the rows are in matched sets that all have as many cases."""
+        if self.spec.strata is None:
+            return False
+        return not np.ptp(np.bincount(Crossing.of(self.block.rows, [self.spec.strata]).groups.codes, self.block.y))
+
     def regression(self) -> Regression:
         """One whose likelihood describes the outcome, also where the model's own only serves to estimate a mean."""
         predictor, family, kind = self.predictor, self.predictor.family, self.spec.outcome.kind
@@ -78,14 +89,12 @@ class CompatibleChain(Chain):
     def __init__(self, equations: Equations, analysis: Analysis, rng: np.random.Generator) -> None:
         super().__init__(equations, rng)
         self.analysis, self.model = analysis, analysis.regression()
-        self.is_added = np.arange(len(self.panel)) > 0
-        for variable in equations.variables:
-            if variable.name in analysis.columns or variable in analysis.outcomes:
-                self.is_added[equations.spans[variable]] = False
-            if variable in analysis.outcomes and analysis.spec.strata:
-                # A matched set's other outcomes give a row's own away.
-                for span in equations.means_of(variable):
-                    self.is_added[span] = False
+        # A row's fellows' outcomes inform both factors, unless they give its own away.
+        self.of_outcome = [equations.spans[one] for one in analysis.outcomes]
+        if analysis.has_fixed_cases:
+            self.of_outcome += [span for one in analysis.outcomes for span in equations.means_of(one)]
+        in_terms = [equations.spans[one] for one in equations.variables if one.name in analysis.columns]
+        self.is_added = ~np.isin(np.arange(len(self.panel)), np.concatenate([[0], *self.of_outcome, *in_terms]))
 
     def sweep(self, is_first: bool) -> None:
         if is_first:
@@ -98,8 +107,8 @@ class CompatibleChain(Chain):
         )
         self.model.draw(block_of(predictors, block.y, block.offset, block.weights), self.rng)
         for variable in self.equations.incomplete:
-            if len(variable.unknown):
-                self.fill(variable, self._draw_with_outcome(variable))
+            for cases in self.equations.turns[variable]:
+                self.fill(variable, cases, self._draw_with_outcome(variable, cases))
 
     def _rows(self, rows: Array) -> Rows:
         """The model's variables in these rows, as they are filled now."""
@@ -107,43 +116,45 @@ class CompatibleChain(Chain):
         columns = {name: column.take(donors.get(name, rows)) for name, column in self.analysis.columns.items()}
         return Rows(columns, range(len(rows)))
 
-    def _draw_with_outcome(self, variable: Variable) -> Array:
-        predictors, donors = self.predictors(variable, self.analysis.outcomes), self.donors[variable]
-        values, unknown = variable.values[donors], variable.unknown
+    def _draw_with_outcome(self, variable: Variable, unknown: Array) -> Array:
+        predictors, donors = self.predictors(variable, self.of_outcome), self.donors[variable]
+        values = variable.values[donors]
         if variable.method == "matching":
-            candidates = np.vstack([donors[unknown], self._proposals(variable, predictors, donors)])
+            candidates = np.vstack([donors[unknown], self._proposals(variable, unknown, predictors, donors)])
             log_prior = np.zeros(candidates.shape)
         else:
             candidates = np.repeat(variable.level_donors[:, None], len(unknown), axis=1)
             log_prior = np.log(self.chances(variable, predictors, values, predictors[:, unknown]))
-        log_weights = log_prior + self._log_likelihoods(variable, candidates)
+        log_weights = log_prior + self._log_likelihoods(variable, unknown, candidates)
         # Where no candidate is possible, the first is taken.
         weights = np.nan_to_num(np.exp(log_weights - log_weights.max(axis=0)))
         return candidates[draw_among(weights, self.rng), np.arange(len(unknown))]
 
-    def _proposals(self, variable: Variable, predictors: Array, donors: Array) -> Array:
+    def _proposals(self, variable: Variable, unknown: Array, predictors: Array, donors: Array) -> Array:
         """Donors (proposals, cases) whose values are nearest to a drawn prediction plus a similar case's residual."""
         rng, values = self.rng, variable.values[donors]
         found = draw_linear(predictors, values, rng)
-        fitted, targets = found.mode @ predictors, found.coef @ predictors[:, variable.unknown]
+        fitted, targets = found.mode @ predictors, found.coef @ predictors[:, unknown]
         # Shuffled first, so that the order of the rows decides nothing among ties.
         order = rng.permutation(len(fitted))
         order = order[np.argsort(fitted[order])]
-        size, shape = min(max(_FEWEST_NEAR, int(_NEAR_SHARE * len(order))), len(order)), (_PROPOSALS, len(targets))
+        share = _NEAR_SHARE_OF_HEAPED if variable.is_heaped.any() else _NEAR_SHARE
+        size = min(max(_FEWEST_NEAR, int(share * len(order))), len(order))
+        shape = _PROPOSALS_FOR_CLASSES if self.analysis.spec.outcome.classes else _PROPOSALS, len(targets)
         similar = order[nearest_run(fitted[order], targets, size) + rng.integers(size, size=shape)]
         residuals = (values - fitted)[similar]
         smoothed = np.sqrt(1 - _SMOOTHING**2) * residuals + _SMOOTHING * residuals.std() * rng.standard_normal(shape)
         nearest = nearest_run(variable.values[variable.ascending], targets + found.spread * smoothed, 1)
         return np.where(variable.is_heaped[donors[similar]], donors[similar], variable.ascending[nearest])
 
-    def _log_likelihoods(self, variable: Variable, candidates: Array) -> Array:
+    def _log_likelihoods(self, variable: Variable, unknown: Array, candidates: Array) -> Array:
         """Of the outcomes of each unknown case's rows, under each of its candidates."""
-        rows = np.flatnonzero(variable.known_donors[variable.case_of] < 0)
-        cases = np.searchsorted(variable.unknown, variable.case_of[rows])
+        rows = variable.rows_of(unknown)
+        cases = np.searchsorted(unknown, variable.case_of[rows])
         eta, candidates = self._eta_without(variable, rows), candidates[:, cases]
         batches = np.array_split(candidates, min(1 + candidates.size // _BATCH_ROWS, len(candidates)))
         found = np.vstack([self._log_density(variable, rows, eta, some) for some in batches])
-        return found if variable.clusters is None else cell_sums(cases, found, len(variable.unknown))
+        return found if variable.clusters is None else cell_sums(cases, found, len(unknown))
 
     def _coefficients(self) -> tuple[Array, Array]:
         """The drawn coefficients of the design's own columns, and of the panel's rows."""

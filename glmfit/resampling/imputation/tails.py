@@ -7,7 +7,7 @@ The further values stand after the column's own, so that they are donors like an
 import numpy as np
 
 from glmfit.arrays import Array
-from glmfit.formula.columns import Column, Numbers
+from glmfit.formula.columns import Column, Numbers, as_typed
 
 # The values go this share of the range further at each end, in so many steps.
 _REACH, _STEPS = 0.5, 100
@@ -18,11 +18,12 @@ _FEW_ROWS, _FEW_SHARE = 2, 0.005
 _MOST_DECIMALS = 6
 
 
-def tails_of(column: Numbers) -> Array:
-    """They have no more decimals than the column's own."""
-    x = column.floats()
+def tails_of(column: Numbers) -> list[Array]:
+    """At each end that is open. They have no more decimals than the column's own."""
+    x = as_typed(column.values) if column.values.dtype == np.float32 else column.floats()
     x = x[~np.isnan(x)]
-    low, high, found = x.min(), x.max(), [np.zeros(0)]
+    low, high, found = x.min(), x.max(), []
+    decimals = next((k for k in range(_MOST_DECIMALS) if np.array_equal(x.round(k), x)), None)
     bounds = _BOUNDS if low >= 0 else _BOUNDS[:1]
     if column.values.dtype.kind in "iu":
         bounds = np.append(bounds, [np.iinfo(column.values.dtype).min, np.iinfo(column.values.dtype).max])
@@ -30,11 +31,10 @@ def tails_of(column: Numbers) -> Array:
         if np.count_nonzero(x == end) <= max(_FEW_ROWS, _FEW_SHARE * len(x)):
             room = sign * (bounds - end)
             reach = min(_REACH * (high - low), room[room >= 0].min(initial=np.inf) / 2)
-            found.append(end + sign * np.linspace(0, reach, _STEPS))
-    values = np.concatenate(found)
-    decimals = next((k for k in range(_MOST_DECIMALS) if np.array_equal(x.round(k), x)), None)
-    values = np.setdiff1d(values if decimals is None else values.round(decimals), bounds)
-    return values[(values < low) | (values > high)].astype(column.values.dtype)
+            values = end + sign * np.linspace(0, reach, _STEPS)
+            values = np.setdiff1d(values if decimals is None else values.round(decimals), [end, *bounds])
+            found.append(values.astype(column.values.dtype))
+    return [values for values in found if len(values)]
 
 
 def with_tails(column: Column, tails: Array) -> Column:

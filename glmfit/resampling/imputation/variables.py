@@ -18,6 +18,7 @@ from glmfit.estimands.summary_choice import read_variable, why_unfit
 from glmfit.formula.columns import Column, Labels, Numbers, as_labels, merge_levels, survey_levels
 
 Method = Literal["matching", "logit", "multinomial", "ordinal"]
+ONE_VALUE = "only one value"
 
 # A column belongs to the cluster if so many values repeat an earlier one of their cluster, and none differs.
 _REPEATS = 10
@@ -40,7 +41,7 @@ def why_left_out(name: str, column: Column, is_named: bool) -> str:
         return "dates or times"
     if present.min() == present.max():
         # A box that is either ticked or blank would be imputed as always ticked.
-        return "only one value"
+        return ONE_VALUE
     return why_unfit(name, *read_variable(name, column), is_named)
 
 
@@ -151,6 +152,9 @@ class Variable:
         if self.levels:
             return float(np.mean(self.values[donors] == self.shares.argmax()))
         return float(self.moments[0] + self.moments[1] * self.values[donors].mean())
+
+    def rows_of(self, cases: Array) -> Array:
+        return cases if self.clusters is None else np.flatnonzero(np.isin(self.case_of, cases))
 
     def by_case(self, values: Array) -> Array:
         """Means along the last axis."""
