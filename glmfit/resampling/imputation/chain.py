@@ -19,6 +19,8 @@ from glmfit.resampling.imputation.variables import Variable
 # Clusters get an indicator each if there are at most this many, or this many for each other predictor: the means of
 # so few would give a row's own value away. They must also have this many rows on average, to estimate it from.
 _FEW_CLUSTERS, _CLUSTERS_PER_PREDICTOR, _LARGE_CLUSTER = 30, 4, 10
+# A mean is shrunk as if so many more fellows were average. Where sizes differ, the regression blends the two.
+_SHRINKAGES = 0.25, 3.0
 # In a cluster with more gaps than this, any two say little of each other.
 _MOST_TURNS = 4
 # With fewer rows the work is mostly Python's, and threads only wait for each other.
@@ -48,12 +50,17 @@ class Equations:
         return [groups for groups in self.groupings if groups.count <= min(most, len(groups.codes) / _LARGE_CLUSTER)]
 
     @cached_property
-    def averaged(self) -> list[Groups]:
-        """The groupings in which each variable's mean over a row's fellows is a predictor."""
-        return [groups for groups in self.groupings if groups not in self.indicated]
+    def averaged(self) -> list[tuple[Groups, Array]]:
+        """Groupings in which each variable's mean over a row's fellows is a predictor, with each row's divisor."""
+        return [
+            (groups, groups.sizes[groups.codes] - 1 + added)
+            for groups in self.groupings
+            if groups not in self.indicated
+            for added in (_SHRINKAGES if np.ptp(groups.sizes) else _SHRINKAGES[:1])
+        ]
 
     def means_of(self, variable: Variable) -> list[Array]:
-        """Where those means are, for each grouping."""
+        """Where those means are, for each of `averaged`."""
         return [self.spans[variable] + (k + 1) * (self.width - 1) for k in range(len(self.averaged))]
 
     @cached_property
@@ -64,7 +71,10 @@ class Equations:
     @cached_property
     def turns(self) -> dict[Variable, list[Array]]:
         """The cases that are drawn together. Fellows take turns, as two that were drawn at once would not be alike."""
-        smallest, turns = max(self.averaged, key=lambda groups: groups.count, default=None), {}
+        smallest, turns = (
+            max((groups for groups, _ in self.averaged), key=lambda groups: groups.count, default=None),
+            {},
+        )
         for variable in self.incomplete:
             turn = np.zeros(len(variable.unknown), np.intp)
             if smallest is not None and variable.clusters is None:
@@ -90,12 +100,9 @@ class Chain:
     def _place(self, variable: Variable, rows: Array, donors: Array) -> None:
         span = self.equations.spans[variable]
         self.panel[span[0] : span[-1] + 1, rows] = variable.coded(donors)
-        for groups, into in zip(self.equations.averaged, self.equations.means_of(variable)):
+        for (groups, divisors), into in zip(self.equations.averaged, self.equations.means_of(variable)):
             own = self.panel[span]
-            # Over the cluster's size and not one less, which shrinks a small cluster's mean and gives a lone row 0.
-            self.panel[into] = (cell_sums(groups.codes, own, groups.count)[:, groups.codes] - own) / groups.sizes[
-                groups.codes
-            ]
+            self.panel[into] = (cell_sums(groups.codes, own, groups.count)[:, groups.codes] - own) / divisors
 
     def fill(self, variable: Variable, cases: Array, donors: Array) -> None:
         self.donors[variable][cases] = donors
