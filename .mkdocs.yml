@@ -22,6 +22,7 @@ nav:
   - questions.md
   - curves.md
   - checks.md
+  - risk.md
   - plots.md
   - models.md
   - penalised.md

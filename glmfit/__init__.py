@@ -19,6 +19,7 @@ from glmfit.families import Family, Link, NegativeBinomial, Tweedie
 from glmfit.formula.survey import Survey
 
 if TYPE_CHECKING:
+    from glmfit.api.assess import Assessment, assess, compare_auc
     from glmfit.api.classes import multinomial, one_vs_rest, ordinal
     from glmfit.api.compare import compare
     from glmfit.api.conditional_logit import conditional_logit
@@ -32,6 +33,9 @@ if TYPE_CHECKING:
 
 # These are imported on first use.
 _HOMES = {
+    "Assessment": "glmfit.api.assess",
+    "assess": "glmfit.api.assess",
+    "compare_auc": "glmfit.api.assess",
     "multinomial": "glmfit.api.classes",
     "one_vs_rest": "glmfit.api.classes",
     "ordinal": "glmfit.api.classes",
@@ -50,6 +54,7 @@ _HOMES = {
 __version__ = "0.1.0"
 
 __all__ = [
+    "Assessment",
     "ConvergenceWarning",
     "DataError",
     "DataWarning",
@@ -64,7 +69,9 @@ __all__ = [
     "Survey",
     "Table",
     "Tweedie",
+    "assess",
     "compare",
+    "compare_auc",
     "conditional_logit",
     "crude_and_adjusted",
     "datasets",

@@ -79,6 +79,7 @@ ReplicateMethod: TypeAlias = Literal["jackknife", "brr", "bootstrap", "sdr"]
 Firth: TypeAlias = Literal["auto", True, False]
 Unseen: TypeAlias = Literal["raise", "nan"]
 Missing: TypeAlias = Literal["drop", "raise", "impute"]
+Shrinkage: TypeAlias = Literal["bootstrap", "heuristic"]
 Solver: TypeAlias = Literal["irls", "lbfgs", "bfgs", "cg", "gd", "sgd"]
 Scheme: TypeAlias = Literal["reference", "pairwise", "sequential"]
 Adjustment: TypeAlias = Literal["holm", "bonferroni", "single-step"]
@@ -94,6 +95,7 @@ Resampling: TypeAlias = Literal["bootstrap", "cv"]
 DatasetName: TypeAlias = Literal[
     "birthwt",
     "contraception",
+    "credit",
     "endometrial",
     "housing",
     "indo_rct",

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 import pandas as pd
 
 from glmfit.api.docstrings import arguments_as_for
+from glmfit.api.judging import Judging
 from glmfit.api.predicting import Predicting
 from glmfit.deferred import Deferred
 from glmfit.families import Family
@@ -46,7 +47,7 @@ class Tables(NamedTuple):
     marginal_effects: Callable[..., table.Table]
 
 
-class BaseFit(Predicting, ABC):
+class BaseFit(Predicting, Judging, ABC):
     """The numbers and tables of any fit."""
 
     @abstractmethod

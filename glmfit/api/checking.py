@@ -1,4 +1,4 @@
-"""The calls that check an unpenalised fit: residuals, influence, assumptions and overfitting."""
+"""The calls that check an unpenalised fit: residuals, influence and assumptions."""
 
 from __future__ import annotations
 
@@ -11,18 +11,16 @@ from glmfit.deferred import Deferred
 from glmfit.models.kind import Ability
 from glmfit.typing import (
     Labels,
-    Resampling,
     ResidualKind,
 )
 
 if TYPE_CHECKING:
     from glmfit.diagnostics import influence, residuals
-    from glmfit.report import checks, performance, table, tables
+    from glmfit.report import checks, table, tables
 else:
     influence = Deferred("glmfit.diagnostics.influence")
     residuals = Deferred("glmfit.diagnostics.residuals")
     checks = Deferred("glmfit.report.checks")
-    performance = Deferred("glmfit.report.performance")
     table = Deferred("glmfit.report.table")
     tables = Deferred("glmfit.report.tables")
 
@@ -131,33 +129,3 @@ class Checking(Handle):
         return tables.proportional_odds_test(
             self._model_with(Ability.PROPORTIONAL_ODDS, "proportional_odds_test()"), labels, digits
         )
-
-    def validate(
-        self,
-        method: Resampling = "bootstrap",
-        *,
-        repeats: int | None = None,
-        folds: int | None = None,
-        seed: int | None = 0,
-        labels: Labels | None = None,
-        digits: int | None = None,
-    ) -> table.Table:
-        """Performance corrected for overfitting, by refitting the model to resamples of its rows or clusters.
-
-        Args:
-            method: `"bootstrap"` (the default) for Harrell's optimism correction, or `"cv"` for cross-validation.
-            repeats: The number of resamples (by default 200), or of whole cross-validations (by default 1).
-            folds: For cross-validation; by default 10.
-            seed: The same seed gives the same result; by default 0.
-            labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the data's own.
-            digits: The number of decimals printed. By default they suit the table.
-
-        Returns:
-            A `Table` of each measure's `apparent` value, its `optimism`, and the corrected `estimate`.
-
-        Example:
-            >>> fit = glmfit.logit("low ~ age + lwt + smoke", glmfit.datasets.load("birthwt"))
-            >>> fit.validate("cv", folds=5).to_frame()["term"].tolist()
-            ['auc', 'intercept', 'slope', 'brier', 'log_loss']
-        """
-        return performance.validate(self._model, method, repeats, folds, seed, labels, digits)

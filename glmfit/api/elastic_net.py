@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, get_args
 
@@ -20,7 +21,7 @@ from glmfit.errors import choose, plain
 from glmfit.families import Family, Link, NegativeBinomial, resolve_family
 from glmfit.fitting.elastic_net import fit_path
 from glmfit.formula.functions import caller_scope
-from glmfit.formula.model_frame import build_model_frame
+from glmfit.formula.model_frame import ModelFrame, build_model_frame
 from glmfit.formula.outcome import ResponseType
 from glmfit.formula.sparse import WithMatrix
 from glmfit.inference.model import Model
@@ -186,7 +187,17 @@ def _fit(
     problem, limit = _problem(formula, data, family, options, scope), options.max_iter or MAX_ITER
     fitted = fit_path(problem, plan, limit, options.tol)
     model = penalised_model(problem, fitted, path_cautions(fitted, limit))
+    model = replace(model, fit_again=partial(_fit_again, family, plan, limit, options.tol))
     return with_place_caution(placed(model, plan.rule if plan.validates else fitted.path.alphas[-1]))
+
+
+def _fit_again(
+    family: str | Family, plan: PenaltyPlan, limit: int, tol: float | None, model_frame: ModelFrame, choice: str | float
+) -> Model:
+    if not isinstance(choice, str):
+        plan = replace(plan, alphas=np.array([choice]), validates=False)
+    problem = net_problem(model_frame, family)
+    return placed(penalised_model(problem, fit_path(problem, plan, limit, tol), []), choice)
 
 
 def _problem(formula: str, data: Data, family: str | Family, options: Options, scope: Mapping[str, Any]) -> NetProblem:

@@ -115,7 +115,7 @@ class Fit(BaseFit, Checking, Curves, Plotting, Questions):
 
     @property
     def method(self) -> str:
-        """`"ml"` for maximum likelihood, `"gee"` for estimating equations, or `"firth"` for either with his penalty."""
+        """`"ml"` for maximum likelihood, `"gee"`, `"firth"` for either with his penalty, or `"shrunk"`."""
         return self._model.estimation.method
 
     @property

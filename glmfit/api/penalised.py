@@ -19,7 +19,6 @@ _NEED_INFERENCE = frozenset(
 )
 _UNPENALISED = "It is for an unpenalised fit: use glmfit.logit, glm or multinomial."
 _REMEDIES = {
-    "validate": "Use cross_validation(), or pass held-out rows to roc() or calibration().",
     "plot_effect": "Use marginal_effects(), or predict() on a grid of values.",
     "plot_convergence": "See converged.",
     **dict.fromkeys(("residuals", "plot_residuals"), "Subtract predict() from the outcome, or use calibration()."),

@@ -1,4 +1,4 @@
-"""The calls of every fit that predict, and that judge predictions against outcomes."""
+"""The calls of every fit that predict."""
 
 from __future__ import annotations
 
@@ -10,22 +10,22 @@ import pandas as pd
 from glmfit.api.handle import Handle
 from glmfit.deferred import Deferred
 from glmfit.models.kind import Ability
-from glmfit.typing import Axes, Column, Costs, Data, Labels, Level, Scale, Unseen
+from glmfit.typing import Axes, Column, Costs, Data, Level, Scale, Unseen
 
 if TYPE_CHECKING:
     from glmfit.diagnostics import classes
     from glmfit.estimands import prediction
-    from glmfit.report import performance
+    from glmfit.report import equation as equations
     from glmfit.report.plots import effects
 else:
     classes = Deferred("glmfit.diagnostics.classes")
     prediction = Deferred("glmfit.estimands.prediction")
-    performance = Deferred("glmfit.report.performance")
+    equations = Deferred("glmfit.report.equation")
     effects = Deferred("glmfit.report.plots.effects")
 
 
 class Predicting(Handle):
-    """Predictions, and how good they are."""
+    """Predictions, and the equation behind them."""
 
     def predict(
         self,
@@ -101,95 +101,29 @@ class Predicting(Handle):
             self._model, new, threshold, costs, {"offset": offset, "exposure": exposure}, unseen
         )
 
-    def roc(
-        self,
-        new: Data | None = None,
-        level: float = 0.95,
-        *,
-        outcome: Level | None = None,
-        labels: Labels | None = None,
-        digits: int | None = None,
-    ) -> performance.Roc:
-        """The ROC curve, and its area with DeLong's interval.
+    def equation(self, digits: int = 12) -> str:
+        """The whole model as text that a reader can compute from: its knots, centring, levels and link.
 
         Args:
-            new: Rows with the outcome; by default those used in the fit, which flatter the model.
-            level: The intervals' coverage, between 0 and 1; by default 0.95.
-            outcome: Of several classes, the one to set against the rest; by default each in turn.
-            labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the data's own.
-            digits: The number of decimals printed. By default they suit the table.
+            digits: The significant digits of the coefficients; by default 12. Knots and other constants keep theirs.
 
         Returns:
-            A `Roc`: a `Table` of the area that has `auc` and `curve`, and plots as the curve.
+            Lines of arithmetic. They are also Python, given one row's values and `from math import *`.
 
         Example:
-            >>> fit = glmfit.logit("low ~ age + lwt + smoke", glmfit.datasets.load("birthwt"))
-            >>> fit.roc().auc.to_frame()["estimate"].round(2).tolist()
-            [0.65]
+            >>> fit = glmfit.logit("low ~ lwt + smoke", glmfit.datasets.load("birthwt"))
+            >>> print(fit.equation(digits=3))
+            # Logistic regression: low ~ lwt + smoke
+            # A condition in brackets counts 1 if it holds, and 0 if not.
+            # smoke is one of 'no', 'yes'.
+            lp = (
+                0.622
+                - 0.0133 * lwt
+                + 0.677 * (smoke == 'yes')
+            )
+            risk = 1 / (1 + exp(-lp))  # Probability of low = 1
         """
-        return performance.roc(self._model, new, level, outcome, labels, digits)
-
-    def calibration(
-        self,
-        new: Data | None = None,
-        groups: int = 10,
-        level: float = 0.95,
-        *,
-        outcome: Level | None = None,
-        labels: Labels | None = None,
-        digits: int | None = None,
-    ) -> performance.Calibration:
-        """The calibration curve, intercept and slope, Brier score, log loss and Hosmer–Lemeshow test.
-
-        Args:
-            new: Rows with the outcome; by default those used in the fit, which flatter the model.
-            groups: Into how many quantile groups of risk the curve and the test divide the rows; by default 10.
-            level: The intervals' coverage, between 0 and 1; by default 0.95.
-            outcome: Of several classes, the one to set against the rest; by default each in turn.
-            labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the data's own.
-            digits: The number of decimals printed. By default they suit the table.
-
-        Returns:
-            A `Calibration`: a `Table` that has `intercept`, `slope`, `brier`, `log_loss`, `hosmer_lemeshow` and
-            `curve`, and plots as the curve.
-
-        Example:
-            >>> data = glmfit.datasets.load("pima")
-            >>> fit = glmfit.logit("diabetes ~ glu + bmi", data[:100])
-            >>> print(f"{fit.calibration(data[100:]).slope:.2f}")
-            0.71
-        """
-        return performance.calibration(self._model, new, groups, level, outcome, labels, digits)
-
-    def classification(
-        self,
-        new: Data | None = None,
-        threshold: float | None = None,
-        *,
-        costs: Costs | None = None,
-        labels: Labels | None = None,
-        digits: int | None = None,
-    ) -> performance.Classification:
-        """The confusion table, with accuracy, sensitivity and their kin.
-
-        Args:
-            new: Rows with the outcome; by default those used in the fit, which flatter the model.
-            threshold: The event is predicted at this risk or more; by default 0.5. Of several classes, the most
-                probable is predicted.
-            costs: In place of a threshold, as in `{"false_positive": 1, "false_negative": 4}`. It sets the threshold
-                of least expected cost, false_positive / (false_positive + false_negative).
-            labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the data's own.
-            digits: The number of decimals printed. By default they suit the table.
-
-        Returns:
-            A `Classification`: a `Table` that has `confusion`, `accuracy`, `sensitivity`, `specificity` and the like.
-
-        Example:
-            >>> fit = glmfit.logit("low ~ age + lwt + smoke", glmfit.datasets.load("birthwt"))
-            >>> print(fit.classification(costs={"false_positive": 1, "false_negative": 3}).threshold)
-            0.25
-        """
-        return performance.classification(self._model, new, threshold, costs, labels, digits)
+        return equations.equation(self._model, digits)
 
     def plot_boundary(
         self,

@@ -11,6 +11,7 @@ from glmfit.typing import DatasetName
 CREDITS = {
     "birthwt": "Low birth weight at Baystate Medical Center. Hosmer and Lemeshow (1989); MASS.",
     "contraception": "Contraceptive use, Bangladesh Fertility Survey. Huq and Cleland (1990); mlmRev.",
+    "credit": "Good and bad loans. L. A. Belanche Muñoz, by way of G. Sanchez; modeldata (part of credit_data).",
     "endometrial": "Histology grade in endometrial cancer. E. Asseryanis, in Heinze and Schemper (2002); brglm2.",
     "housing": "Satisfaction with housing in Copenhagen. Madsen (1976); MASS.",
     "indo_rct": "A trial of indomethacin against pancreatitis after ERCP. Elmunzer et al. (2012); medicaldata.",
@@ -31,8 +32,8 @@ def load(name: DatasetName) -> pd.DataFrame:
     """One of the example data sets. `glmfit.datasets.CREDITS` says what each is, and whom to credit.
 
     Args:
-        name: `"birthwt"`, `"contraception"`, `"endometrial"`, `"housing"`, `"indo_rct"`, `"infert"`,
-            `"insurance"`, `"menarche"`, `"nhanes2"`, `"pima"`, `"pima_missing"`, `"quine"`, `"swisslabor"`,
+        name: `"birthwt"`, `"contraception"`, `"credit"`, `"endometrial"`, `"housing"`, `"indo_rct"`,
+            `"infert"`, `"insurance"`, `"menarche"`, `"nhanes2"`, `"pima"`, `"pima_missing"`, `"quine"`, `"swisslabor"`,
             `"titanic"` or `"womenlf"`.
 
     Returns:

@@ -1,22 +1,26 @@
 """Do predicted risks agree with observed rates?"""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from glmfit.arrays import Array, weighted
+from glmfit.arrays import Array, total, weight_of, weighted
 from glmfit.covariance.jacobian import Jacobian
+from glmfit.design.block import Block
 from glmfit.design.matrix import Design
 from glmfit.design.source import MemorySource
-from glmfit.diagnostics.scored import Scored, grouped
+from glmfit.diagnostics.discrimination import Ranking
+from glmfit.diagnostics.proportions import wilson
+from glmfit.diagnostics.scored import Scored
 from glmfit.estimands.estimates import wald_frame
-from glmfit.families import Binomial
+from glmfit.families import Binomial, Family
 from glmfit.formula.natural_splines import spline_columns
 from glmfit.hypotheses.distributions import critical_value
 from glmfit.models.glm.likelihood import GlmLikelihood
-from glmfit.models.problem import LARGEST_SCALE
+from glmfit.models.glm.problem import likelihood_scale
 from glmfit.separation.cone import proves_overlap
 from glmfit.solvers.newton import Solution, newton
 
@@ -24,12 +28,15 @@ from glmfit.solvers.newton import Solution, newton
 _EDGE = 1e-15
 # The risks are a near start for their own recalibration, so a fit that needs more iterations is running to infinity.
 _MAX_ITER = 60
-# Equal rows' risks can differ in their last bits. Rounded to this many decimals, they fall in one group.
-_RISK_DECIMALS = 13
 # The smooth curve has four knots, so it needs more groups than that.
 _KNOTS, _FEWEST_GROUPS = (0, 1 / 3, 2 / 3, 1), 5
 # It is drawn through this many points, between these quantiles of the risks, so that no lone risk stretches it.
 _CURVE_POINTS, _CURVE_RANGE = 100, (0.002, 0.998)
+_CURVE_COLUMNS = ("predicted", "observed", "conf_low", "conf_high")
+# The histogram of the risks has this many bars.
+_SPREAD_BINS = 60
+_LOGISTIC = Binomial()
+RISK_MEASURES = ("auc", "intercept", "slope", "brier", "log_loss")
 
 
 def log_odds(risk: Array) -> Array:
@@ -55,18 +62,24 @@ def _can_shift(scored: Scored) -> bool:
     return bool(events[inside].any() and others[inside].any() and not is_wrong)
 
 
+def recalibration(family: Family, block: Block, eta: Array, columns: list[Array]) -> GlmLikelihood:
+    """The regression of the block's outcome on an intercept and these columns, with η as its offset."""
+    design, size = Design.of(np.array([np.ones(len(eta)), *columns])), weight_of(len(eta), block.weights)
+    mean, square = total(block.y, block.weights) / size, total(block.y**2, block.weights) / size
+    blocks = MemorySource[Block](replace(block, design=design, offset=eta).pieces())
+    return GlmLikelihood(blocks, likelihood_scale(family, size, mean, square), 0.0, family, mean)
+
+
+def finite_maximum(likelihood: GlmLikelihood, width: int) -> Solution | None:
+    """Of a `recalibration` with so many coefficients, whose outcomes are not all alike."""
+    found = newton(likelihood, np.zeros(width), max_iter=_MAX_ITER)
+    return found if found.converged and (width == 1 or proves_overlap(likelihood, found)) else None
+
+
 def _recalibrated(scored: Scored, columns: list[Array]) -> tuple[GlmLikelihood, Solution | None]:
     """The logistic regression on these columns, with the predicted log odds as an offset. None if it has no maximum."""
-    design = Design.of(np.array([np.ones(len(scored.risk)), *columns]))
-    block = replace(scored.block, design=design, offset=log_odds(scored.risk))
-    size = scored.events.sum() + scored.others.sum()
-    likelihood = GlmLikelihood(
-        MemorySource(block.pieces()), min(size, LARGEST_SCALE), 0.0, Binomial(), scored.events.sum() / size
-    )
-    if not _can_shift(scored):
-        return likelihood, None
-    found = newton(likelihood, np.zeros(design.width), max_iter=_MAX_ITER)
-    return likelihood, found if found.converged and (not columns or proves_overlap(likelihood, found)) else None
+    likelihood = recalibration(_LOGISTIC, scored.block, log_odds(scored.risk), columns)
+    return likelihood, finite_maximum(likelihood, 1 + len(columns)) if _can_shift(scored) else None
 
 
 def intercept_and_slope(scored: Scored, with_errors: bool = True) -> tuple[Array, Array, Array]:
@@ -93,12 +106,16 @@ class Agreement:
     groups: pd.DataFrame
     #: A spline of the observed rate: predicted, observed, conf_low, conf_high. Empty where none can be fitted.
     smooth: pd.DataFrame
+    smoother: "Smoother | None"
+    #: The weight of events and of others between each `low` and `high` risk.
+    spread: pd.DataFrame
+    auc: float
 
 
 def agreement(scored: Scored, groups: int, level: float, is_new: bool) -> Agreement:
     values, errors, df = intercept_and_slope(scored)
     line = wald_frame({"term": ["intercept", "slope"]}, values, errors, df, level, null=np.array([0, 1]))
-    codes = grouped(scored.risk.round(_RISK_DECIMALS), scored.block.weights, groups, "groups")
+    codes = scored.risk_groups(groups)
     weights = scored.events + scored.others
     size, events, expected = (np.bincount(codes, part) for part in (weights, scored.events, weights * scored.risk))
     # Hosmer and Lemeshow's rule: the statistic has two degrees of freedom fewer on the rows of the fit.
@@ -114,33 +131,61 @@ def agreement(scored: Scored, groups: int, level: float, is_new: bool) -> Agreem
     rates, effective = events / size, size.astype(float)
     if scored.sampling.is_weighted:
         effective = size**2 / np.bincount(codes, weighted(scored.block.precision * np.ones(len(codes)), weights))
-    binned = {"n": size, "predicted": expected / size, "observed": rates} | _wilson(rates, effective, level)
+    binned = {"n": size, "predicted": expected / size, "observed": rates} | wilson(rates, effective, level)
     measures = pd.DataFrame([*line.to_dict("records"), *others])
-    return Agreement(measures, pd.DataFrame(binned), _smooth(scored, expected / size, level))
+    smoother = Smoother.of(scored, expected / size)
+    if smoother is None or (smooth := smoother.frame(scored, level)) is None:
+        smoother, smooth = None, pd.DataFrame(columns=_CURVE_COLUMNS, dtype=float)
+    return Agreement(measures, pd.DataFrame(binned), smooth, smoother, _spread(scored), Ranking.of(scored).area)
 
 
-def _wilson(rates: Array, size: Array, level: float) -> dict[str, Array]:
-    """Wilson's score interval for a proportion."""
-    prior = critical_value(level) ** 2 / size
-    middle, half_width = rates + prior / 2, np.sqrt(prior * rates * (1 - rates) + prior**2 / 4)
-    return {
-        "conf_low": np.maximum((middle - half_width) / (1 + prior), 0),
-        "conf_high": (middle + half_width) / (1 + prior),
-    }
+@dataclass(frozen=True, eq=False)
+class Smoother:
+    """A restricted cubic spline of the log odds, and the risks at which it is drawn."""
+
+    knots: Array
+    risks: Array
+
+    @classmethod
+    def of(cls, scored: Scored, centres: Array) -> "Smoother | None":
+        """`centres` are the mean risks of the groups."""
+        if len(centres) < _FEWEST_GROUPS:
+            return None
+        ends = np.quantile(scored.risk, _CURVE_RANGE)
+        return cls(np.quantile(log_odds(centres), _KNOTS), np.linspace(ends[0], ends[1], _CURVE_POINTS))
+
+    def _columns(self, risks: Array) -> list[Array]:
+        x = log_odds(risks)
+        return [x, *spline_columns(x, self.knots)]
+
+    @cached_property
+    def _design(self) -> Array:
+        return np.array([np.ones(len(self.risks)), *self._columns(self.risks)])
+
+    def rates(self, scored: Scored) -> Array:
+        """The observed rate at each of `risks`; NaN if the spline has no maximum."""
+        found = _recalibrated(scored, self._columns(scored.risk))[1]
+        return self.risks * np.nan if found is None else special.expit(self._design[1] + found.coef @ self._design)
+
+    def frame(self, scored: Scored, level: float) -> pd.DataFrame | None:
+        likelihood, found = _recalibrated(scored, self._columns(scored.risk))
+        if found is None:
+            return None
+        design, covariance = self._design, scored.covariance(likelihood, found.coef, found.information)
+        eta = design[1] + found.coef @ design
+        half_width = critical_value(level, covariance.df_of(Jacobian.of(design.T))) * covariance.errors(design.T)
+        rates = special.expit([eta, eta - half_width, eta + half_width])
+        return pd.DataFrame(dict(zip(_CURVE_COLUMNS, [self.risks, *rates])))
 
 
-def _smooth(scored: Scored, centres: Array, level: float) -> pd.DataFrame:
-    columns = ["predicted", "observed", "conf_low", "conf_high"]
-    if len(centres) < _FEWEST_GROUPS:
-        return pd.DataFrame(columns=columns, dtype=float)
-    knots = np.quantile(log_odds(centres), _KNOTS)
-    x = log_odds(scored.risk)
-    likelihood, found = _recalibrated(scored, [x, *spline_columns(x, knots)])
-    if found is None:
-        return pd.DataFrame(columns=columns, dtype=float)
-    risks = np.interp(np.linspace(0, 1, _CURVE_POINTS), [0, 1], np.quantile(scored.risk, _CURVE_RANGE))
-    design = np.array([np.ones(len(risks)), log_odds(risks), *spline_columns(log_odds(risks), knots)])
-    covariance = scored.covariance(likelihood, found.coef, found.information)
-    eta = design[1] + found.coef @ design
-    half_width = critical_value(level, covariance.df_of(Jacobian.of(design.T))) * covariance.errors(design.T)
-    return pd.DataFrame(dict(zip(columns, [risks, *special.expit([eta, eta - half_width, eta + half_width])])))
+def _spread(scored: Scored) -> pd.DataFrame:
+    edges = np.linspace(0, min(max(scored.risk.max(), _EDGE), 1), _SPREAD_BINS + 1)
+    events, others = (np.histogram(scored.risk, edges, weights=part)[0] for part in (scored.events, scored.others))
+    return pd.DataFrame({"low": edges[:-1], "high": edges[1:], "events": events, "others": others})
+
+
+def risk_measures(scored: Scored) -> dict[str, float]:
+    """What resampling corrects for optimism."""
+    intercept, slope = intercept_and_slope(scored, False)[0]
+    area = Ranking.of(scored).area if scored.has_both else np.nan
+    return dict(zip(RISK_MEASURES, (area, intercept, slope, brier(scored), log_loss(scored))))

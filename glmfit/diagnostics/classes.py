@@ -10,20 +10,22 @@ import pandas as pd
 
 from glmfit.arrays import Array, weighted
 from glmfit.design.block import Block
+from glmfit.diagnostics.proportions import effective_size, wilson
 from glmfit.diagnostics.scored import Judged, require_risks
 from glmfit.estimands.prediction import predict
+from glmfit.formula.spec import Spec
 from glmfit.inference.model import Model
 
 _COSTS = ("false_positive", "false_negative")
 
 
-def class_names(model: Model) -> list[Any]:
-    return list(model.predictor.outcomes or model.spec.outcome.classes or (0, 1))
+def class_names(spec: Spec) -> list[Any]:
+    return list(spec.outcome.classes or (0, 1))
 
 
-def read_threshold(model: Model, threshold: Any, costs: Any) -> float | None:
+def read_threshold(spec: Spec, threshold: Any, costs: Any) -> float | None:
     """None where there are several classes, of which the most probable is predicted."""
-    if model.predictor.outcomes is not None:
+    if spec.outcome.kind == "classes":
         if threshold is not None or costs is not None:
             raise ValueError("With several classes the most probable is predicted. Leave out threshold= and costs=.")
         return None
@@ -55,19 +57,19 @@ def _labelled(names: list[Any], threshold: float | None, predicted: Any) -> pd.S
 
 def predict_class(model: Model, new: Any, threshold: Any, costs: Any, per_row: Mapping[str, Any], unseen: str) -> Any:
     require_risks(model, "predict_class()")
-    label = partial(_labelled, class_names(model), read_threshold(model, threshold, costs))
+    label = partial(_labelled, class_names(model.spec), read_threshold(model.spec, threshold, costs))
     predicted = predict(model, new, "response", per_row, unseen)
     if hasattr(predicted, "map_partitions"):
-        return predicted.map_partitions(label, meta=pd.Series(class_names(model)[:0], dtype=object))
+        return predicted.map_partitions(label, meta=pd.Series(class_names(model.spec)[:0], dtype=object))
     return label(predicted)
 
 
 def confusion(judged: Judged, threshold: float | None) -> Array:
     """Observed × predicted, in the weight of the rows."""
-    count = len(class_names(judged.model))
+    count = len(class_names(judged.spec))
 
     def part(block: Block) -> Array:
-        predicted = choices(judged.means(block), threshold)
+        predicted = choices(judged.predict(block), threshold)
         if threshold is None:
             return np.bincount(block.y * count + predicted, block.weights, count**2).reshape(count, count).astype(float)
         return np.array([np.bincount(predicted, weighted(y, block.weights), 2) for y in (1 - block.y, block.y)])
@@ -75,15 +77,67 @@ def confusion(judged: Judged, threshold: float | None) -> Array:
     return judged.chunks.split(Block.pieces).sum(part)
 
 
-def rates(table: Array) -> dict[str, Array]:
-    """Each class against the rest."""
+def _fractions(table: Array) -> dict[str, tuple[Array, Array]]:
+    """The numerator and denominator of each class's rates against the rest."""
     hits, observed, predicted, size = table.diagonal(), table.sum(axis=1), table.sum(axis=0), table.sum()
     rejected = size - observed - predicted + hits
-    with np.errstate(all="ignore"):
-        return {
-            "sensitivity": hits / observed,
-            "specificity": rejected / (size - observed),
-            "ppv": hits / predicted,
-            "npv": rejected / (size - predicted),
-            "f1": 2 * hits / (observed + predicted),
-        }
+    return {
+        "accuracy": (hits.sum(keepdims=True), np.array([size])),
+        "sensitivity": (hits, observed),
+        "specificity": (rejected, size - observed),
+        "ppv": (hits, predicted),
+        "npv": (rejected, size - predicted),
+        "f1": (2 * hits, observed + predicted),
+    }
+
+
+def rates(judged: Judged, table: Array, threshold: float | None, level: float) -> pd.DataFrame:
+    """Accuracy, and then each rate of the event or of every class, with Wilson's interval. F1 has none."""
+    names, fractions = class_names(judged.spec), _fractions(table)
+    keys = [("accuracy", 0)]
+    keys += [(term, j) for term in list(fractions)[1:] for j in (range(len(names)) if threshold is None else [1])]
+    hits, sizes = np.array([[part[j] for part in fractions[term]] for term, j in keys]).T
+    values, df = hits / sizes, np.full(len(keys), np.inf)
+    if not has_intervals(judged):
+        sizes = np.full(len(keys), np.nan)
+    elif not judged.sampling.is_simple:
+        sizes, df = _effective_sizes(judged, threshold, keys).T
+    sizes = np.where([term == "f1" for term, _ in keys], np.nan, sizes)
+    outcomes = pd.Series([None if term == "accuracy" else names[j] for term, j in keys], dtype=object)
+    frame = pd.DataFrame({"term": [term for term, _ in keys], "outcome": outcomes, "estimate": values})
+    return frame.assign(**wilson(values, sizes, level, df)).drop(columns=[] if threshold is None else ["outcome"])
+
+
+def has_intervals(judged: Judged) -> bool:
+    """Sandwich errors need the fit's clusters, and all the rows at once."""
+    has_clusters = judged.sampling.clusters == judged.spec.sampling.clusters
+    return has_clusters and (judged.sampling.is_simple or judged.chunks.in_memory)
+
+
+def _effective_sizes(judged: Judged, threshold: float | None, keys: list[tuple[str, int]]) -> Array:
+    """For each rate, its effective number of rows and its degrees of freedom."""
+    scored = list(judged.each_class(None, "classification()").values())
+    predicted = choices(np.array([one.risk for one in scored]), threshold)
+    found = []
+    for term, j in keys:
+        one, called = scored[j if threshold is None else 0], predicted == (j if threshold is None else 1)
+        weights = one.events + one.others
+        true, rejected = one.events * called, one.others * ~called
+        if term == "accuracy":
+            right = (
+                true + rejected
+                if threshold is not None
+                else sum(c.events * (predicted == k) for k, c in enumerate(scored))
+            )
+            found.append(effective_size(one, np.asarray(right), weights))
+        elif term == "f1":
+            found.append((np.nan, np.inf))
+        else:
+            among = {
+                "sensitivity": one.events,
+                "specificity": one.others,
+                "ppv": weights * called,
+                "npv": weights * ~called,
+            }
+            found.append(effective_size(one, true if term in ("sensitivity", "ppv") else rejected, among[term]))
+    return np.array(found)

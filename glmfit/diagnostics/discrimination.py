@@ -1,4 +1,4 @@
-"""The ROC curve and its area, with DeLong's interval. One sort, and no pairs of rows."""
+"""The ROC curve and its area, with DeLong's interval and paired test. One sort, and no pairs of rows."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +8,9 @@ import pandas as pd
 
 from glmfit.arrays import Array
 from glmfit.diagnostics.scored import Scored
+from glmfit.errors import DataError
 from glmfit.estimands.estimates import wald_frame
+from glmfit.formula.crossing import Crossing
 
 # Equal rows' risks can differ in their last bits, by where they stand in a block. Risks within this share of their
 # distance from 0 or 1 are ties all the same.
@@ -47,6 +49,19 @@ class Ranking:
     def area(self) -> float:
         return float(self.placements()[0] @ self.events / self.events.sum())
 
+    def deviations(self) -> Array:
+        """Each row's placement less the area, if it is an event and if it is not: (2, n)."""
+        return (np.array(self.placements()) - self.area)[:, self.places]
+
+    @property
+    def gini(self) -> float:
+        return 2 * self.area - 1
+
+    @property
+    def ks(self) -> float:
+        """The largest gap between the distributions of risk among events and among others."""
+        return float(np.abs(np.cumsum(self.events / self.events.sum() - self.others / self.others.sum())).max())
+
     def curve(self) -> pd.DataFrame:
         """For calling a row an event when its risk is at least the threshold."""
         passed = [np.append(0, np.cumsum(part[::-1])) for part in (self.events, self.others)]
@@ -61,18 +76,58 @@ class Ranking:
 
 def area_frame(scored: Scored, ranking: Ranking, keys: dict[str, Any], level: float) -> pd.DataFrame:
     """The area, with a test against ½."""
-    area, df = ranking.area, np.inf
-    gaps = [placement - area for placement in ranking.placements()]
-    sizes = ranking.events.sum(), ranking.others.sum()
+    error, df = _error(scored, ranking.deviations())
+    frame = wald_frame(keys, np.array([ranking.area]), np.array([error]), df, level, null=0.5)
+    return frame.assign(**{name: frame[name].clip(0, 1) for name in ("conf_low", "conf_high")})
+
+
+def difference_frame(scored: Scored, first: Ranking, second: Ranking, level: float) -> pd.DataFrame:
+    """The second area less the first, on the same rows."""
+    error, df = _error(scored, second.deviations() - first.deviations())
+    frame = wald_frame({"term": ["difference"]}, np.array([second.area - first.area]), np.array([error]), df, level)
+    return frame.assign(first=first.area, second=second.area)
+
+
+def _error(scored: Scored, deviations: Array) -> tuple[float, float]:
+    """DeLong's error, and its degrees of freedom."""
+    weights, df = np.array([scored.events, scored.others]), np.inf
+    sizes = weights.sum(axis=1)
     if scored.sampling.is_simple:
-        parts = zip(gaps, (ranking.events, ranking.others), sizes)
-        error = np.sqrt(
-            sum(gap**2 @ weights / (size * (size - 1)) if size > 1 else np.nan for gap, weights, size in parts)
-        )
+        variances = (deviations**2 * weights).sum(axis=1) / (sizes * (sizes - 1))
+        error = np.sqrt(variances.sum()) if sizes.min() > 1 else np.nan
     else:
         # Obuchowski's (1997) form: the same placements, summed within each independent unit.
-        rows = zip(gaps, (scored.events, scored.others), sizes)
-        error, df = scored.error_of_sum(np.sum([gap[ranking.places] * w / size for gap, w, size in rows], axis=0))
-    error = error if error > _NO_ERROR else np.nan
-    frame = wald_frame(keys, np.array([area]), np.array([error]), df, level, null=0.5)
-    return frame.assign(**{name: frame[name].clip(0, 1) for name in ("conf_low", "conf_high")})
+        error, df = scored.error_of_sum((1 / sizes) @ (deviations * weights))
+    return error if error > _NO_ERROR else np.nan, df
+
+
+def require_same_rows(first: Scored, second: Scored, task: str) -> None:
+    """A paired test needs both risks of every row."""
+    one, other = first.block, second.block
+    if len(one) != len(other):
+        cause = f"one has {len(one):,} rows and the other {len(other):,}, as where they lack different values"
+    elif not one.rows.index.equals(other.rows.index):
+        cause = "their rows differ, or are in another order"
+    elif not np.allclose(one.y, other.y):
+        cause = "their outcomes, or the values that are the event, differ"
+    elif first.sampling.is_weighted != second.sampling.is_weighted or not _has_same_weights(first, second):
+        cause = "their weights differ"
+    elif not np.array_equal(_clusters(first), _clusters(second)):
+        cause = "their clusters differ"
+    else:
+        return
+    raise DataError(
+        f"{task} pairs two risks of the same rows, but {cause}. Use the same complete rows for both, as from "
+        "data.dropna(subset=[...]), with the same options."
+    )
+
+
+def _has_same_weights(first: Scored, second: Scored) -> bool:
+    one, other = (scored.events + scored.others for scored in (first, second))
+    # Each fit scales its sampling weights by those of its own rows.
+    return bool(np.allclose(one, other * (one.sum() / other.sum() if first.sampling.is_weighted else 1)))
+
+
+def _clusters(scored: Scored) -> list[Array]:
+    """Numbered as they first occur."""
+    return [pd.factorize(Crossing.of(scored.block.rows, way).groups.codes)[0] for way in scored.sampling.clusters]

@@ -1,5 +1,6 @@
 """Predicted probabilities beside what happened, for the rows of the fit or for new ones."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from numbers import Integral
@@ -15,12 +16,13 @@ from glmfit.design.block import Block
 from glmfit.design.cholesky import Cholesky
 from glmfit.design.matrix import Design
 from glmfit.design.source import MemorySource, Source, only
-from glmfit.errors import DataError, counted, listing
-from glmfit.estimands.prediction import predicted_means
+from glmfit.errors import DataError, choose, counted, listing
+from glmfit.estimands.prediction import for_scoring, predicted_means
 from glmfit.families import Binomial, resolve_family
 from glmfit.formula.columns import match_levels
 from glmfit.formula.frames import as_frame
-from glmfit.formula.new_data import read_new, require_roles
+from glmfit.formula.model_frame import ModelFrame
+from glmfit.formula.new_data import UNSEEN, read_new, require_roles
 from glmfit.formula.quantiles import Sample, quantiles
 from glmfit.formula.sampling import SamplingDesign
 from glmfit.formula.spec import WEIGHTS, Spec
@@ -30,6 +32,8 @@ from glmfit.models.kind import Ability
 
 # More groups than this could not be told apart in a table or a plot.
 _MOST_GROUPS = 1000
+# Equal rows' risks can differ in their last bits. Rounded to this many decimals, they fall in one group.
+_RISK_DECIMALS = 13
 # Sampling weights have no scale of their own, and quantiles count ranks. At this total, one rank is negligible.
 _TOTAL_WEIGHT = 1e9
 
@@ -41,7 +45,7 @@ def has_risks(model: Model) -> bool:
 def require_risks(model: Model, task: str) -> None:
     model.require(Ability.MEANS, task)
     if not has_risks(model):
-        other = "plot_residuals() or validate()" if model.can(Ability.VALIDATION) else "cross_validation() or predict()"
+        other = "validate() or predict()" if model.can(Ability.VALIDATION) else "predict()"
         raise ValueError(
             f"{task} needs predicted probabilities, which this model ({model.wording.title}) lacks. Use {other}."
         )
@@ -49,65 +53,106 @@ def require_risks(model: Model, task: str) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Judged:
-    """The rows on which a model is judged."""
+    """The rows on which risks are judged: a model's, or those of a column."""
 
-    model: Model
+    spec: Spec
     chunks: Source[Block]
+    #: A block's probabilities (J, n).
+    predict: Callable[[Block], Array]
     #: As far as these rows have its columns.
     sampling: SamplingDesign
     is_new: bool
-    #: New rows left out for missing values.
+    #: None for a column of risks.
+    model: Model | None = None
+    #: New rows that have no prediction, and why.
     dropped: int = 0
+    dropped_for: str = "missing values"
 
     @classmethod
-    def of(cls, model: Model, new: Any, task: str, with_errors: bool = True) -> "Judged":
+    def of(cls, model: Model, new: Any, task: str, unseen: str = "raise", with_errors: bool = True) -> "Judged":
         require_risks(model, task)
-        spec = model.spec
+        choose("unseen", unseen, UNSEEN)
+        light = model.without_rows()
         if new is None:
-            return cls(model.without_rows(), model.rows_for(task), spec.sampling, False)
-        frame = as_frame(new)
+            predict = partial(_model_risks, light, False)
+            return cls(model.spec, model.rows_for(task), predict, model.spec.sampling, False, light)
+        frame, scoring = as_frame(new), for_scoring(model)
+        spec = scoring.spec
         require_roles(spec, frame, ("cluster",) if with_errors else ())
-        roles = {role: name for role, name in spec.roles.items() if name in frame}
-        clusters = SamplingDesign.of(roles).cluster_columns
-        pairs = read_new(spec, new, True, clusters, weighted=WEIGHTS).rows
+        sampling = SamplingDesign.of({role: name for role, name in spec.roles.items() if name in frame})
+        pairs = read_new(spec, new, True, sampling.cluster_columns, weighted=WEIGHTS, unseen=unseen).rows
         given, complete = pairs.sum(lambda pair: (pair[0].size, pair[1].size))
         chunks = pairs.kept(partial(_counting_block, spec))
         if not chunks.sum(len):
             raise DataError("The new data have no complete row with any weight. Check their missing values.")
-        return cls(model.without_rows(), chunks, SamplingDesign.of(roles), True, given - complete)
+        cause = "missing values or new levels" if unseen == "nan" else "missing values"
+        predict = partial(_model_risks, scoring, True)
+        return cls(model.spec, chunks, predict, sampling, True, light, given - complete, cause)
 
-    def means(self, block: Block) -> Array:
-        """(J, n)."""
-        means = predicted_means(self.model, block.design, block.offset, self.is_new)
-        if not (valid := ((means >= 0) & (means <= 1)).all(axis=0)).all():
+    @classmethod
+    def of_column(cls, model_frame: ModelFrame) -> "Judged":
+        """The frame's only column holds the risks."""
+        spec = model_frame.spec
+        ranges = model_frame.chunks.collect(lambda b: (_column(b).min(initial=0), _column(b).max(initial=0)))
+        if (least := np.min(ranges)) < 0 or np.max(ranges) > 1:
             raise DataError(
-                f"The model gives no valid probability for {counted(int((~valid).sum()), 'row')}: it is out of range, "
-                "or rests on an aliased or infinite coefficient. Leave out those rows, which predict() shows."
+                f"{spec.variables[0]!r} must hold probabilities, from 0 to 1, but reaches "
+                f"{least if least < 0 else np.max(ranges):g}. Divide percentages by 100. For points or log odds, fit "
+                "logit() on the score, and judge that."
             )
-        return means
+        return cls(spec, model_frame.chunks, _column, spec.sampling, True, None, model_frame.sample.dropped)
+
+    @property
+    def outcomes(self) -> tuple[Any, ...] | None:
+        """The classes, where there are several."""
+        return None if self.model is None else self.model.predictor.outcomes
 
     def by_outcome(self, outcome: Any, task: str) -> dict[Any, "Scored"]:
         """The event (under the key None), or the chosen class or each class against the rest."""
-        block, classes = only(self.chunks, task), self.model.predictor.outcomes
-        means = np.hstack(MemorySource(block.pieces()).collect(self.means))
-        vcov = self.model.covariance.kind if self.sampling.clusters else None
-        if classes is None:
-            if outcome is not None:
-                raise ValueError("outcome= chooses among several classes, and this model has one event. Leave it out.")
-            found = {None: Scored(means[0], block, self.sampling, vcov)}
-        else:
-            chosen = range(len(classes)) if outcome is None else match_levels([outcome], classes)
-            if -1 in chosen:
-                raise ValueError(f"outcome={outcome!r} is none of the classes {listing(classes, 12)}.")
-            found = {
-                classes[j]: Scored(means[j], replace(block, y=(block.y == j).astype(float)), self.sampling, vcov)
-                for j in chosen
-            }
+        found = self.each_class(outcome, task)
         for name, scored in found.items():
-            if not (scored.events.any() and scored.others.any()):
+            if not scored.has_both:
                 what = "the event" if name is None else repr(name)
                 raise DataError(f"{task} needs rows with and without {what}, but these rows are all of one kind.")
         return found
+
+    def each_class(self, outcome: Any, task: str) -> dict[Any, "Scored"]:
+        """`by_outcome`, whether or not the rows have both kinds."""
+        block = only(self.chunks, task)
+        means = np.hstack(MemorySource(block.pieces()).collect(self.predict))
+        vcov = self.model.covariance.kind if self.model is not None and self.sampling.clusters else None
+        return {
+            name: Scored(*pair, self.sampling, vcov)
+            for name, pair in against_the_rest(means, block, self.outcomes, outcome).items()
+        }
+
+
+def against_the_rest(
+    means: Array, block: Block, classes: tuple[Any, ...] | None, outcome: Any
+) -> dict[Any, tuple[Array, Block]]:
+    """The risks of each class, or of the chosen one, and the block with that class as its event."""
+    if classes is None:
+        if outcome is not None:
+            raise ValueError("outcome= chooses among several classes, and this model has one event. Leave it out.")
+        return {None: (means[0], block)}
+    chosen = range(len(classes)) if outcome is None else match_levels([outcome], classes)
+    if -1 in chosen:
+        raise ValueError(f"outcome={outcome!r} is none of the classes {listing(classes, 12)}.")
+    return {classes[j]: (means[j], replace(block, y=(block.y == j).astype(float))) for j in chosen}
+
+
+def _model_risks(model: Model, is_new: bool, block: Block) -> Array:
+    means = predicted_means(model, block.design, block.offset, is_new)
+    if not (valid := ((means >= 0) & (means <= 1)).all(axis=0)).all():
+        raise DataError(
+            f"The model gives no valid probability for {counted(int((~valid).sum()), 'row')}: it is out of range, "
+            "or rests on an aliased or infinite coefficient. Leave out those rows, which predict() shows."
+        )
+    return means
+
+
+def _column(block: Block) -> Array:
+    return block.design.dot(np.ones((1, 1)))
 
 
 def _counting_block(spec: Spec, pair: tuple[Any, Any]) -> Block:
@@ -136,6 +181,14 @@ class Scored:
     @cached_property
     def others(self) -> Array:
         return weighted(1 - self.block.y, self.block.weights)
+
+    @property
+    def has_both(self) -> bool:
+        return bool(self.events.any() and self.others.any())
+
+    def risk_groups(self, count: Any) -> Array:
+        """Each row's group, from the lowest risks up."""
+        return grouped(self.risk.round(_RISK_DECIMALS), self.block.weights, count, "groups")
 
     def covariance(self, likelihood: GlmLikelihood, coef: Array, information: Cholesky) -> Covariance:
         """Of a small model of these rows, honouring their clusters and sampling weights."""

@@ -1,4 +1,4 @@
-"""The one way to fit a model again: with other weights, or with some of its terms."""
+"""The one way to fit a model again: with other rows or weights, or with some of its terms."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,17 +7,25 @@ from glmfit.arrays import Array
 from glmfit.design.threads import numerical
 from glmfit.fitting.maximise import maximise
 from glmfit.fitting.maximum import Maximum
+from glmfit.formula.model_frame import ModelFrame
 from glmfit.formula.terms import Term
 
 
 @numerical
-def refit(maximum: Maximum, *, weights: Array | None = None, terms: Sequence[Term] | None = None) -> Maximum:
+def refit(
+    maximum: Maximum,
+    *,
+    weights: Array | None = None,
+    rows: ModelFrame | None = None,
+    terms: Sequence[Term] | None = None,
+) -> Maximum:
     """By the same method and fallback, with the same levels and knots.
 
-    `weights` say how many times each row is to count, as a multiple of its own frequency.
+    `weights` say how many times each row is to count, as a multiple of its own frequency. `rows` take the
+    place of the fit's, with their own Spec.
     """
     problem, start = maximum.problem, None
-    model_frame = problem.model_frame
+    model_frame = rows or problem.model_frame
     if weights is not None:
         if problem.continuation is not None:
             # Weights would repeat rows within a cluster, where a resample means to repeat the cluster.
@@ -25,7 +33,7 @@ def refit(maximum: Maximum, *, weights: Array | None = None, terms: Sequence[Ter
         model_frame = model_frame.reweighted(weights)
     if terms is not None:
         model_frame = model_frame.with_terms(terms)
-    elif maximum.marked is None and maximum.solution.converged:
+    elif maximum.marked is None and maximum.solution.converged and model_frame.spec is problem.model_frame.spec:
         start = problem.expand(maximum.solution.coef)
     found = maximise(problem.rebuild(model_frame), replace(maximum.settings, start=start))
     return found if problem.continuation is None else problem.continuation(found)

@@ -18,9 +18,22 @@ from glmfit.formula.transforms import Transform
 
 
 def learn(expression: Expression, chunks: Source[Rows], frequencies: str | None) -> None:
-    """Learn each transform's state, inner ones first, and freeze summaries of the data."""
+    """Learn the expression's state, and whether it scores each row alone."""
     if not expression.reads_values:
         return
+    learn_state(expression, chunks, frequencies)
+    if not expression.is_elementwise:
+        expression.rowwise = not _is_sequential(expression) and all(chunks.collect(partial(_scores_alike, expression)))
+        if chunks.in_memory:
+            is_usable = expression.rowwise or not frequencies
+        else:
+            is_usable = expression.rowwise and _scores_alike(expression, first_rows(chunks, expression.columns))
+        if not is_usable:
+            raise batches.depends_on_other_rows(expression.code)
+
+
+def learn_state(expression: Expression, chunks: Source[Rows], frequencies: str | None) -> None:
+    """Learn each transform's state, inner ones first, and freeze summaries of the data."""
     for position, call in enumerate(expression.calls):
         callee = expression.callee(call)
         if isinstance(callee, Transform):
@@ -31,14 +44,6 @@ def learn(expression: Expression, chunks: Source[Rows], frequencies: str | None)
                     raise batches.depends_on_other_rows(expression.code)
                 expression.state[position] = summary
     expression.forget_program()
-    if not expression.is_elementwise:
-        expression.rowwise = not _is_sequential(expression) and all(chunks.collect(partial(_scores_alike, expression)))
-        if chunks.in_memory:
-            is_usable = expression.rowwise or not frequencies
-        else:
-            is_usable = expression.rowwise and _scores_alike(expression, first_rows(chunks, expression.columns))
-        if not is_usable:
-            raise batches.depends_on_other_rows(expression.code)
 
 
 def _learn_transform(

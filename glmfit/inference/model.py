@@ -1,5 +1,6 @@
-"""Model: everything that a fit found, in parts. All but `rows` and `maximum` are plain values that can be saved."""
+"""Model: everything that a fit found, in parts. What does not serve the rows is plain values, to be saved."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -12,7 +13,7 @@ from glmfit.design.source import Source
 from glmfit.errors import DataError
 from glmfit.families import Family
 from glmfit.fitting.maximum import Maximum
-from glmfit.formula.model_frame import SampleCounts
+from glmfit.formula.model_frame import ModelFrame, SampleCounts
 from glmfit.formula.spec import Spec
 from glmfit.inference.coefficients import Coefficients
 from glmfit.inference.row_results import RowResults
@@ -31,6 +32,7 @@ _POOLED = frozenset(
         Ability.STANDARD_ERRORS,
         Ability.PREDICTION,
         Ability.MEANS,
+        Ability.EQUATION,
         Ability.SEPARATION,
         Ability.REFIT,
         Ability.TREATMENT_EFFECT,
@@ -44,7 +46,7 @@ _WALD_INSTEAD = "It has no one likelihood. Use Wald's intervals, and the D1 test
 class Estimation:
     """How the estimates were reached."""
 
-    #: "ml", "gee", "firth" or "penalised".
+    #: "ml", "gee", "firth", "penalised" or "shrunk".
     method: str
     converged: bool
     history: tuple[Iteration, ...] = ()
@@ -56,6 +58,8 @@ class Estimation:
     is_recentred: bool = False
     #: What has been added to the intercept to undo a sampling of the outcome.
     sampling_shift: float = 0.0
+    #: What the slopes have been multiplied by.
+    shrinkage: float = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +78,8 @@ class Model:
     #: The training rows in the design's own columns: one block for each chunk of the frame.
     rows: Source[Block] | None = None
     maximum: Maximum | None = None
+    #: What a penalised model has for its `maximum`: other rows, and a rule or a penalty → the same model of those.
+    fit_again: Callable[[ModelFrame, str | float], "Model"] | None = None
     results: RowResults = field(default_factory=RowResults)
     #: The models that a pooled one is made of. It has no `rows`, `maximum` or `details` itself.
     imputations: tuple["Model", ...] = ()
@@ -163,7 +169,9 @@ class Model:
         """The model alone, light enough to send to a worker."""
         separation = replace(self.separation, marked=None, faces=self.faces.rows if self.is_limit else None)
         imputations = tuple(one.without_rows() for one in self.imputations)
-        return replace(self, rows=None, maximum=None, separation=separation, imputations=imputations, mosaic=None)
+        return replace(
+            self, rows=None, maximum=None, fit_again=None, separation=separation, imputations=imputations, mosaic=None
+        )
 
     def require_inference(self, task: str) -> None:
         if self.estimation.no_inference:

@@ -13,6 +13,7 @@ from glmfit.families import NegativeBinomial
 from glmfit.inference import statistics
 from glmfit.inference.model import Model
 from glmfit.inference.r_squared import r_squared
+from glmfit.models.kind import Ability
 from glmfit.report import numbers
 from glmfit.report.cautions import cautions
 from glmfit.report.coefficient_labels import (
@@ -62,7 +63,7 @@ def summary(model: Model, level: float, ci: str | None, labels: Any = None, digi
         )
         fitted_by = model.kind.firth_name if model.is_firth else model.wording.fitted_by
         axis, is_ratio = (model.wording.ratio or "coefficient").capitalize(), model.wording.ratio is not None
-        return Sheet(
+        sheet = Sheet(
             f"{model.wording.title}{' (Firth)' if model.is_firth else ''}: {spec.formula}",
             header,
             rows,
@@ -80,6 +81,9 @@ def summary(model: Model, level: float, ci: str | None, labels: Any = None, digi
             chart=Chart(f"{axis} ({interval})", {"": points}, is_ratio, float(is_ratio), digits),
             formula=spec.formula,
         )
+        if model.can(Ability.STANDARD_ERRORS):
+            return sheet
+        return sheet.only([j for j, name in enumerate(sheet.header) if name in ("coef", model.wording.ratio)])
 
     return Table(found, layout)
 

@@ -69,6 +69,7 @@ def write_model(model: Model) -> dict[str, Any]:
             "aliases": coefficients.aliases.tolist(),
         },
         "intercept": {"recentred": estimation.is_recentred, "sampling_shift": estimation.sampling_shift},
+        **({"shrinkage": estimation.shrinkage} if estimation.shrinkage != 1 else {}),
         "covariance": {
             "kind": covariance.kind,
             "description": covariance.description,
@@ -143,6 +144,7 @@ def read_model(fields: Mapping[str, Any], functions: Mapping[str, Any]) -> Model
             observations=tuple(fields["observations"]),
             is_recentred=fields["intercept"]["recentred"],
             sampling_shift=fields["intercept"]["sampling_shift"],
+            shrinkage=fields.get("shrinkage", 1.0),
         ),
         separation=Separation(
             kind=verdict["kind"],

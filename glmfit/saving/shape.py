@@ -63,7 +63,7 @@ MODEL = {
     "fitted_by": TEXT,
     "facts": [TEXT],
     "ratio": Nullable(TEXT),
-    "method": one_of("ml", "gee", "firth", "penalised"),
+    "method": one_of("ml", "gee", "firth", "penalised", "shrunk"),
     "converged": FLAG,
     "rank": COUNT,
     "dispersion": Rule("0 or more", lambda value: NUMBER.passes(value) and not value < 0),
@@ -121,6 +121,7 @@ MODEL = {
     "history": [(NUMBER, NUMBER, NUMBER, COUNT, FLAG)],
     "observations": (SIZE, SIZE),
     "intercept": {"recentred": FLAG, "sampling_shift": FINITE},
+    "shrinkage": MayLack(POSITIVE),
     "details": ANY,
     "imputations": MayLack([ANY]),
     "computed": {

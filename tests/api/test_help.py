@@ -15,7 +15,10 @@ import pytest
 import glmfit
 from glmfit.inference.separation import Separation
 from glmfit.report.checks import Check
-from glmfit.report.performance import Calibration, Classification, Roc
+from glmfit.report.performance.calibration import Calibration
+from glmfit.report.performance.classification import Classification
+from glmfit.report.performance.discrimination import Roc
+from glmfit.report.performance.sheets import Curve
 from glmfit.report.ratio_curve import RatioCurve
 from glmfit.sklearn import GLMClassifier, GLMRegressor
 
@@ -26,6 +29,8 @@ RESULTS = [
     glmfit.PenalisedFit,
     glmfit.Table,
     glmfit.Imputations,
+    glmfit.Assessment,
+    Curve,
     Roc,
     RatioCurve,
     Calibration,

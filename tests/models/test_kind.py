@@ -10,6 +10,7 @@ from glmfit.models.kind import kind_named
 CALLS = ["predict", "predict_class", "predictions", "marginal_effects", "risk_ratios", "roc", "calibration"]
 CALLS += ["classification", "residuals", "influence", "check", "vif", "linearity", "validate", "correct_intercept"]
 CALLS += ["proportional_odds_test", "anova", "conf_int", "cov_params", "plot_residuals", "plot_boundary"]
+CALLS += ["decision_curve", "lift", "shrink", "equation"]
 
 
 @pytest.mark.parametrize("call", CALLS)

@@ -22,8 +22,8 @@ def test_several_penalised_classes_are_judged(data):
 
 def test_what_a_penalised_fit_lacks_names_a_remedy(data):
     fit = glmfit.elastic_net("count ~ x", data, "poisson", alpha=0.01)
-    for name, remedy in [("validate", "cross_validation"), ("vif", "glmfit.logit"), ("plot_effect", "marginal_")]:
+    for name, remedy in [("vif", "glmfit.logit"), ("plot_effect", "marginal_")]:
         with pytest.raises(AttributeError, match=remedy):
             getattr(fit, name)
-    with pytest.raises(ValueError, match="cross_validation"):
+    with pytest.raises(ValueError, match="validate"):
         fit.roc()

@@ -7,7 +7,16 @@ from glmfit.models.multinomial.predictor import SoftmaxPredictor
 
 KIND = ModelKind(
     "elastic_net",
-    frozenset({Ability.PREDICTION, Ability.MEANS, Ability.PENALTY_PATH}),
+    frozenset(
+        {
+            Ability.PREDICTION,
+            Ability.MEANS,
+            Ability.PENALTY_PATH,
+            Ability.VALIDATION,
+            Ability.SHRINKAGE,
+            Ability.EQUATION,
+        }
+    ),
     (GlmPredictor, SoftmaxPredictor),
     read_details=PenaltyPath.read,
 )

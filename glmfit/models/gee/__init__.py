@@ -14,7 +14,7 @@ _REMEDIES = {
 }
 KIND = ModelKind(
     "gee",
-    REGRESSION.difference(_REMEDIES) | {Ability.WORKING_CORRELATION},
+    REGRESSION.difference(_REMEDIES) | {Ability.WORKING_CORRELATION, Ability.EQUATION},
     (GlmPredictor,),
     remedies=_REMEDIES,
     read_details=read_result,

@@ -3,4 +3,8 @@
 from glmfit.models.glm.predictor import GlmPredictor
 from glmfit.models.kind import REGRESSION, Ability, ModelKind
 
-KIND = ModelKind("glm", REGRESSION | {Ability.LEVERAGE, Ability.INTERCEPT_CORRECTION}, (GlmPredictor,))
+KIND = ModelKind(
+    "glm",
+    REGRESSION | {Ability.LEVERAGE, Ability.INTERCEPT_CORRECTION, Ability.SHRINKAGE, Ability.EQUATION},
+    (GlmPredictor,),
+)

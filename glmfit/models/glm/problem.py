@@ -45,6 +45,15 @@ def ratio_name(spec: Spec, family: Family) -> str | None:
     return "risk ratio" if models_risks(spec, family) and family.link.name == "log" else family.ratio
 
 
+def likelihood_scale(family: Family, weight: float, mean: float, square: float) -> float:
+    """About the size of the log-likelihood: smaller for a rare event, and in the outcome's own units."""
+    if isinstance(family, Binomial):
+        scale = weight * max(4 * mean * (1 - mean), 1 / weight)
+    else:
+        scale = float(np.nan_to_num(weight * square / family.variance(np.array(mean)), nan=weight, posinf=weight))
+    return scale if family.estimates_dispersion else min(scale, LARGEST_SCALE)
+
+
 def glm_problem(model_frame: ModelFrame, family: Family, takes_fractions: bool = False) -> Problem:
     spec = model_frame.spec
     (weight, mean, square), described, pilot = model_frame.chunks.together(
@@ -55,12 +64,7 @@ def glm_problem(model_frame: ModelFrame, family: Family, takes_fractions: bool =
         ]
     )
     working = WorkingColumns.of(model_frame, pilot=pilot)
-    # The scale is about the size of the log-likelihood: smaller for a rare event, and in the outcome's own units.
-    if isinstance(family, Binomial):
-        scale = weight * max(4 * mean * (1 - mean), 1 / weight)
-    else:
-        scale = float(np.nan_to_num(weight * square / family.variance(np.array(mean)), nan=weight, posinf=weight))
-    scale = scale if family.estimates_dispersion else min(scale, LARGEST_SCALE)
+    scale = likelihood_scale(family, weight, mean, square)
     is_binary = type(family) is Binomial and spec.outcome.kind == "event"
     likelihood = GlmLikelihood(working.rebased, scale, working.curvature_cost, family, mean, is_binary)
     # The coefficients that come nearest to η = 1 in every row.

@@ -3,4 +3,4 @@
 from glmfit.models.kind import REGRESSION, Ability, ModelKind
 from glmfit.models.ordinal.predictor import CumulativePredictor
 
-KIND = ModelKind("ordinal", REGRESSION | {Ability.PROPORTIONAL_ODDS}, (CumulativePredictor,))
+KIND = ModelKind("ordinal", REGRESSION | {Ability.PROPORTIONAL_ODDS, Ability.EQUATION}, (CumulativePredictor,))

@@ -66,12 +66,12 @@ def legend(ax: Any, entries: Sequence[tuple[Any, Any]], **options: Any) -> None:
     """Add (artist, name) pairs to the legend, after any that an earlier plot put there."""
     old = ax.get_legend()
     earlier = [] if old is None else [(h, t.get_text()) for h, t in zip(old.legend_handles, old.get_texts())]
-    named = earlier + [(artist, _legend_name(name)) for artist, name in entries if name != ""]
+    named = earlier + [(artist, legend_name(name)) for artist, name in entries if name != ""]
     if named:
         ax.legend(*zip(*named), **{"frameon": False, "fontsize": "small"} | options)
 
 
-def _legend_name(name: Any) -> str:
+def legend_name(name: Any) -> str:
     """matplotlib leaves out a name that starts with an underscore."""
     return f" {literal(name)}" if str(name).startswith("_") else literal(name)
 

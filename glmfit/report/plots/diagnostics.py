@@ -148,9 +148,7 @@ def separation(model: Model, against: str | None, ax: Any) -> Any:
 def _calibration(model: Model, ax: Any) -> None:
     scored = Judged.of(model, None, "A plot").by_outcome(None, "A plot")
     found = {k: agreement(one, _RISK_GROUPS, DEFAULT_LEVEL, False) for k, one in scored.items()}
-    performance.calibration(
-        {k: one.groups for k, one in found.items()}, {k: one.smooth for k, one in found.items()}, ax
-    )
+    performance.calibration_curves(found, ax)
 
 
 def _collinearity(model: Model, ax: Any) -> None:

@@ -90,7 +90,7 @@ def boundary(model: Model, x: Any, y: Any, at: Any, threshold: Any, ax: Any) -> 
             f"{task} is not available with absorbed effects, as each group has its own. Use plot_effect()."
         )
     spec.require_rowwise()
-    cut, chunks = classes.read_threshold(model, threshold, None), model.rows_for(task)
+    cut, chunks = classes.read_threshold(model.spec, threshold, None), model.rows_for(task)
     block = only(chunks, task)
     if x is None and y is None and len(numeric := [n for n in spec.variables if describe.is_numeric(spec, n)]) == 2:
         x, y = numeric
@@ -116,7 +116,7 @@ def boundary(model: Model, x: Any, y: Any, at: Any, threshold: Any, ax: Any) -> 
     else:
         leads = np.array([cut - means[0], means[0] - cut])
     ax, sample, entries = axes(ax, x, y, (6.4, 4.4)), block.take(thinned(len(block), 1500)), []
-    for k, (name, lead) in enumerate(zip(classes.class_names(model), leads.reshape(-1, _GRID, _GRID))):
+    for k, (name, lead) in enumerate(zip(classes.class_names(model.spec), leads.reshape(-1, _GRID, _GRID))):
         if (lead > 0).any():
             ax.contourf(*grid, lead, [0, 2], colors=[colour(k)], alpha=0.12)
             if (lead < 0).any():

@@ -1,0 +1,30 @@
+"""The overview of a column of risks."""
+
+from functools import partial
+
+import pandas as pd
+
+from glmfit.diagnostics.scored import Judged
+from glmfit.hypotheses.distributions import DEFAULT_LEVEL
+from glmfit.report import numbers
+from glmfit.report.performance.calibration import GROUPS, calibration
+from glmfit.report.performance.discrimination import roc
+from glmfit.report.performance.sheets import NAMES, ROUNDING, framed, printing, ready
+from glmfit.report.rounding import Rounding
+from glmfit.report.table import Table
+
+
+def overview(judged: Judged) -> Table:
+    words, decimals = printing(judged.spec, None, None)
+    ranked = roc(judged, DEFAULT_LEVEL, None, None, None)
+    agreed = calibration(judged, GROUPS, DEFAULT_LEVEL, None, None, None).to_frame().dropna(subset="estimate")
+    agreed.loc[agreed["estimate"].abs() < ROUNDING * agreed["std_error"], "estimate"] = 0.0
+    others = pd.DataFrame({"term": ["gini", "ks"], "estimate": [ranked.gini, ranked.ks]})
+    frame = pd.concat([ranked.to_frame(), others, agreed], ignore_index=True)[
+        ["term", "estimate", "conf_low", "conf_high"]
+    ]
+    rounding = Rounding.of((), False, decimals)
+    rows = [[NAMES[term], *rounding.with_limits(tuple(point))] for term, *point in frame.itertuples(index=False)]
+    title = f"{judged.spec.variables[0]} as the risk of {words.outcome(judged.spec.outcome)}"
+    sheet = framed(judged, words, title, ["", "estimate", numbers.interval_name(DEFAULT_LEVEL)], rows)
+    return Table(frame, partial(ready, sheet))
