@@ -175,7 +175,7 @@ def impute(
         survey = call.arguments.get("survey")
     own = _as_pandas(data)
     frame = as_frame(own)
-    named, excluded = listed(variables), listed(exclude)
+    named, excluded = ([str(name) for name in listed(given)] for given in (variables, exclude))
     ways = [SamplingDesign.of(with_crossings({"cluster": way}, frame)).clusters[0] for way in _read_ways(cluster)]
     grouping = [name for way in ways for name in way]
     for name in (*named, *excluded, *grouping):
@@ -189,6 +189,8 @@ def impute(
     imputed = plan.impute(frame, request) if call is None else impute_for(call.with_data, frame, request)
     if clash := [name for name in excluded if name in imputed.used]:
         raise ValueError(f"{clash[0]!r} is in exclude=, and in the model or the survey too. Leave it out of one.")
+    if in_index := [name for name in imputed.fillings if name not in frame.names]:
+        raise DataError(f"{in_index[0]!r} has gaps, and is part of the index. Make it a column with reset_index().")
     return Imputations(own, replace(imputed, left_out={**imputed.left_out, **dict.fromkeys(excluded, "excluded")}))
 
 

@@ -72,6 +72,8 @@ class Judged:
     def of(cls, model: Model, new: Any, task: str, unseen: str = "raise", with_errors: bool = True) -> "Judged":
         require_risks(model, task)
         choose("unseen", unseen, UNSEEN)
+        if model.spec.absorbed is not None:
+            model.require_single(task)
         light = model.without_rows()
         if new is None:
             predict = partial(_model_risks, light, False)

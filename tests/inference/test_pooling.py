@@ -152,6 +152,8 @@ def test_new_rows_get_the_absorbed_effects_of_every_imputation(frames):
     new = frames[0][:5]
     logs = [np.log(MODELS["absorbed"](one).predict(new)) for one in frames]
     assert MODELS["absorbed"](frames).predict(new).tolist() == near(np.exp(np.mean(logs, axis=0)))
+    with pytest.raises(glmfit.DataError, match="pooled over imputations"):
+        glmfit.logit("y ~ x | site", frames).roc(frames[0])
 
 
 @pytest.mark.parametrize(

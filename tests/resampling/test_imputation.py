@@ -131,6 +131,11 @@ def test_bad_options_are_refused(data, options, error, text):
         glmfit.impute(data, **options)
 
 
+def test_a_gap_in_the_index_is_refused(data):
+    with pytest.raises(glmfit.DataError, match="reset_index"):
+        glmfit.impute(masked(data, ["x"]).set_index("x"), m=1, variables=["x", "y"])
+
+
 def test_infinite_values_are_refused(data):
     with pytest.raises(glmfit.DataError, match="'x' holds inf"):
         glmfit.impute(data.assign(x=data.x.mask(data.z > 2, np.inf)))

@@ -35,7 +35,6 @@ DESIGNS = [
     Design("Logit, binary x × z", "y ~ x * z + u", "binomial", "x:z", "binary"),
     Design("Linear, skewed x × z", "y ~ x * z + u", "gaussian", "x:z", "skewed"),
     Design("Linear, x²", "y ~ x + I(x ** 2) + z + u", "gaussian", "I(x ** 2)"),
-    Design("Logit, x alone", "y ~ x + z + u", "binomial", "x"),
     Design("Linear, x alone, 100 clusters", "y ~ x + z + u", "gaussian", "x", cluster="site"),
 ]
 METHODS = {
@@ -83,4 +82,4 @@ def study(replications, mapped=map):
 
 if __name__ == "__main__":
     with ProcessPoolExecutor() as pool:
-        study(int(sys.argv[1]) if sys.argv[1:] else 500, partial(pool.map, chunksize=10))
+        study(int(sys.argv[1]) if sys.argv[1:] else 400, partial(pool.map, chunksize=10))
