@@ -16,6 +16,7 @@ from glmfit.families import Binomial
 from glmfit.formula.frames import as_frame
 from glmfit.formula.functions import caller_scope
 from glmfit.formula.quoting import quote
+from glmfit.formula.survey import Survey
 from glmfit.report.performance import assessment, decisions, discrimination
 from glmfit.report.performance.calibration import Calibration, calibration
 from glmfit.report.performance.classification import Classification, classification
@@ -163,6 +164,7 @@ def assess(
     freq_weights: Column | None = None,
     prob_weights: Column | None = None,
     cluster: Clusters | None = None,
+    survey: Survey | None = None,
     subset: Column | None = None,
     missing: Missing = "drop",
 ) -> Assessment:
@@ -171,7 +173,7 @@ def assess(
     Args:
         outcome: A column's name, or anything that can stand left of a formula's `~`.
         risk: The name of the column of probabilities.
-        data, event, trials, freq_weights, prob_weights, cluster, subset, missing: As for `logit`.
+        data, event, trials, freq_weights, prob_weights, cluster, survey, subset, missing: As for `logit`.
 
     Returns:
         An `Assessment`, which has `roc`, `calibration`, `classification`, `decision_curve` and `lift`.

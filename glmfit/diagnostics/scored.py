@@ -78,6 +78,11 @@ class Judged:
         if new is None:
             predict = partial(_model_risks, light, False)
             return cls(model.spec, model.rows_for(task), predict, model.spec.sampling, False, light)
+        if with_errors and model.covariance.kind == "survey":
+            raise ValueError(
+                f"{task} needs the design of the new rows for its errors. Add predict(new) to them as a column, and "
+                "call glmfit.assess(outcome, risk, new, survey=...)."
+            )
         frame, scoring = as_frame(new), for_scoring(model)
         spec = scoring.spec
         require_roles(spec, frame, ("cluster",) if with_errors else ())

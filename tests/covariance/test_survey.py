@@ -325,6 +325,21 @@ def test_each_replicate_is_fitted_as_the_sample_is(model):
     assert fit.bse.tolist() == near(np.sqrt(np.mean(np.square(gaps), axis=0)), 0.03 if fit.method == "firth" else 1e-5)
 
 
+def test_new_rows_are_judged_under_their_own_design():
+    fit = glmfit.logit("y ~ x", DATA, survey=WHOLE)
+    with pytest.raises(ValueError, match="design of the new rows"):
+        fit.roc(DATA)
+    judged = glmfit.assess("y", "risk", DATA.assign(risk=fit.predict(DATA)), survey=WHOLE)
+
+    def area(weights):
+        events, others = weights * DATA.y, weights * (1 - DATA.y)
+        wins = (np.sign(np.subtract.outer(DATA.x.to_numpy(), DATA.x.to_numpy())) + 1) / 2
+        return np.array([events @ wins @ others / events.sum() / others.sum()])
+
+    want = np.sqrt(linearised_covariance(area).item())
+    assert [cell(table, "std_error") for table in (fit.roc(), judged.roc())] == near([want, want], 1e-5)
+
+
 def with_first(**values):
     return DATA.assign(**{name: DATA[name].mask(DATA.index == 0, value) for name, value in values.items()})
 
