@@ -50,8 +50,10 @@ def brier(scored: Scored) -> float:
 
 
 def log_loss(scored: Scored) -> float:
-    logs = special.xlogy(scored.events, scored.risk).sum() + special.xlog1py(scored.others, -scored.risk).sum()
-    return float(-logs / (scored.events.sum() + scored.others.sum()))
+    events, others, risk = scored.events, scored.others, scored.risk
+    # A row without events adds no log of its risk, even where that is infinite. SciPy's xlogy is several times slower.
+    logs = events @ np.log(np.where(events > 0, risk, 1)) + others @ np.log1p(np.where(others > 0, -risk, 0))
+    return float(-logs / (events.sum() + others.sum()))
 
 
 def _can_shift(scored: Scored) -> bool:
@@ -85,9 +87,10 @@ def _recalibrated(scored: Scored, columns: list[Array]) -> tuple[GlmLikelihood, 
 def intercept_and_slope(scored: Scored, with_errors: bool = True) -> tuple[Array, Array, Array]:
     """Their values, errors and degrees of freedom. The intercept is that with the slope held at 1."""
     values, errors, df = np.full(2, np.nan), np.full(2, np.nan), np.full(2, np.inf)
-    for k, columns in enumerate([[], [log_odds(scored.risk)]]):
-        likelihood, found = _recalibrated(scored, columns)
-        if found is not None:
+    x = log_odds(scored.risk)
+    for k, columns in enumerate([[], [x]] if _can_shift(scored) else []):
+        likelihood = recalibration(_LOGISTIC, scored.block, x, columns)
+        if (found := finite_maximum(likelihood, k + 1)) is not None:
             values[k] = found.coef[k] + k
             if with_errors:
                 covariance = scored.covariance(likelihood, found.coef, found.information)

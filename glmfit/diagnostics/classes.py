@@ -109,7 +109,9 @@ def rates(judged: Judged, table: Array, threshold: float | None, level: float) -
 
 
 def has_intervals(judged: Judged) -> bool:
-    """Sandwich errors need the fit's clusters, and all the rows at once."""
+    """Sandwich errors need the fit's clusters or survey design, and all the rows at once."""
+    if judged.is_new and judged.model is not None and judged.model.covariance.kind == "survey":
+        return False
     has_clusters = judged.sampling.clusters == judged.spec.sampling.clusters
     return has_clusters and (judged.sampling.is_simple or judged.chunks.in_memory)
 

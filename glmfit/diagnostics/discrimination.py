@@ -114,6 +114,8 @@ def require_same_rows(first: Scored, second: Scored, task: str) -> None:
         cause = "their weights differ"
     elif not np.array_equal(_clusters(first), _clusters(second)):
         cause = "their clusters differ"
+    elif (first.sampling.survey is None) != (second.sampling.survey is None):
+        cause = "only one has a survey's design"
     else:
         return
     raise DataError(

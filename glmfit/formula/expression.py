@@ -192,6 +192,13 @@ class Expression:
     def program(self) -> CodeType:
         return evaluation.compiled(self, self.tree)
 
+    def unlearned(self) -> "Expression":
+        """A copy that has learned nothing from the rows yet. It shares the reading of the code, which is slow."""
+        copy = Expression(self.code, self.columns)
+        vars(copy).update(vars(self), state={}, watch=None)
+        copy.forget_program()
+        return copy
+
     def forget_program(self) -> None:
         """After a change of `state` or `whole`, on which the compiled code depends."""
         self.__dict__.pop("program", None)

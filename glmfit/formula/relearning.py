@@ -70,7 +70,7 @@ class Relearner:
     def _factor(self, factor: Factor, rows: Rows, resample: Array) -> tuple[Factor, object]:
         expression, block = factor.expression, self.block
         if expression.state:
-            expression = replace(expression, state={}, watch=None)
+            expression = expression.unlearned()
             sample, frequencies = self._drawn(rows.having(expression.columns, {}), resample)
             learn_state(expression, MemorySource([sample]), frequencies)
         observed = self.spec.sampling.observations(block)

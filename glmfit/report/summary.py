@@ -155,7 +155,7 @@ def _fit_statistics(model: Model) -> list[str]:
         "BIC": statistics.information_criterion(model, np.log(model.sample.nobs)),
     }
     parts = [f"{name} {numbers.number(value, 5)}" for name, value in values.items() if not np.isnan(value)]
-    if family is not None and family.estimates_dispersion:
+    if family is not None and family.estimates_dispersion and not np.isnan(model.covariance.dispersion):
         parts.append(f"dispersion {numbers.number(model.covariance.dispersion, 4)}")
     if isinstance(family, NegativeBinomial):
         parts.append(f"theta {numbers.number(family.theta, 4)}")

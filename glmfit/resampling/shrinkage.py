@@ -99,6 +99,8 @@ def shrunk(model: Model, factor: float) -> Model:
         raise DataError("With the slopes shrunk, the intercept has no valid estimate. Use the family's default link.")
     values = factor * coefficients.values
     values[0] += np.mean(start + found.coef[0] - block.predictor(values))
+    is_unknown = model.family.estimates_dispersion and model.can(Ability.PENALTY_PATH)
+    dispersion = np.nan if is_unknown else model.covariance.dispersion
     statistics = {"deviance": likelihood.deviance(found.coef), "null_deviance": statistic(model, "null_deviance")}
     return replace(
         model,
@@ -106,9 +108,7 @@ def shrunk(model: Model, factor: float) -> Model:
         coefficients=replace(
             coefficients, params=np.where(np.isnan(coefficients.params), np.nan, values), values=values
         ),
-        covariance=Covariance(
-            np.full((1, len(values)), np.nan), "fisher", "No standard errors", dispersion=model.covariance.dispersion
-        ),
+        covariance=Covariance(np.full((1, len(values)), np.nan), "fisher", "No standard errors", dispersion=dispersion),
         estimation=replace(
             model.estimation, method="shrunk", no_inference=NO_INFERENCE, is_recentred=True, shrinkage=factor
         ),

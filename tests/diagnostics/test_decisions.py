@@ -120,6 +120,15 @@ def test_a_rate_of_one_counts_its_clusters(data):
     assert lows[1] == near(lows[0]) and lows[0] < 1
 
 
+def test_a_surveys_design_is_not_dropped_from_intervals_or_pairs(data):
+    fit = glmfit.logit("y ~ x", data, survey=glmfit.Survey(weights="u", psu="site"))
+    clustered = glmfit.logit("y ~ x", data, prob_weights="u", cluster="site")
+    assert numbers(fit.classification()) == near(numbers(clustered.classification()), 1e-3)
+    assert fit.classification(data).to_frame().conf_low.isna().all()
+    with pytest.raises(glmfit.DataError, match="only one has a survey"):
+        glmfit.compare_auc(fit, glmfit.logit("y ~ z", data, prob_weights="u"))
+
+
 def test_intervals_of_a_lazy_frame(data):
     lazy = glmfit.logit("y ~ x", dd.from_pandas(data, npartitions=3))
     assert numbers(lazy.classification()) == near(numbers(glmfit.logit("y ~ x", data).classification()))

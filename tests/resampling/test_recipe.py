@@ -99,8 +99,8 @@ def test_copies_of_a_row_do_not_talk_a_lasso_into_noise():
     rng = np.random.default_rng(1)
     noise = pd.DataFrame(rng.normal(size=(80, 40))).add_prefix("x").assign(y=np.arange(80) % 2)
     table = glmfit.elastic_net("y ~ .", noise, alpha=[0.3, 0.1, 0.03, 0.01], folds=4).validate(repeats=8)
-    # With copies in different folds, every resample picks a small penalty, and this is about −0.5.
-    assert cell(table, "optimism", term="log_loss") > -0.15
+    # With copies in different folds, the resamples pick small penalties, and this is −0.22.
+    assert cell(table, "optimism", term="log_loss") > -0.1
 
 
 @pytest.mark.parametrize("term", ["g", "C(g, Treatment('lone'))", "C(g, Sum)", "C(g, Treatment('c'))"])

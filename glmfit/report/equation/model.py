@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import textwrap
 from collections import defaultdict
 from numbers import Integral
 from typing import Any
@@ -25,6 +26,8 @@ from glmfit.report.sheet import printable
 _TASK = "equation()"
 # A float has no more significant digits.
 _MOST_DIGITS = 17
+# Comments are wrapped to the width of a printed table.
+_WIDTH = 98
 _INVERSES = {
     "logit": "1 / (1 + exp(-{}))",
     "probit": "(1 + erf({} / sqrt(2))) / 2",
@@ -157,5 +160,11 @@ def equation(model: Model, digits: Any) -> str:
     lines = write(model, writer, predictor.linear(model.coefficients.values))
     if writer.levels or any(one.matrix is not None for one in writer.numbers.values()):
         heading.append("A condition in brackets counts 1 if it holds, and 0 if not.")
-    comments = [f"# {text}" for text in (*map(printable, heading), *writer.script.comments)]
+    heading[0] = " ".join(heading[0].split())
+    said = (*map(printable, heading), *writer.script.comments)
+    comments = [
+        f"# {line}"
+        for text in said
+        for line in textwrap.wrap(text, _WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
+    ]
     return "\n".join([*comments, *writer.script.definitions, *lines])

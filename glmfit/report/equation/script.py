@@ -13,7 +13,7 @@ from glmfit.report.sheet import printable
 
 # A float's 16th and 17th digits are mostly the noise of its arithmetic.
 _CONSTANT_DIGITS = 15
-_RESERVED = {*keyword.kwlist, *(name for name in dir(math) if callable(getattr(math, name)))}
+_RESERVED = {*keyword.kwlist, *dir(math)}
 _RESERVED |= {"max", "min", "abs", "round", "int", "float", "str", "len", "np", "pd"}
 
 

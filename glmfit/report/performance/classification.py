@@ -102,6 +102,6 @@ def _with_interval(rate: Any, decimals: int) -> str:
 
 def _interval_note(judged: Judged, level: float) -> str:
     if not classes.has_intervals(judged):
-        return "There are no intervals: clusters and sampling weights need their columns, in a frame that is in memory."
+        return "There are no intervals: they need these rows' clusters or survey design, and a frame in memory."
     effective = "" if judged.sampling.is_simple else ", on the effective size under the clusters or sampling weights"
     return f"In brackets: Wilson's {numbers.interval_name(level)}{effective}."

@@ -40,6 +40,8 @@ def _name_curves(ax: Any, naming: Naming, entries: Sequence[tuple[Any, str]], is
         artist.set_label(legend_name(f"{naming.name}: {detail}" if detail else naming.name))
     short = {artist: legend_name(detail) for artist, detail in entries} if is_alone and not naming.is_given else {}
     shown = [(artist, short.get(artist, name)) for artist, name in zip(*ax.get_legend_handles_labels())]
+    # The guides of a decision curve go after the models.
+    shown.sort(key=lambda entry: entry[0].get_gid() in ("all", "none"))
     if shown := [(artist, name) for artist, name in shown if name]:
         is_long = max(len(name) for _, name in shown) > _LONGEST_INSIDE
         ax.legend(*zip(*shown), frameon=False, fontsize="small", **(_OVER if is_long else place))
@@ -171,7 +173,7 @@ def decision_curve(curves: Mapping[Any, pd.DataFrame], naming: Naming, ax: Any) 
         ax.plot(x, curve["treat_all"], color="0.45", linewidth=1.1, gid="all", label=label, **look)
         top = max(top, curve["net_benefit"].max(), curve["treat_all"].max())
     if not earlier:
-        ax.axhline(0, label="Treat none", **GUIDE)
+        ax.axhline(0, label="Treat none", gid="none", **GUIDE)
     if top > 0:
         ax.set_ylim(-_BELOW_ZERO * top, 1.05 * top)
     # Beside the two guides, even a lone curve needs its name.
