@@ -277,7 +277,7 @@ class BaseFit(Predicting, Judging, ABC):
 
         Args:
             path: The file to write.
-            groups: Whether to include absorbed levels' labels and effects, which `predict` needs. By default they
+            groups: Whether to include absorbed or random groups' labels and effects, for `predict`. By default they
                 are left out, as they may identify people.
 
         Example:

@@ -9,6 +9,7 @@ from glmfit.api.docstrings import arguments_as_for
 from glmfit.api.fit import Fit
 from glmfit.api.frames import read_frame
 from glmfit.api.glm import logit
+from glmfit.api.mixed import has_random_terms
 from glmfit.api.options import Options, Start, explains_unknown_options
 from glmfit.api.pipeline import fit_model
 from glmfit.design.threads import numerical
@@ -147,17 +148,18 @@ def ordinal(
     start: Start | None = None,
     max_iter: int | None = None,
     tol: float | None = None,
+    quadrature: int | None = None,
 ) -> Fit:
     """Fit the cumulative model P(Y ≤ j) = F(cut_j − xβ). A positive coefficient favours the higher classes.
 
     Args:
-        formula: A patsy formula. The cut points take the place of its intercept.
+        formula: A patsy formula. The cut points take the place of its intercept. It may have random terms.
         data: As for `logit`.
         order: The classes from lowest to highest; by default the order of numbers or of an ordered categorical.
         link: `"logit"` (the default), `"probit"` or `"cloglog"`.
         firth: `"auto"` (the default) and `False` both leave separated estimates infinite. `True` is refused.
         freq_weights, var_weights, prob_weights, offset: As for `logit`.
-        vcov, bread, cluster, survey, subset, missing, solver, start, max_iter, tol: As for `logit`.
+        vcov, bread, cluster, survey, subset, missing, solver, start, max_iter, tol, quadrature: As for `logit`.
 
     Returns:
         A `Fit` whose coefficients include the cut points, named as in `"Low|Medium"`.
@@ -170,5 +172,6 @@ def ordinal(
     """
     choose("link", link, get_args(OrdinalLinkName))
     read = Options.among(locals())
-    model_frame = read_frame(formula, data, ResponseType("ordered", order=order), read, caller_scope(), intercept=True)
+    response, is_mixed = ResponseType("ordered", order=order), has_random_terms(formula, data, read)
+    model_frame = read_frame(formula, data, response, read, caller_scope(), intercept=True, takes_random=is_mixed)
     return Fit(fit_model(ordinal_problem(model_frame, link), read))

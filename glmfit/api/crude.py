@@ -10,6 +10,7 @@ from glmfit.api.fit import Fit
 from glmfit.api.frames import glm_frame
 from glmfit.api.glm import logit
 from glmfit.api.imputed import pooled_model
+from glmfit.api.mixed import has_random_terms
 from glmfit.api.options import Options, Start, explains_unknown_options
 from glmfit.api.pipeline import fit_model
 from glmfit.design.threads import numerical
@@ -82,6 +83,7 @@ def crude_and_adjusted(
     start: Start | None = None,
     max_iter: int | None = None,
     tol: float | None = None,
+    quadrature: int | None = None,
 ) -> Table:
     """A paper's main table: each variable's ratio alone, and adjusted for all the others.
 
@@ -89,13 +91,13 @@ def crude_and_adjusted(
     Firth's method are marked.
 
     Args:
-        formula: The adjusted model. An interaction has no crude ratio.
+        formula: The adjusted model. An interaction has no crude ratio, and random terms are in every model.
         data: As for `logit`.
         family: Any family of `glm`; by default `"binomial"`, which gives odds ratios.
         link: `"logit"` or `"log"`, the links that give ratios; by default the family's own.
         per, between, level, ci, labels, digits: As for `Fit.odds_ratios`.
         event, trials, freq_weights, var_weights, prob_weights, offset, exposure: As for `logit`.
-        vcov, bread, cluster, firth, survey, subset, missing, solver, start, max_iter, tol: As for `logit`.
+        vcov, bread, cluster, firth, survey, subset, missing, solver, start, max_iter, tol, quadrature: As for `logit`.
 
     Returns:
         A `Table`. In its `to_frame()`, the column `model` tells the crude ratios from the adjusted.
@@ -112,7 +114,8 @@ def crude_and_adjusted(
         settings = replace(settings, missing="drop")
 
     def fit(frame: Any) -> Model:
-        model_frame = glm_frame(formula, frame, chosen, settings, scope)
+        is_mixed = has_random_terms(formula, frame, settings, chosen)
+        model_frame = glm_frame(formula, frame, chosen, settings, scope, takes_random=is_mixed)
         if not model_frame.spec.has_intercept:
             raise FormulaError("Crude ratios need an intercept to compare with. Remove the '- 1' or '0 +'.")
         return fit_model(glm_problem(model_frame, chosen, settings.is_ppml(chosen)), settings, prefix)

@@ -12,6 +12,7 @@ from glmfit.api.checking import Checking
 from glmfit.api.curves import Curves
 from glmfit.api.plotting import Plotting
 from glmfit.api.questions import Questions
+from glmfit.api.random_effects import RandomEffects
 from glmfit.deferred import Deferred
 from glmfit.families import NegativeBinomial
 from glmfit.inference.separation import Separation
@@ -48,7 +49,7 @@ else:
     tables = Deferred("glmfit.report.tables")
 
 
-class Fit(BaseFit, Checking, Curves, Plotting, Questions):
+class Fit(BaseFit, Checking, Curves, Plotting, Questions, RandomEffects):
     """A fitted model, as `logit`, `glm` and their kin return it. It cannot be changed, and prints as its summary.
 
     Example:

@@ -20,8 +20,18 @@ def read_frame(
     options: Options,
     scope: Mapping[str, Any],
     intercept: bool | None = None,
+    takes_random: bool = False,
 ) -> ModelFrame:
-    return build_model_frame(formula, data, response, scope, options.per_row(), options.missing, intercept=intercept)
+    return build_model_frame(
+        formula,
+        data,
+        response,
+        scope,
+        options.per_row(),
+        options.missing,
+        intercept=intercept,
+        takes_random=takes_random,
+    )
 
 
 def glm_frame(
@@ -32,6 +42,7 @@ def glm_frame(
     scope: Mapping[str, Any],
     most_columns: int = MOST_COLUMNS,
     absorbed: Sequence[str] = (),
+    takes_random: bool = False,
 ) -> ModelFrame:
     """`absorbed` are the columns after a bar. Their effects hold an intercept, so factors are coded as beside one."""
     if options.exposure is not None and family.link.name not in ("log", "cloglog"):
@@ -46,7 +57,9 @@ def glm_frame(
         wanted = ResponseType("number", options.event)
     per_row = options.per_row() | {f"absorbed:{k}": name for k, name in enumerate(absorbed)}
     intercept = True if absorbed else None
-    model_frame = build_model_frame(formula, data, wanted, scope, per_row, options.missing, most_columns, intercept)
+    model_frame = build_model_frame(
+        formula, data, wanted, scope, per_row, options.missing, most_columns, intercept, takes_random
+    )
     spec = model_frame.spec
     if (
         isinstance(family, QuasiPoisson)

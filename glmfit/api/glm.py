@@ -9,6 +9,7 @@ from glmfit.api.absorbed import absorbs_effects, fit_absorbed
 from glmfit.api.docstrings import arguments_as_for
 from glmfit.api.fit import Fit
 from glmfit.api.frames import glm_frame
+from glmfit.api.mixed import has_random_terms
 from glmfit.api.options import Options, Start, explains_unknown_options
 from glmfit.api.pipeline import fit_model
 from glmfit.design.threads import numerical
@@ -59,6 +60,7 @@ def logit(
     start: Start | None = None,
     max_iter: int | None = None,
     tol: float | None = None,
+    quadrature: int | None = None,
     bias_correction: bool | None = None,
 ) -> Fit:
     """Fit a logistic regression.
@@ -70,8 +72,8 @@ def logit(
     position).
 
     Args:
-        formula: A patsy formula, `"outcome ~ terms"`, or `"outcome ~ terms | firm + year"` to absorb the effects of
-            factors. It is code, so it must be trusted.
+        formula: A patsy formula, `"outcome ~ terms"`. Add `(1 | site)` or `(1 + time | patient)` for random
+            effects, or end it with `| firm + year` to absorb factors. It is code, so it must be trusted.
         data: A pandas, Polars or Dask DataFrame, an Arrow table, or a dict of arrays. The result of `impute`, or a
             list of completed frames, gives a fit that is pooled over them.
         event: The value of a binary outcome that is modelled. By default 1, true or yes; other values need it.
@@ -103,6 +105,9 @@ def logit(
         start: Coefficients to start from: in order, by name, or an earlier fit. By default the model finds its own.
         max_iter: The most iterations; by default 200 for IRLS and 10,000 for the other solvers.
         tol: The Newton decrement at which to stop, relative to the size of the data; by default 1e-16.
+        quadrature: With random effects, the points of the adaptive quadrature for each effect; 1 is Laplace's
+            approximation. By default there are as many as it takes for the estimates to settle, where one factor
+            has one or two effects, and otherwise 1.
         bias_correction: Whether a binary outcome's estimates beside absorbed effects are corrected for
             incidental-parameter bias. By default they are; other models take no correction.
 
@@ -148,6 +153,7 @@ def probit(
     start: Start | None = None,
     max_iter: int | None = None,
     tol: float | None = None,
+    quadrature: int | None = None,
     bias_correction: bool | None = None,
 ) -> Fit:
     """Fit a probit regression: `glm` with the binomial family and the probit link.
@@ -156,7 +162,7 @@ def probit(
         formula, data: As for `logit`.
         event, trials, freq_weights, var_weights, prob_weights, offset, exposure: As for `logit`.
         vcov, bread, cluster, correlation, time, firth, survey, subset, missing: As for `logit`.
-        solver, start, max_iter, tol, bias_correction: As for `logit`.
+        solver, start, max_iter, tol, quadrature, bias_correction: As for `logit`.
 
     Returns:
         A `Fit`, which prints as its summary.
@@ -198,6 +204,7 @@ def glm(
     start: Start | None = None,
     max_iter: int | None = None,
     tol: float | None = None,
+    quadrature: int | None = None,
     bias_correction: bool | None = None,
 ) -> Fit:
     """Fit a generalised linear model.
@@ -211,7 +218,7 @@ def glm(
         theta: The negative binomial's θ, if it is known. By default it is estimated.
         event, trials, freq_weights, var_weights, prob_weights, offset, exposure: As for `logit`.
         vcov, bread, cluster, correlation, time, firth, survey, subset, missing: As for `logit`.
-        solver, start, max_iter, tol, bias_correction: As for `logit`.
+        solver, start, max_iter, tol, quadrature, bias_correction: As for `logit`.
 
     Returns:
         A `Fit`, which prints as its summary.
@@ -233,11 +240,12 @@ def glm(
 
 @numerical
 def fit_glm(formula: str, data: Data, family: Family, options: Options, scope: Mapping[str, Any]) -> Fit:
+    is_mixed = has_random_terms(formula, data, options, family)
     if absorbs_effects(formula):
         return Fit(fit_absorbed(formula, data, family, options, scope))
     if options.bias_correction is not None:
         raise ValueError("bias_correction= belongs to absorbed effects, as in 'y ~ x | person'. Leave it out.")
-    model_frame = glm_frame(formula, data, family, options, scope)
+    model_frame = glm_frame(formula, data, family, options, scope, takes_random=is_mixed)
     if options.correlation is not None:
         from glmfit.api.gee import fit_gee
 

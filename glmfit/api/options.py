@@ -129,6 +129,7 @@ class Options:
     start: Start | None = None
     max_iter: int | None = None
     tol: float | None = None
+    quadrature: int | None = None
     bias_correction: bool | None = None
 
     @classmethod
@@ -143,6 +144,8 @@ class Options:
         choose("solver", self.solver, get_args(Solver))
         if self.max_iter is not None and not (isinstance(self.max_iter, Integral) and self.max_iter >= 1):
             raise ValueError(f"max_iter={self.max_iter!r} must be a whole number, 1 or more.")
+        if self.quadrature is not None and not (type(self.quadrature) is int and self.quadrature >= 1):
+            raise ValueError(f"quadrature={self.quadrature!r} must be a whole number of points, 1 or more.")
         if self.tol is not None and not (isinstance(self.tol, Real) and 0 < self.tol < 1):
             raise ValueError(f"tol={self.tol!r} must lie between 0 and 1. The default is 1e-16.")
         choose("bread", self.bread, (None, *get_args(Bread)))

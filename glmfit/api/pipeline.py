@@ -1,5 +1,7 @@
 """The one way from a Problem to a Model, which every model with a likelihood takes."""
 
+from dataclasses import replace
+
 from glmfit.api.options import Options
 from glmfit.fitting.maximise import maximise
 from glmfit.fitting.maximum import Maximum
@@ -14,7 +16,18 @@ from glmfit.report.fit_cautions import described
 
 def fit_model(problem: Problem, options: Options, prefix: str = "") -> Model:
     """`prefix` begins each warning."""
+    if problem.model_frame.spec.random:
+        return described(estimate(_mixed_maximum(problem, options), None), prefix)
     return described(estimate(find_maximum(problem, options), options.vcov, options.bread), prefix)
+
+
+def _mixed_maximum(problem: Problem, options: Options) -> Maximum:
+    """The fit to independent rows comes first. The limits on iterations, and any start, are for what follows it."""
+    from glmfit.fitting.mixed import mixed_maximum
+
+    independent = find_maximum(problem, replace(options, max_iter=None, tol=None, start=None))
+    settings = replace(independent.settings, max_iter=options.max_iter, tol=options.tol, start=options.start)
+    return mixed_maximum(options.quadrature, replace(independent, settings=settings))
 
 
 def find_maximum(problem: Problem, options: Options) -> Maximum:

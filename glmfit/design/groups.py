@@ -25,6 +25,13 @@ class Groups:
         return np.cumsum(self.sizes) - self.sizes
 
     @cached_property
+    def examples(self) -> Array:
+        """One row of each group."""
+        rows = np.zeros(self.count, np.intp)
+        rows[self.codes] = np.arange(len(self.codes))
+        return rows
+
+    @cached_property
     def is_sorted(self) -> bool:
         return bool((self.codes[1:] >= self.codes[:-1]).all())
 
@@ -44,3 +51,14 @@ class Groups:
         for size in np.unique(self.sizes[self.sizes > 0]):
             alike = np.flatnonzero(self.sizes == size)
             yield alike, self.order[self.starts[alike, None] + np.arange(size)]
+
+
+def is_nested(inner: Groups, outer: Groups) -> bool:
+    return inner.count >= outer.count and np.array_equal(
+        outer_levels(inner, outer).codes.take(inner.codes), outer.codes
+    )
+
+
+def outer_levels(inner: Groups, outer: Groups) -> Groups:
+    """The outer level of each inner one."""
+    return Groups(outer.codes.take(inner.examples), outer.count)

@@ -60,8 +60,11 @@ def _score_test(model: Model) -> list[float]:
     """The weighted ratio, and the p-value of Dean's (1992) score test, from a χ² with the score's three moments."""
     maximum = model.maximum_for("The test of dispersion")
     likelihood, coef = maximum.fitted_point()
+    # Random effects take up some of the variation, which their rows' leverages here leave out. So the test is cautious.
+    likelihood, coef = likelihood.given_effects(coef)
     assert isinstance(likelihood, GlmLikelihood)
-    family, covariance = likelihood.family, QuadraticForm(maximum.solution.information.inverse())
+    inverse = np.zeros((len(coef), len(coef))) if model.spec.random else maximum.solution.information.inverse()
+    family, covariance = likelihood.family, QuadraticForm(inverse)
 
     def sums(block: Block) -> Array:
         mu, size = family.link.inverse(block.predictor(coef)), block.precision

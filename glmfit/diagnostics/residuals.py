@@ -33,7 +33,7 @@ def require_glm(model: Model, task: str, alternative: str) -> Family:
 
 def own_predictor(model: Model, block: Block) -> Array:
     """The η that fits the model's own rows: without any correction for their sampling."""
-    return linear_predictors(model, block.design, block.offset)[0] - model.estimation.sampling_shift
+    return linear_predictors(model, block)[0] - model.estimation.sampling_shift
 
 
 @numerical

@@ -149,7 +149,7 @@ def against_the_rest(
 
 
 def _model_risks(model: Model, is_new: bool, block: Block) -> Array:
-    means = predicted_means(model, block.design, block.offset, is_new)
+    means = predicted_means(model, block, is_new)
     if not (valid := ((means >= 0) & (means <= 1)).all(axis=0)).all():
         raise DataError(
             f"The model gives no valid probability for {counted(int((~valid).sum()), 'row')}: it is out of range, "

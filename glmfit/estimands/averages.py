@@ -163,9 +163,9 @@ def plain_slopes(model: Model, blocks: Source[Block], columns: Sequence[int]) ->
     """The slopes of any number of plain variables, from one pass."""
     predictor = model.predictor
     linear = predictor.linear(model.coefficients.values)
-    # With one linear predictor, each slope is its coefficient times the same sums.
-    is_shared = len(linear) == 1
-    changes = np.ones((1, 1)) if is_shared else linear[:, columns].T
+    # Where they enter one linear predictor, each slope is its coefficient times the same sums.
+    is_shared = not linear[1:, columns].any()
+    changes = np.eye(1, len(linear)) if is_shared else linear[:, columns].T
 
     def part(block: Block) -> tuple[Array, Array, Array | float]:
         eta, unknown = _eta_for_slopes(model, block)

@@ -46,7 +46,7 @@ def marginal_effects(
     population = Population.of(model, "marginal_effects()", new, at, by)
     # Whether a variable is 0/1, and its scale, belong to the model and not to the rows averaged over.
     chunks, fitted, model = model.typical_rows or population.chunks, model, population.model
-    inestimable, compared = Inestimable(is_named), {}
+    spec, inestimable, compared = model.spec, Inestimable(is_named), {}
     for name in names:
         with inestimable.tolerated(name):
             spec.require_settable([name])

@@ -16,6 +16,8 @@ PROFILE_ALL_UP_TO = 5e7
 #: ... and its separated ones up to this many rows × coefficients × separated coefficients, while the same product
 #: for the separated rows, which make a profile slow to find, stays within the first limit.
 PROFILE_SEPARATED_UP_TO = 2e10
+# With random effects, a row costs about this many times as much.
+_MIXED_COST = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +47,7 @@ def choose_method(model: Model, ci: str | None) -> IntervalMethod:
 
     observations, in_separation = model.estimation.observations
     # Factoring the information costs as much as p² further rows.
-    rows = observations + rank**2
+    rows = (observations + rank**2) * (_MIXED_COST if model.spec.random else 1)
     if model.is_firth and rows * rank**2 <= PROFILE_ALL_UP_TO:
         return IntervalMethod(finite, "all")
     separated = model.separation.undetermined.any(axis=0) & finite if model.is_firth else infinite

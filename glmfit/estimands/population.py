@@ -16,9 +16,10 @@ from glmfit.inference.model import Model
 from glmfit.models.kind import Ability
 
 if TYPE_CHECKING:
-    from glmfit.estimands import absorbed
+    from glmfit.estimands import absorbed, mixed
 else:
     absorbed = Deferred("glmfit.estimands.absorbed")
+    mixed = Deferred("glmfit.estimands.mixed")
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +39,14 @@ class Population:
                 raise ValueError("No row has typical absorbed effects, so at= takes only values, as in {'age': 30}.")
             model.spec.require_settable(at if isinstance(at, Mapping) else ())
             model = absorbed.for_averages(model)
+        groups = model.spec.group_columns
+        if groups:
+            if named := [name for name in groups if isinstance(at, Mapping) and name in at.keys() - model.spec.kinds]:
+                raise ValueError(
+                    f"Averages are over all the groups of {named[0]}, so at= cannot choose one. For a group's own "
+                    "predictions, pass its rows to predict() or predictions()."
+                )
+            model = mixed.population_averaged(model)
         spec = model.spec
         spec.require_rowwise()
         if at is not None and not (isinstance(at, str) and at == "mean"):

@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from glmfit.arrays import Array
+from glmfit.deferred import Deferred
 from glmfit.design.block import Block
 from glmfit.design.matrix import Design
 from glmfit.design.source import MemorySource, only
@@ -28,6 +29,11 @@ from glmfit.inference.model import Model
 from glmfit.models.conditional_logit.likelihood import batches, case_chances
 from glmfit.models.kind import Ability
 from glmfit.models.predictor import Predictor
+
+if TYPE_CHECKING:
+    from glmfit.estimands import mixed
+else:
+    mixed = Deferred("glmfit.estimands.mixed")
 
 # With several classes, rows are taken in pieces of about this many numbers, so that memory does not grow with them.
 PIECE = 2**14
@@ -71,22 +77,25 @@ def blanked(values: Array, unsettled: Array | None) -> Array:
     return values if unsettled is None else np.where(unsettled, np.nan, values)
 
 
-def linear_predictors(model: Model, design: Design, offset: Array | None, is_new: bool = False) -> Array:
+def linear_predictors(model: Model, block: Block, is_new: bool = False) -> Array:
     """η (K, n). It is ±inf in the limit of a separated row, and NaN where the fit does not determine it."""
-    eta = linear_and_unsettled(model, design, offset, is_new)[0]
-    return blanked(eta, predictors_without_limit(model, design)) if model.is_limit and is_new else eta
+    eta = linear_and_unsettled(model, block.design, block.offset, is_new)[0]
+    if model.spec.random:
+        eta = model.predictor.with_offset(eta, mixed.RandomParts.of(model, block.rows).known())
+    return blanked(eta, predictors_without_limit(model, block.design)) if model.is_limit and is_new else eta
 
 
-def predicted_means(model: Model, design: Design, offset: Array | None, is_new: bool = False) -> Array:
+def predicted_means(model: Model, block: Block, is_new: bool = False) -> Array:
     """The means (J, n), with NaN where the fit does not determine them."""
-    eta, unsettled = linear_and_unsettled(model, design, offset, is_new)
-    return blanked(model.predictor.mean(eta), unsettled)
+    eta, unsettled = linear_and_unsettled(model, block.design, block.offset, is_new)
+    means = mixed.RandomParts.of(model, block.rows).means(eta) if model.spec.random else model.predictor.mean(eta)
+    return blanked(means, unsettled)
 
 
 def _predicted(model: Model, scale: str, is_new: bool, block: Block) -> Array:
     if scale == "link":
-        return linear_predictors(model, block.design, block.offset, is_new)
-    return in_range(model.family, predicted_means(model, block.design, block.offset, is_new))
+        return linear_predictors(model, block, is_new)
+    return in_range(model.family, predicted_means(model, block, is_new))
 
 
 def in_range(family: Family | None, means: Array) -> Array:
@@ -142,7 +151,8 @@ def _predict_chunk(model: Model, scale: str, pair: tuple[Rows, Rows]) -> Any:
 
 def for_scoring(model: Model) -> Model:
     """The model without its rows or the terms that a penalty removed, whose columns new rows need not have."""
-    model, coefficients = replace(model.without_rows(), details=None), model.coefficients
+    model, coefficients = model.without_rows(), model.coefficients
+    model = model if model.spec.random else replace(model, details=None)
     if model.can(Ability.STANDARD_ERRORS) or coefficients.params.all():
         return model
     is_used = np.zeros(model.spec.width, bool)
@@ -201,7 +211,7 @@ def _within_strata(model: Model, new: Any, per_row: Mapping[str, Any], unseen: s
     if block.frequencies is not None:
         rows = rows.repeat(np.rint(block.frequencies).astype(int))
     cases = (~pd.Index(strata).duplicated()).astype(float) if block.y is None else block.y
-    eta, chances = linear_predictors(model, block.design, block.offset)[0], cases.copy()
+    eta, chances = linear_predictors(model, block)[0], cases.copy()
     for grid in (rows[grid] for grid in batches(strata[rows], cases[rows])):
         chances[grid] = case_chances(eta[grid], cases[grid].sum(axis=0))[1]
     return pd.Series(with_gaps(chances, everything, complete), index=everything.index)

@@ -1,5 +1,6 @@
 """Predictions with intervals, for single rows."""
 
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -29,9 +30,10 @@ from glmfit.inference.model import Model
 from glmfit.models.kind import Ability
 
 if TYPE_CHECKING:
-    from glmfit.estimands import absorbed
+    from glmfit.estimands import absorbed, mixed
 else:
     absorbed = Deferred("glmfit.estimands.absorbed")
+    mixed = Deferred("glmfit.estimands.mixed")
 
 # The rows of the covariance's root are applied in batches that give about this many numbers, to bound the memory.
 _BATCH_VALUES = 8 * PIECE
@@ -70,8 +72,14 @@ def row_predictions(model: Model, new: Any, level: float, unseen: str = "raise")
         return _beside_effects(
             model, block if new is not None else absorbed.own_rows(model), everything, complete, level
         )
-    work = partial(_with_errors, model, model.predictor.linear(model.covariance.root), new is not None)
-    found = np.concatenate(MemorySource(pieces(model.predictor, block)).collect(work), axis=-1)
+    covariance = model.covariance
+    if model.spec.random:
+        found, roots = _with_random_effects(model, block, new is not None)
+        rows_of, covariance = partial(_root_rows, roots), replace(covariance, root=np.eye(roots.shape[-1]))
+    else:
+        work = partial(_with_errors, model, model.predictor.linear(covariance.root), new is not None)
+        found = np.concatenate(MemorySource(pieces(model.predictor, block)).collect(work), axis=-1)
+        rows_of = partial(_jacobian_rows, model.without_rows(), block)
     warn_undetermined(found[0])
     found = with_gaps(found, everything, complete).transpose(0, 2, 1).reshape(2, -1)
     outcomes = model.predictor.outcomes
@@ -80,10 +88,25 @@ def row_predictions(model: Model, new: Any, level: float, unseen: str = "raise")
         keys["outcome"] = pd.Index(list(outcomes)).take(np.tile(np.arange(len(outcomes)), everything.size))
     places = np.full(everything.size, -1)
     places[complete.positions if complete.size < everything.size else slice(None)] = np.arange(len(block))
-    jacobian = Jacobian(found.shape[1], partial(_jacobian_rows, model.without_rows(), block, places))
+    jacobian = Jacobian(found.shape[1], partial(rows_of, places))
     return Estimates(
-        keys, found[0], found[1], jacobian, model.covariance, level, model.predictor.interval_link, False, model=model
+        keys, found[0], found[1], jacobian, covariance, level, model.predictor.interval_link, False, model=model
     )
+
+
+def _with_random_effects(model: Model, block: Block, is_new: bool) -> tuple[Array, Array]:
+    """As `_with_errors`; and the independent parts of each error (n, J, R)."""
+    link = model.predictor.interval_link
+    eta, unsettled = linear_and_unsettled(model, block.design, block.offset, is_new)
+    means, roots = mixed.row_errors(model, block, eta)
+    values = blanked(link.apply(means), unsettled)
+    slopes = np.where(np.isfinite(values), link.slope(values), np.nan)
+    return np.stack([values, np.linalg.norm(roots, axis=0) / slopes]), (roots / slopes).T
+
+
+def _root_rows(roots: Array, places: Array, chosen: Array) -> Array:
+    rows, classes = np.divmod(chosen, roots.shape[1])
+    return np.where(places[rows, None] >= 0, roots[places[rows], classes], np.nan)
 
 
 def _beside_effects(model: Model, block: Block, everything: Rows, complete: Rows, level: float) -> Estimates:

@@ -177,7 +177,7 @@ def _predicted(model: Model, arms: Arms, block: Block) -> tuple[Block, Array]:
     spec, means = model.spec, []
     for value in arms.levels:
         changed = describe.with_values(spec, describe.settings(spec, [{arms.name: value}]), block)
-        means.append(predicted_means(model, changed.design, changed.offset, True)[0])
+        means.append(predicted_means(model, changed, True)[0])
     return replace(block, design=Design.of(np.array(means))), as_labels(block.rows[arms.name]).codes_in(arms.levels)
 
 

@@ -32,7 +32,7 @@ def first_fit(problem: Problem, settings: FitSettings) -> tuple[Solution, bool]:
     likelihood, solve = problem.likelihood, solver(settings)
     patience: int | None = _PATIENCE_LARGE if likelihood.curvature_cost else _PATIENCE_SMALL
     if settings.start is not None:
-        return solve(likelihood, _given_start(problem, settings.start), patience=patience), False
+        return solve(likelihood, given_start(problem, settings.start), patience=patience), False
     rough: dict[str, Any] = {} if problem.curvature is None else {"guess": Cholesky(problem.curvature), "rough": True}
     pilot_limit = settings.max_iter or _PILOT_ITERATIONS
     pilot = problem.working.pilot
@@ -70,7 +70,7 @@ def _informed_part(problem: Problem, near: Solution) -> Array | None:
     return None
 
 
-def _given_start(problem: Problem, start: Any) -> Array:
+def given_start(problem: Problem, start: Any) -> Array:
     """b from coefficients in order or by name, or from an earlier fit. What that fit lacks starts at 0."""
     index = problem.index.for_pandas
     is_fit = hasattr(start, "params")

@@ -3,15 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from glmfit.arrays import Array
 from glmfit.design.block import Block
 from glmfit.errors import DataError
-from glmfit.formula.columns import Numbers, as_labels, merge_levels, survey_levels
+from glmfit.formula.columns import Numbers
+from glmfit.formula.grouping import Grouping
 from glmfit.formula.rows import Rows
 
 #: The column of a placed block's rows that holds the sum of their effects.
@@ -21,49 +20,10 @@ UNMOVED = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
-class AbsorbedFactor:
-    """One column, or the crossing of several."""
-
-    columns: tuple[str, ...]
-    #: Each column's values in order, and for each level of the factor its position among them.
-    values: Sequence[Sequence[Any]]
-    positions: Sequence[Array]
-
-    @classmethod
-    def learn(cls, columns: tuple[str, ...], rows: Rows) -> tuple["AbsorbedFactor", Array]:
-        """The factor, and each row's level."""
-        values, positions, codes = [], list[Array](), np.zeros(0, np.intp)
-        for name in columns:
-            labels = as_labels(rows[name])
-            values.append(merge_levels([survey_levels(labels)], name))
-            own, width = labels.codes_in(values[-1]), len(values[-1])
-            if positions:
-                codes, pairs = pd.factorize(codes * width + own, sort=True)
-                positions = [*(earlier[pairs // width] for earlier in positions), pairs % width]
-            else:
-                codes, positions = own, [np.arange(width)]
-        return cls(columns, values, positions), codes
-
-    def __len__(self) -> int:
-        return len(self.positions[0])
-
-    def codes(self, rows: Rows) -> Array:
-        """Each row's level, or −1 for one that the fit did not meet."""
-        found = [as_labels(rows[name]).codes_in(values) for name, values in zip(self.columns, self.values)]
-        if len(found) == 1:
-            return found[0]
-        return pd.MultiIndex.from_arrays(self.positions).get_indexer(pd.MultiIndex.from_arrays(found))
-
-    def labels(self) -> list[Any]:
-        parts = [[values[i] for i in at.tolist()] for values, at in zip(self.values, self.positions)]
-        return parts[0] if len(parts) == 1 else [":".join(map(str, level)) for level in zip(*parts)]
-
-
-@dataclass(frozen=True, eq=False)
 class Levels:
     """Arrays run over the levels of all the factors, one factor after another."""
 
-    factors: tuple[AbsorbedFactor, ...]
+    factors: tuple[Grouping, ...]
     #: NaN for a level that has no row left in the fit.
     effects: Array
     #: ± for a level whose effect is ±∞, and otherwise 0. Where two such levels meet, the larger number prevails.

@@ -1,13 +1,32 @@
-"""The bar of `y ~ x | firm + year`, and the factors after it."""
+"""The bars of a formula: `y ~ x | firm + year` absorbs factors, and `(1 + x | site)` is a random effect."""
 
+import itertools
 import re
 from functools import lru_cache
+from typing import NamedTuple
 
 from glmfit.errors import FormulaError
 from glmfit.formula.quoting import bare_name, hide_names, quote, restore_names
 
 # A string, a bracket, or one of the signs that divide a formula.
-_SIGNS = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[()\[\]{}|+:]""")
+_SIGNS = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[()\[\]{}|+:/~-]""")
+_NOT_ABSORBED = (
+    "Cannot absorb {!r}. After the bar come names of columns, joined by +, with a:b for a crossing, as in "
+    "'y ~ x | firm + region:year'. Compute any other grouping as a column first, and put offsets before the bar."
+)
+_NOT_A_GROUP = (
+    "Cannot group random effects by {!r}. After the bar comes a column's name, a:b for a crossing, or a/b for b "
+    "within a. For several groupings write (1 | a) + (1 | b), and compute any other as a column first."
+)
+
+
+class Bar(NamedTuple):
+    """One random term as it is written, such as (1 + time | patient)."""
+
+    effects: str
+    #: The columns whose combinations are the groups.
+    group: tuple[str, ...]
+    is_correlated: bool
 
 
 def _split(code: str, sign: str) -> list[str]:
@@ -38,7 +57,7 @@ def split_at_bar(formula: str) -> tuple[str, tuple[tuple[str, ...], ...]]:
         )
     factors: dict[frozenset[str], tuple[str, ...]] = {}
     for term in _split(after, "+"):
-        columns = tuple(dict.fromkeys(_column(restore_names(part, hidden)) for part in _split(term, ":")))
+        columns = _crossing(term, hidden, _NOT_ABSORBED)
         factors.setdefault(frozenset(columns), columns)
     return restore_names(before, hidden), tuple(factors.values())
 
@@ -50,13 +69,48 @@ def with_terms(formula: str, terms: str) -> str:
     return f"{before} + {terms} | {after}" if factors else f"{before} + {terms}"
 
 
-def _column(code: str) -> str:
+@lru_cache(maxsize=256)
+def split_random(formula: str) -> tuple[str, tuple[Bar, ...]]:
+    """The formula without its random terms, and those terms. (1 | a/b) is two."""
+    code, hidden = hide_names(formula)
+    if "|" not in code or len(sides := _split(code, "~")) != 2:
+        return formula, ()
+    fixed, bars = [], []
+    for summand in _split(sides[1], "+"):
+        first, *subtracted = _split(summand, "-")
+        if _is_bracketed(first) and len(parts := _split(first[1:-1], "|")) > 1:
+            bars += _bars(parts, hidden, restore_names(first, hidden))
+            summand = " - ".join(["", *subtracted])
+        fixed.append(summand)
+    right = "".join(part if part.startswith(" - ") else f" + {part}" for part in fixed if part)
+    right = right[3:] if right.startswith(" + ") else f"1{right}"
+    return (restore_names(f"{sides[0]} ~ {right}", hidden), tuple(bars)) if bars else (formula, ())
+
+
+def _is_bracketed(code: str) -> bool:
+    """Whether one pair of round brackets holds it all, unlike (a):(b)."""
+    signs = [match[0] for match in _SIGNS.finditer(code[:-1])]
+    depths = itertools.accumulate((sign in ("(", "[", "{")) - (sign in (")", "]", "}")) for sign in signs)
+    return code.startswith("(") and code.endswith(")") and all(depths)
+
+
+def _bars(parts: list[str], hidden: list[str], written: str) -> list[Bar]:
+    effects, *between, group = parts
+    if between not in ([], [""]) or not effects:
+        raise FormulaError(f"Cannot read the random term {written}. Write it like (1 | site) or (1 + time | patient).")
+    nested = _split(group, "/")
+    crossings = (_crossing(":".join(nested[: k + 1]), hidden, _NOT_A_GROUP) for k in range(len(nested)))
+    return [Bar(restore_names(effects, hidden), columns, not between) for columns in crossings]
+
+
+def _crossing(code: str, hidden: list[str], refusal: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(_column(restore_names(part, hidden), refusal) for part in _split(code, ":")))
+
+
+def _column(code: str, refusal: str) -> str:
     inner = match[1].strip() if (match := re.fullmatch(r"C\((.+)\)", code)) else code
     if (name := bare_name(inner)) is not None:
         return name
     if re.fullmatch(r"[\w.]+", inner) and inner not in (".", "0", "1"):
         return inner
-    raise FormulaError(
-        f"Cannot absorb {code!r}. After the bar come names of columns, joined by +, with a:b for a crossing, as in "
-        "'y ~ x | firm + region:year'. Compute any other grouping as a column first, and put offsets before the bar."
-    )
+    raise FormulaError(refusal.format(code))

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from glmfit.design.block import Block
 from glmfit.design.source import MemorySource, Source, only
 from glmfit.errors import DataError, FormulaError, choose, counted, listing
 from glmfit.families.power import is_count
+from glmfit.formula.bars import split_random
 from glmfit.formula.columns import Labels, Numbers, as_labels, declared_order, merge_levels
 from glmfit.formula.expression import Expression
 from glmfit.formula.factor import Factor, learn_factor
@@ -23,6 +25,7 @@ from glmfit.formula.left_out import levels_left_out
 from glmfit.formula.outcome import ResponseType, has_trials, learn_outcome, require_no_events, row_counts
 from glmfit.formula.parse import expand, parse
 from glmfit.formula.quoting import quote
+from glmfit.formula.random import RandomTerm, written_effects
 from glmfit.formula.rows import Rows
 from glmfit.formula.sampling import with_crossings
 from glmfit.formula.sparse import WithMatrix
@@ -71,7 +74,7 @@ class ModelFrame:
 
     def with_terms(self, terms: Sequence[Term]) -> "ModelFrame":
         spec = self.spec.with_terms(terms)
-        return replace(self, spec=spec, chunks=self.chunks.kept(partial(_redesigned, spec)))
+        return replace(self, spec=spec, chunks=self.chunks.kept(partial(redesigned, spec)))
 
     def reweighted(self, factors: Array) -> "ModelFrame":
         """With each row repeated so many times its own frequency. A row with 0 is left out."""
@@ -80,7 +83,7 @@ class ModelFrame:
         return ModelFrame(self.spec, MemorySource([block]), counts)
 
 
-def _redesigned(spec: Spec, block: Block) -> Block:
+def redesigned(spec: Spec, block: Block) -> Block:
     return replace(block, design=spec.design(block.rows.having(spec.variables, {})))
 
 
@@ -93,6 +96,7 @@ def build_model_frame(
     missing: str = "drop",
     most_columns: int = MOST_COLUMNS,
     intercept: bool | None = None,
+    takes_random: bool = False,
 ) -> ModelFrame:
     """Learn the Spec and build the blocks. `per_row` has the options that give a value for each row, by role."""
     if not isinstance(formula, str):
@@ -109,8 +113,15 @@ def build_model_frame(
     if missing == "impute":
         # A call that can pool has replaced it by now.
         raise DataError("This call cannot pool imputations. Use missing='drop', or fill the values in first.")
-    frame, parsed = as_frame(data), parse(formula)
+    fixed, bars = split_random(formula)
+    if bars and not takes_random:
+        raise FormulaError(
+            f"{formula!r} has a random effect, which this model cannot. logit(), ordinal() and glm() take them, "
+            "without absorbed effects. Or pass cluster= for clustered errors, or write I(a | b) for 'a or b'."
+        )
+    frame, parsed, effects = as_frame(data), parse(fixed), list(map(written_effects, bars))
     roles, given, surveyed = read_options(per_row, frame)
+    roles |= {f"random:{name}": name for bar in bars for name in bar.group}
     outcome = tuple(Expression.resolve(code, frame, scope) for code in parsed.outcome)
     offsets = [Expression.resolve(code, frame, scope) for code in parsed.offsets]
     for role, template in (("offset", "{}"), ("exposure", "log({})")):
@@ -120,7 +131,9 @@ def build_model_frame(
     of_design = [] if surveyed is None else surveyed.columns
     dot = [name for name in frame.names if name not in reserved and name not in of_design] if parsed.has_dot else []
     has_intercept, written = expand(parsed, tuple(map(quote, dot)), tuple(map(quote, reserved)) if dot else ())
-    codes = {code: i for i, code in enumerate(dict.fromkeys(code for term in written for code in term))}
+    codes = {
+        code: i for i, code in enumerate(dict.fromkeys(code for term in chain(written, *effects) for code in term))
+    }
     expressions = [Expression.resolve(code, frame, scope) for code in codes]
     if repeated := [
         e.code for e in expressions if e.is_bare and outcome[0].is_bare and e.columns == outcome[0].columns
@@ -171,18 +184,27 @@ def build_model_frame(
         members.insert(0, ())
     if not members:
         raise FormulaError(f"The formula {formula!r} has no terms. Keep the intercept, or add a predictor.")
+
+    def coded(members: Sequence[tuple[int, ...]]) -> tuple[Term, ...]:
+        return learn_terms(members, factors, [contrast for _, contrast in learned], most_columns)
+
+    random = tuple(
+        RandomTerm(bar.group, coded([tuple(codes[code] for code in term) for term in own]), bar.is_correlated)
+        for bar, own in zip(bars, effects)
+    )
     spec = Spec(
         formula,
         learned_outcome,
         factors,
-        learn_terms(members, factors, [contrast for _, contrast in learned], most_columns),
+        coded(members),
         tuple(members),
         tuple(map(Factor, offsets)),
         kinds,
-        {role: name for role, name in roles.items() if role not in ("subset", "survey")},
+        {role: name for role, name in roles.items() if option_of(role) not in ("subset", "survey", "random")},
         sample.nobs / sum(count.sampled for count in counts),
         categories,
         levels_left_out(factors, screened.map(lambda pair: pair[0])) if sample.used < sample.inside else {},
+        random=random,
         survey=None if surveyed is None else surveyed.design(only(chunks, "survey=")),
     )
     if twice := [name for name, count in Counter(spec.names).items() if count > 1]:

@@ -54,6 +54,9 @@ def read_new(
     require_roles(spec, frame, list(weights))
     outcome = [name for expression in spec.outcome.expressions for name in expression.columns if with_outcome]
     names = list(dict.fromkeys([*spec.kinds, *outcome, *weights.values(), *also, *spec.absorbed_columns]))
+    # A row without its group is one of a new group.
+    groups = [name for name in spec.group_columns if name in frame and name not in names]
+    names += groups
     wanted = dict.fromkeys(column for name in names if (column := renamed.get(name, name)) not in given)
     for name in (name for name in wanted if name not in frame):
         if name in spec.roles.values() and name.endswith("="):
@@ -65,7 +68,7 @@ def read_new(
 
     wanted |= dict.fromkeys(name for name in screening_columns(spec, frame) if name not in given)
     expressions = [*spec.expressions, *(spec.outcome.expressions if with_outcome else ())]
-    options = [name for name in names if name in weights.values() or not (name in spec.kinds or name in outcome)]
+    options = [name for name in names if name in weights.values() or name not in (*spec.kinds, *outcome, *groups)]
 
     def prepare(read: Rows) -> tuple[Rows, Rows]:
         columns = {name: read[renamed.get(name, name)] for name in names}

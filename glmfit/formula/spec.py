@@ -18,6 +18,7 @@ from glmfit.formula.columns import Column, Labels, Numbers, as_labels, match_lev
 from glmfit.formula.expression import Expression
 from glmfit.formula.factor import Factor, unseen_levels
 from glmfit.formula.outcome import Outcome
+from glmfit.formula.random import RandomTerm
 from glmfit.formula.rows import Rows
 from glmfit.formula.sampling import SamplingDesign, option_of
 from glmfit.formula.survey_design import SurveyDesign
@@ -50,6 +51,8 @@ class Spec:
     absorbed: Absorbed | None = None
     #: The design of a survey, whose places the fit's blocks have. A saved model has none.
     survey: SurveyDesign | None = None
+    #: Terms such as (1 | site). Their slopes are among the factors, but not among the terms.
+    random: tuple[RandomTerm, ...] = ()
     _builders: dict[Any, Builder] = field(default_factory=dict, repr=False)
 
     @property
@@ -168,6 +171,11 @@ class Spec:
     def absorbed_columns(self) -> list[str]:
         return [] if self.absorbed is None else self.absorbed.columns
 
+    @property
+    def group_columns(self) -> list[str]:
+        """Those that group random effects."""
+        return list(dict.fromkeys(name for term in self.random for name in term.group))
+
     def require_settable(self, names: Iterable[str]) -> None:
         names = list(names)
         if absorbed := [name for name in names if name in self.absorbed_columns]:
@@ -191,6 +199,7 @@ class Spec:
         trials = given if trials is None else trials
         averaging_weights = product(frequencies, None if sampling is None else sampling * self.sampling_scale, trials)
         grouping = [name for role, name in self.roles.items() if option_of(role) in _GROUPING]
+        grouping += self.group_columns
         names = [*self.kinds, *keep, *self.absorbed_columns, *(name for name in grouping if name in rows.columns)]
         rows.cache.clear()
         rows = rows.detached(names, self._columns_in_panel(design, rows))

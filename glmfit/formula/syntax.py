@@ -47,8 +47,8 @@ def read(code: str, columns: Iterable[str]) -> Syntax:
         ) from None
     if isinstance(tree, ast.BinOp) and isinstance(tree.op, ast.BitOr):
         raise FormulaError(
-            f"{code!r} looks like a random effect, which glmfit does not fit. Absorb the group, as in 'y ~ x | group', "
-            "pass cluster= for clustered errors, or write I(a | b) for 'a or b'."
+            f"{code!r} looks like a random effect, which stands alone in brackets and is added with +, as in "
+            "'y ~ x + (1 + x | site)'. For 'a or b', write I(a | b)."
         )
     tree = _balanced(tree) if len(code) > _LONGEST_CHAIN else tree
     syntax = Syntax(tree)

@@ -1,12 +1,14 @@
 """Tests of a small model against a big one, after checking that they are nested and used the same rows."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from glmfit.arrays import Array
+from glmfit.deferred import Deferred
 from glmfit.design.block import Block
 from glmfit.design.cholesky import Cholesky
 from glmfit.design.matrix import Design
@@ -18,15 +20,22 @@ from glmfit.hypotheses.distributions import TESTS, Test, test_frame
 from glmfit.hypotheses.restricted import likelihood_ratio, require_likelihood, restricted, score_statistic
 from glmfit.inference.model import Model
 from glmfit.inference.statistics import statistic
-from glmfit.models.glm.negative_binomial import POISSON_LIMIT
 from glmfit.models.kind import Ability
 
+if TYPE_CHECKING:
+    from glmfit.hypotheses import random_nesting
+else:
+    random_nesting = Deferred("glmfit.hypotheses.random_nesting")
+
+# A smaller statistic comes from the fits' tolerances, where a variance is 0 or θ is infinite.
+_NO_GAIN = 1e-5
 _NOT_NESTED = "The models are not nested: {}. Give the smaller model first, or compare their AIC."
 
 
 @numerical
-def nested_test(small: Model, big: Model, test: str) -> pd.DataFrame:
-    task = f"A {TESTS[test]} test"
+def nested_test(small: Model, big: Model, test: str) -> tuple[pd.DataFrame, int]:
+    """The test, and how many of the added parameters are at the edge of their range in the small model."""
+    task, is_mixed = f"A {TESTS[test]} test", bool(small.spec.random or big.spec.random)
     for model in (small, big):
         model.require(Ability.NESTED_TESTS, task)
         require_likelihood(model, task, "wald_test() on the bigger model")
@@ -37,7 +46,7 @@ def nested_test(small: Model, big: Model, test: str) -> pd.DataFrame:
             "Poisson and negative binomial fits are compared by lr_test(), and by maximum likelihood. "
             "If either is Firth's, merge or remove the separated terms."
         )
-    if _described(small) != _described(big) and not frees_theta:
+    if _described(small).lower() != _described(big).lower() and not frees_theta:
         raise ValueError(_NOT_NESTED.format(f"one is a {_described(small)} and the other a {_described(big)}"))
     first, second = (only(model.rows_for(task), "Comparing two models (anova() does not)") for model in (small, big))
     classes = [list(model.spec.outcome.classes) for model in (small, big)]
@@ -45,35 +54,43 @@ def nested_test(small: Model, big: Model, test: str) -> pd.DataFrame:
         # The reference class changes the codes, but not the model.
         first = replace(first, y=np.array([classes[1].index(label) for label in classes[0]])[first.y])
     first = _same_rows(first, second)
-    if small.coefficients.rank >= big.coefficients.rank + frees_theta:
+    random = random_nesting.added_components(small, big, first, second) if is_mixed else None
+    names = [*(["theta"] if frees_theta else []), *(random.names if random else [])]
+    if small.coefficients.rank > big.coefficients.rank - (not names):
         raise ValueError(
             _NOT_NESTED.format(
                 f"the first has {small.coefficients.rank} coefficients and the second {big.coefficients.rank}"
             )
         )
-    held = _restriction(small, big, first, second)
-    family = big.family
-    if (
+    if names and test != "lr":
+        raise ValueError("Models that differ in their random effects are compared by lr_test().")
+    recipes, family = _recipes(small, big, first, second), big.family
+    df = big.coefficients.rank - small.coefficients.rank + len(names)
+    if is_mixed and names:
+        chi2 = random_nesting.mixed_ratio(small, big)
+    elif (
         test == "lr"
+        and not is_mixed
         and big.estimation.method == small.estimation.method == "ml"
         and isinstance(family, NegativeBinomial)
         and family.estimates_theta
     ):
         chi2 = max(2 * (statistic(big, "llf") - statistic(small, "llf")), 0)
     elif test == "lr":
-        chi2 = likelihood_ratio(big, restricted(big, held), big.maximum_for(task).solution)
+        chi2 = likelihood_ratio(big, restricted(big, _restriction(big, recipes)), big.maximum_for(task).solution)
     else:
+        held = _restriction(big, recipes)
         chi2 = score_statistic(big, restricted(big, held, curvature=True), held[:0])
     added = [term.name for term in big.spec.terms if term.name not in {other.name for other in small.spec.terms}]
-    if not frees_theta:
-        return test_frame({"term": [" + ".join(added)]}, [Test(chi2, len(held), big.covariance.df)])
-    assert isinstance(family, NegativeBinomial)
-    if family.theta == POISSON_LIMIT and not len(held):
-        chi2 = 0.0
-    frame = test_frame({"term": [" + ".join([*added, "theta"])]}, [Test(chi2, len(held) + 1)])
-    # Under the null, half of all samples put θ at infinity, where it adds nothing (Self and Liang 1987).
-    without_theta = special.chdtrc(len(held), chi2) if len(held) else float(chi2 == 0)
-    return frame.assign(p_value=(frame["p_value"] + without_theta) / 2)
+    edges = frees_theta + (random.variances if random else 0)
+    chi2 = 0.0 if edges and chi2 < _NO_GAIN else chi2
+    frame = test_frame({"term": [" + ".join([*added, *names])]}, [Test(chi2, df, big.covariance.df)])
+    if not edges:
+        return frame, 0
+    # Under the null, half of all samples put a variance at 0, where it adds nothing (Self and Liang 1987). For several
+    # variances the same mixture is an upper bound on p (Kodde and Palm 1986).
+    without = special.chdtrc(df - 1, chi2) if df > 1 else float(chi2 == 0)
+    return frame.assign(p_value=(frame["p_value"] + without) / 2), edges
 
 
 def is_on_boundary(small: Model, big: Model) -> bool:
@@ -87,7 +104,7 @@ def is_on_boundary(small: Model, big: Model) -> bool:
 def _described(model: Model) -> str:
     family = model.family
     fixed = isinstance(family, NegativeBinomial) and not family.estimates_theta
-    return model.wording.title + (
+    return model.wording.title.removeprefix("Mixed-effects ") + (
         f" with θ = {family.theta:g}" if fixed and isinstance(family, NegativeBinomial) else ""
     )
 
@@ -113,8 +130,8 @@ def _same_rows(first: Block, second: Block) -> Block:
     return first
 
 
-def _restriction(small: Model, big: Model, first: Block, second: Block) -> Array:
-    """The rows A for which the big model with A b = 0 is the small one."""
+def _recipes(small: Model, big: Model, first: Block, second: Block) -> Array:
+    """Each working column of the small model, as a combination of the big one's."""
     inner, outer = small.maximum_for("A test"), big.maximum_for("A test")
     designs = [first.design, second.design]
     if big.spec.strata:
@@ -123,12 +140,17 @@ def _restriction(small: Model, big: Model, first: Block, second: Block) -> Array
     joint = replace(second, design=Design.side_by_side(designs))
     gram = MemorySource(joint.pieces()).sum(lambda block: block.design.gram(None))
     width = designs[0].width
-    # Each working column of the small model, as a combination of the big one's.
     recipes = Cholesky(gram[width:, width:]).solve(gram[width:, :width]).T
     sizes = np.sqrt(gram.diagonal())
     probe = np.random.default_rng(0).uniform(1, 2, width) / sizes[:width]
     if np.linalg.norm(joint.design.dot(np.concatenate([probe, -probe @ recipes]))) > 1e-6:
         raise ValueError(_NOT_NESTED.format("the second cannot reproduce all the terms of the first"))
+    return recipes
+
+
+def _restriction(big: Model, recipes: Array) -> Array:
+    """The rows A for which the big model with A b = 0 is the small one."""
+    outer = big.maximum_for("A test")
     # The same recipes carry each linear predictor's coefficients over.
     embedded = outer.likelihood.embed(recipes)
     scales = np.sqrt(outer.solution.information.diagonal)

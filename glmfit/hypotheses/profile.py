@@ -60,10 +60,12 @@ def _interval(model: Model, functional: Array, level: float) -> list[float]:
     best = maximum.solution
     centre = float(functional @ (best.coef + maximum.shift))
     reach = critical * float(np.sqrt(model.covariance.dispersion * functional @ best.factor.solve(functional)))
-    below = _distance(model, maximum, best.value, -functional, critical, reach)
+    below = limit_distance(model, maximum, best.value, -functional, critical, reach)
     # To first order, what one side loses to skewness the other gains.
     guess = 2 * reach - below if 0.8 * reach < below < 1.2 * reach else reach
-    return _checked([centre - below, centre + _distance(model, maximum, best.value, functional, critical, guess)])
+    return checked_limits(
+        [centre - below, centre + limit_distance(model, maximum, best.value, functional, critical, guess)]
+    )
 
 
 @numerical
@@ -80,28 +82,35 @@ def _unbounded_interval(model: Model, functional: Array, sign: float, level: flo
     distance, finite = np.nan, replace(maximum, objective=likelihood, solution=anchor)
     if supremum - anchor.value < gap:
         guess = 0.3 * float(np.sqrt(model.covariance.dispersion * functional @ anchor.factor.solve(functional)))
-        distance = _distance(model, finite, supremum, -sign * functional, critical, guess)
+        distance = limit_distance(model, finite, supremum, -sign * functional, critical, guess)
     limit = float(functional @ anchor.coef - sign * distance)
-    return _checked([limit, np.inf] if sign > 0 else [-np.inf, limit])
+    return checked_limits([limit, np.inf] if sign > 0 else [-np.inf, limit])
 
 
-def _checked(limits: list[float]) -> list[float]:
+def checked_limits(limits: list[float]) -> list[float]:
     if np.isnan(limits).any():
         warn("A profile could not be followed to its limit, which is left as NaN. Use ci='wald'.", ConvergenceWarning)
     return limits
 
 
-def _distance(
-    model: Model, maximum: Maximum, highest: float, functional: Array, critical: float, distance: float
+def limit_distance(
+    model: Model,
+    maximum: Maximum,
+    highest: float,
+    functional: Array,
+    critical: float,
+    distance: float,
+    outside: float = np.inf,
 ) -> float:
     """How far `functional @ b` can rise until the signed root of the likelihood ratio reaches the critical value.
 
-    Newton's method on that root, which is nearly linear, within a bracket. A refit that fails says nothing of where
+    Newton's method on that root, which is nearly linear, within a bracket that may be known to end at `outside`.
+    A refit that fails says nothing of where
     the limit is: it only keeps the next try shorter, until one succeeds nearby.
     """
     nearest, held, accuracy = maximum.solution, functional[None], accuracy_for(model)
     centre, innermost = float(functional @ nearest.coef), nearest
-    inside, outside, failed, failures = 0.0, np.inf, np.inf, 0
+    inside, failed, failures = 0.0, np.inf, 0
     for _ in range(80):
         target = np.array([centre + distance])
         found = held_fit(model, maximum, quadratic_start(nearest, held, target), held, accuracy, False)

@@ -70,7 +70,7 @@ def held_fit(model: Model, maximum: Maximum, start: Array, held: Array, accuracy
     unit = model.covariance.dispersion / objective.scale
     return newton(
         objective,
-        start,
+        objective.likelihood.off_stationary(start, held),
         tol=accuracy * unit,
         floor=_LOOSEST * unit,
         guess=maximum.solution.factor,

@@ -16,8 +16,9 @@ from glmfit.errors import DataError, counted, listing
 from glmfit.families import Family
 from glmfit.fitting.maximum import Maximum
 from glmfit.fitting.settings import FitSettings
-from glmfit.formula.absorbed import Absorbed, AbsorbedFactor, Levels
+from glmfit.formula.absorbed import Absorbed, Levels
 from glmfit.formula.columns import as_labels
+from glmfit.formula.grouping import Grouping
 from glmfit.formula.model_frame import ModelFrame
 from glmfit.formula.spec import Spec
 from glmfit.inference.absorbed_errors import counts_crossing_effects, covariance_with
@@ -56,7 +57,7 @@ def absorbed_model(
 ) -> Model:
     """The Model has no cautions yet."""
     everyone, spec = only(model_frame.chunks, "Absorbing effects"), model_frame.spec
-    factors, codes = zip(*(AbsorbedFactor.learn(columns, everyone.rows) for columns in absorbed))
+    factors, codes = zip(*(Grouping.learn(columns, everyone.rows) for columns in absorbed))
     all_dummies = Dummies([Groups(own, len(factor)) for factor, own in zip(factors, codes)])
     names = [":".join(columns) for columns in absorbed]
     remainder = fit_remainder(family, everyone, all_dummies, settings.max_iter, settings.tol)

@@ -59,6 +59,7 @@ def estimate(maximum: Maximum, vcov: str | None, bread: str | None = None) -> Mo
         covariance=covariance,
         estimation=estimation,
         separation=separation,
+        details=problem.details and problem.details(maximum.fitted_point()[1], solution.information.root),
         rows=model_frame.chunks,
         maximum=maximum.trimmed(),
     )
@@ -72,7 +73,7 @@ def _coefficients(maximum: Maximum) -> Coefficients:
     if maximum.cone is not None and isinstance(maximum.objective, Limit):
         opens = np.flatnonzero(maximum.cone.free.any(axis=0)).tolist()
         params[opens] = [np.inf * maximum.cone.sign(j) for j in opens]
-    return Coefficients(problem.index, params, values, problem.aliases, len(maximum.solution.coef))
+    return Coefficients(problem.index, params, values, problem.aliases, len(problem.start) - problem.other_parameters)
 
 
 def _separation(maximum: Maximum) -> Separation:

@@ -97,8 +97,9 @@ class Model:
 
     @property
     def parameters(self) -> int:
-        """The free coefficients and absorbed effects."""
-        return self.coefficients.rank + (0 if self.spec.absorbed is None else self.spec.absorbed.rank)
+        """The free coefficients, absorbed effects and variance components."""
+        absorbed = 0 if self.spec.absorbed is None else self.spec.absorbed.rank
+        return self.coefficients.rank + absorbed + sum(term.parameters for term in self.spec.random)
 
     @property
     def is_bias_corrected(self) -> bool:
@@ -122,7 +123,7 @@ class Model:
             return Faces(separation.faces, *cone)
         if self.maximum is None or separation.marked is None or len(separation.undetermined) == 1:
             return Faces(evident_faces(self.coefficients.params, *cone), *cone)
-        likelihood = self.maximum.likelihood
+        likelihood = self.maximum.likelihood.fixed_part
         assert isinstance(likelihood, Separable)
         return Faces(separated_faces(separation.marked, likelihood, self.coefficients.values, *cone), *cone)
 

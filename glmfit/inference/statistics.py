@@ -66,12 +66,13 @@ def _trials(model: Model, maximum: Maximum) -> dict[str, float]:
 
 def _pearson(model: Model, maximum: Maximum) -> dict[str, float]:
     likelihood, coef = maximum.fitted_point()
+    likelihood, coef = likelihood.given_effects(coef)
     return {"pearson_chi2": likelihood.pearson(coef) if isinstance(likelihood, WithLeverages) else np.nan}
 
 
 def _tjur(model: Model, maximum: Maximum) -> dict[str, float]:
     """The mean fitted probability among events, less that among the others."""
-    if not isinstance(family := model.family, Binomial):
+    if not isinstance(family := model.family, Binomial) or model.spec.random:
         return {"tjur": np.nan}
 
     def sums(block: Block) -> Array:

@@ -7,6 +7,7 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import Any, Protocol
 
+from glmfit.formula.spec import Spec
 from glmfit.models.predictor import Predictor
 
 
@@ -43,6 +44,8 @@ class Ability(Enum):
     PENALTY_PATH = auto()
     #: A working correlation, and QIC.
     WORKING_CORRELATION = auto()
+    #: Variance components, and each group's effects.
+    RANDOM_EFFECTS = auto()
 
 
 #: What an ordinary likelihood with a mean for each row can do.
@@ -69,6 +72,7 @@ _REMEDIES = {
     Ability.EQUATION: "Its predictions need the effects of its groups too. Report coefficients(), and use predict().",
     Ability.PROPORTIONAL_ODDS: "The call needs a fit from glmfit.ordinal.",
     Ability.WORKING_CORRELATION: "It needs a GEE fit: logit() or glm() with cluster= and correlation=.",
+    Ability.RANDOM_EFFECTS: "It needs a random term in the formula, as in 'y ~ x + (1 | site)'.",
 }
 
 
@@ -90,8 +94,8 @@ class ModelKind:
     remedies: Mapping[Ability, str] = field(default_factory=dict)
     #: Whether each class has a likelihood of its own, on the same rows.
     fits_classes_apart: bool = False
-    #: Saved values, and the number of coefficients → its Details. Raises ValueError if they are damaged.
-    read_details: Callable[[Any, int], Details] | None = None
+    #: Saved values, the Spec and the number of coefficients → its Details. Raises ValueError if they are damaged.
+    read_details: Callable[[Any, Spec, int], Details] | None = None
     #: What a reader is told that a fit with Firth's penalty is fitted by.
     firth_name: str = "Firth's penalised likelihood"
 

@@ -11,7 +11,7 @@ from glmfit.arrays import Array
 from glmfit.design.basis import Basis
 from glmfit.formula.model_frame import ModelFrame
 from glmfit.models.index import CoefficientIndex
-from glmfit.models.kind import Ability, ModelKind
+from glmfit.models.kind import Ability, Details, ModelKind
 from glmfit.models.predictor import Predictor
 from glmfit.models.wording import Wording
 from glmfit.models.working_columns import WorkingColumns
@@ -46,10 +46,14 @@ class Problem:
     vcov: str = "fisher"
     #: For a model that only starts from the maximum of the `rebuild` problem: from that Maximum to its own.
     continuation: Callable[[Any], Any] | None = None
+    #: How many entries at the end of b are no coefficients, such as variances.
+    other_parameters: int = 0
+    #: What only this kind of model finds, from b and the root of its covariance.
+    details: Callable[[Array, Array], Details] | None = None
 
     def __post_init__(self) -> None:
         abilities, predictor = self.kind.abilities, self.predictor
-        if Ability.SEPARATION in abilities and not isinstance(self.likelihood, Separable):
+        if Ability.SEPARATION in abilities and not isinstance(self.likelihood.fixed_part, Separable):
             raise TypeError(f"The kind {self.kind.name!r} declares SEPARATION, but its likelihood is not Separable.")
         if Ability.MEANS in abilities and predictor.outcomes is None and predictor.family is None:
             raise TypeError(f"The kind {self.kind.name!r} declares MEANS, so its predictor needs a family or outcomes.")

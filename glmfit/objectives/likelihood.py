@@ -34,6 +34,19 @@ class Likelihood(ABC):
         """Whether the maximum may lie where a mean reaches the edge of its range."""
         return False
 
+    @property
+    def fixed_part(self) -> "Likelihood":
+        """The likelihood without any random effects."""
+        return self
+
+    def off_stationary(self, start: Array, held: Array) -> Array:
+        """A start with the same `held @ b`, away from points where the score is 0 by symmetry alone."""
+        return start
+
+    def given_effects(self, coef: Array) -> tuple["Likelihood", Array]:
+        """The likelihood of independent rows with any random effects held at their modes, and its own b."""
+        return self, coef
+
     @abstractmethod
     def kernel(self, coef: Array, curvature: bool, block: Block) -> tuple[float, Array, Any]:
         """One block's value, score and curvature (or None)."""

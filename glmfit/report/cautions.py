@@ -30,4 +30,8 @@ def overdispersion(model: Model) -> list[str]:
     size = f"the Pearson chi2 is {found.pearson:.2f} times its degrees of freedom"
     if found.inflation > found.pearson + _VISIBLY_MORE:
         size += f", and the larger counts vary {found.inflation:.1f} times as much as they should"
-    return [f"Overdispersion: {size}, so these standard errors are too small. Use family={other}, or vcov='HC1'."]
+    remedy = f"Use family={other}, or vcov='HC1'."
+    if model.spec.random:
+        remedy = "Add a random effect for each row"
+        remedy += ", or use family='negative_binomial'." if model.family.name == "Poisson" else "."
+    return [f"Overdispersion: {size}, so these standard errors are too small. {remedy}"]

@@ -15,7 +15,7 @@ from glmfit.estimands.variables import listed
 from glmfit.inference import statistics
 from glmfit.inference.model import Model
 from glmfit.inference.r_squared import is_linear, r_squared
-from glmfit.report import numbers
+from glmfit.report import mixed, numbers
 from glmfit.report.cautions import cautions
 from glmfit.report.coefficient_labels import coefficient_labels
 from glmfit.report.labels import DisplayNames
@@ -106,6 +106,8 @@ def _coefficients(model: Model, level: float, ci: str | None, words: DisplayName
             "Log-likelihood": numbers.fixed(statistics.statistic(model, "llf"), 1),
             "AIC": numbers.fixed(statistics.information_criterion(model, 2), 1),
         }
+    if spec.random:
+        values |= mixed.footer(model)
     is_usual = method.scope == "none" and not (model.is_firth or model.estimation.no_inference)
     errors = [f"{model.covariance.description}."] if is_usual else method_notes(model, interval_words(model, method))
     name, classes = spec.outcome.name, spec.outcome.classes
@@ -259,7 +261,9 @@ def _footer(results: Mapping[str, Result], dropped: Sequence[str], words: Displa
         for name in unseen
         if name != "Intercept"
     }
-    footer |= {name: {title: one.statistics.get(name, "") for title, one in results.items()} for name in _STATISTICS}
+    own = [name for one in results.values() for name in one.statistics if name not in _STATISTICS]
+    for name in dict.fromkeys([*own, *_STATISTICS]):
+        footer[name] = {title: one.statistics.get(name, "") for title, one in results.items()}
     return {label: texts for label, texts in footer.items() if any(texts.values())}
 
 

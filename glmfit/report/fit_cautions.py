@@ -31,7 +31,7 @@ def described(model: Model, prefix: str = "") -> Model:
             each = [described(one, prefix) for one in model.imputations]
         return with_cautions(model, each, held, prefix)
     maximum, separation = model.maximum_for("A fit"), model.separation
-    cautions: list[Caution] = []
+    cautions: list[Caution] = [(text, ConvergenceWarning) for text in maximum.problem.wording.cautions]
     if len(maximum.problem.aliases) and (message := _aliasing(maximum.problem, separation.labels)):
         cautions.append((message, DataWarning))
     if separation and model.spec.absorbed is not None:

@@ -28,6 +28,7 @@ class DisplayNames:
         for spec in specs:
             known += [name for f in spec.factors for name in (f.label, f.name, *f.expression.columns)]
             known += [spec.outcome.name, *spec.outcome.expressions[0].columns, *spec.roles.values(), "Intercept"]
+            known += spec.group_columns
         return cls.among(labels, known, "model")
 
     @classmethod

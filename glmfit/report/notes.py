@@ -86,7 +86,8 @@ def limit_notes(model: Model) -> list[str]:
         note = "Averages keep each row's absorbed effects, and count rows that were set aside at their limits."
         return [note + uncorrected if model.is_bias_corrected else note]
     note = "These are limits as the infinite estimates grow. The errors take the separated rows' means as known."
-    return [note] if model.is_limit else []
+    averaged = ["Population-averaged: each mean is integrated over the random effects."] if model.spec.random else []
+    return [*averaged, note] if model.is_limit else averaged
 
 
 def average_notes(model: Model, new: Any, at: Any = None) -> list[str]:

@@ -12,10 +12,14 @@ from glmfit.diagnostics.influence import influential_rows
 from glmfit.diagnostics.linearity import linearity
 from glmfit.diagnostics.sample_size import limiting_sample
 from glmfit.errors import counted, listing
+from glmfit.estimands.mixed import result_of
+from glmfit.formula.random import effect_slices
 from glmfit.hypotheses.parallel_lines import proportional_odds_test
 from glmfit.hypotheses.restricted import likelihood_obstacle
 from glmfit.inference.model import Model
 from glmfit.models.kind import Ability
+from glmfit.models.mixed.likelihood import MixedLikelihood
+from glmfit.models.mixed.spread import typical_information
 from glmfit.progress import progress
 from glmfit.report.cautions import overdispersion
 
@@ -28,6 +32,12 @@ HIGH_VIF = 5
 TEST_LEVEL = 0.05
 #: How far one row may move a coefficient, in standard errors.
 LARGE_SHIFT = 1
+FEW_GROUPS = 10
+#: With fewer points, quadrature errs by about as much as Laplace's approximation.
+FEW_POINTS = 5
+#: By link, the sum of a typical group's weights below which Laplace's approximation biases a variance by about 5%.
+#: Each is that of eight binary outcomes at even odds, but counts need less.
+LAPLACE_INFORMATION = {"logit": 2.0, "probit": 5.0, "cloglog": 4.0, "log": 0.5}
 
 #: A status and its sentence, or None where the check has no meaning for the model.
 Verdict = tuple[str, str] | None
@@ -53,6 +63,8 @@ def review(model: Model) -> list[Finding]:
     }
     if model.can(Ability.PROPORTIONAL_ODDS):
         checks["proportional odds"] = _proportional_odds
+    if model.can(Ability.RANDOM_EFFECTS):
+        checks |= {"groups": _groups, "integration": _integration}
     need_errors = (_collinearity, _linearity, _influence, _proportional_odds)
     findings = []
     for name, check in progress(checks.items(), "Checking"):
@@ -158,9 +170,42 @@ def _proportional_odds(model: Model) -> Verdict:
     )
 
 
+def _groups(model: Model) -> Verdict:
+    count, name = min(zip(result_of(model).counts, (term.name for term in model.spec.random)))
+    if count >= FEW_GROUPS:
+        return OK, f"At least {count:,} groups for each variance."
+    return ATTENTION, (
+        f"{name} has {count} groups. Below {FEW_GROUPS}, a variance tends to be understated, and so do the errors of "
+        f"terms that are constant within groups. Use C({name}), or cluster=, for those."
+    )
+
+
+def _integration(model: Model) -> Verdict:
+    likelihood, coef = model.maximum_for("check()").fitted_point()
+    assert isinstance(likelihood, MixedLikelihood)
+    if likelihood.points >= FEW_POINTS:
+        return OK, f"Adaptive quadrature with {likelihood.points} points."
+    loadings, terms = result_of(model).loadings, model.spec.random
+    # A variance of 0 leaves nothing to integrate.
+    sizes = [
+        (size, term.name)
+        for size, term, own in zip(typical_information(likelihood, coef), terms, effect_slices(terms))
+        if loadings[own].any()
+    ]
+    size, name = min(sizes, default=(np.inf, ""))
+    if size >= LAPLACE_INFORMATION.get(likelihood.link.name, LAPLACE_INFORMATION["logit"]):
+        return OK, "The groups are large enough for Laplace's approximation."
+    is_single = len(likelihood.structure.factors) == 1
+    remedy = "Leave out quadrature=, or raise it." if is_single else "See how a model of that factor alone changes."
+    return ATTENTION, (
+        f"The groups of {name} are too small for Laplace's approximation, which then biases the variances and "
+        f"coefficients. {remedy}"
+    )
+
+
 def _influence(model: Model) -> Verdict:
     if not model.can(Ability.LEVERAGE):
-        return SKIPPED, "It is defined for logit() and glm() fits."
+        return SKIPPED, "It is defined for logit() and glm() fits of independent rows."
     rows, largest = influential_rows(model, LARGE_SHIFT)
     if not rows:
         return OK, f"No row moves a coefficient by a standard error (largest Cook's distance {largest:.2g})."

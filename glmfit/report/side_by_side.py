@@ -21,7 +21,7 @@ from glmfit.formula.terms import cells
 from glmfit.inference import statistics
 from glmfit.inference.model import Model
 from glmfit.inference.r_squared import r_squared
-from glmfit.report import numbers
+from glmfit.report import mixed, numbers
 from glmfit.report.cautions import cautions, overdispersion
 from glmfit.report.coefficient_labels import in_words
 from glmfit.report.grouped import Grouped
@@ -83,6 +83,8 @@ def comparison(
                 footer.setdefault(label, {})[list(grouped.series)[known]] = text
             described.setdefault(method_notes(model, interval_words(model, method), named=True)[0], []).append(title)
         filled = [(label, texts) for label, texts in footer.items() if any(texts.values())]
+        # The variance components of a later model go beside those of the first.
+        filled.sort(key=lambda row: row[0] in ("Log-likelihood", "AIC", "BIC"))
         sheet = grouped.sheet(f"{name.capitalize()}s", name, level, digits, footer=filled)
         methods = [f"{', '.join(titles)}: {text}" if len(described) > 1 else text for text, titles in described.items()]
         subjects = dict.fromkeys(subject(model, words) for model in models.values())
@@ -124,6 +126,8 @@ def _statistics(model: Model) -> dict[str, str]:
         "BIC": statistics.information_criterion(model, np.log(model.sample.nobs)),
     }
     shares = {name: numbers.fixed(share, 3) for name, share in zip(("R²", "Adjusted R²"), r_squared(model))}
+    if model.spec.random:
+        shares |= mixed.footer(model)
     return {"N": f"{model.sample.nobs:,}"} | shares | {k: numbers.fixed(v, 1) for k, v in values.items()}
 
 

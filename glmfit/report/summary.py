@@ -1,11 +1,12 @@
 """The summary of a fit: what was modelled, on which rows, by what method, and the estimates."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from glmfit.deferred import Deferred
 from glmfit.estimands.coefficients import coefficient_estimates
 from glmfit.estimands.interval_method import choose_method
 from glmfit.estimands.reference_grid import baselines
@@ -29,6 +30,11 @@ from glmfit.report.notes import FMI_NOTE, NO_INTERVALS, interval_words, rows_lef
 from glmfit.report.rounding import Rounding, around
 from glmfit.report.sheet import Chart, Sheet, Style
 from glmfit.report.table import Table
+
+if TYPE_CHECKING:
+    from glmfit.report import mixed
+else:
+    mixed = Deferred("glmfit.report.mixed")
 
 # With more degrees of freedom than this, an interval is within 3% of the one from z.
 _FEW_DF = 50
@@ -73,6 +79,7 @@ def summary(model: Model, level: float, ci: str | None, labels: Any = None, digi
                 *baseline_notes(model, bases, words),
                 *basis_notes(model),
                 *held,
+                *(mixed.summary_notes(model, words) if spec.random else ()),
                 *_missing_notes(model),
                 f"{fitted_by}. {errors}",
                 *_fit_statistics(model),

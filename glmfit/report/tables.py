@@ -14,6 +14,7 @@ from glmfit.estimands.coefficients import coefficient_estimates
 from glmfit.estimands.estimates import Estimates, key_columns
 from glmfit.estimands.interval_method import choose_method
 from glmfit.estimands.row_predictions import row_predictions
+from glmfit.formula.frames import as_frame
 from glmfit.formula.new_data import UNSEEN
 from glmfit.hypotheses import nesting, parallel_lines, wald
 from glmfit.hypotheses.anova import anova as type_two
@@ -174,7 +175,12 @@ def predictions(
         *method_notes(model, intervals),
     )
     title, draw, warned = predicted_name(model, words), None, cautions(model, new is not None, words)
-    if at is None and by is None:
+    is_by_row, groups = at is None and by is None, model.spec.group_columns
+    has_groups = is_by_row and any(new is None or name in as_frame(new) for name in groups)
+    if has_groups:
+        known = "A known group's rows use its modes instead, and their errors count the modes' spread."
+        notes = (notes[0], known, *notes[1:])
+    if is_by_row:
         found = row_predictions(model, new, level, unseen)
         frame = found.frame
     else:
@@ -198,7 +204,8 @@ def predictions(
         words=words,
     )
     preview = partial(_ends, frame, layout) if len(frame) > _MOST_SHOWN else None
-    return Table(found, partial(layout, frame), preview=preview, draw=draw)
+    # The errors of known groups' rows are not found together, so such rows cannot be compared.
+    return Table(frame if has_groups else found, partial(layout, frame), preview=preview, draw=draw)
 
 
 def _ends(frame: pd.DataFrame, layout: Any) -> Sheet:
@@ -267,13 +274,13 @@ def anova(model: Model, test: str | None, labels: Any = None, digits: int | None
 
 
 def nested_test(small: Model, big: Model, test: str, labels: Any = None, digits: int | None = None) -> Table:
-    name, frame, notes = _test_name(big, test), nesting.nested_test(small, big, test), _unrobust(big, test)
-    if nesting.is_on_boundary(small, big):
+    (frame, edges), name, notes = nesting.nested_test(small, big, test), _test_name(big, test), _unrobust(big, test)
+    if edges:
         df = frame["df"].item()
-        notes.append(
-            f"The Poisson model is the edge at which θ is infinite, so p is from an equal mixture of chi2 on {df - 1} "
-            f"and {df} degrees of freedom."
-        )
+        edge = "The Poisson model is the edge at which θ is infinite"
+        edge = edge if nesting.is_on_boundary(small, big) else "A variance of 0 is the edge of its range"
+        notes.append(f"{edge}, so p is from an equal mixture of chi2 on {df - 1} and {df} degrees of freedom.")
+        notes += ["With several parameters at an edge, that p is an upper bound."] if edges > 1 else []
     return tests(big, frame, f"{name[0].upper()}{name[1:]} test of the added terms", notes, labels, digits)
 
 

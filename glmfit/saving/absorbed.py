@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from glmfit.formula.absorbed import Absorbed, AbsorbedFactor, Levels
+from glmfit.formula.absorbed import Absorbed, Levels
 from glmfit.formula.bars import split_at_bar
+from glmfit.formula.grouping import Grouping
 from glmfit.shapes import require
 
 
@@ -19,10 +20,7 @@ def write_absorbed(absorbed: Absorbed) -> dict[str, Any]:
     }
     if (levels := absorbed.levels) is None:
         return fields | {"levels": None}
-    factors = [
-        {"values": list(map(list, factor.values)), "positions": [at.tolist() for at in factor.positions]}
-        for factor in levels.factors
-    ]
+    factors = [factor.saved() for factor in levels.factors]
     arrays = {name: getattr(levels, name).tolist() for name in ("effects", "pulls", "probe", "design_probe")}
     return fields | {"levels": {"factors": factors, **arrays}}
 
@@ -37,15 +35,7 @@ def read_absorbed(fields: Mapping[str, Any] | None, formula: str, width: int) ->
 
 
 def _read_levels(fields: Mapping[str, Any], columns: tuple[tuple[str, ...], ...], width: int) -> Levels:
-    factors = []
-    for names, saved in zip(columns, fields["factors"], strict=True):
-        positions = np.array(saved["positions"], dtype=np.intp)
-        require(len(names) == len(positions) == len(saved["values"]), "an absorbed factor has the wrong columns")
-        is_sound = all(
-            at.max() + 1 == len(set(values)) == len(values) for at, values in zip(positions, saved["values"])
-        )
-        require(is_sound and np.unique(positions, axis=1).shape == positions.shape, "the absorbed levels are wrong")
-        factors.append(AbsorbedFactor(names, saved["values"], list(positions)))
+    factors = [Grouping.read(names, saved) for names, saved in zip(columns, fields["factors"], strict=True)]
     size = sum(map(len, factors))
     effects, pulls, probe = (np.array(fields[name], float).reshape(size) for name in ("effects", "pulls", "probe"))
     return Levels(tuple(factors), effects, pulls, probe, np.array(fields["design_probe"], float).reshape(width))

@@ -8,10 +8,11 @@ import pandas as pd
 
 from glmfit.errors import FormulaError, listing
 from glmfit.formula import syntax
-from glmfit.formula.bars import split_at_bar
+from glmfit.formula.bars import split_at_bar, split_random
 from glmfit.formula.expression import Expression
 from glmfit.formula.parse import parse
 from glmfit.formula.quoting import bare_name
+from glmfit.formula.random import written_effects
 from glmfit.formula.spec import Spec
 from glmfit.formula.transforms import Memorizing, Transform
 from glmfit.formula.vetting import is_elementwise, vet
@@ -143,10 +144,12 @@ def _read_name(name: str, entry: Mapping[str, Any], functions: Mapping[str, Any]
 
 def require_formula_agrees(spec: Spec, is_saving: bool) -> None:
     """The formula's text is never run, but a user may well fit it again. So it may hold only code that was vetted."""
-    parsed = parse(split_at_bar(spec.formula)[0])
+    fixed, bars = split_random(split_at_bar(spec.formula)[0])
+    parsed = parse(fixed)
     expressions = [*spec.outcome.expressions, *spec.expressions]
     vetted = {expression.code for expression in expressions}
     nodes, codes = [parsed.right], [*parsed.outcome]
+    codes += [code for bar in bars for term in written_effects(bar) for code in term]
     for node in nodes:
         nodes.extend(node.args)
         codes += [parsed.code(node)] if node.type == "PYTHON_EXPR" else []

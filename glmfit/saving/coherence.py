@@ -1,6 +1,7 @@
 """Whether the parts of a loaded model agree with each other, so that it cannot fail later."""
 
 import ast
+from typing import Any, cast
 
 import numpy as np
 
@@ -28,8 +29,9 @@ def check_spec(spec: Spec) -> None:
         _check_factor(spec, factor)
     members = [term.factors for term in spec.terms]
     require(sorted(members) == sorted(spec.written), "the written terms do not match the terms")
-    require({i for member in members for i in member} == set(range(len(spec.factors))), "a factor is in no term")
-    for term in spec.terms:
+    every = [*spec.terms, *(term for random in spec.random for term in random.terms)]
+    require({i for term in every for i in term.factors} == set(range(len(spec.factors))), "a factor is in no term")
+    for term in every:
         require(
             term.name == (":".join(spec.factors[i].name for i in term.factors) or "Intercept"), "a term is misnamed"
         )
@@ -80,6 +82,10 @@ def check_coherent(model: Model) -> None:
     )
     require(model.can(Ability.MEANS) or spec.strata, "it names no strata")
     require((model.kind.name == "absorbed") == (spec.absorbed is not None), "its kind does not match the formula")
+    is_mixed = Ability.RANDOM_EFFECTS in model.kind.abilities
+    require(is_mixed == bool(spec.random), "its kind does not match the formula")
+    if is_mixed and not model.imputations:
+        require(len(cast(Any, model.details).root) == len(model.covariance.root), "the variances' errors are wrong")
     require(0 < sample.used <= sample.given and sample.nobs > 0, "the counts of rows are wrong")
     require(coefficients.rank <= len(coefficients), "the rank is more than the number of coefficients")
     require(estimation.no_inference or model.covariance.df >= 0, "the degrees of freedom are wrong")

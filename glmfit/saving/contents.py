@@ -14,6 +14,7 @@ from glmfit.estimands.interval_method import choose_method
 from glmfit.estimands.level_counts import level_counts, level_exposures
 from glmfit.estimands.limits import saveable_faces
 from glmfit.estimands.ratios import ratios
+from glmfit.estimands.variances import clustering, components, with_intervals
 from glmfit.hypotheses.anova import anova, term_p_values
 from glmfit.hypotheses.distributions import DEFAULT_LEVEL
 from glmfit.inference import statistics
@@ -57,6 +58,9 @@ def for_saving(model: Model) -> Model:
             term_p_values(model, test)
     if any(isinstance(one.covariance.satterthwaite, Listed) for one in model.imputations or [model]):
         anova(model, "wald")
+    if model.spec.random and model.maximum is not None and not model.mosaic:
+        for quantities in filter(None, (components(model.spec), clustering(model))):
+            with_intervals(model, quantities, DEFAULT_LEVEL, None)
     without_rows = replace(model.without_rows(), imputations=tuple(map(for_saving, model.imputations)))
     if not model.is_limit:
         return without_rows

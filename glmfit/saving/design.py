@@ -1,15 +1,17 @@
 """A saved Spec: the formula, and all that turns new rows into columns."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from glmfit.formula.bars import split_random
 from glmfit.formula.contrasts import Contrast
 from glmfit.formula.factor import Factor
 from glmfit.formula.outcome import Outcome
+from glmfit.formula.random import RandomTerm
 from glmfit.formula.spec import Spec
 from glmfit.formula.terms import Term, widths
 from glmfit.saving.absorbed import read_absorbed, write_absorbed
@@ -19,9 +21,21 @@ from glmfit.saving.probe import needs_categories
 
 def write_design(spec: Spec, rows: int) -> dict[str, Any]:
     write = partial(write_expression, kinds=spec.kinds, rows=rows)
-    contrasts = list(dict.fromkeys(c for term in spec.terms for part in term.parts for _, c in part if c))
+    every = [*spec.terms, *(term for random in spec.random for term in random.terms)]
+    contrasts = list(dict.fromkeys(c for term in every for part in term.parts for _, c in part if c))
     places = {None: None} | {contrast: place for place, contrast in enumerate(contrasts)}
-    fields = {
+
+    def written(terms: Sequence[Term]) -> list[dict[str, Any]]:
+        return [
+            {
+                "name": term.name,
+                "factors": list(term.factors),
+                "parts": [[[i, places[contrast]] for i, contrast in part] for part in term.parts],
+            }
+            for term in terms
+        ]
+
+    fields: dict[str, Any] = {
         "formula": spec.formula,
         "columns": dict(spec.kinds),
         "categories": _needed_categories(spec, rows),
@@ -50,17 +64,12 @@ def write_design(spec: Spec, rows: int) -> dict[str, Any]:
             }
             for contrast in contrasts
         ],
-        "terms": [
-            {
-                "name": term.name,
-                "factors": list(term.factors),
-                "parts": [[[i, places[contrast]] for i, contrast in part] for part in term.parts],
-            }
-            for term in spec.terms
-        ],
+        "terms": written(spec.terms),
         "written": list(map(list, spec.written)),
     }
     require_formula_agrees(spec, is_saving=True)
+    if spec.random:
+        fields["random"] = [written(random.terms) for random in spec.random]
     return fields if spec.absorbed is None else fields | {"absorbed": write_absorbed(spec.absorbed)}
 
 
@@ -89,17 +98,22 @@ def read_design(fields: Mapping[str, Any], functions: Mapping[str, Any]) -> Spec
         Contrast(tuple(c["suffixes"]), c["reference"], c["matrix"] and np.array(c["matrix"], dtype=float))
         for c in fields["contrasts"]
     ]
-    terms: list[Term] = []
-    for term in fields["terms"]:
-        parts = tuple(tuple((i, None if c is None else contrasts[c]) for i, c in part) for part in term["parts"])
-        start, width = terms[-1].stop if terms else 0, sum(math.prod(widths(part, factors)) for part in parts)
-        terms.append(Term(term["name"], tuple(term["factors"]), parts, start, start + width))
+
+    def read_terms(saved: Sequence[Mapping[str, Any]]) -> tuple[Term, ...]:
+        terms: list[Term] = []
+        for term in saved:
+            parts = tuple(tuple((i, None if c is None else contrasts[c]) for i, c in part) for part in term["parts"])
+            start, width = terms[-1].stop if terms else 0, sum(math.prod(widths(part, factors)) for part in parts)
+            terms.append(Term(term["name"], tuple(term["factors"]), parts, start, start + width))
+        return tuple(terms)
+
+    terms = read_terms(fields["terms"])
     outcome = fields["outcome"]
     spec = Spec(
         formula=fields["formula"],
         outcome=Outcome(tuple(map(read, outcome["expressions"])), outcome["kind"], tuple(outcome["classes"])),
         factors=factors,
-        terms=tuple(terms),
+        terms=terms,
         written=tuple(map(tuple, fields["written"])),
         offsets=tuple(Factor(read(offset)) for offset in fields["offsets"]),
         kinds=fields["columns"],
@@ -107,6 +121,10 @@ def read_design(fields: Mapping[str, Any], functions: Mapping[str, Any]) -> Spec
         roles=fields["roles"],
         sampling_scale=fields["sampling_scale"],
         left_out={i: None for i, f in enumerate(fields["factors"]) if f.get("left_out")},
+        random=tuple(
+            RandomTerm(bar.group, read_terms(own), bar.is_correlated)
+            for bar, own in zip(split_random(fields["formula"])[1], fields.get("random", ()), strict=True)
+        ),
         absorbed=read_absorbed(fields.get("absorbed"), fields["formula"], terms[-1].stop if terms else 0),
     )
     require_formula_agrees(spec, is_saving=False)

@@ -56,8 +56,13 @@ def _with_groups(model: Model, groups: bool) -> Model:
     if (absorbed := model.spec.absorbed) is not None:
         levels = absorbed.known_levels() if groups else None
         model = replace(model, spec=replace(model.spec, absorbed=replace(absorbed, levels=levels)), details=None)
+    elif model.spec.random:
+        result: Any = model.details
+        if groups and result.predicted is None:
+            raise DataError("groups=True saves the groups' effects, and this model was saved without them. Refit it.")
+        model = model if groups else replace(model, details=replace(result, predicted=None))
     elif groups:
-        raise ValueError("groups=True saves absorbed effects, and this model has none. Leave it out.")
+        raise ValueError("groups=True saves absorbed or random effects, and this model has none. Leave it out.")
     return model
 
 

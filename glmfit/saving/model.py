@@ -156,7 +156,7 @@ def read_model(fields: Mapping[str, Any], functions: Mapping[str, Any]) -> Model
             direction=vector(verdict["direction"]) if verdict["direction"] else np.zeros(0),
             faces=None if verdict["faces"] is None else matrix(verdict["faces"]),
         ),
-        details=None if imputations else kind.read_details and kind.read_details(fields["details"], size),
+        details=None if imputations else kind.read_details and kind.read_details(fields["details"], spec, size),
         results=RowResults(**computed),
         imputations=imputations,
     )

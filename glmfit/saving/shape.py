@@ -1,5 +1,6 @@
 """The type of every field of a saved model. A checksum shows only that a file is as its writer left it."""
 
+from glmfit.formula.grouping import GROUPING
 from glmfit.shapes import (
     ANY,
     COUNT,
@@ -28,12 +29,13 @@ _EXPRESSION = {
     "probe": Nullable([Nullable(NUMBER)]),
 }
 _ABSORBED_LEVELS = {
-    "factors": [{"values": [[LABEL]], "positions": [[COUNT]]}],
+    "factors": [GROUPING],
     "effects": [NUMBER],
     "pulls": [FINITE],
     "probe": [FINITE],
     "design_probe": [FINITE],
 }
+_TERM = {"name": TEXT, "factors": [COUNT], "parts": [[(COUNT, Nullable(COUNT))]]}
 _DESIGN = {
     "formula": TEXT,
     "columns": Each(one_of("integer", "float", "boolean", "text", "category", "ordered", "date")),
@@ -48,7 +50,8 @@ _DESIGN = {
     "factors": [{"expression": _EXPRESSION, "levels": Nullable([LABEL]), "width": COUNT, "left_out": FLAG}],
     "offsets": [_EXPRESSION],
     "contrasts": [{"suffixes": [TEXT], "reference": Nullable(COUNT), "matrix": Nullable([[FINITE]])}],
-    "terms": [{"name": TEXT, "factors": [COUNT], "parts": [[(COUNT, Nullable(COUNT))]]}],
+    "terms": [_TERM],
+    "random": MayLack([[_TERM]]),
     "written": [[COUNT]],
     "absorbed": MayLack(
         {"rank": COUNT, "counted": COUNT, "corrected": FLAG, "held": [TEXT], "levels": Nullable(_ABSORBED_LEVELS)}

@@ -11,18 +11,11 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from glmfit.arrays import Array
-from glmfit.design.groups import Groups
+from glmfit.design.groups import Groups, is_nested
 from glmfit.design.threads import in_order
 
 # So many random links for each level connect nearly all of them.
 _LINKS_PER_LEVEL = 10
-
-
-def is_nested(inner: Groups, outer: Array) -> bool:
-    """Whether all the rows of each group have one value of `outer`."""
-    value = np.zeros(inner.count, outer.dtype)
-    value[inner.codes] = outer
-    return bool((value[inner.codes] == outer).all())
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +46,7 @@ class Dummies:
         """The factors that no other is nested in, which span all the rest. That with the most levels comes first."""
         kept: list[int] = []
         for k in sorted(range(len(self.factors)), key=lambda k: -self.used[k]):
-            if not any(is_nested(self.factors[finer], self.factors[k].codes) for finer in kept):
+            if not any(is_nested(self.factors[finer], self.factors[k]) for finer in kept):
                 kept.append(k)
         return kept
 

@@ -4,10 +4,11 @@ import numpy as np
 
 from glmfit.arrays import Array
 from glmfit.design.block import Block
+from glmfit.design.groups import is_nested
 from glmfit.formula.crossing import Crossing
 from glmfit.formula.sampling import SamplingDesign
 from glmfit.models.absorbed.columns import WithinColumns
-from glmfit.models.absorbed.dummies import Dummies, is_nested
+from glmfit.models.absorbed.dummies import Dummies
 from glmfit.models.absorbed.projection import Projection
 
 
@@ -41,8 +42,8 @@ def with_references(dummies: Dummies, effects: Array) -> Array:
 
 def nested_in_clusters(block: Block, dummies: Dummies, sampling: SamplingDesign) -> list[int]:
     """The factors whose groups each lie within one cluster."""
-    ways = [Crossing.of(block.rows, way).groups.codes for way in sampling.clusters]
-    return [k for k, factor in enumerate(dummies.factors) if any(is_nested(factor, codes) for codes in ways)]
+    ways = [Crossing.of(block.rows, way).groups for way in sampling.clusters]
+    return [k for k, factor in enumerate(dummies.factors) if any(is_nested(factor, way) for way in ways)]
 
 
 def counted_by_clusters(dummies: Dummies, nested: list[int]) -> int:

@@ -69,7 +69,7 @@ class PenaltyPath:
         return asdict(self) | {name: getattr(self, name).tolist() for name in ("used", "values", "spreads")}
 
     @classmethod
-    def read(cls, saved: Any, coefficients: int) -> "PenaltyPath":
+    def read(cls, saved: Any, _: Any, coefficients: int) -> "PenaltyPath":
         check(saved, _SHAPE, "the path")
         path = cls(**saved | {"validation": saved["validation"] and CrossValidation(**saved["validation"])})
         validation, steps = path.validation, len(path.alphas)

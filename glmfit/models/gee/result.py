@@ -22,7 +22,7 @@ class GeeResult:
         return asdict(self)
 
 
-def read_result(fields: Any, _: int) -> GeeResult:
+def read_result(fields: Any, *_: Any) -> GeeResult:
     check(fields, {"labels": [LABEL], "correlations": [[NUMBER]], "qic": NUMBER}, "model.details")
     labels, correlations = fields["labels"], fields["correlations"]
     require({len(correlations), *map(len, correlations)} == {len(labels)}, "the working correlation is not square")

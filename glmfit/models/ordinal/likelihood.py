@@ -34,6 +34,34 @@ class _Rows(NamedTuple):
     ul: Array
 
 
+def limits_of(cuts: Array, y: Array, eta: Array) -> tuple[Array, Array]:
+    """Each row's u and l."""
+    cuts = np.concatenate([[-INFINITE_CUT], cuts, [INFINITE_CUT]])
+    return cuts[1:].take(y) - eta, cuts.take(y) - eta
+
+
+def row_terms(link: Link, upper: Array, lower: Array, weights: Array | None, curvature: bool) -> _Rows:
+    (below_upper, _, upper_density), (below_lower, _, lower_density) = link.logs(upper), link.logs(lower)
+    value = below_upper + np.log(-np.expm1(below_lower - below_upper))
+    a, b = (weighted(np.exp(density - value), weights) for density in (upper_density, lower_density))
+    if not curvature:
+        return _Rows(value, a, -b, a, a, a)
+    own_a, own_b = (a, b) if weights is None else (a / weights, b / weights)
+    return _Rows(
+        value,
+        a,
+        -b,
+        a * (own_a - link.relative_curvature(upper)),
+        b * (own_b + link.relative_curvature(lower)),
+        -a * own_b,
+    )
+
+
+def cut_sums(cuts: int, y: Array, upper: Array, lower: Array) -> Array:
+    """For each cut, the sum of the values of the rows whose upper or lower limit it is."""
+    return np.bincount(y, upper, cuts + 1)[:-1] + np.bincount(y, lower, cuts + 1)[1:]
+
+
 @dataclass(frozen=True, eq=False)
 class OrdinalLikelihood(Separable, WithRowScores):
     link: Link
@@ -50,28 +78,12 @@ class OrdinalLikelihood(Separable, WithRowScores):
         return self.link.apply(np.cumsum(self.shares[:-1]))
 
     def _limits(self, coef: Array, block: Block, offset: bool = True) -> tuple[Array, Array]:
-        """Each row's u and l."""
         slopes = np.append(0, coef[: -self.cuts])
         shift = block.predictor(slopes) if offset else block.design.dot(slopes)
-        cuts = np.concatenate([[-INFINITE_CUT], coef[-self.cuts :], [INFINITE_CUT]])
-        return cuts[1:].take(block.y) - shift, cuts.take(block.y) - shift
+        return limits_of(coef[-self.cuts :], block.y, shift)
 
     def rows(self, coef: Array, block: Block, curvature: bool = True) -> _Rows:
-        upper, lower = self._limits(coef, block)
-        (below_upper, _, upper_density), (below_lower, _, lower_density) = self.link.logs(upper), self.link.logs(lower)
-        value = below_upper + np.log(-np.expm1(below_lower - below_upper))
-        a, b = (weighted(np.exp(density - value), block.weights) for density in (upper_density, lower_density))
-        if not curvature:
-            return _Rows(value, a, -b, a, a, a)
-        own_a, own_b = (a, b) if block.weights is None else (a / block.weights, b / block.weights)
-        return _Rows(
-            value,
-            a,
-            -b,
-            a * (own_a - self.link.relative_curvature(upper)),
-            b * (own_b + self.link.relative_curvature(lower)),
-            -a * own_b,
-        )
+        return row_terms(self.link, *self._limits(coef, block), block.weights, curvature)
 
     def by_cut(self, block: Block, upper: Array, lower: Array) -> Array:
         """(cuts, n): each row's values at its own two cuts."""
@@ -83,15 +95,11 @@ class OrdinalLikelihood(Separable, WithRowScores):
 
     def kernel(self, coef: Array, curvature: bool, block: Block) -> tuple[float, Array, Any]:
         rows, design = self.rows(coef, block, curvature), block.design
-
-        def by_class(values: Array) -> Array:
-            return np.bincount(block.y, values, self.cuts + 1)
-
-        score = np.append(-design.tdot(rows.u + rows.l)[1:], by_class(rows.u)[:-1] + by_class(rows.l)[1:])
+        score = np.append(-design.tdot(rows.u + rows.l)[1:], cut_sums(self.cuts, block.y, rows.u, rows.l))
         if not curvature:
             return total(rows.value, block.weights), score, None
-        beside = np.diag(by_class(rows.ul)[1:-1], 1)
-        among_cuts = np.diag(by_class(rows.uu)[:-1] + by_class(rows.ll)[1:]) + beside + beside.T
+        beside = np.diag(np.bincount(block.y, rows.ul, self.cuts + 1)[1:-1], 1)
+        among_cuts = np.diag(cut_sums(self.cuts, block.y, rows.uu, rows.ll)) + beside + beside.T
         mixed = -design.tdot(self.by_cut(block, rows.uu + rows.ul, rows.ll + rows.ul))
         among_slopes = design.gram(rows.uu + rows.ll + 2 * rows.ul)
         return total(rows.value, block.weights), score, (among_slopes, mixed, among_cuts)

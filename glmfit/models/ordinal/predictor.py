@@ -14,6 +14,11 @@ from glmfit.models.ordinal.likelihood import INFINITE_CUT
 from glmfit.models.predictor import Predictor, Signs
 
 
+def cut_differences(count: int) -> Array:
+    """Cut k's value enters class k, and with the other sign class k + 1."""
+    return np.eye(count + 1, count) - np.eye(count + 1, count, -1)
+
+
 @dataclass(frozen=True, eq=False)
 class CumulativePredictor(Predictor):
     """P(Y ≤ k) = F(cut_k − xβ − offset). The coefficients are β, then the cut points."""
@@ -49,9 +54,7 @@ class CumulativePredictor(Predictor):
         return np.exp(upper) * np.abs(np.expm1(lower - upper))
 
     def _differenced(self, eta: Array, values: Array) -> Gradient:
-        """Cut k's value enters class k, and with the other sign class k + 1."""
-        count = len(values)
-        return Gradient(np.eye(count + 1, count) - np.eye(count + 1, count, -1), level_at_infinity(eta, values))
+        return Gradient(cut_differences(len(values)), level_at_infinity(eta, values))
 
     def response(self, eta: Array) -> tuple[Array, Gradient]:
         return self.mean(eta), self._differenced(eta, self.link.slope(eta))

@@ -21,6 +21,7 @@ from glmfit.hypotheses.distributions import DEFAULT_LEVEL, critical_value
 from glmfit.hypotheses.profile import profile_curve, profile_limits
 from glmfit.hypotheses.restricted import require_likelihood
 from glmfit.inference.model import Model
+from glmfit.models.kind import Ability
 from glmfit.report.coefficient_labels import coefficient_labels
 from glmfit.report.labels import DisplayNames
 from glmfit.report.plots import performance
@@ -165,7 +166,7 @@ def overview(model: Model, given: Any) -> Any:
         (model.separation, "Separation", lambda ax: separation(model, None, ax)),
         (is_glm, "Binned residuals", lambda ax: binned_residuals(model, None, None, ax)),
         (has_risks(model) and not model.estimation.sampling_shift, "Calibration", lambda ax: _calibration(model, ax)),
-        (is_glm and is_sound, "Influence", lambda ax: influence(model, 3, ax)),
+        (model.can(Ability.LEVERAGE) and is_sound, "Influence", lambda ax: influence(model, 3, ax)),
         (is_sound and has_terms, "Collinearity", lambda ax: _collinearity(model, ax)),
         (True, "Convergence", lambda ax: convergence(model, ax)),
     ]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from glmfit.design.block import Block
 from glmfit.design.source import only
 from glmfit.design.threads import numerical
 from glmfit.diagnostics import classes
@@ -108,7 +109,7 @@ def boundary(model: Model, x: Any, y: Any, at: Any, threshold: Any, ax: Any) -> 
     setting = describe.settings(spec, [held])
     columns = {name: constant(setting[name], _GRID**2) for name in held}
     rows = Rows(columns | {name: Numbers(values.ravel()) for name, values in zip(plane, grid)}, range(_GRID**2))
-    means = predicted_means(model, spec.design(rows), spec.offset(rows), True)
+    means = predicted_means(model, Block(spec.design(rows), None, rows, spec.offset(rows)), True)
     # A class is predicted where its lead over every rival is positive.
     if cut is None:
         ranked = np.sort(means, axis=0)

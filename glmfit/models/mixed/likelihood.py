@@ -1,0 +1,246 @@
+"""The marginal likelihood of a mixed model, with the random effects integrated out.
+
+b holds the fixed part's coefficients, then any κ of a negative binomial, then the variance parameters λ.
+"""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, cast
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from glmfit.arrays import TINY, Array
+from glmfit.design.block import Block
+from glmfit.design.cholesky import Cholesky
+from glmfit.design.source import MemorySource
+from glmfit.families import Link
+from glmfit.models.glm.likelihood import GlmLikelihood
+from glmfit.models.mixed.conditional import Conditional, Overdispersed
+from glmfit.models.mixed.gradient import Marginal
+from glmfit.models.mixed.loadings import Loadings
+from glmfit.models.mixed.modes import EXACT, Modes, Structure, find_modes
+from glmfit.models.ordinal.likelihood import OrdinalLikelihood
+from glmfit.objectives.firth import Firth
+from glmfit.objectives.likelihood import Likelihood
+from glmfit.objectives.objective import Point
+
+# The step of a forward difference of the gradient, in units of η. Its error is about this share of the curvature.
+_DIFFERENCE = 1e-5
+# The fixed effects' curvature has a formula while that needs at most this many numbers at once.
+_MOST_VALUES = 5e7
+# Louis's formula holds for the exact integral. A rule with a larger defect has its own gradient differenced.
+_LARGEST_DEFECT = 0.01
+# Scaled to a unit diagonal, the curvature is raised to this along a flat direction. It is the noise of a difference.
+_FLATTEST = 1e-7
+# A direction that curves upwards by less than this, in the same scale, may be noise.
+_RISING = 1e-4
+# At this standard deviation, 99.9% of the latent variance lies between the groups.
+_RUNAWAY = 60.0
+# A restricted fit starts with each variance parameter at least this share of the way round the bend at 0.
+_OFF_ZERO, _ROUNDING = 0.1, 1e-10
+# The modes and the gradient take about so many passes, and a row's density as long as so many matrix operations.
+_PASSES, _FLOPS_PER_ROW = 4, 400
+
+
+@dataclass(eq=False)
+class _Latest:
+    """What the last evaluation found. The next starts from its modes."""
+
+    modes: Modes | None = None
+    curvature: Array | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class MixedLikelihood(Likelihood):
+    """Its blocks hold the rows of the structure's pieces, in the same order."""
+
+    #: The likelihood without random effects, and how many coefficients that has.
+    fixed: Likelihood
+    size: int
+    structure: Structure
+    density: Conditional
+    loadings: Loadings
+    #: Of the quadrature, for each effect. 1 is Laplace's approximation.
+    points: int = 1
+    latest: _Latest = field(default_factory=_Latest)
+
+    information_name = "observed"
+
+    @property
+    def is_exact(self) -> bool:
+        return False
+
+    @property
+    def fixed_part(self) -> Likelihood:
+        return self.fixed
+
+    @property
+    def work(self) -> float:
+        """Roughly the cost of one evaluation, in evaluations of a row's density."""
+        rows, effects = sum(map(len, self.pieces)), len(self.loadings.order)
+        return rows * (_PASSES * effects + self.points**effects) + self.structure.plan.dense_size**3 / _FLOPS_PER_ROW
+
+    @property
+    def link(self) -> Link:
+        return self.fixed.link if isinstance(self.fixed, OrdinalLikelihood) else cast(Any, self.fixed).family.link
+
+    @cached_property
+    def pieces(self) -> list[Block]:
+        return self.blocks.collect(lambda block: block)
+
+    def split(self, coef: Array) -> tuple[Array, Conditional, Array]:
+        """The coefficients of all the working columns, the density at its own parameters, and λ."""
+        end = len(coef) - self.loadings.size
+        slopes = end - len(self.density.own)
+        return np.append(np.zeros(self.density.skipped), coef[:slopes]), self.density.at(coef[slopes:end]), coef[end:]
+
+    def modes(self, coef: Array, earlier: Modes | None, tolerance: float | None = None) -> Modes | None:
+        beta, density, values = self.split(coef)
+        fixed = self.structure.each(lambda _, block: block.predictor(beta), self.pieces)
+        return find_modes(self.structure, density, fixed, self.loadings.in_cells(values), earlier, tolerance)
+
+    def marginal(self, coef: Array, earlier: Modes | None, tolerance: float | None = None) -> Marginal | None:
+        if (modes := self.modes(coef, earlier, tolerance)) is None:
+            return None
+        designs = [block.design for block in self.pieces]
+        return Marginal.at(self.structure, self.split(coef)[1], designs, modes, self.points)
+
+    def _score(self, marginal: Marginal) -> Array:
+        in_columns, in_own = marginal.in_rows()
+        in_own = in_own + marginal.density.normaliser()[1]
+        return np.concatenate(
+            [in_columns[self.density.skipped :], in_own, self.loadings.gradient(marginal.in_loadings())]
+        )
+
+    def __call__(self, coef: Array, curvature: bool) -> Point:
+        marginal = self.marginal(coef, self.latest.modes, EXACT if curvature else None)
+        if marginal is not None:
+            value, score = marginal.value + marginal.density.normaliser()[0], self._score(marginal)
+            matrix = self._curvature(coef, marginal, score) if curvature else None
+            if np.isfinite(value) and np.isfinite(score).all() and (matrix is None or np.isfinite(matrix).all()):
+                self.latest.modes = marginal.modes
+                if matrix is None:
+                    return Point(coef, value, score)
+                self.latest.curvature = matrix
+                return Point(coef, value, score, _positive(matrix))
+        return Point(coef, -np.inf, np.zeros(len(coef)), np.eye(len(coef)) if curvature else None)
+
+    def kernel(self, coef: Array, curvature: bool, block: Block) -> tuple[float, Array, Any]:
+        raise NotImplementedError("A marginal likelihood is no sum over blocks of rows.")
+
+    def _curvature(self, coef: Array, marginal: Marginal, score: Array) -> Array:
+        """By formula for the slopes, of which there may be many, and by differences for the few other parameters."""
+        matrix, skipped = np.zeros((len(coef), len(coef))), self.density.skipped
+        slopes = len(coef) - self.loadings.size - len(self.density.own)
+        values = max(marginal.modes.u.size * len(marginal.modes.u), self.structure.largest * marginal.nodes) * slopes
+        known = slopes if values <= _MOST_VALUES and marginal.expected.defect <= _LARGEST_DEFECT else 0
+        steps = np.full(len(coef), _DIFFERENCE)
+        if known:
+            matrix[:known, :known] = marginal.information()[skipped:, skipped:]
+        else:
+            gram, rows = self.blocks.sum(lambda block: (block.design.gram(None), len(block)))
+            steps[:slopes] /= np.sqrt(gram.diagonal()[skipped:] / rows)
+        steps[-self.loadings.size :] *= np.maximum(np.abs(coef[-self.loadings.size :]), _bend(marginal.modes))
+        for j in range(known, len(coef)):
+            near = self.marginal(coef + steps[j] * (np.arange(len(coef)) == j), marginal.modes)
+            matrix[j] = np.nan if near is None else (score - self._score(near)) / steps[j]
+        matrix[:known, known:] = matrix[known:, :known].T
+        return (matrix + matrix.T) / 2
+
+    def rising_direction(self) -> Array | None:
+        """One along which the last curvature bends upwards, as it does at a variance of 0 that should be larger."""
+        assert self.latest.curvature is not None
+        if not Cholesky(self.latest.curvature).damped:
+            return None
+        values, vectors, sizes = _spectrum(self.latest.curvature)
+        return vectors[:, 0] / sizes if values[0] < -_RISING else None
+
+    def off_stationary(self, start: Array, held: Array) -> Array:
+        """A variance that is 0 in the whole model may not be so in a smaller one."""
+        assert self.latest.modes is not None
+        least, own = _OFF_ZERO * _bend(self.latest.modes), np.eye(len(self.loadings.order))[self.loadings.is_free]
+        own = np.append(1, own) if isinstance(self.density, Overdispersed) else own
+        is_variance = np.pad(own > 0, (len(start) - len(own), 0))
+        is_held = (np.abs(held) > _ROUNDING * np.abs(held).max(axis=1, keepdims=True)).any(axis=0)
+        return np.where(is_variance & ~is_held & (np.abs(start) < least), least, start)
+
+    def is_runaway(self, coef: Array) -> bool:
+        """Whether the random effects are so large that nearly every row is fitted perfectly."""
+        return bool(np.linalg.norm(coef[-self.loadings.size :]) > _RUNAWAY)
+
+    def log_likelihood(self, coef: Array) -> float:
+        return self(coef, False).value + self.blocks.sum(self.density.constant)
+
+    def fixed_at(self, coef: Array) -> Likelihood:
+        """The likelihood without random effects, at this θ."""
+        return self._fixed_with(self.split(coef)[1])
+
+    def _fixed_with(self, density: Conditional) -> Likelihood:
+        if isinstance(density, Overdispersed) and isinstance(self.fixed, GlmLikelihood):
+            return replace(self.fixed, family=density.family)
+        return self.fixed
+
+    def given_effects(self, coef: Array) -> tuple[Likelihood, Array]:
+        modes = self.modes(coef, self.latest.modes, EXACT)
+        assert modes is not None
+        blocks = [
+            replace(block, offset=rows.eta - rows.fixed + (0 if block.offset is None else block.offset))
+            for block, rows in zip(self.pieces, modes.rows)
+        ]
+        return self.fixed_at(coef).on(MemorySource(blocks)), coef[: self.size]
+
+    def deviance(self, coef: Array) -> float:
+        """From the same saturated model as without random effects."""
+        fixed, own = self.fixed_at(coef), coef[: self.size]
+        return fixed.deviance(own) + 2 * (fixed.log_likelihood(own) - self.log_likelihood(coef))
+
+    def null_model(self, has_intercept: bool) -> tuple[Likelihood, Array]:
+        return self._fixed_with(self.density).null_model(has_intercept)
+
+    def embed(self, combinations: Array) -> Array:
+        others = self.loadings.size + isinstance(self.density, Overdispersed)
+        return block_diag(self.fixed.embed(combinations), np.eye(others))
+
+
+def _bend(modes: Modes) -> float:
+    """Near 0, the likelihood bends over the λ at which a cell's rows outweigh the prior."""
+    return 1 / np.sqrt(1 + np.abs(modes.information).mean(axis=-1).max())
+
+
+def _spectrum(matrix: Array) -> tuple[Array, Array, Array]:
+    sizes = np.sqrt(np.maximum(np.abs(matrix.diagonal()), TINY))
+    return *np.linalg.eigh(matrix / sizes / sizes[:, None]), sizes
+
+
+def _positive(matrix: Array) -> Array:
+    """The curvature, with its sign turned along any direction that bends upwards, so that Newton's steps climb."""
+    if Cholesky(matrix).least_pivot > _FLATTEST:
+        return matrix
+    values, vectors, sizes = _spectrum(matrix)
+    return (vectors * np.maximum(np.abs(values), _FLATTEST)) @ vectors.T * sizes * sizes[:, None]
+
+
+@dataclass(frozen=True, eq=False)
+class FixedPartFirth(Firth):
+    """The marginal likelihood plus the Jeffreys penalty of the fixed part alone (Sterzinger and Kosmidis 2023)."""
+
+    @property
+    def curvature_cost(self) -> float:
+        return self.likelihood.curvature_cost
+
+    def penalty(self, coef: Array, curvature: bool) -> Point:
+        mixed: Any = self.likelihood
+        both: Any = Firth(mixed.fixed)(coef[: mixed.size], curvature)
+        plain = mixed.fixed(coef[: mixed.size], curvature)
+        others = (0, len(coef) - mixed.size)
+        matrix = np.pad(both.curvature - plain.curvature, others) if curvature else None
+        value = both.value - plain.value if both.value > -np.inf else -np.inf
+        return Point(coef, value, np.pad(both.score - plain.score, others), matrix)
+
+    def __call__(self, coef: Array, curvature: bool) -> Point:
+        point, penalty = self.likelihood(coef, curvature), self.penalty(coef, curvature)
+        value, score = point.value + penalty.value, point.score + penalty.score
+        if point.curvature is None:
+            return Point(coef, value, score)
+        return Point(coef, value, score, point.curvature + penalty.curvature, Cholesky(point.curvature))
