@@ -15,6 +15,7 @@ nav:
   - families.md
   - clusters.md
   - gee.md
+  - mixed.md
   - surveys.md
   - absorbed.md
   - describe.md

@@ -108,5 +108,6 @@ DatasetName: TypeAlias = Literal[
     "quine",
     "swisslabor",
     "titanic",
+    "toenail",
     "womenlf",
 ]

@@ -66,7 +66,7 @@ class RandomEffects(Handle):
         Example:
             >>> fit = glmfit.logit("use ~ age + urban + (1 | district)", glmfit.datasets.load("contraception"))
             >>> fit.intraclass_correlation().to_frame().set_index("term")["estimate"].round(2).to_dict()
-            {'intraclass correlation': 0.06, 'median odds ratio': 1.53}
+            {'intraclass correlation': 0.06, 'median odds ratio': 1.52}
         """
         return mixed.clustering_table(self._model, level, ci, labels, digits)
 

@@ -24,6 +24,7 @@ CREDITS = {
     "quine": "Days absent from school. S. Quine, in Aitkin (1978); MASS.",
     "swisslabor": "Swiss women's labour force participation. Gerfin (1996); AER.",
     "titanic": "Survival on the Titanic, as counts. Dawson (1995); datasets.",
+    "toenail": "A trial of two treatments for toenail infection, over seven visits. De Backer et al. (1998); lme4.",
     "womenlf": "Canadian women's work. Social Change in Canada Project, York University; carData.",
 }
 
@@ -32,9 +33,9 @@ def load(name: DatasetName) -> pd.DataFrame:
     """One of the example data sets. `glmfit.datasets.CREDITS` says what each is, and whom to credit.
 
     Args:
-        name: `"birthwt"`, `"contraception"`, `"credit"`, `"endometrial"`, `"housing"`, `"indo_rct"`,
-            `"infert"`, `"insurance"`, `"menarche"`, `"nhanes2"`, `"pima"`, `"pima_missing"`, `"quine"`, `"swisslabor"`,
-            `"titanic"` or `"womenlf"`.
+        name: `"birthwt"`, `"contraception"`, `"credit"`, `"endometrial"`, `"housing"`, `"indo_rct"`, `"infert"`,
+            `"insurance"`, `"menarche"`, `"nhanes2"`, `"pima"`, `"pima_missing"`, `"quine"`, `"swisslabor"`,
+            `"titanic"`, `"toenail"` or `"womenlf"`.
 
     Returns:
         A new pandas DataFrame.

@@ -34,6 +34,8 @@ from glmfit.progress import progress
 _MOST_WORK = 3e6
 # With a larger error on its own scale, a quantity is so near the boundary that Wald's interval says nothing.
 _ROUGH_ERROR = 0.7
+# Beyond this standard deviation of η, the profile reaches variances at which the integral is slow and inexact.
+_LARGEST_PROFILED = 15
 # A correlation this near to ±1 is that, but for rounding.
 _ROUNDING = 1e-14
 # The median of the absolute difference of two standard normal values.
@@ -171,7 +173,7 @@ def _is_due(model: Model, quantities: Sequence[Quantity], k: int, level: float, 
     if model.maximum is None:
         return (quantities[k].key, level) in result_of(model).limits
     likelihood = cast(MixedLikelihood, model.maximum.likelihood)
-    if likelihood.is_runaway(model.maximum.solution.coef):
+    if np.linalg.norm(model.maximum.solution.coef[-likelihood.loadings.size :]) > _LARGEST_PROFILED:
         return False
     work = likelihood.work * len(components(model.spec))
     if quantities[k].kind == "intraclass correlation" and len(model.spec.random) > 1:

@@ -27,7 +27,7 @@ from glmfit.formula.parse import expand, parse
 from glmfit.formula.quoting import quote
 from glmfit.formula.random import RandomTerm, written_effects
 from glmfit.formula.rows import Rows
-from glmfit.formula.sampling import with_crossings
+from glmfit.formula.sampling import option_of, with_crossings
 from glmfit.formula.sparse import WithMatrix
 from glmfit.formula.spec import WEIGHTS, Spec, kind_of
 from glmfit.formula.subset import require_column, within_subset

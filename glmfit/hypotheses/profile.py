@@ -101,12 +101,13 @@ def limit_distance(
     critical: float,
     distance: float,
     outside: float = np.inf,
+    furthest: float = np.inf,
 ) -> float:
     """How far `functional @ b` can rise until the signed root of the likelihood ratio reaches the critical value.
 
     Newton's method on that root, which is nearly linear, within a bracket that may be known to end at `outside`.
     A refit that fails says nothing of where
-    the limit is: it only keeps the next try shorter, until one succeeds nearby.
+    the limit is: it only keeps the next try shorter, until one succeeds nearby. A limit past `furthest` is infinite.
     """
     nearest, held, accuracy = maximum.solution, functional[None], accuracy_for(model)
     centre, innermost = float(functional @ nearest.coef), nearest
@@ -133,6 +134,8 @@ def limit_distance(
                 nearest, outside, distance = innermost, np.inf, 1.1 * distance
                 continue
         # Even a refit that stopped early shows that the profile is at least that high.
+        if root < critical and distance >= furthest:
+            return np.inf
         if root < critical:
             inside, failed, innermost = distance, distance + 2 * (failed - distance), found
         elif found.converged:
@@ -145,7 +148,7 @@ def limit_distance(
             nearest = found
         if not inside < proposal < min(outside, failed, 4 * distance):
             proposal = 2 * distance if min(outside, failed) == np.inf else (inside + min(outside, failed)) / 2
-        distance = proposal
+        distance = min(proposal, furthest)
     return np.inf if min(outside, failed) == np.inf else np.nan
 
 

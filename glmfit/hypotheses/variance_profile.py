@@ -20,7 +20,7 @@ from glmfit.fitting.maximum import Maximum
 from glmfit.hypotheses.profile import limit_distance
 from glmfit.hypotheses.restricted import accuracy_for, held_fit, quadratic_start
 from glmfit.inference.model import Model
-from glmfit.models.mixed.likelihood import MixedLikelihood
+from glmfit.models.mixed.likelihood import RUNAWAY, MixedLikelihood
 from glmfit.solvers.newton import Solution
 
 # The angle is moved by at most this many radians at a time, so that each fit starts near its maximum.
@@ -55,7 +55,8 @@ def sd_limits(model: Model, maximum: Maximum, effect: int, critical: float) -> l
     best, unit = maximum.solution, np.linalg.norm(rows[0])
     row = rows[0] / unit * np.copysign(1, rows[0] @ best.coef)
     centre, guess = row @ best.coef, min(critical * np.sqrt(row @ best.factor.solve(row)), _LONGEST_GUESS)
-    upper, lower = centre + limit_distance(model, maximum, best.value, row, critical, guess), 0.0
+    upper = centre + limit_distance(model, maximum, best.value, row, critical, guess, furthest=max(RUNAWAY, centre))
+    lower = 0.0
     # The likelihood is symmetric about 0, so the search must not pass it.
     without = held_fit(model, maximum, best.coef - centre * row, row[None], accuracy_for(model), False)
     if _is_rejected(maximum, without, critical):

@@ -17,7 +17,7 @@ from tests.support import near
         ("y ~ x / 10", r"I\(x / 10\)"),
         ("y ~ x - z", "removes nothing"),
         ("y ~ . - sight", "removes nothing"),
-        ("y ~ x + (1 | site)", "cluster="),
+        ("y ~ x:(1 | site)", "stands alone"),
         ("y ~ x + y", "is the outcome"),
         ("x + z", "no outcome"),
         ("y ~ 0", "no terms"),

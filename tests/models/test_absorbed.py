@@ -343,6 +343,6 @@ def test_what_would_ignore_the_effects_is_refused():
     for model in (glmfit.multinomial, glmfit.ordinal, glmfit.elastic_net, glmfit.crude_and_adjusted):
         with pytest.raises(FormulaError, match="only logit"):
             model(formula, d)
-    for wrong in ("y ~ x | firm | year", "y ~ x | firm^year", "y ~ x | log(firm)", "y ~ x |", "y ~ x + (1 | firm)"):
+    for wrong in ("y ~ x | firm | year", "y ~ x | firm^year", "y ~ x | log(firm)", "y ~ x |", "y ~ (1 | firm) | year"):
         with pytest.raises(FormulaError):
             glmfit.logit(wrong, d)

@@ -134,8 +134,8 @@ if __name__ == "__main__":
     for seed in seeds:
         began = time.perf_counter()
         counts[found := verdict(seed, known.get(seed))] += 1
-        slowest = max(slowest, (time.perf_counter() - began, seed))
-        if found.startswith("FAULT"):
-            print(seed, found, flush=True)
+        slowest = max(slowest, (spent := time.perf_counter() - began, seed))
+        if found.startswith("FAULT") or spent > 5:
+            print(seed, found, f"{spent:.0f} s", flush=True)
     print(*(f"{number:5} {name}" for name, number in sorted(counts.items())), sep="\n")
     print(f"Slowest: seed {slowest[1]}, {slowest[0]:.1f} s")

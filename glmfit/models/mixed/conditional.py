@@ -32,6 +32,14 @@ class Conditional(ABC):
     def own(self) -> Array:
         return np.zeros(0)
 
+    @property
+    def is_concave(self) -> bool:
+        """Whether no weight is ever negative. Otherwise the integral's width comes from `expected_weight`."""
+        return True
+
+    def expected_weight(self, eta: Array, y: Array) -> Array:
+        raise NotImplementedError
+
     def at(self, own: Array) -> Self:
         return self
 
@@ -43,6 +51,7 @@ class Conditional(ABC):
         return self.kernel(eta, y)[:2]
 
     def weight_slope(self, eta: Array, y: Array, weight: Array) -> Array:
+        """That of the weight which gives the integral's width."""
         return (self.kernel(eta + STEP, y)[2] - self.kernel(eta - STEP, y)[2]) / (2 * STEP)
 
     def weight_curvature(self, eta: Array, y: Array, weight: Array) -> Array:
@@ -73,6 +82,13 @@ class OfFamily(Conditional):
     def _is_canonical(self) -> bool:
         return self.family.link.name == self.family.canonical
 
+    @property
+    def is_concave(self) -> bool:
+        return self.family.link.name in ("logit", "probit", "cloglog", "log")
+
+    def expected_weight(self, eta: Array, y: Array) -> Array:
+        return self.family.kernel(eta, y)[2]
+
     def kernel(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
         value, score, weight = self.family.kernel(eta, y)
         return value, score, weight if self._is_canonical else self.family.observed_weight(eta, y)
@@ -81,6 +97,8 @@ class OfFamily(Conditional):
         return self.family.kernel(eta, y)[:2]
 
     def weight_slope(self, eta: Array, y: Array, weight: Array) -> Array:
+        if not self.is_concave:
+            return self.expected_weight(eta, y) * self.family.weight_slope(eta)
         if not self._is_canonical:
             return super().weight_slope(eta, y, weight)
         # Under the canonical link the weight is dμ/dη.

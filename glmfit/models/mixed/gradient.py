@@ -16,7 +16,7 @@ from glmfit.design.matrix import Design
 from glmfit.models.mixed.cells import Cells
 from glmfit.models.mixed.conditional import STEP, Conditional
 from glmfit.models.mixed.elimination import times
-from glmfit.models.mixed.modes import Modes, RowTerms, Structure, joined, loaded, sandwiched
+from glmfit.models.mixed.modes import Modes, Precision, RowTerms, Structure, joined, loaded, sandwiched
 from glmfit.models.mixed.quadrature import Expectations, Quadrature
 
 # H⁻¹ is differenced over a change of at most this share of the largest cell's information.
@@ -71,7 +71,7 @@ class Marginal:
     @property
     def value(self) -> float:
         modes = self.modes
-        value = self.expected.value - 0.5 * modes.factor.log_det
+        value = self.expected.value - 0.5 * modes.width.factor.log_det
         if self.quadrature is None:
             # What the step that is left would change.
             value += 0.5 * np.vdot(modes.gradient - loaded(modes.loadings.T, self.drift), modes.step)
@@ -81,7 +81,7 @@ class Marginal:
         modes, loadings = self.modes, self.modes.loadings
         through_eta = times(modes.information, loaded(loadings, self.adjoint)) + 0.5 * self.drift
         columns, effects = loadings.shape
-        products = modes.information.reshape(columns**2, -1) @ self.expected.sensitivity.reshape(effects**2, -1).T
+        products = modes.width.information.reshape(columns**2, -1) @ self.expected.sensitivity.reshape(effects**2, -1).T
         through_h = np.einsum("ijkl,jk->il", products.reshape(columns, columns, effects, effects), loadings)
         return self.expected.in_loadings + modes.scores @ self.adjoint.T - through_eta @ modes.u.T - through_h
 
@@ -154,7 +154,7 @@ class Marginal:
 
 
 def _fall_of_inverse(structure: Structure, modes: Modes, inverse: Array, change: Array) -> Array:
-    factor = structure.plan.factor(sandwiched(modes.loadings.T, modes.information + change))
+    factor = Precision.of(structure, modes.loadings, modes.information + change).factor
     return sandwiched(modes.loadings, inverse - factor.inverse())
 
 
@@ -169,5 +169,5 @@ def _at_modes(density: Conditional, structure: Structure, modes: Modes) -> Expec
         ],
         modes.scores @ modes.u.T,
         modes.gradient,
-        modes.factor.inverse(),
+        modes.width.factor.inverse(),
     )

@@ -35,8 +35,8 @@ _LARGEST_DEFECT = 0.01
 _FLATTEST = 1e-7
 # A direction that curves upwards by less than this, in the same scale, may be noise.
 _RISING = 1e-4
-# At this standard deviation, 99.9% of the latent variance lies between the groups.
-_RUNAWAY = 60.0
+#: At this standard deviation, 99.9% of the latent variance lies between the groups.
+RUNAWAY = 60.0
 # A restricted fit starts with each variance parameter at least this share of the way round the bend at 0.
 _OFF_ZERO, _ROUNDING = 0.1, 1e-10
 # The modes and the gradient take about so many passes, and a row's density as long as so many matrix operations.
@@ -134,7 +134,8 @@ class MixedLikelihood(Likelihood):
         matrix, skipped = np.zeros((len(coef), len(coef))), self.density.skipped
         slopes = len(coef) - self.loadings.size - len(self.density.own)
         values = max(marginal.modes.u.size * len(marginal.modes.u), self.structure.largest * marginal.nodes) * slopes
-        known = slopes if values <= _MOST_VALUES and marginal.expected.defect <= _LARGEST_DEFECT else 0
+        has_formula = self.density.is_concave and marginal.expected.defect <= _LARGEST_DEFECT
+        known = slopes if has_formula and values <= _MOST_VALUES else 0
         steps = np.full(len(coef), _DIFFERENCE)
         if known:
             matrix[:known, :known] = marginal.information()[skipped:, skipped:]
@@ -167,7 +168,7 @@ class MixedLikelihood(Likelihood):
 
     def is_runaway(self, coef: Array) -> bool:
         """Whether the random effects are so large that nearly every row is fitted perfectly."""
-        return bool(np.linalg.norm(coef[-self.loadings.size :]) > _RUNAWAY)
+        return bool(np.linalg.norm(coef[-self.loadings.size :]) > RUNAWAY)
 
     def log_likelihood(self, coef: Array) -> float:
         return self(coef, False).value + self.blocks.sum(self.density.constant)

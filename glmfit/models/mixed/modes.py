@@ -91,6 +91,17 @@ class RowTerms(NamedTuple):
     weight: Array
 
 
+class Precision(NamedTuple):
+    """By cell Σ w z z', and the factor of the H that it gives."""
+
+    information: Array
+    factor: Factored
+
+    @classmethod
+    def of(cls, structure: Structure, loadings: Array, information: Array) -> "Precision":
+        return cls(information, structure.plan.factor(sandwiched(loadings.T, information)))
+
+
 @dataclass(frozen=True, eq=False)
 class Modes:
     loadings: Array
@@ -104,6 +115,8 @@ class Modes:
     factor: Factored
     gradient: Array
     step: Array
+    #: What gives the integral's width: H, or its expectation under a link for which H can be nearly singular.
+    width: Precision
 
 
 def find_modes(
@@ -133,7 +146,7 @@ def _predicted(structure: Structure, fixed: Sequence[Array], loadings: Array, ea
     scores = earlier.scores - joined(structure.each(moved, fixed, earlier.rows)) + times(earlier.information, effects)
     factor = earlier.factor
     if not np.array_equal(loadings, earlier.loadings):
-        factor = structure.plan.factor(sandwiched(loadings.T, earlier.information))
+        factor = Precision.of(structure, loadings, earlier.information).factor
     if not np.isfinite(factor.log_det):
         return earlier.u, 0.0
     u = factor.solve(loaded(loadings.T, scores))
@@ -156,17 +169,18 @@ def _climb(
             step = step * np.where(fell, 0.5, 0)[sets.codes]
             u = u - step
             continue
-        factor = structure.plan.factor(sandwiched(loadings.T, information))
-        if not (is_concave := np.isfinite(factor.log_det)):
-            # Under a heavy-tailed link some weights are negative.
-            factor = structure.plan.factor(sandwiched(loadings.T, joined(structure.each(_positive_information, rows))))
+        width = Precision.of(structure, loadings, information)
+        factor, is_concave = width.factor, np.isfinite(width.factor.log_det)
+        if not density.is_concave:
+            width = Precision.of(structure, loadings, joined(structure.each(partial(_expected, density), rows)))
+            factor = factor if is_concave else width.factor
         gradient = loaded(loadings.T, scores) - prior
         step = factor.solve(gradient)
         changes = np.abs(loaded(loadings, step))
         if not np.isfinite(longest := changes.max()):
             return None
         if is_concave and (longest <= tolerance or previous / 2 <= longest <= _NOISE):
-            return Modes(loadings, u, rows, values.sum(), scores, information, factor, gradient, step)
+            return Modes(loadings, u, rows, values.sum(), scores, information, factor, gradient, step, width)
         if longest > _LONGEST_STEP:
             lengths = np.full(sets.count, _LONGEST_STEP)
             np.maximum.at(lengths, sets.codes, changes.max(axis=0))
@@ -186,5 +200,5 @@ def _row_terms(density: Conditional, effects: Array, cells: Cells, fixed: Array)
     )
 
 
-def _positive_information(cells: Cells, rows: RowTerms) -> Array:
-    return cells.products(weighted(np.maximum(rows.weight, 0), cells.weights))
+def _expected(density: Conditional, cells: Cells, rows: RowTerms) -> Array:
+    return cells.products(weighted(density.expected_weight(rows.eta, cells.y), cells.weights))

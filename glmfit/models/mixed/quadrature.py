@@ -76,7 +76,7 @@ class Quadrature:
 
     @classmethod
     def at(cls, density: Conditional, modes: Modes, points: int) -> "Quadrature":
-        inverse = modes.factor.inverse()
+        inverse = modes.width.factor.inverse()
         roots = np.sqrt(inverse) if len(inverse) == 1 else np.linalg.cholesky(inverse.T).transpose(1, 2, 0)
         return cls(density, modes, roots, *_rule(points, len(inverse)))
 

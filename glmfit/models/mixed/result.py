@@ -78,7 +78,7 @@ def mixed_result(
         lower[own, own] = _on_boundary(lower[own, own], information[own].max() / levels.count)
     reported = loadings.scaling @ lower
     effects = loaded(reported, (modes.u + modes.step)[back])
-    variances = np.einsum("iin->in", sandwiched(reported[:, loadings.order], modes.factor.inverse()))
+    variances = np.einsum("iin->in", sandwiched(reported[:, loadings.order], modes.width.factor.inverse()))
     predicted = []
     for own, grouping, levels in zip(slices, groupings, terms):
         cell = levels.examples

@@ -30,7 +30,7 @@ def conditional_variances(likelihood: MixedLikelihood, coef: Array, codes: Seque
         joint.append(Groups(np.append(levels.codes, levels.codes[np.where(own >= 0, own, like)]), levels.count))
     merged, size = combinations(joint), modes.u.shape[1]
     factors = [Effects(outer_levels(merged, own), width) for own, (_, width) in zip(joint, structure.factors)]
-    blocks = summed(Groups(merged.codes[:size], merged.count), sandwiched(modes.loadings.T, modes.information))
+    blocks = summed(Groups(merged.codes[:size], merged.count), sandwiched(modes.loadings.T, modes.width.information))
     inverse = elimination(factors).factor(blocks).inverse().take(merged.codes[size:], axis=-1)
     return np.einsum("in,ijn,jn->n", y[order], inverse, y[order])
 

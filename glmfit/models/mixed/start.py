@@ -42,7 +42,7 @@ def mixed_start(likelihood: MixedLikelihood, coef: Array, constant: Array) -> Ar
         # MacKay's update: the modes' sum of squares, over the degrees of freedom that they use.
         squares, used = (
             (shares * values).sum(axis=-1)[np.ix_(back, back)] * is_block
-            for values in (u[:, None] * u, np.eye(len(u))[..., None] - modes.factor.inverse())
+            for values in (u[:, None] * u, np.eye(len(u))[..., None] - modes.width.factor.inverse())
         )
         whiten = Cholesky(used).root
         updated = lower @ Cholesky(whiten @ squares @ whiten.T + _RIDGE * np.eye(len(u))).lower
