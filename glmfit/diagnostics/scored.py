@@ -72,7 +72,7 @@ class Judged:
     def of(cls, model: Model, new: Any, task: str, unseen: str = "raise", with_errors: bool = True) -> "Judged":
         require_risks(model, task)
         choose("unseen", unseen, UNSEEN)
-        if model.spec.absorbed is not None:
+        if model.has_group_effects:
             model.require_single(task)
         light = model.without_rows()
         if new is None:

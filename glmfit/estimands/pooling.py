@@ -101,7 +101,7 @@ def require_same_rows(ours: Sequence[Any], theirs: Sequence[Any]) -> None:
 
 def needs_each(model: Model, new: Any) -> bool:
     """Whether predictions take more than the pooled coefficients: each imputation's rows, or its groups' effects."""
-    return bool(model.imputations) and bool(new is None or model.spec.absorbed or model.spec.random)
+    return bool(model.imputations) and (new is None or model.has_group_effects)
 
 
 def mean_prediction(model: Model, scale: str, predict: Callable[[Model], Any]) -> Any:

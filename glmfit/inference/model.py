@@ -102,6 +102,11 @@ class Model:
         return self.coefficients.rank + absorbed + sum(term.parameters for term in self.spec.random)
 
     @property
+    def has_group_effects(self) -> bool:
+        """Whether a row's prediction takes its group's effect, beside the coefficients."""
+        return self.spec.absorbed is not None or bool(self.spec.random)
+
+    @property
     def is_bias_corrected(self) -> bool:
         return self.spec.absorbed is not None and self.spec.absorbed.is_corrected
 

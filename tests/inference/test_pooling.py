@@ -23,6 +23,7 @@ MODELS = {
     "absorbed": lambda data, **more: glmfit.glm("count" + RIGHT + " | site", data, "poisson", **more),
     "negative binomial": lambda data, **more: glmfit.glm("spread" + RIGHT, data, "negative_binomial", **more),
     "survey": lambda data, **more: glmfit.logit("y" + RIGHT, data, survey=glmfit.Survey("w", psu="site"), **more),
+    "mixed": lambda data, **more: glmfit.glm("spread" + RIGHT + " + (1 | site)", data, "poisson", **more),
     "multinomial": lambda data, **more: glmfit.multinomial("w" + RIGHT, data, **more),
     "ordinal": lambda data, **more: glmfit.ordinal("w" + RIGHT, data, **more),
     "conditional": lambda data, **more: glmfit.conditional_logit("y" + RIGHT, data, "site", **more),
@@ -148,12 +149,13 @@ def test_predictions_are_pooled_on_the_link_scale(frames, name):
             assert fit.predict(**asked).tolist() == near(expit(values))
 
 
-def test_new_rows_get_the_absorbed_effects_of_every_imputation(frames):
+@pytest.mark.parametrize(("name", "groups"), [("absorbed", "| site"), ("mixed", "+ (1 | site)")])
+def test_new_rows_get_their_groups_effects_of_every_imputation(frames, name, groups):
     new = frames[0][:5]
-    logs = [np.log(MODELS["absorbed"](one).predict(new)) for one in frames]
-    assert MODELS["absorbed"](frames).predict(new).tolist() == near(np.exp(np.mean(logs, axis=0)))
+    logs = [np.log(MODELS[name](one).predict(new)) for one in frames]
+    assert MODELS[name](frames).predict(new).tolist() == near(np.exp(np.mean(logs, axis=0)))
     with pytest.raises(glmfit.DataError, match="pooled over imputations"):
-        glmfit.logit("y ~ x | site", frames).roc(frames[0])
+        glmfit.logit(f"y ~ x {groups}", frames).roc(frames[0])
 
 
 @pytest.mark.parametrize(
@@ -211,6 +213,12 @@ def partly_separated(endometrial):
     other = endometrial.copy()
     other.loc[other.query("HG == 0").index[0], "NV"] = 1
     return [other, endometrial, other]
+
+
+def test_mixed_models_are_fitted_alike_too(partly_separated):
+    with pytest.warns(glmfit.SeparationWarning, match="1 of the 3 imputations") as caught:
+        fit = glmfit.logit("HG ~ NV + EH + (1 | g)", [one.assign(g=one.index % 8) for one in partly_separated])
+    assert (len(caught), {one.method for one in fit.imputations}) == (1, {"firth"})
 
 
 def test_if_one_imputation_is_separated_all_are_fitted_alike(partly_separated):
@@ -296,7 +304,7 @@ def test_calls_that_take_one_frame_say_so(frames, incomplete):
 @pytest.mark.parametrize("name", MODELS)
 def test_a_saved_or_pickled_fit_answers_as_it_did(frames, name, tmp_path):
     fit, path = MODELS[name](frames), tmp_path / "model.json"
-    fit.save(path, groups=name == "absorbed")
+    fit.save(path, groups=name in ("absorbed", "mixed"))
     for other in (glmfit.load(path), pickle.loads(pickle.dumps(fit))):
         assert str(other) == str(fit)
         assert other.anova().to_frame()["p_value"].tolist() == near(fit.anova().to_frame()["p_value"].tolist())

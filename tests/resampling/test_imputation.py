@@ -286,6 +286,18 @@ def test_matched_sets_and_absorbed_effects_keep_their_slope_within_groups():
         assert gap_in_errors(fit(imputed), fit(rows)) < 2
 
 
+def test_a_mixed_models_groups_keep_their_variance():
+    rng, site = np.random.default_rng(0), np.arange(1600) // 8
+    rows = pd.DataFrame({"site": site, "x": rng.normal(size=200)[site] + rng.normal(size=1600)})
+    rows["y"] = rng.poisson(np.exp(0.5 * rows.x + 0.7 * rng.normal(size=200)[site]))
+    formula, incomplete = "y ~ x + (1 | site)", masked(rows, ["x"], 0.4)
+    imputed = glmfit.impute(incomplete, m=4, model=glmfit.glm(formula, incomplete, "poisson"))
+    pooled, complete = (glmfit.glm(formula, one, "poisson") for one in (imputed, rows))
+    assert "grouped by site" in words(imputed) and gap_in_errors(pooled, complete) < 2
+    found, expected = (one.variance_components().to_frame()["estimate"].item() for one in (pooled, complete))
+    assert found == near(expected, 0.05)
+
+
 def test_missing_impute_is_reproducible_and_drops_only_what_it_must(data):
     rows = masked(data, ["y", "x", "u"], 0.1)
     fit = glmfit.logit("y ~ x * flag", rows, offset="u", missing="impute")

@@ -33,6 +33,8 @@ class Equations:
 
     variables: Sequence[Variable]
     groupings: Sequence[Groups] = ()
+    #: Further predictors of single rows, which end the panel.
+    further: Sequence[Array] = ()
 
     @cached_property
     def spans(self) -> dict[Variable, Array]:
@@ -89,7 +91,7 @@ class Chain:
         self.equations, self.rng, size = equations, rng, equations.variables[0].size
         means = np.zeros(((equations.width - 1) * (1 + len(equations.averaged)), size))
         indicators = [(g.codes == np.arange(g.count)[:, None]) - g.sizes[:, None] / size for g in equations.indicated]
-        self.panel = np.vstack([np.ones(size), means, *indicators])
+        self.panel = np.vstack([np.ones(size), means, *indicators, *equations.further])
         #: For each incomplete variable, the row that gives each case its value.
         self.donors = {variable: variable.known_donors.copy() for variable in equations.incomplete}
         self.regressions: dict[Variable, Regression] = {}

@@ -73,6 +73,19 @@ class Analysis:
             return False
         return not np.ptp(np.bincount(Crossing.of(self.block.rows, [self.spec.strata]).groups.codes, self.block.y))
 
+    def fellows_on_link_scale(self, equations: Equations) -> list[Array]:
+        """A group's effect on a rate is linear in the logarithm of its other rows' rate, and not in that rate."""
+        block, family = self.block, self.regression().predictor.family
+        if family is None or family.link.name != "log" or block.y.min() < 0:
+            return []
+        exposure = np.ones(len(block)) if block.offset is None else np.exp(block.offset - block.offset.max())
+        amounts, found = np.array([block.y / block.y.mean(), exposure / exposure.mean()]), []
+        for groups, divisors in equations.averaged:
+            added = divisors - (groups.sizes[groups.codes] - 1)
+            events, sizes = cell_sums(groups.codes, amounts, groups.count)[:, groups.codes] - amounts + added
+            found.append(np.log(events / sizes))
+        return [values - values.mean() for values in found]
+
     def regression(self) -> Regression:
         """One whose likelihood describes the outcome, also where the model's own only serves to estimate a mean."""
         predictor, family, kind = self.predictor, self.predictor.family, self.spec.outcome.kind

@@ -85,6 +85,7 @@ def impute_for(fit: Callable[[Frame], Model], frame: Frame, request: Request) ->
     columns = {name: with_tails(rows[name], tails.get(name, np.zeros(0))) for name in spec.variables}
     analysis = Analysis(spec, model.predictor, block, columns, _outcomes(model, block))
     equations = Equations([*analysis.outcomes, *variables], groupings)
+    equations = replace(equations, further=analysis.fellows_on_link_scale(equations))
     return Imputed(
         request.m,
         request.sweeps,
@@ -136,7 +137,7 @@ def _plain_spec(spec: Spec) -> Spec:
             "A row with a frequency weight stands for several, and each needs imputed values of its own. Repeat the "
             "rows first, as with data.loc[data.index.repeat(counts)].reset_index(drop=True)."
         )
-    return replace(spec, absorbed=None)
+    return replace(spec, absorbed=None, random=())
 
 
 def _outcomes(model: Model, block: Block) -> list[Variable]:
@@ -166,7 +167,11 @@ def _extended(variable: Variable, column: Column, spec: Spec, block: Block) -> V
 def groupings_of(spec: Spec) -> list[tuple[str, ...]]:
     """The columns of each way in which a model groups its rows."""
     ways = [*spec.sampling.clusters, *((name,) for role, name in spec.roles.items() if option_of(role) == "strata")]
-    return list(dict.fromkeys([*ways, *((name,) for name in spec.absorbed_columns)]))
+    return list(
+        dict.fromkeys(
+            [*ways, *((name,) for name in spec.absorbed_columns), *(tuple(term.group) for term in spec.random)]
+        )
+    )
 
 
 def factors_of(spec: Spec, term: Term) -> frozenset[str]:
