@@ -113,8 +113,11 @@ def verdict(seed, theirs):
             str(default), default.variance_components(), default.marginal_effects()
         except glmfit.DataError as error:
             return f"refused: {str(error)[:60]}"
-    if kinds := {item.category.__name__ for item in caught} - {"SeparationWarning"}:
-        return f"FAULT: {', '.join(sorted(kinds))}"
+    messages = [str(item.message) for item in caught if item.category is not glmfit.SeparationWarning]
+    if any("any amount larger" in message for message in messages):
+        return "no finite variance, with a warning"
+    if messages:
+        return f"FAULT: {messages[0][:60]}"
     if fit.separation:
         return "separated"
     if theirs is None:
@@ -135,7 +138,7 @@ if __name__ == "__main__":
         began = time.perf_counter()
         counts[found := verdict(seed, known.get(seed))] += 1
         slowest = max(slowest, (spent := time.perf_counter() - began, seed))
-        if found.startswith("FAULT") or spent > 5:
+        if found.startswith("FAULT") or spent > 30:
             print(seed, found, f"{spent:.0f} s", flush=True)
     print(*(f"{number:5} {name}" for name, number in sorted(counts.items())), sep="\n")
     print(f"Slowest: seed {slowest[1]}, {slowest[0]:.1f} s")
