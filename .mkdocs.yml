@@ -8,6 +8,7 @@ validation:
   anchors: warn
 nav:
   - index.md
+  - choosing.md
   - fitting.md
   - data.md
   - missing.md
@@ -32,6 +33,7 @@ nav:
   - saving.md
   - scikit-learn.md
   - switching.md
+  - combinations.md
   - api.md
   - performance.md
   - validation.md

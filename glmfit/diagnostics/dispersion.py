@@ -1,6 +1,6 @@
 """Do counts vary more than the Poisson or binomial family allows? How much, and how surely."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -8,12 +8,14 @@ from scipy import special
 from glmfit.arrays import Array, total
 from glmfit.design.block import Block
 from glmfit.design.gram import QuadraticForm
+from glmfit.design.source import MemorySource, Source
 from glmfit.design.threads import numerical
 from glmfit.families import Binomial
 from glmfit.inference import statistics
 from glmfit.inference.model import Model
 from glmfit.models.glm.likelihood import GlmLikelihood
 from glmfit.models.kind import Ability
+from glmfit.models.mixed.likelihood import MixedLikelihood
 
 # A variance this many times the model's makes a 5% test reject 6% of the time.
 _HARMFUL = 1.1
@@ -60,16 +62,22 @@ def _score_test(model: Model) -> list[float]:
     """The weighted ratio, and the p-value of Dean's (1992) score test, from a χ² with the score's three moments."""
     maximum = model.maximum_for("The test of dispersion")
     likelihood, coef = maximum.fitted_point()
-    # Random effects take up some of the variation, which their rows' leverages here leave out. So the test is cautious.
-    likelihood, coef = likelihood.given_effects(coef)
-    assert isinstance(likelihood, GlmLikelihood)
-    inverse = np.zeros((len(coef), len(coef))) if model.spec.random else maximum.solution.information.inverse()
-    family, covariance = likelihood.family, QuadraticForm(inverse)
+    given, own = likelihood.given_effects(coef)
+    assert isinstance(given, GlmLikelihood)
+    if isinstance(likelihood, MixedLikelihood):
+        # The fixed effects' leverages are left out, which makes the test a little cautious.
+        rows: Source[Any] = MemorySource(
+            list(zip(given.blocks.collect(lambda block: block), likelihood.leverages(coef)))
+        )
+    else:
+        covariance = QuadraticForm(maximum.solution.information.inverse())
+        rows = given.blocks.map(lambda block: (block, given.leverages(own, covariance, block)))
+    family = given.family
 
-    def sums(block: Block) -> Array:
-        mu, size = family.link.inverse(block.predictor(coef)), block.precision
+    def sums(pair: tuple[Block, Array]) -> Array:
+        block, hats = pair[0], np.clip(np.nan_to_num(pair[1]), 0, 1)
+        mu, size = family.link.inverse(block.predictor(own)), block.precision
         gap, variance, skew = size * (block.y - mu), size * family.variance(mu), family.variance_slope(mu)
-        hats = np.clip(np.nan_to_num(likelihood.leverages(coef, covariance, block)), 0, 1)
         # A single trial cannot vary more than it does, so its share is 0.
         share = np.maximum(1 - 1 / size, 0) if isinstance(family, Binomial) else 1.0
         weight = np.where(share > 0, 1 / (variance + _SPARSE), 0.0)
@@ -78,7 +86,7 @@ def _score_test(model: Model) -> list[float]:
         third = 2 * second * weight * (skew**2 + 2 * variance * np.maximum(2 * share - 1, 0))
         return total(np.stack([score, second, third, gap**2, variance * (1 - hats)]), block.frequencies)
 
-    score, second, third, squares, expected = likelihood.blocks.sum(sums)
+    score, second, third, squares, expected = rows.sum(sums)
     if not second > 0:
         return [1.0, 1.0]
     degrees = 8 * second**3 / max(third, _LEAST_SKEWNESS * second**1.5) ** 2

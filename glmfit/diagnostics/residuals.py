@@ -14,7 +14,7 @@ from glmfit.design.source import MemorySource, only
 from glmfit.design.threads import numerical
 from glmfit.diagnostics.scored import grouped, has_risks
 from glmfit.errors import choose
-from glmfit.estimands.prediction import linear_predictors, predict
+from glmfit.estimands.prediction import linear_and_unsettled, linear_predictors, predict
 from glmfit.families import Family, NegativeBinomial
 from glmfit.inference.model import Model
 
@@ -133,6 +133,9 @@ def binned_residuals(model: Model, values: Callable[[Block], Array] | None, bins
     block = only(model.rows_for("Binned residuals"), "Binned residuals")
     mu = family.link.inverse(own_predictor(model, block))
     x, weights = mu if values is None else values(block), weighted(np.ones(len(mu)), block.weights)
+    if values is None and model.spec.random:
+        # A group's modes follow its own residuals, so bins of means that use them would show a trend in any data.
+        x = family.link.inverse(linear_and_unsettled(model, block.design, block.offset, False)[0][0])
     if bins is None:
         bins = int(np.clip(np.sqrt(model.sample.nobs), _FEWEST_BINS, _MOST_BINS))
     codes = grouped(x, block.averaging_weights, bins, "bins")

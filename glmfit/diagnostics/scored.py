@@ -17,6 +17,7 @@ from glmfit.design.cholesky import Cholesky
 from glmfit.design.matrix import Design
 from glmfit.design.source import MemorySource, Source, only
 from glmfit.errors import DataError, choose, counted, listing
+from glmfit.estimands import mixed
 from glmfit.estimands.prediction import for_scoring, predicted_means
 from glmfit.families import Binomial, resolve_family
 from glmfit.formula.columns import match_levels
@@ -75,6 +76,13 @@ class Judged:
         if model.has_group_effects:
             model.require_single(task)
         light = model.without_rows()
+        if new is None and model.spec.random:
+            # A group's modes come from its own outcomes, so no risks that use them can be calibrated against those.
+            model.rows_for(task)
+            averaged, counts = mixed.population_averaged(model), mixed.result_of(model).counts
+            sampling = SamplingDesign(clusters=(model.spec.random[np.argmin(counts)].group,))
+            predict = partial(_model_risks, averaged.without_rows(), False)
+            return cls(averaged.spec, averaged.rows_for(task), predict, sampling, False, light)
         if new is None:
             predict = partial(_model_risks, light, False)
             return cls(model.spec, model.rows_for(task), predict, model.spec.sampling, False, light)
@@ -127,7 +135,8 @@ class Judged:
         """`by_outcome`, whether or not the rows have both kinds."""
         block = only(self.chunks, task)
         means = np.hstack(MemorySource(block.pieces()).collect(self.predict))
-        vcov = self.model.covariance.kind if self.model is not None and self.sampling.clusters else None
+        model = self.model
+        vcov = model.covariance.kind if model and model.spec.sampling.clusters and self.sampling.clusters else None
         return {
             name: Scored(*pair, self.sampling, vcov)
             for name, pair in against_the_rest(means, block, self.outcomes, outcome).items()

@@ -41,10 +41,11 @@ class Population:
             model = absorbed.for_averages(model)
         groups = model.spec.group_columns
         if groups:
-            if named := [name for name in groups if isinstance(at, Mapping) and name in at.keys() - model.spec.kinds]:
+            chosen = {*(at if isinstance(at, Mapping) else ()), *describe.listed(by)} - model.spec.kinds.keys()
+            if named := [name for name in groups if name in chosen]:
                 raise ValueError(
-                    f"Averages are over all the groups of {named[0]}, so at= cannot choose one. For a group's own "
-                    "predictions, pass its rows to predict() or predictions()."
+                    f"Averages are over the random effects, so they cannot tell the groups of {named[0]} apart. For "
+                    "each group's own, average predict() within it, or see random_effects()."
                 )
             model = mixed.population_averaged(model)
         spec = model.spec

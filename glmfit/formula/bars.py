@@ -55,6 +55,12 @@ def split_at_bar(formula: str) -> tuple[str, tuple[tuple[str, ...], ...]]:
         raise FormulaError(
             f"{formula!r} has several bars. Use one, and join the factors with +: 'y ~ x | firm + year'."
         )
+    if len(summands := _split(before, "+")) > 1 and summands[-1] == "1":
+        group = restore_names(after, hidden)
+        raise FormulaError(
+            f"'+ 1 | {group}' is ambiguous. For a random intercept write + (1 | {group}), and to absorb it leave out "
+            "the '+ 1'."
+        )
     factors: dict[frozenset[str], tuple[str, ...]] = {}
     for term in _split(after, "+"):
         columns = _crossing(term, hidden, _NOT_ABSORBED)

@@ -57,6 +57,12 @@ def read_new(
     # A row without its group is one of a new group.
     groups = [name for name in spec.group_columns if name in frame and name not in names]
     names += groups
+    for name in (name for name in spec.group_columns if name not in frame):
+        if alike := [other for other in frame.names if other.strip().casefold() == name.strip().casefold()]:
+            raise DataError(
+                f"The model's groups are in {name!r}, and the new data have {alike[0]!r}. Rename it for each group's "
+                "own predictions, or drop it for the average over groups."
+            )
     wanted = dict.fromkeys(column for name in names if (column := renamed.get(name, name)) not in given)
     for name in (name for name in wanted if name not in frame):
         if name in spec.roles.values() and name.endswith("="):

@@ -21,6 +21,7 @@ from glmfit.formula.terms import cells
 from glmfit.inference import statistics
 from glmfit.inference.model import Model
 from glmfit.inference.r_squared import r_squared
+from glmfit.models.mixed.result import MixedResult
 from glmfit.report import mixed, numbers
 from glmfit.report.cautions import cautions, overdispersion
 from glmfit.report.coefficient_labels import in_words
@@ -161,7 +162,15 @@ def unlike_likelihoods(models: Mapping[str, Model]) -> list[str]:
             kinds.setdefault(_likelihood_kind(model), []).append(title)
     each = "; ".join(f"{kind} for {listing(titles, 12, False)}" for kind, titles in kinds.items())
     caution = f"Different kinds of likelihood: {each}. Log-likelihood, AIC and BIC cannot be compared across them."
-    return [caution] if len(kinds) > 1 else []
+    points = {title: one.details.points for title, one in models.items() if isinstance(one.details, MixedResult)}
+    rough = [title for title, count in points.items() if count == 1]
+    approximate = (
+        f"The log-likelihood, AIC and BIC of {listing(rough, 12, False)} are by Laplace's approximation, and cannot be "
+        "compared with those by quadrature. Use lr_test(), or quadrature=1 in all."
+    )
+    return [
+        text for text, applies in ((caution, len(kinds) > 1), (approximate, 0 < len(rough) < len(points))) if applies
+    ]
 
 
 def _outcome_values(model: Model, y: Array) -> Array:

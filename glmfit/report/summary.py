@@ -171,7 +171,8 @@ def _fit_statistics(model: Model) -> list[str]:
         for name, v in zip(("McFadden", "Nagelkerke", "Tjur"), statistics.pseudo_r2(model).values())
         if not np.isnan(v)
     ]
-    lines = [", ".join(parts), f"Pseudo-R²: {', '.join(shares)}" if shares else ""]
+    of_all = " of the fixed and random effects together" if model.spec.random else ""
+    lines = [", ".join(parts), f"Pseudo-R²{of_all}: {', '.join(shares)}" if shares else ""]
     explained = zip(("R²", "adjusted R²"), r_squared(model))
     lines.append(", ".join(f"{name} {numbers.fixed(share, 3)}" for name, share in explained if not np.isnan(share)))
     return [f"{line[0].upper()}{line[1:]}." for line in lines if line]

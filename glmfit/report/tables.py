@@ -178,8 +178,8 @@ def predictions(
     is_by_row, groups = at is None and by is None, model.spec.group_columns
     has_groups = is_by_row and any(new is None or name in as_frame(new) for name in groups)
     if has_groups:
-        known = "A known group's rows use its modes instead, and their errors count the modes' spread."
-        notes = (notes[0], known, *notes[1:])
+        known = "A known group's rows use its modes, and their errors count the modes' spread."
+        notes = (f"{known} Any others are averaged over the groups.", *notes[1:])
     if is_by_row:
         found = row_predictions(model, new, level, unseen)
         frame = found.frame

@@ -8,6 +8,7 @@ import pytest
 from scipy import optimize, stats
 
 import glmfit
+from glmfit.diagnostics.residuals import binned_residuals
 from glmfit.families import LINKS
 from tests.models.test_mixed import TOENAIL, clustered, fitted, sds
 from tests.support import cell, dataset, near
@@ -170,3 +171,28 @@ def test_the_caterpillar_plot_has_a_panel_for_each_effect(slopes):
     with pytest.raises(ValueError, match="group= and term="):
         slopes.random_effects().plot(first)
     assert len(slopes.check().plot().axes) >= 3
+
+
+def test_a_right_model_looks_right_on_its_own_rows():
+    rng, person = np.random.default_rng(0), np.repeat(np.arange(1000), 4)
+    rows = pd.DataFrame({"a": person, "x": rng.normal(size=4000)})
+    rows["y"] = rng.logistic(size=4000) < rows.x + rng.normal(size=1000)[person]
+    fit = glmfit.logit("y ~ x + (1 | a)", rows)
+    assert cell(fit.calibration(), "estimate", term="slope") == pytest.approx(1, abs=0.05)
+    bins = binned_residuals(fit._model, None, None)
+    assert (bins["residual"].abs() > bins["reach"]).mean() < 0.1
+
+
+def test_overdispersion_is_judged_given_the_groups(rows):
+    poisson = rows.assign(count=np.random.default_rng(0).poisson(np.exp(np.sin(rows.a))))
+    fits = (glmfit.glm("count ~ x + (1 | a)", frame, "poisson") for frame in (rows, poisson))
+    assert [cell(fit.check(), "status", check="dispersion") for fit in fits] == ["attention", "ok"]
+
+
+def test_what_would_mislead_about_groups_is_refused_or_said(rows, slopes):
+    with pytest.raises(ValueError, match="cannot tell the groups of a apart"):
+        slopes.predictions(rows, by="a")
+    with pytest.raises(glmfit.DataError, match="Rename it"):
+        slopes.predict(rows.rename(columns={"a": "A"}))
+    both = glmfit.compare([glmfit.logit("y ~ x + t + (1 | a)", rows), slopes])
+    assert "cannot be compared with those by quadrature" in " ".join(str(both).split())

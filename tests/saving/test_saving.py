@@ -7,6 +7,7 @@ import subprocess
 import sys
 from decimal import Decimal
 from functools import cache
+from itertools import product
 
 import dask.dataframe as dd
 import numpy as np
@@ -69,11 +70,11 @@ def test_every_model_comes_back_the_same(name, path):
     assert path.with_suffix(".again").read_text() == path.read_text()
 
 
-@pytest.mark.parametrize("name", make.MODELS)
-def test_version_1_files_still_load(name):
-    lines = map(json.loads, (make.FOLDER / "v1_expected.jsonl").read_text().splitlines())
+@pytest.mark.parametrize(("version", "name"), [*product([1], make.MODELS), *product([2], make.EVERY)])
+def test_released_files_still_load(version, name):
+    lines = map(json.loads, (make.FOLDER / f"v{version}_expected.jsonl").read_text().splitlines())
     (expected,) = (line for line in lines if line["name"] == name)
-    loaded = glmfit.load(make.FOLDER / f"v1_{name}.json")
+    loaded = glmfit.load(make.FOLDER / f"v{version}_{name}.json")
     for key, values in make.numbers(loaded, name).items():
         assert list(map(float, values)) == near(list(map(float, expected[key])), 1e-11)
     assert loaded.formula in " ".join(str(loaded).split())

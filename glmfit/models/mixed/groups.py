@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from glmfit.design.block import Block
+from glmfit.design.cholesky import Cholesky
 from glmfit.design.groups import Groups, is_nested, outer_levels
 from glmfit.design.matrix import select
+from glmfit.design.source import MemorySource
 from glmfit.errors import DataError, listing
 from glmfit.formula.grouping import Grouping
 from glmfit.formula.random import RandomTerm, effect_slices
@@ -18,6 +20,10 @@ from glmfit.models.mixed.modes import Structure
 
 #: Crossed factors other than the largest leave one dense matrix of their effects. At this size it takes 800 MB.
 MOST_CROSSED = 10_000
+#: For one group of one term. With correlations, these have 210 variance parameters.
+MOST_EFFECTS = 20
+# Values of about 1 that are reproduced this closely lie in the span, but for the rounding of the normal equations.
+_SPANNED = 1e-6
 # Each piece has about this many rows, which suit the cache.
 _PIECE_ROWS = 25_000
 # Variance parameters are confounded if their patterns of covariance, scaled to length 1, have an eigenvalue below this.
@@ -73,6 +79,17 @@ def _require_informative(spec: Spec, term: RandomTerm, groups: Groups, block: Bl
             f"{term.name} has one level in the rows used, so there is no variation between its groups to estimate. "
             "Remove that random term."
         )
+    if term.width > MOST_EFFECTS or (term.is_correlated and term.width > groups.count):
+        raise DataError(
+            f"Each of the {groups.count:,} groups of {term.name} would have {term.width:,} random effects. There can "
+            f"be {MOST_EFFECTS}, and no more than there are groups if they are correlated. The slopes go before the "
+            "bar and the groups after it; for an effect of each level in each group, write (1 | group:factor)."
+        )
+    if not term.terms[0].factors and groups.count <= spec.width and _is_spanned(block, groups):
+        raise DataError(
+            f"The fixed terms already give each level of {term.name} its own intercept, so a random one has nothing "
+            "left to explain. Keep one or the other."
+        )
     if spec.outcome.kind == "number" and "trials" not in spec.roles:
         return
     is_class = spec.outcome.kind == "classes"
@@ -89,6 +106,14 @@ def _require_informative(spec: Spec, term: RandomTerm, groups: Groups, block: Bl
         f"{spec.outcome.name} never varies within a level of {term.name}, so the variance between them is infinite. "
         f"Analyse one row for each level, or leave out the random term and pass cluster={term.name!r}."
     )
+
+
+def _is_spanned(block: Block, groups: Groups) -> bool:
+    """Whether the design's columns can give each group any value. One random choice of values shows it."""
+    values = np.random.default_rng(0).normal(size=groups.count)[groups.codes]
+    gram = MemorySource(block.pieces()).sum(lambda piece: piece.design.gram(None))
+    fitted = block.design.dot(Cholesky(gram).solve(block.design.tdot(values)))
+    return bool(np.abs(values - fitted).max() < _SPANNED)
 
 
 def _require_within_limit(structure: Structure, names: list[str]) -> None:
@@ -115,7 +140,10 @@ def _require_separable_variances(
     sizes = np.sqrt(gram.diagonal())
     if not sizes.all() or np.linalg.eigvalsh(gram / sizes / sizes[:, None])[0] < _CONFOUNDED:
         names = list(dict.fromkeys(term.name for term, _ in terms))
-        cause = "they make the same groups" if len(names) > 1 else "one is repeated, or does not vary within groups"
-        raise DataError(
-            f"The random effects of {listing(names, 4, False)} cannot be told apart, as {cause}. Remove one of them."
-        )
+        if len(names) > 1:
+            cause = "they make the same groups. Remove one of them"
+        elif len(terms) > 1:
+            cause = "its terms share one. A term has an intercept unless it begins with 0, as in (0 + x | group)"
+        else:
+            cause = "a slope's variable is constant within each group. Move it out of the random term"
+        raise DataError(f"The random effects of {listing(names, 4, False)} cannot be told apart, as {cause}.")

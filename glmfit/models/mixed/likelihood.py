@@ -16,10 +16,11 @@ from glmfit.design.cholesky import Cholesky
 from glmfit.design.source import MemorySource
 from glmfit.families import Link
 from glmfit.models.glm.likelihood import GlmLikelihood
+from glmfit.models.mixed.cells import Cells
 from glmfit.models.mixed.conditional import Conditional, Overdispersed
 from glmfit.models.mixed.gradient import Marginal
 from glmfit.models.mixed.loadings import Loadings
-from glmfit.models.mixed.modes import EXACT, Modes, Structure, find_modes
+from glmfit.models.mixed.modes import EXACT, Modes, RowTerms, Structure, find_modes, sandwiched
 from glmfit.models.ordinal.likelihood import OrdinalLikelihood
 from glmfit.objectives.firth import Firth
 from glmfit.objectives.likelihood import Likelihood
@@ -190,6 +191,17 @@ class MixedLikelihood(Likelihood):
             for block, rows in zip(self.pieces, modes.rows)
         ]
         return self.fixed_at(coef).on(MemorySource(blocks)), coef[: self.size]
+
+    def leverages(self, coef: Array) -> list[Array]:
+        """For each piece, the share of each row's variance that the modes take up, for one unit of its frequency."""
+        modes = self.modes(coef, self.latest.modes, EXACT)
+        assert modes is not None
+        spread = sandwiched(modes.loadings, modes.width.factor.inverse())
+
+        def part(cells: Cells, rows: RowTerms, block: Block) -> Array:
+            return cells.quadratic(spread[..., cells.cells]) * rows.weight * block.precision
+
+        return self.structure.each(part, modes.rows, self.pieces)
 
     def deviance(self, coef: Array) -> float:
         """From the same saturated model as without random effects."""

@@ -31,7 +31,6 @@ _CURVATURE_COST = 2
 _KAPPA_SHARE, _LEAST_KAPPA = 0.7, 0.1
 # θ is infinite if it adds less than this share to the variance of the largest count.
 _NO_EXCESS = 1e-6
-_WITHIN = "Coefficients and their ratios hold within a group"
 
 
 def mixed_likelihood(problem: Problem, fixed: Likelihood, rows: Grouped) -> MixedLikelihood:
@@ -60,8 +59,9 @@ def as_mixed(problem: Problem, likelihood: MixedLikelihood, rows: Grouped, coef:
     wording, spec = problem.wording, problem.model_frame.spec
     counts = {term.name: len(grouping) for term, grouping in zip(spec.random, rows.groupings)}
     groups = ", ".join(f"{name} ({count:,})" for name, count in counts.items())
+    within = f"{(wording.ratio or 'coefficient').capitalize()}s hold within a group"
     title = f"Mixed-effects {wording.title if wording.title.startswith('Poisson') else _lowered(wording.title)}"
-    wording = replace(wording, title=title, facts=(*wording.facts, f"Groups: {groups}", _WITHIN, *facts))
+    wording = replace(wording, title=title, facts=(*wording.facts, f"Groups: {groups}", within, *facts))
     predictor, density = problem.predictor, likelihood.density
     if isinstance(density, Overdispersed):
         is_poisson = density.kappa**2 * density.counts.max() < _NO_EXCESS

@@ -35,6 +35,8 @@ class MixedResult:
     loadings: Array
     #: How it changes along each row of the coefficients' `Covariance.root`: (rows, m, m).
     root: Array
+    #: Of the quadrature, for each effect.
+    points: int
     #: For each random term: its number of groups, and the terms whose groups hold its own whole.
     counts: list[int]
     within: list[list[int]]
@@ -51,6 +53,7 @@ class MixedResult:
         fields = {
             "loadings": self.loadings.tolist(),
             "root": self.root.tolist(),
+            "points": self.points,
             "counts": self.counts,
             "within": self.within,
             "limits": [[name, level, limits] for (name, level), limits in sorted(self.limits.items())],
@@ -86,6 +89,7 @@ def mixed_result(
     return MixedResult(
         reported,
         loadings.reported(root[:, -loadings.size :]),
+        likelihood.points,
         [levels.count for levels in terms],
         [[j for j, outer in enumerate(terms) if outer is inner or is_nested(inner, outer)] for inner in terms],
         predicted,
@@ -106,6 +110,7 @@ _GROUPS = {"levels": GROUPING, "modes": [[FINITE]], "spreads": [[FINITE]]}
 _SHAPE = {
     "loadings": [[FINITE]],
     "root": [[[NUMBER]]],
+    "points": COUNT,
     "counts": [COUNT],
     "within": [[COUNT]],
     "limits": [(TEXT, FINITE, (NUMBER, NUMBER))],
@@ -128,6 +133,7 @@ def read_result(fields: Any, spec: Spec, _: int) -> MixedResult:
     return MixedResult(
         np.array(fields["loadings"], float).reshape(size, size),
         np.array(fields["root"], float).reshape(len(fields["root"]), size, size),
+        fields["points"],
         fields["counts"],
         fields["within"],
         predicted,

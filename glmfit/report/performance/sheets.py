@@ -62,6 +62,8 @@ def rows_judged(judged: Judged, is_corrected: bool = False) -> str:
         return f"On {size}{'' if judged.model is None else ' of new data'}{dropped}"
     if is_corrected:
         return f"On the {size} of the fit"
+    if judged.model.spec.random:
+        return f"On the {size} of the fit, with risks averaged over the groups. Pass new data"
     other = ", or see validate()" if judged.model.can(Ability.VALIDATION) else ""
     return f"On the {size} of the fit, which flatters the model. Pass new data{other}"
 
