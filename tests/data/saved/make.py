@@ -39,7 +39,7 @@ LATER = {
     "mixed": ("contraception", "logit", "use ~ age + urban + (1 + urban | district)", {}),
     "mixed_ordinal": ("wine", "ordinal", "rating ~ temp + (1 | judge)", {}),
     "survey": ("nhanes2", "logit", "highbp ~ race + region", {"survey": glmfit.Survey("weight", "stratum", "psu")}),
-    "pooled": ("pima_missing", "logit", "type ~ glu + skin", {"missing": "impute"}),
+    "pooled": ("pima_missing", "logit", "diabetes ~ glu + skin", {"missing": "impute"}),
     "rare_levels": ("birthwt", "logit", "low ~ C(ftv, min_count=10) + lwt", {}),
 }
 EVERY = MODELS | LATER
