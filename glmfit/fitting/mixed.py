@@ -44,9 +44,10 @@ _NOISE = 1e-6
 _SMALL_GROUPS = 3
 # From a saddle, the fit goes on from this many standard errors along the direction that rises, so many times at most.
 _ESCAPE, _MOST_SADDLES = 0.3, 5
-# A Laplace fit whose effects have a larger standard deviation than this is tried again from so many times it, for so
-# many iterations, if an evaluation is no more work than this.
-_LARGE_SD, _FURTHER, _FAR_ITERATIONS, _SMALL_WORK = 2.0, 3.0, 40, 1e5
+# Other starts are tried, for so many iterations, if an evaluation is no more work than this.
+_FAR_ITERATIONS, _SMALL_WORK = 40, 5e4
+# Standard deviations that count as none and as large, and the multiple of a large one to start again from.
+_VANISHED, _LARGE_SD, _FURTHER = 0.01, 2.0, 3.0
 # A gap of this many errors between the last two rules earns a warning.
 _UNSETTLED = 0.1
 _NO_START = (
@@ -140,7 +141,7 @@ def climbed(
                 break
     assert found is not None
     found = _finished(partial(climb, objective, tol=tolerance), likelihood, found)
-    for other in _far_starts(likelihood, found.coef) if ladder == (1,) else ():
+    for other in _other_starts(cast(MixedLikelihood, objective.likelihood), found.coef):
         far = climb(objective, other, tol=tolerance, final_curvature=False, max_iter=_FAR_ITERATIONS)
         if far.converged and far.value > found.value + _NOISE:
             found = _finished(partial(climb, objective, tol=tolerance), likelihood, far)
@@ -166,15 +167,20 @@ def _finished(climb: Callable[[Array], Solution], likelihood: MixedLikelihood, n
     return found
 
 
-def _far_starts(likelihood: MixedLikelihood, coef: Array) -> list[Array]:
-    """Where most groups have one outcome only, Laplace's approximation can peak again at a much larger variance."""
-    values = coef[-likelihood.loadings.size :]
-    is_binary = isinstance(likelihood.fixed, GlmLikelihood) and isinstance(likelihood.fixed.family, Binomial)
-    if not is_binary or likelihood.work > _SMALL_WORK or (sd := np.linalg.norm(values)) < _LARGE_SD:
+def _other_starts(likelihood: MixedLikelihood, coef: Array) -> list[Array]:
+    """Small data can give the likelihood a second peak, at larger variances."""
+    if likelihood.work > _SMALL_WORK:
         return []
-    starts = np.tile(np.append(coef[: -len(values)], _FURTHER * values), (2, 1))
-    starts[:, 0] = np.array([-sd, sd]) * _FURTHER / 2
-    return list(starts)
+    loadings, starts = likelihood.loadings, []
+    fixed, values = np.split(coef, [-loadings.size])
+    if loadings.size > 1 and np.abs(loadings.lower(values).diagonal()).min() < _VANISHED:
+        # One effect may have taken the place of another.
+        starts.append(np.append(fixed, _LARGE_SD * np.eye(len(loadings.order))[loadings.is_free]))
+    is_binary = isinstance(likelihood.fixed, GlmLikelihood) and isinstance(likelihood.fixed.family, Binomial)
+    if is_binary and likelihood.points == 1 and (sd := np.linalg.norm(values)) > _LARGE_SD:
+        # Where most groups have one outcome only, Laplace's approximation peaks again beside an extreme intercept.
+        starts += [np.concatenate([[sign * sd * _FURTHER / 2], fixed[1:], _FURTHER * values]) for sign in (-1, 1)]
+    return starts
 
 
 def _has_small_groups(likelihood: MixedLikelihood) -> bool:

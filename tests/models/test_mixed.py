@@ -189,6 +189,12 @@ def test_laplace_finds_its_second_peak():
     assert glmfit.glm(formula, rows, family, link, quadrature=1).llf > -45.98
 
 
+def test_one_effect_does_not_stand_in_for_another():
+    """The value is that at lme4's estimates. From the usual start, the fit ends at −61.53 without a slope variance."""
+    rows, formula, family, link = design(919)
+    assert glmfit.glm(formula, rows, family, link, quadrature=1).llf > -60.89
+
+
 def test_a_test_lets_a_variance_leave_zero():
     rows = clustered(sd=0)
     rows["level"] = np.random.default_rng(0).normal(size=25)[rows.a]

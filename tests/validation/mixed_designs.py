@@ -114,10 +114,12 @@ def verdict(seed, theirs):
         except glmfit.DataError as error:
             return f"refused: {str(error)[:60]}"
     messages = [str(item.message) for item in caught if item.category is not glmfit.SeparationWarning]
-    if any("any amount larger" in message for message in messages):
-        return "no finite variance, with a warning"
-    if messages:
-        return f"FAULT: {messages[0][:60]}"
+    if others := [message for message in messages if not message.endswith("in place of the random ones.")]:
+        return f"FAULT: {others[0][:60]}"
+    return f"{compared(fit, theirs)}{'; warned of a variance without bound' if messages else ''}"
+
+
+def compared(fit, theirs):
     if fit.separation:
         return "separated"
     if theirs is None:
@@ -126,7 +128,7 @@ def verdict(seed, theirs):
         return "higher than lme4" if fit.llf > theirs[0] + 10 * SLACK else "level with lme4"
     # Under another link lme4 takes the expected curvature for Laplace's, and under any its modes can stop short.
     if fit.llf >= value_at(fit, *theirs[1:]) - SLACK:
-        return f"as high as at lme4's estimates, {'canonical' if link in ('logit', 'log') else 'other'} link"
+        return f"as high as at lme4's estimates, under the {fit.family.link.name} link"
     return "FAULT: lower than lme4"
 
 
