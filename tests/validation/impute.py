@@ -1,6 +1,6 @@
 """The bias and coverage of pooled fits, with values missing at random: python -m tests.validation.impute
 
-About a third of x is missing, more often where the outcome is high, and more so where z is 1. So complete rows mislead.
+About a third of x is missing, more often where the outcome is high, and more so where z is 1.
 """
 
 import sys
