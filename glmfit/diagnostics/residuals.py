@@ -14,7 +14,7 @@ from glmfit.design.source import MemorySource, only
 from glmfit.design.threads import numerical
 from glmfit.diagnostics.scored import grouped, has_risks
 from glmfit.errors import choose
-from glmfit.estimands.prediction import linear_and_unsettled, linear_predictors, predict
+from glmfit.estimands.prediction import linear_and_unsettled, linear_predictors, own_pieces, predict
 from glmfit.families import Family, NegativeBinomial
 from glmfit.inference.model import Model
 
@@ -51,7 +51,7 @@ def residuals(model: Model, kind: str | None, seed: Any) -> Any:
         tails = np.array([(chances * part).sum(axis=1) for part in (side < 0, side <= 0, side > 0, side >= 0)])
         return pd.Series(_normal_scores(tails, uniform), index=chunk.rows.index, name=kind)
     family = require_glm(model, f"residuals({kind!r})", "Use residuals('response').")
-    pieces = MemorySource[Block](chunk.pieces())
+    pieces = MemorySource[Block](own_pieces(model, chunk))
     if kind == "quantile":
         tails = np.hstack(pieces.collect(partial(_tails, model, family)))
         values = _normal_scores(tails, uniform)

@@ -53,6 +53,11 @@ def pieces(predictor: Predictor, block: Block) -> list[Block]:
     return [block.take(slice(start, start + size)) for start in range(0, len(block), size)] or [block]
 
 
+def own_pieces(model: Model, block: Block) -> list[Block]:
+    """The rows of the fit. With random effects they stay whole, so that their groups are looked up once."""
+    return [block] if model.spec.random else block.pieces()
+
+
 def _moved_by(predictor: Predictor, design: Design, directions: Array) -> Array:
     """For each linear predictor and row, whether any of the directions changes it."""
     probe = predictor.linear(np.random.default_rng(0).uniform(1, 2, len(directions)) @ directions)
@@ -183,7 +188,7 @@ def predict(model: Model, new: Any, scale: str, per_row: Mapping[str, Any], unse
         if any(value is not None for value in per_row.values()):
             raise ValueError("offset= and exposure= go with new data. Pass the rows to predict as well.")
         chunk = only(model.rows_for("predict()"), "predict() without data (pass the frame for a lazy result)")
-        values = MemorySource(chunk.pieces()).collect(partial(_predicted, model, scale, False))
+        values = MemorySource(own_pieces(model, chunk)).collect(partial(_predicted, model, scale, False))
         return _labelled(model.predictor, scale, np.hstack(values), chunk.rows.index)
     model = for_scoring(model)
     data = read_new(model.spec, new, per_row=per_row, unseen=unseen)

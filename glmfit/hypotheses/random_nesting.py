@@ -9,8 +9,8 @@ import pandas as pd
 
 from glmfit.design.block import Block
 from glmfit.errors import listing
+from glmfit.fitting.marginal import climbed
 from glmfit.fitting.maximum import Maximum
-from glmfit.fitting.mixed import climbed
 from glmfit.fitting.settings import FitSettings
 from glmfit.formula.crossing import Crossing
 from glmfit.inference.model import Model
@@ -65,4 +65,6 @@ def mixed_ratio(small: Model, big: Model) -> float:
 def _height(maximum: Maximum) -> float:
     """The objective at the maximum, with all the likelihood's constants."""
     likelihood, coef = maximum.fitted_point()
+    if isinstance(likelihood, MixedLikelihood):
+        return maximum.solution.value + likelihood.blocks.sum(likelihood.density.constant)
     return maximum.solution.value + likelihood.log_likelihood(coef) - likelihood(coef, False).value

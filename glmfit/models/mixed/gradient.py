@@ -6,13 +6,15 @@ quadrature are set. One solve with H (an adjoint) carries the modes' part to all
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from glmfit.arrays import TINY, Array, weighted
+from glmfit.design.gram import PartialGram
 from glmfit.design.matrix import Design
+from glmfit.design.source import add, assembled
 from glmfit.models.mixed.cells import Cells
 from glmfit.models.mixed.conditional import STEP, Conditional
 from glmfit.models.mixed.elimination import times
@@ -107,16 +109,22 @@ class Marginal:
         in_columns, in_own = zip(*self.structure.each(part, *by_piece))
         return sum(in_columns[1:], in_columns[0]), sum(in_own[1:], in_own[0])
 
-    def information(self) -> Array:
-        """Minus the second derivative in the working columns' coefficients."""
+    def information(self, is_rough: bool) -> Array:
+        """Minus the second derivative in the working columns' coefficients. A rough one holds H still."""
         structure, modes = self.structure, self.modes
 
         def cross_products(cells: Cells, design: Design, rows: RowTerms) -> Array:
             return cells.sums(design.toarray().T * weighted(rows.weight, cells.weights))
 
+        def gram(cells: Cells, design: Design, rows: RowTerms) -> PartialGram:
+            return design.gram(weighted(rows.weight, cells.weights))
+
         # How the modes move with each coefficient: (p, m, N).
         crossed = joined(structure.each(cross_products, self.designs, modes.rows))
         shifts = -modes.factor.solve(loaded(modes.loadings.T, crossed))
+        if is_rough:
+            plain = assembled(reduce(add, structure.each(gram, self.designs, modes.rows)))
+            return plain + np.tensordot(crossed, loaded(modes.loadings, shifts), ([1, 2], [1, 2]))
         effects, flat = loaded(modes.loadings, shifts), shifts.reshape(len(shifts), -1)
         prior = (flat * structure.shares.ravel()) @ flat.T
 

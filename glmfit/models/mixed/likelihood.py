@@ -22,7 +22,6 @@ from glmfit.models.mixed.gradient import Marginal
 from glmfit.models.mixed.loadings import Loadings
 from glmfit.models.mixed.modes import EXACT, Modes, RowTerms, Structure, find_modes, sandwiched
 from glmfit.models.ordinal.likelihood import OrdinalLikelihood
-from glmfit.objectives.firth import Firth
 from glmfit.objectives.likelihood import Likelihood
 from glmfit.objectives.objective import Point
 
@@ -64,6 +63,10 @@ class MixedLikelihood(Likelihood):
     loadings: Loadings
     #: Of the quadrature, for each effect. 1 is Laplace's approximation.
     points: int = 1
+    #: Whether the curvature only has to guide the search, and gives no errors.
+    is_rough: bool = False
+    #: A b at which the value is known, and that value.
+    known: tuple[Array, float] | None = None
     latest: _Latest = field(default_factory=_Latest)
 
     information_name = "observed"
@@ -100,6 +103,12 @@ class MixedLikelihood(Likelihood):
         beta, density, values = self.split(coef)
         fixed = self.structure.each(lambda _, block: block.predictor(beta), self.pieces)
         return find_modes(self.structure, density, fixed, self.loadings.in_cells(values), earlier, tolerance)
+
+    def exact_modes(self, coef: Array) -> Modes:
+        """At a b that is known to be feasible."""
+        modes = self.modes(coef, self.latest.modes, EXACT)
+        assert modes is not None
+        return modes
 
     def marginal(self, coef: Array, earlier: Modes | None, tolerance: float | None = None) -> Marginal | None:
         if (modes := self.modes(coef, earlier, tolerance)) is None:
@@ -139,7 +148,7 @@ class MixedLikelihood(Likelihood):
         known = slopes if has_formula and values <= _MOST_VALUES else 0
         steps = np.full(len(coef), _DIFFERENCE)
         if known:
-            matrix[:known, :known] = marginal.information()[skipped:, skipped:]
+            matrix[:known, :known] = marginal.information(self.is_rough and self.points == 1)[skipped:, skipped:]
         else:
             gram, rows = self.blocks.sum(lambda block: (block.design.gram(None), len(block)))
             steps[:slopes] /= np.sqrt(gram.diagonal()[skipped:] / rows)
@@ -172,7 +181,12 @@ class MixedLikelihood(Likelihood):
         return bool(np.linalg.norm(coef[-self.loadings.size :]) > RUNAWAY)
 
     def log_likelihood(self, coef: Array) -> float:
-        return self(coef, False).value + self.blocks.sum(self.density.constant)
+        if self.known is not None and np.array_equal(self.known[0], coef):
+            return self.known[1] + self.blocks.sum(self.density.constant)
+        marginal = self.marginal(coef, self.latest.modes, EXACT)
+        if marginal is None:
+            return -np.inf
+        return marginal.value + marginal.density.normaliser()[0] + self.blocks.sum(self.density.constant)
 
     def fixed_at(self, coef: Array) -> Likelihood:
         """The likelihood without random effects, at this θ."""
@@ -184,8 +198,7 @@ class MixedLikelihood(Likelihood):
         return self.fixed
 
     def given_effects(self, coef: Array) -> tuple[Likelihood, Array]:
-        modes = self.modes(coef, self.latest.modes, EXACT)
-        assert modes is not None
+        modes = self.exact_modes(coef)
         blocks = [
             replace(block, offset=rows.eta - rows.fixed + (0 if block.offset is None else block.offset))
             for block, rows in zip(self.pieces, modes.rows)
@@ -194,8 +207,7 @@ class MixedLikelihood(Likelihood):
 
     def leverages(self, coef: Array) -> list[Array]:
         """For each piece, the share of each row's variance that the modes take up, for one unit of its frequency."""
-        modes = self.modes(coef, self.latest.modes, EXACT)
-        assert modes is not None
+        modes = self.exact_modes(coef)
         spread = sandwiched(modes.loadings, modes.width.factor.inverse())
 
         def part(cells: Cells, rows: RowTerms, block: Block) -> Array:
@@ -232,28 +244,3 @@ def _positive(matrix: Array) -> Array:
         return matrix
     values, vectors, sizes = _spectrum(matrix)
     return (vectors * np.maximum(np.abs(values), _FLATTEST)) @ vectors.T * sizes * sizes[:, None]
-
-
-@dataclass(frozen=True, eq=False)
-class FixedPartFirth(Firth):
-    """The marginal likelihood plus the Jeffreys penalty of the fixed part alone (Sterzinger and Kosmidis 2023)."""
-
-    @property
-    def curvature_cost(self) -> float:
-        return self.likelihood.curvature_cost
-
-    def penalty(self, coef: Array, curvature: bool) -> Point:
-        mixed: Any = self.likelihood
-        both: Any = Firth(mixed.fixed)(coef[: mixed.size], curvature)
-        plain = mixed.fixed(coef[: mixed.size], curvature)
-        others = (0, len(coef) - mixed.size)
-        matrix = np.pad(both.curvature - plain.curvature, others) if curvature else None
-        value = both.value - plain.value if both.value > -np.inf else -np.inf
-        return Point(coef, value, np.pad(both.score - plain.score, others), matrix)
-
-    def __call__(self, coef: Array, curvature: bool) -> Point:
-        point, penalty = self.likelihood(coef, curvature), self.penalty(coef, curvature)
-        value, score = point.value + penalty.value, point.score + penalty.score
-        if point.curvature is None:
-            return Point(coef, value, score)
-        return Point(coef, value, score, point.curvature + penalty.curvature, Cholesky(point.curvature))

@@ -12,7 +12,7 @@ from glmfit.formula.grouping import GROUPING, Grouping
 from glmfit.formula.random import effect_slices
 from glmfit.formula.spec import Spec
 from glmfit.models.mixed.likelihood import MixedLikelihood
-from glmfit.models.mixed.modes import EXACT, loaded, sandwiched
+from glmfit.models.mixed.modes import loaded, sandwiched
 from glmfit.shapes import COUNT, FINITE, NUMBER, TEXT, Nullable, check, require
 
 # A direction in which a level's rows would move its mode by less than this share has a variance of 0.
@@ -72,8 +72,7 @@ def mixed_result(
 ) -> MixedResult:
     """`root` is that of the covariance of b."""
     loadings, slices, terms = likelihood.loadings, effect_slices(spec.random), likelihood.structure.terms
-    modes = likelihood.modes(coef, likelihood.latest.modes, EXACT)
-    assert modes is not None
+    modes = likelihood.exact_modes(coef)
     back, values = np.argsort(loadings.order), coef[-loadings.size :]
     lower = loadings.lower(values)
     information = np.abs(modes.information.sum(axis=-1).diagonal() @ loadings.placing)

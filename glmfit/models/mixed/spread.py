@@ -8,7 +8,7 @@ from glmfit.arrays import Array, weighted
 from glmfit.design.groups import Groups, outer_levels
 from glmfit.models.mixed.elimination import Effects, combinations, elimination, summed
 from glmfit.models.mixed.likelihood import MixedLikelihood
-from glmfit.models.mixed.modes import EXACT, joined, sandwiched
+from glmfit.models.mixed.modes import joined, sandwiched
 
 
 def conditional_variances(likelihood: MixedLikelihood, coef: Array, codes: Sequence[Array], y: Array) -> Array:
@@ -17,8 +17,7 @@ def conditional_variances(likelihood: MixedLikelihood, coef: Array, codes: Seque
     The rows join those of the fit as cells without information, so that the elimination finds their part of H⁻¹.
     """
     structure, order = likelihood.structure, likelihood.loadings.order
-    modes = likelihood.modes(coef, likelihood.latest.modes, EXACT)
-    assert modes is not None
+    modes = likelihood.exact_modes(coef)
     # A level that is unknown is taken from a cell of the row's smallest known group, which keeps any nesting.
     cells = [np.where(own >= 0, term.examples[own], -1) for term, own in zip(structure.terms, codes)]
     like = np.zeros(y.shape[1], np.intp)
@@ -37,7 +36,6 @@ def conditional_variances(likelihood: MixedLikelihood, coef: Array, codes: Seque
 
 def typical_information(likelihood: MixedLikelihood, coef: Array) -> list[float]:
     """For each random term, the median over its groups of the sum of their rows' weights."""
-    modes, structure = likelihood.modes(coef, likelihood.latest.modes, EXACT), likelihood.structure
-    assert modes is not None
+    modes, structure = likelihood.exact_modes(coef), likelihood.structure
     totals = structure.each(lambda cells, rows: cells.totals(weighted(rows.weight, cells.weights)), modes.rows)
     return [float(np.median(summed(levels, joined(totals)))) for levels in structure.terms]
