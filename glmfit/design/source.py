@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar
 
 from glmfit.design.gram import PartialGram
 from glmfit.design.threads import in_order, serial_blas
+from glmfit.progress import tick
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -100,6 +101,7 @@ class MemorySource(Source[T]):
                 chunk = step(chunk)
             return function(chunk)
 
+        tick()
         return in_order(run, self.chunks)
 
 

@@ -10,6 +10,8 @@ from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
+from glmfit.progress import start_clock, stop_clock
+
 T = TypeVar("T")
 R = TypeVar("R")
 P = ParamSpec("P")
@@ -81,12 +83,17 @@ def serial_blas(function: Callable[P, R]) -> Callable[P, R]:
 
 
 def numerical(function: Callable[P, R]) -> Callable[P, R]:
-    """Run a whole calculation with BLAS on one thread, and with NumPy's floating-point warnings off."""
+    """Run a whole calculation with BLAS on one thread, NumPy's floating-point warnings off, and progress timed."""
 
     @wraps(function)
     def guarded(*args: P.args, **options: P.kwargs) -> R:
-        with np.errstate(all="ignore"):
-            return function(*args, **options)
+        has_clock = start_clock()
+        try:
+            with np.errstate(all="ignore"):
+                return function(*args, **options)
+        finally:
+            if has_clock:
+                stop_clock()
 
     return serial_blas(guarded)
 
