@@ -1,5 +1,6 @@
 """Do counts vary more than the Poisson or binomial family allows? How much, and how surely."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from glmfit.design.gram import QuadraticForm
 from glmfit.design.source import MemorySource, Source
 from glmfit.design.threads import numerical
 from glmfit.families import Binomial
+from glmfit.fitting.maximum import Maximum
 from glmfit.inference import statistics
 from glmfit.inference.model import Model
 from glmfit.models.glm.likelihood import GlmLikelihood
@@ -39,17 +41,28 @@ class Dispersion(NamedTuple):
         return self.inflation >= _HARMFUL and self.p_value < _FALSE_ALARMS
 
 
+def _is_due(model: Model) -> bool:
+    if (family := model.family) is None or not model.can(Ability.LIKELIHOOD) or model.covariance.is_robust:
+        return False
+    is_count = family.name == "Poisson" or (family.name == "binomial" and model.spec.outcome.kind != "event")
+    return is_count and statistics.df_resid(model) >= 1 and model.estimation.converged
+
+
+def find_with_dispersion(model: Model, names: Sequence[str]) -> None:
+    """Find these statistics, and those that `dispersion` needs, in shared passes where a pass is costly."""
+    if _is_due(model):
+        statistics.find_together(model, [*names, "pearson_chi2"], {"dispersion_p": _score_test})
+    else:
+        statistics.find_together(model, names, {})
+
+
 def dispersion(model: Model) -> Dispersion | None:
     """None unless the errors rest on a dispersion of 1. It costs a pass over the rows, and is remembered and saved."""
-    family, df = model.family, statistics.df_resid(model)
-    if family is None or not model.can(Ability.LIKELIHOOD) or model.covariance.is_robust:
+    if not _is_due(model):
         return None
-    is_count = family.name == "Poisson" or (family.name == "binomial" and model.spec.outcome.kind != "event")
-    if not is_count or df < 1 or not model.estimation.converged:
-        return None
-    known = model.results.statistics
+    known, df = model.results.statistics, statistics.df_resid(model)
     if "dispersion_p" not in known and model.maximum is not None:
-        known["weighted_dispersion"], known["dispersion_p"] = _score_test(model)
+        known.update(_score_test(model, model.maximum))
     if "dispersion_p" not in known:
         return None
     pearson = statistics.statistic(model, "pearson_chi2") / df
@@ -58,9 +71,8 @@ def dispersion(model: Model) -> Dispersion | None:
 
 
 @numerical
-def _score_test(model: Model) -> list[float]:
+def _score_test(model: Model, maximum: Maximum) -> dict[str, float]:
     """The weighted ratio, and the p-value of Dean's (1992) score test, from a χ² with the score's three moments."""
-    maximum = model.maximum_for("The test of dispersion")
     likelihood, coef = maximum.fitted_point()
     given, own = likelihood.given_effects(coef)
     assert isinstance(given, GlmLikelihood)
@@ -88,7 +100,7 @@ def _score_test(model: Model) -> list[float]:
 
     score, second, third, squares, expected = rows.sum(sums)
     if not second > 0:
-        return [1.0, 1.0]
+        return {"weighted_dispersion": 1.0, "dispersion_p": 1.0}
     degrees = 8 * second**3 / max(third, _LEAST_SKEWNESS * second**1.5) ** 2
     chi2 = max(degrees + score * np.sqrt(2 * degrees / second), 0)
-    return [float(squares / expected), float(special.chdtrc(degrees, chi2))]
+    return {"weighted_dispersion": float(squares / expected), "dispersion_p": float(special.chdtrc(degrees, chi2))}

@@ -47,7 +47,7 @@ def firth_maximum(problem: Problem, strength: Array | float, first: Solution, so
         return settle(firth, first.coef, problem.start, solve)
 
     is_large = bool(firth.curvature_cost) and loose.in_memory and first.point.curvature is not None
-    if is_large and max(count, size**2) < _FEW * rows:
+    if is_large and firth.shortcut is None and max(count, size**2) < _FEW * rows:
         # Only the loose rows' weights change much on the way, so search on them and then polish on all the rows.
         near = _search(firth.focused(loose.split(_if_any), first.point), first.coef, problem.start, count)
         start = solve(firth, near.coef, guess=near.factor, final_curvature=False)

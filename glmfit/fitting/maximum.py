@@ -7,6 +7,7 @@ import numpy as np
 
 from glmfit.arrays import Array
 from glmfit.design.basis import Basis
+from glmfit.design.block import Block
 from glmfit.design.source import Source
 from glmfit.fitting.flic import Flic
 from glmfit.fitting.settings import FitSettings
@@ -66,6 +67,13 @@ class Maximum:
     def functionals(self) -> Array:
         """The row t for each reported coefficient, such that it equals t @ b."""
         return self.problem.expand(np.eye(len(self.solution.coef))).T
+
+    def on(self, blocks: Source[Block]) -> "Maximum":
+        """With the same rows, in the design's columns, read from another source. It must not be a limit."""
+        working = replace(self.problem.working, blocks=blocks)
+        problem = replace(self.problem, working=working, likelihood=self.problem.likelihood.on(working.rebased))
+        objective = replace(self.objective, likelihood=self.objective.likelihood.on(working.rebased))
+        return replace(self, problem=problem, objective=objective)
 
     def trimmed(self) -> "Maximum":
         """Without the large things that only the search needed."""

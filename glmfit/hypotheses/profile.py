@@ -14,6 +14,7 @@ from glmfit.hypotheses.restricted import (
     accuracy_for,
     held_fit,
     highest_branch,
+    is_wide_firth,
     likelihood_ratio,
     quadratic_start,
     restricted,
@@ -22,6 +23,7 @@ from glmfit.inference.coefficients import touches
 from glmfit.inference.model import Model
 from glmfit.inference.row_results import remembered
 from glmfit.objectives.wrappers import Plain
+from glmfit.solvers.contour import Reach, contour_reach
 from glmfit.solvers.newton import newton
 
 _MOST_FAILURES = 25
@@ -29,6 +31,10 @@ _MOST_FAILURES = 25
 _NARROW, _ROOT_ROUNDING = 1e-4, 0.01
 # The share of the critical fall in the likelihood that a profile may start from.
 _NEAR_SUPREMUM = 0.05
+# A search along the contour that ends within this decrement has the limit to about 1e-5 standard errors.
+_CONTOUR_ACCURACY = 3e-6
+# With more rows a profile is so nearly quadratic that one or two refits find its limit sooner.
+_MANY_ROWS = 30_000
 
 
 def profile_statistic(model: Model, tested: Combination) -> float:
@@ -60,12 +66,21 @@ def _interval(model: Model, functional: Array, level: float) -> list[float]:
     best = maximum.solution
     centre = float(functional @ (best.coef + maximum.shift))
     reach = critical * float(np.sqrt(model.covariance.dispersion * functional @ best.factor.solve(functional)))
-    below = limit_distance(model, maximum, best.value, -functional, critical, reach)
+
+    def distance(direction: Array, guess: float) -> float:
+        direct = Reach(np.nan, False)
+        if is_wide_firth(maximum) and model.estimation.observations[0] <= _MANY_ROWS:
+            root = critical * np.sqrt(model.covariance.dispersion)
+            direct = contour_reach(maximum.objective, best, direction, root, _CONTOUR_ACCURACY)
+        if direct.is_smooth:
+            return direct.distance
+        # Each has found a point on the contour, so the interval reaches at least to the further one.
+        return float(np.fmax(direct.distance, limit_distance(model, maximum, best.value, direction, critical, guess)))
+
+    below = distance(-functional, reach)
     # To first order, what one side loses to skewness the other gains.
     guess = 2 * reach - below if 0.8 * reach < below < 1.2 * reach else reach
-    return checked_limits(
-        [centre - below, centre + limit_distance(model, maximum, best.value, functional, critical, guess)]
-    )
+    return checked_limits([centre - below, centre + distance(functional, guess)])
 
 
 @numerical

@@ -79,6 +79,11 @@ def held_fit(model: Model, maximum: Maximum, start: Array, held: Array, accuracy
     )
 
 
+def is_wide_firth(maximum: Maximum) -> bool:
+    """Whether it is Firth's fit, with too many coefficients for a search among several maxima."""
+    return isinstance(maximum.objective, Firth) and len(maximum.solution.coef) > _MOST_COEFFICIENTS
+
+
 def _may_branch(model: Model, maximum: Maximum, fewest_rows: int = 0) -> bool:
     """Firth's objective can have several maxima where single rows have much leverage."""
     if not isinstance(maximum.objective, Firth):

@@ -1,17 +1,22 @@
 """Statistics of the whole fit. Each takes a pass over the rows, so it is computed when first asked for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from operator import methodcaller
+from typing import Any
 
 import numpy as np
 
 from glmfit.arrays import Array, total, weight_of
 from glmfit.design.block import Block
+from glmfit.design.source import Source
 from glmfit.families import Binomial, NegativeBinomial
 from glmfit.families.binomial import log_orderings
 from glmfit.fitting.maximum import Maximum
 from glmfit.inference.model import Model
 from glmfit.models.kind import Ability
 from glmfit.objectives.abilities import WithLeverages, WithNuisance
+from glmfit.objectives.likelihood import Likelihood
 from glmfit.separation.hull import Directions
 from glmfit.solvers.newton import newton
 
@@ -19,23 +24,46 @@ from glmfit.solvers.newton import newton
 _MOST_ROUNDS = 50
 
 
+#: Finds some statistics, by name.
+Finder = Callable[[Model, Maximum], dict[str, float]]
+
+
+def _together(likelihood: Likelihood, tasks: Sequence[Callable[[Likelihood], Any]]) -> list[Any]:
+    """Each task's result. Where a pass is costly, they share their passes."""
+    if likelihood.blocks.in_memory:
+        return [task(likelihood) for task in tasks]
+
+    def run(task: Callable[[Likelihood], Any], blocks: Source[Block]) -> Any:
+        return task(likelihood.on(blocks))
+
+    return likelihood.blocks.together([partial(run, task) for task in tasks])
+
+
+def _measures(coef: Array) -> list[Callable[[Likelihood], Any]]:
+    return [methodcaller("log_likelihood", coef), methodcaller("deviance", coef)]
+
+
 def _fitted(model: Model, maximum: Maximum) -> dict[str, float]:
     likelihood, coef = maximum.fitted_point()
-    return {"llf": likelihood.log_likelihood(coef), "deviance": likelihood.deviance(coef)}
+    return dict(zip(("llf", "deviance"), _together(likelihood, _measures(coef))))
 
 
 def _null(model: Model, maximum: Maximum) -> dict[str, float]:
     likelihood, start = maximum.likelihood.null_model(model.spec.has_intercept)
-    coef = newton(likelihood, start).coef
+    # The start is usually the maximum already, so it is measured in the pass that shows this.
+    found, value, deviance = _together(likelihood, [partial(newton, start=start), *_measures(start)])
+    coef = found.coef
+    if len(found.history) > 1:
+        value, deviance = _together(likelihood, _measures(coef))
     # As in R's glm.nb, the null deviance holds the fit's θ, so that it can be set against the deviance.
-    deviance = likelihood.deviance(coef)
     for _ in range(_MOST_ROUNDS):
         if not (isinstance(model.family, NegativeBinomial) and isinstance(likelihood, WithNuisance)):
             break
         if (updated := likelihood.with_nuisance_updated(coef, False)) is None:
             break
         likelihood, coef = updated, newton(updated, coef).coef
-    return {"llnull": likelihood.log_likelihood(coef), "null_deviance": deviance}
+        value = None
+    return {"llnull": likelihood.log_likelihood(coef) if value is None else value, "null_deviance": deviance}
 
 
 def _own_predictor(model: Model, block: Block) -> Array:
@@ -83,7 +111,7 @@ def _tjur(model: Model, maximum: Maximum) -> dict[str, float]:
     return {"tjur": float(among_events / events - among_others / others)}
 
 
-_SOURCES: dict[str, Callable[[Model, Maximum], dict[str, float]]] = {
+_SOURCES: dict[str, Finder] = {
     "llf": _fitted,
     "deviance": _fitted,
     "llnull": _null,
@@ -104,6 +132,23 @@ def statistic(model: Model, name: str) -> float:
         with np.errstate(all="ignore"):
             known.update(_SOURCES[name](model, model.maximum_for(name)))
     return float(known[name])
+
+
+def find_together(model: Model, names: Sequence[str], others: Mapping[str, Finder]) -> None:
+    """Where a pass is costly, find these statistics in shared passes, with those that only `others` can find."""
+    maximum, known = model.maximum, model.results.statistics
+    if maximum is None or maximum.problem.working.blocks.in_memory or model.is_limit:
+        return
+    if not model.can(Ability.LIKELIHOOD):
+        return
+
+    def run(finder: Finder, blocks: Source[Block]) -> dict[str, float]:
+        return finder(model, maximum.on(blocks))
+
+    finders = dict.fromkeys((_SOURCES | dict(others))[name] for name in (*names, *others) if name not in known)
+    with np.errstate(all="ignore"):
+        for found in maximum.problem.working.blocks.together([partial(run, finder) for finder in finders]):
+            known.update(found)
 
 
 def df_resid(model: Model) -> int:

@@ -5,7 +5,8 @@ sandwich errors.
 """
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -18,12 +19,16 @@ from glmfit.design.matrix import Design
 from glmfit.design.source import Source
 from glmfit.objectives.constraints import Constraints, Margins
 from glmfit.objectives.likelihood import Likelihood
+from glmfit.objectives.objective import Point
 
 #: A linear predictor this far out has a logistic tail below rounding.
 FAR = 60.0
 #: The share of its size that a score residual may lose in `keeps_signs`. Any share below 1 keeps its sign; a half
 #: leaves room for rounding.
 LARGEST_LOSS = 0.5
+
+#: b → Firth's value and score alone, or None where rounding would spoil them.
+Shortcut = Callable[[Array], Point | None]
 
 
 class Separable(Likelihood):
@@ -59,6 +64,16 @@ class WithJeffreys(Likelihood):
     @abstractmethod
     def jeffreys(self, coef: Array, covariance: Array, curvature: bool) -> tuple[Array, Array | None]:
         """The gradient of ½ log det I and, if `curvature`, an approximation to minus its second derivative."""
+
+    def firth_shortcut(self, block: Block) -> Shortcut | None:
+        """A much faster way than `jeffreys` for these rows, which are all that the likelihood has, if there is one."""
+        return None
+
+    @cached_property
+    def shortcut(self) -> Shortcut | None:
+        """With several blocks the time goes to the rows, and no shortcut would save much."""
+        blocks = self.blocks.collect(lambda block: block) if self.blocks.in_memory else []
+        return self.firth_shortcut(blocks[0]) if len(blocks) == 1 else None
 
     def recoded_information(self, coef: Array) -> tuple[Cholesky, Array] | None:
         """The information, better conditioned but with the same determinant, and a covariance for `jeffreys`."""

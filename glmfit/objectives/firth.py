@@ -8,12 +8,14 @@ from glmfit.arrays import Array
 from glmfit.design.block import Block
 from glmfit.design.cholesky import ILL_CONDITIONED, Cholesky
 from glmfit.design.source import Source
-from glmfit.objectives.abilities import WithJeffreys
+from glmfit.objectives.abilities import Shortcut, WithJeffreys
 from glmfit.objectives.objective import Point
 from glmfit.objectives.wrappers import Plain
 
 # Each evaluation forms the information anyway, so the penalty's curvature adds at most about this share to its cost.
 _CURVATURE_COST = 0.3
+# Beside a shortcut, the curvature costs about this many evaluations.
+_COST_BESIDE_SHORTCUT = 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +37,15 @@ class Firth(Plain):
         return replace(self, likelihood=few, rest=rest)
 
     @property
+    def shortcut(self) -> Shortcut | None:
+        """It serves evaluations without the curvature, whose points then have no information either."""
+        is_plain = self.rest is None and np.isscalar(self.strength) and self.strength == 1
+        return self.likelihood.shortcut if is_plain else None
+
+    @property
     def curvature_cost(self) -> float:
+        if self.shortcut is not None:
+            return _COST_BESIDE_SHORTCUT
         return min(self.likelihood.curvature_cost, _CURVATURE_COST)
 
     @property
@@ -43,6 +53,9 @@ class Firth(Plain):
         return False
 
     def __call__(self, coef: Array, curvature: bool) -> Point:
+        quick = None if curvature or (shortcut := self.shortcut) is None else shortcut(coef)
+        if quick is not None and np.isfinite(quick.value + quick.score.sum()):
+            return quick
         point = self.likelihood(coef, True)
         if (rest := self.rest) is not None:
             assert rest.curvature is not None

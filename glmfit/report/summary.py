@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from glmfit.deferred import Deferred
+from glmfit.diagnostics.dispersion import find_with_dispersion
 from glmfit.estimands.coefficients import coefficient_estimates
 from glmfit.estimands.interval_method import choose_method
 from glmfit.estimands.reference_grid import baselines
@@ -50,6 +51,7 @@ def summary(model: Model, level: float, ci: str | None, labels: Any = None, digi
     frame = found.frame
 
     def layout() -> Sheet:
+        find_with_dispersion(model, ["llf", "llnull", "tjur", "trials"])
         spec, interval = model.spec, numbers.interval_name(level)
         rows, styles, points = _rows(model, frame, words, digits)
         has_df = "df" in frame and frame["df"].min() < _FEW_DF

@@ -7,7 +7,7 @@ import numpy as np
 
 from glmfit.covariance.listed import Listed
 from glmfit.design.threads import numerical
-from glmfit.diagnostics.dispersion import dispersion
+from glmfit.diagnostics.dispersion import dispersion, find_with_dispersion
 from glmfit.estimands.coefficients import coefficient_estimates
 from glmfit.estimands.increments import Increments
 from glmfit.estimands.interval_method import choose_method
@@ -40,6 +40,7 @@ def for_saving(model: Model) -> Model:
         model, results=replace(asked, is_binary={}, level_counts={}, term_tests={}, statistics=dict(asked.statistics))
     )
     model = _with_saveable_degrees(model)
+    find_with_dispersion(model, statistics.NAMES)
     for name in statistics.NAMES:
         statistics.statistic(model, name)
     dispersion(model)

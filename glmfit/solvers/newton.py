@@ -92,7 +92,7 @@ class Solution:
         return self.point.information or self.factor
 
 
-class _Metric:
+class Metric:
     """Turns a score into a step: H⁻¹ within the free directions, corrected by the two-loop recursion of L-BFGS.
 
     Each secant pair is a move of the coefficients and the fall of the score along it (Nocedal and Wright 2006, §7.2).
@@ -147,7 +147,7 @@ def newton(
     threshold, cost = tol * objective.scale, objective.curvature_cost
     is_cheap = cost < _CHEAP
     point = objective(start, guess is None or is_cheap)
-    metric = _Metric(_factor(point, held, guess), held, [], rough and point.curvature is None)
+    metric = Metric(_factor(point, held, guess), held, [], rough and point.curvature is None)
     history: list[Iteration] = []
     size, evaluations, slow, previous = 0.0, 1, 0, math.inf
     least, stalls = math.inf, 0
@@ -183,7 +183,7 @@ def newton(
                 converged = decrement <= floor * objective.scale
                 return Solution(point, metric.factor, point.coef, point.value, converged, (*history,))
             point, evaluations = objective(point.coef, True), evaluations + 1
-            metric = _Metric(_factor(point, held), held, [], False)
+            metric = Metric(_factor(point, held), held, [], False)
             continue
         if size == 1 and not objective.is_exact:
             arrived, size, tries = _extended(objective, arrived, step, decrement)
@@ -192,7 +192,7 @@ def newton(
         is_curved = moved @ fell > _LEAST_CURVATURE * size**2 * decrement
         pairs = [*metric.pairs[-_MOST_PAIRS:], (moved, fell)] if is_curved else []
         if refresh:
-            metric = _Metric(_factor(arrived, held), held, pairs if near else [], False)
+            metric = Metric(_factor(arrived, held), held, pairs if near else [], False)
         else:
             metric.pairs = pairs
         # It is then too stiff in many directions, so its overall size is taken from the last pair.

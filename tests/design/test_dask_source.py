@@ -13,7 +13,7 @@ import pytest
 
 import glmfit
 from glmfit import progress
-from glmfit.design.dask_source import Job
+from glmfit.design.dask_source import Job, Partitions
 from tests.support import near, simulated
 
 
@@ -232,6 +232,7 @@ def test_a_fit_pickles(rows):
 
 def test_progress_shows_in_a_terminal(lazy, monkeypatch, capsys):
     monkeypatch.setattr(progress, "DELAY", 0)
+    monkeypatch.setattr(progress, "_REDRAW_AFTER", 0)
     monkeypatch.setattr(progress, "_watched", lambda: True)
     glmfit.logit("y ~ x", lazy)
     shown = capsys.readouterr().err
@@ -311,3 +312,23 @@ def pickling_scheduler(graph, keys, **options):
     """Tasks and results are pickled, as between processes."""
     results = dask.get(cloudpickle.loads(cloudpickle.dumps(graph)), keys)
     return cloudpickle.loads(cloudpickle.dumps(results))
+
+
+@pytest.mark.parametrize(
+    ("model", "formula", "options", "passes"),
+    [
+        ("logit", "y ~ x * g + I(z + 1e6)", {"freq_weights": "w"}, 1),
+        ("logit", "y ~ x + g", {"firth": True}, 1),
+        ("glm", "count ~ x + g", {"family": "poisson", "exposure": "u"}, 1),
+        ("multinomial", "grade ~ x", {}, 1),
+        ("ordinal", "grade ~ x", {}, 1),
+        # The log-likelihood needs the dispersion from the first pass.
+        ("glm", "size ~ x + g", {"family": "gamma"}, 2),
+    ],
+)
+def test_a_summary_shares_its_passes(rows, lazy, monkeypatch, model, formula, options, passes):
+    got, want = (getattr(glmfit, model)(formula, data, **options) for data in (lazy, rows))
+    made, real = [], Partitions.sum
+    monkeypatch.setattr(Partitions, "sum", lambda *args: made.append(args) or real(*args))
+    assert str(got.summary(ci="wald")) == str(want.summary(ci="wald"))
+    assert len(made) == passes

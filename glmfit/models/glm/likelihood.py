@@ -9,11 +9,13 @@ import numpy as np
 
 from glmfit.arrays import Array, total, weight_of, weighted
 from glmfit.design.block import Block
+from glmfit.design.elimination import Elimination
 from glmfit.design.gram import QuadraticForm
 from glmfit.design.matrix import Design
 from glmfit.design.source import Source
 from glmfit.families import Family, NegativeBinomial
 from glmfit.models.glm.negative_binomial import best_theta
+from glmfit.models.glm.shortcut import EliminatedFirth
 from glmfit.objectives.abilities import LARGEST_LOSS, Separable, WithJeffreys, WithLeverages, WithMeans, WithNuisance
 from glmfit.objectives.constraints import Constraints, Margins
 from glmfit.objectives.likelihood import Likelihood, without_predictors
@@ -44,6 +46,8 @@ class GlmLikelihood(Separable, WithJeffreys, WithMeans, WithLeverages, WithNuisa
     is_interior: bool = False
     #: The inverse information, if each row's score is to include its share of Firth's penalty.
     penalty_form: QuadraticForm | None = None
+    #: A feasible start for the intercept alone, if one is known. Without offsets it is the null model's maximum.
+    null_start: Array | None = None
 
     @property
     def is_exact(self) -> bool:
@@ -123,12 +127,17 @@ class GlmLikelihood(Separable, WithJeffreys, WithMeans, WithLeverages, WithNuisa
 
     def null_model(self, has_intercept: bool) -> tuple[Likelihood, Array]:
         null = replace(self, blocks=self.blocks.map(partial(without_predictors, has_intercept)), curvature_cost=0)
-        return null, feasible_start(null, np.ones(1)) if has_intercept else np.zeros(0)
+        if not has_intercept:
+            return null, np.zeros(0)
+        return null, feasible_start(null, np.ones(1)) if self.null_start is None else self.null_start
 
     def deviance(self, coef: Array) -> float:
         if self.is_binary:
             return super().deviance(coef)
-        return float(self.blocks.sum(lambda b: total(self.family.deviance(b.predictor(coef), b.y), b.weights)))
+        return float(self.blocks.sum(partial(self._deviance, coef)))
+
+    def _deviance(self, coef: Array, block: Block) -> float:
+        return total(self.family.deviance(block.predictor(coef), block.y), block.weights)
 
     def pearson(self, coef: Array) -> float:
         def part(block: Block) -> float:
@@ -151,8 +160,10 @@ class GlmLikelihood(Separable, WithJeffreys, WithMeans, WithLeverages, WithNuisa
     def _likelihood_dispersion(self, coef: Array) -> float:
         """As in R: the deviance for each row (Gaussian), or for each unit of weight."""
         by_row = self.family.mean_range[0] == -np.inf
-        size = self.blocks.sum(lambda b: weight_of(len(b), b.frequencies if by_row else b.weights))
-        return np.divide(self.deviance(coef), size)
+        deviance, size = self.blocks.sum(
+            lambda b: (self._deviance(coef, b), weight_of(len(b), b.frequencies if by_row else b.weights))
+        )
+        return np.divide(deviance, size)
 
     def jeffreys(self, coef: Array, covariance: Array, curvature: bool) -> tuple[Array, Array | None]:
         # d/db ½ log det X'WX = ½ Σ h (log w)' x. Holding the hat values h fixed gives the curvature, which is
@@ -169,6 +180,10 @@ class GlmLikelihood(Separable, WithJeffreys, WithMeans, WithLeverages, WithNuisa
             return block.design.tdot(0.5 * hats * self.family.weight_slope(eta)), extra
 
         return self.blocks.sum(part)
+
+    def firth_shortcut(self, block: Block) -> EliminatedFirth | None:
+        elimination = Elimination.of(block.design)
+        return None if elimination is None else EliminatedFirth(self.family, block, elimination)
 
     def with_nuisance_updated(self, coef: Array, is_stuck: bool) -> Self | None:
         # On large data, the gap to the boundary would reach the rounding of the mean before the last barrier.

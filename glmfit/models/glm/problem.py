@@ -83,7 +83,7 @@ def glm_problem(model_frame: ModelFrame, family: Family, takes_fractions: bool =
         wording=Wording(title(family), described, ratio_name(spec, family)),
         model_frame=model_frame,
         working=working,
-        likelihood=likelihood,
+        likelihood=replace(likelihood, null_start=start[:1]) if spec.has_intercept else likelihood,
         start=start,
         rebuild=partial(glm_problem, family=family, takes_fractions=takes_fractions),
         curvature=working.gram * typical_weight if working.curvature_cost and 0 < typical_weight < np.inf else None,

@@ -14,12 +14,17 @@ from glmfit.design.gram import QuadraticForm
 from glmfit.design.matrix import Design, select
 from glmfit.design.threads import in_order
 from glmfit.models.by_class import ClassLikelihood, in_each_class
+from glmfit.models.multinomial.shortcut import PackedFirth
 from glmfit.models.softmax import softmax, softmax_information, with_reference
 from glmfit.objectives.abilities import LARGEST_LOSS
 from glmfit.objectives.constraints import Constraints
 
 # A cross-product of this many multiplications repays being handed to another thread.
 _WORTH_A_THREAD = 2e6
+# The most values of xx', over all the rows, that are kept for Firth's shortcut. Packed, they take 32 MB.
+_MOST_PRODUCTS = 8e6
+# With no more coefficients than this, it is as fast to form the curvature at every step.
+_FEW_COEFFICIENTS = 30
 
 
 def _each(function: Callable[[Any], Any], items: Sequence[Any], block: Block) -> Iterator[Any]:
@@ -111,6 +116,12 @@ class MultinomialLikelihood(ClassLikelihood):
 
         gradient, extra = self.blocks.sum(part)
         return gradient, None if extra is None else self.assemble(extra)
+
+    def firth_shortcut(self, block: Block) -> PackedFirth | None:
+        width = block.design.width
+        if self.predictors * width <= _FEW_COEFFICIENTS or len(block) * width**2 > _MOST_PRODUCTS:
+            return None
+        return PackedFirth(block, self.predictors, self._rows)
 
     def constraints(self, coef: Array, block: Block) -> Constraints:
         # One for each row and each class that it does not have.
