@@ -103,7 +103,7 @@ class RandomParts:
                 DataWarning,
             )
         codes = [
-            predicted[k].grouping.codes(rows) if predicted and is_there else np.full(rows.size, -1)
+            predicted[k].grouping.checked_codes(rows) if predicted and is_there else np.full(rows.size, -1)
             for k, is_there in enumerate(is_named)
         ]
         return cls(model, spec.with_terms(_effect_terms(spec)).design(rows).toarray().T, codes)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,6 +16,7 @@ from glmfit.formula.bad_values import check_finite, refuse_rows
 from glmfit.formula.columns import Labels, Numbers, as_labels, match_levels, merge_levels, survey_levels
 from glmfit.formula.evaluation import Value
 from glmfit.formula.expression import Expression
+from glmfit.formula.lookalikes import ambiguous, lookalikes
 from glmfit.formula.quoting import bare_name
 from glmfit.formula.rows import Rows
 
@@ -30,6 +31,8 @@ class Factor:
     levels: tuple[Any, ...] | None = None
     #: How many numeric columns it gives.
     width: int = 1
+    #: The pooled levels of the fit that look like a common one or a missing value, and so are known to be neither.
+    twins: tuple[Any, ...] = ()
 
     @property
     def name(self) -> str:
@@ -56,8 +59,17 @@ class Factor:
         return self.levels.index(POOLED) if self.levels and self.pools and POOLED in self.levels else -1
 
     def positions(self, labels: Sequence[Any]) -> list[int]:
-        """Each label's level, or −1 if it has none."""
-        return [self.pool if position < 0 else position for position in match_levels(labels, self.levels or ())]
+        """Each label's level, or −1 if it has none. One that looks like a common level is not pooled."""
+        positions = match_levels(labels, self.levels or ())
+        if self.pool < 0:
+            return positions
+        alike = self.lookalikes([label for label, position in zip(labels, positions) if position < 0])
+        return [self.pool if at < 0 and label not in alike else at for label, at in zip(labels, positions)]
+
+    def lookalikes(self, labels: Sequence[Any]) -> dict[Any, Any]:
+        """Of labels without a level of their own, those that may be one or a missing value, and which."""
+        alike = lookalikes(labels, [None, *(level for level in self.levels or () if level != POOLED)])
+        return {label: alike[label] for label, at in zip(alike, match_levels(list(alike), self.twins)) if at < 0}
 
     def values(self, rows: Rows, warns: bool = False) -> Array:
         """The code of each row's level, or a matrix with a row for each numeric column."""
@@ -80,8 +92,12 @@ class Factor:
             return labels.codes
         codes = labels.recoded(positions, np.min_scalar_type(-len(self.levels) - 1))
         if -1 in positions and codes.min(initial=0) < 0:
+            unseen = labels.take(np.flatnonzero(codes < 0)).used()
+            if self.pool >= 0 and unseen:
+                if_new = f"If they are new levels, recode them to {POOLED!r}. Or pass unseen='nan' to score the others."
+                raise ambiguous(self.label, self.lookalikes(unseen), if_new)
             hint = " No level was below min_count=, so there is no pooled estimate." if self.pools else ""
-            raise unseen_levels(self.label, labels.take(np.flatnonzero(codes < 0)).used(), self.levels, hint)
+            raise unseen_levels(self.label, unseen, self.levels, hint)
         return codes
 
 
@@ -154,6 +170,7 @@ def learn_factor(
         declared = list(dict.fromkeys(level for _, order, *_ in found for level in order or ()))
         text.check_categories(label, expression.code, levels, declared, origin == "ordered")
     text.warn_of_case(label, levels)
+    met = levels
     if marked is not None and marked.min_count is not None:
         levels = _pooled(expression.code, levels, [part[4] for part in found], marked.min_count)
         last.append(POOLED)
@@ -165,7 +182,11 @@ def learn_factor(
             f"{label} has only the level {listing(levels)} in the rows used, so it has no effect to estimate. "
             "Remove it from the formula."
         )
-    return Factor(expression, tuple(levels)), marked and marked.contrast
+    factor = Factor(expression, tuple(levels))
+    if factor.pool >= 0:
+        rare = [level for level, position in zip(met, match_levels(met, levels)) if position < 0]
+        factor = replace(factor, twins=tuple(factor.lookalikes(rare)))
+    return factor, marked and marked.contrast
 
 
 def _pooled(code: str, levels: list[Any], chunk_counts: list[dict[Any, float]], least: int) -> list[Any]:

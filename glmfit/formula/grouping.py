@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from glmfit.arrays import Array
-from glmfit.formula.columns import as_labels, merge_levels, survey_levels
+from glmfit.formula.columns import as_labels, match_levels, merge_levels, survey_levels
+from glmfit.formula.lookalikes import ambiguous, lookalikes
 from glmfit.formula.rows import Rows
 from glmfit.shapes import COUNT, LABEL, require
 
@@ -60,6 +61,17 @@ class Grouping:
         if len(found) == 1:
             return found[0]
         return pd.MultiIndex.from_arrays(self.positions).get_indexer(pd.MultiIndex.from_arrays(found))
+
+    def checked_codes(self, rows: Rows) -> Array:
+        """`codes`, where a new level gets a prediction too. So one that may be a known level is refused."""
+        codes = self.codes(rows)
+        new = rows.take(np.flatnonzero(codes < 0))
+        for name, values in zip(self.columns, self.values) if new.size else ():
+            used = as_labels(new[name]).used()
+            unmatched = [label for label, position in zip(used, match_levels(used, values)) if position < 0]
+            if alike := lookalikes(unmatched, values):
+                raise ambiguous(name, alike, "If they are new groups, leave them blank or give them other labels.")
+        return codes
 
     def labels(self) -> list[Any]:
         parts = [[values[i] for i in at.tolist()] for values, at in zip(self.values, self.positions)]

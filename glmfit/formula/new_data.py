@@ -18,7 +18,7 @@ from glmfit.formula.model_frame import checked_weights
 from glmfit.formula.rows import Rows
 from glmfit.formula.sampling import option_of
 from glmfit.formula.spec import WEIGHTS, Spec
-from glmfit.formula.unseen import Unseen
+from glmfit.formula.unseen import Unseen, without_unfitted_gaps
 
 #: What a level that the fit has not seen may do.
 UNSEEN = ("raise", "nan")
@@ -83,6 +83,7 @@ def read_new(
             columns = {name: lenient.blanked(name, column) for name, column in columns.items()}
         rows = Rows({name: spec.conform(name, column) for name, column in columns.items()}, read.index)
         complete = without_left_out(spec, complete_rows(rows, options, expressions)[0], read)
+        complete = without_unfitted_gaps(spec, complete)
         if lenient is not None:
             complete = lenient.removed(complete)
         for role, name in weights.items():

@@ -20,7 +20,7 @@ _BAND_FROM = re.compile(rf"{_LIMIT}\s*[-−–]")
 # Names of levels, which are neither quantities nor labels for them: region 07, chromosome X, district 2A.
 _CODE = re.compile(r"0\d+|\d*[A-Z]{1,2}\d*")
 _WITH_UNIT = re.compile(rf"[-+−]?{_DIGITS}\s*([^\W\d][^\d]{{0,8}})")
-_DATE = re.compile(
+DATE = re.compile(
     r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?([-/. ]\d\d?[-/. ]|[-/. ]?[A-Za-z]{3,9}[-/. ]?)\d\d(\d\d)?)([ T].*)?"
 )
 _MISSING_MARK = re.compile(r"[-–—.?*]+|#.*|n[./]?[ad]\.?|nan|null|none|missing|unknown|<na>|\\n|-?inf", re.IGNORECASE)
@@ -46,7 +46,7 @@ def check_is_not_numbers(name: str, code: str, levels: Sequence[Any]) -> None:
     labels = [level for level in levels[:_MOST_INSPECTED] if isinstance(level, str)]
     if not any(character.isdigit() for label in labels for character in label):
         return
-    if 2 * sum(bool(_DATE.fullmatch(label)) for label in labels) > len(labels):
+    if 2 * sum(bool(DATE.fullmatch(label)) for label in labels) > len(labels):
         raise refuse_dates(name, code)
     numeric = [label for label in labels if _NUMBER.fullmatch(label)]
     bands = _open_bands(labels)

@@ -8,8 +8,28 @@ from glmfit.arrays import Array
 from glmfit.errors import DataWarning, counted, listing, warn
 from glmfit.formula.columns import Column, Labels, Numbers, as_labels
 from glmfit.formula.factor import Factor
+from glmfit.formula.gaps import labelled_as_missing
 from glmfit.formula.rows import Rows
 from glmfit.formula.spec import Spec
+
+
+def without_unfitted_gaps(spec: Spec, rows: Rows) -> Rows:
+    """The complete rows, less those that need the level of C(x, missing=) where the fit had no gap to estimate it."""
+    for factor in spec.factors:
+        expression = factor.expression
+        if not (factor.levels and expression.handles_missing and rows.size):
+            continue
+        if (gaps := labelled_as_missing(expression, rows)).any():
+            labels = expression.value(rows).data
+            assert isinstance(labels, Labels)
+            if (lost := gaps & (labels.recoded(factor.positions(labels.levels)) < 0)).any():
+                warn(
+                    f"There is no prediction for {counted(int(lost.sum()), 'row')} in which {factor.label} is missing. "
+                    "It never was in the rows of the fit, so missing= has no estimate. Fill in those values.",
+                    DataWarning,
+                )
+                rows = rows.take(np.flatnonzero(~lost))
+    return rows
 
 
 class Unseen:

@@ -52,6 +52,7 @@ def write_design(spec: Spec, rows: int) -> dict[str, Any]:
                 "levels": f.levels and list(f.levels),
                 "width": f.width,
                 "left_out": i in spec.left_out,
+                **({"twins": list(f.twins)} if f.twins else {}),
             }
             for i, f in enumerate(spec.factors)
         ],
@@ -92,7 +93,8 @@ def _needed_categories(spec: Spec, rows: int) -> dict[str, list[Any]]:
 def read_design(fields: Mapping[str, Any], functions: Mapping[str, Any]) -> Spec:
     read = partial(read_expression, kinds=fields["columns"], functions=functions)
     factors = tuple(
-        Factor(read(f["expression"]), f["levels"] and tuple(f["levels"]), f["width"]) for f in fields["factors"]
+        Factor(read(f["expression"]), f["levels"] and tuple(f["levels"]), f["width"], tuple(f.get("twins", ())))
+        for f in fields["factors"]
     )
     contrasts = [
         Contrast(tuple(c["suffixes"]), c["reference"], c["matrix"] and np.array(c["matrix"], dtype=float))

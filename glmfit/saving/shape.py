@@ -47,7 +47,15 @@ _DESIGN = {
         "classes": [LABEL],
         "expressions": [_EXPRESSION],
     },
-    "factors": [{"expression": _EXPRESSION, "levels": Nullable([LABEL]), "width": COUNT, "left_out": FLAG}],
+    "factors": [
+        {
+            "expression": _EXPRESSION,
+            "levels": Nullable([LABEL]),
+            "width": COUNT,
+            "left_out": FLAG,
+            "twins": MayLack([LABEL]),
+        }
+    ],
     "offsets": [_EXPRESSION],
     "contrasts": [{"suffixes": [TEXT], "reference": Nullable(COUNT), "matrix": Nullable([[FINITE]])}],
     "terms": [_TERM],
@@ -125,6 +133,7 @@ MODEL = {
     "observations": (SIZE, SIZE),
     "intercept": {"recentred": FLAG, "sampling_shift": FINITE},
     "shrinkage": MayLack(POSITIVE),
+    "class_weights": MayLack({"factors": [POSITIVE], "alone": FLAG}),
     "details": ANY,
     "imputations": MayLack([ANY]),
     "computed": {
