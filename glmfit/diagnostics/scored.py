@@ -85,14 +85,14 @@ class Judged:
             return cls(averaged.spec, averaged.rows_for(task), predict, sampling, False, light)
         if new is None:
             predict = partial(_model_risks, light, False)
-            return cls(model.spec, model.rows_for(task), predict, model.spec.sampling, False, light)
+            return cls(model.spec, _real_rows(model, task), predict, model.spec.sampling, False, light)
         if with_errors and model.covariance.kind == "survey":
             raise ValueError(
                 f"{task} needs the design of the new rows for its errors. Add predict(new) to them as a column, and "
                 "call glmfit.assess(outcome, risk, new, survey=...)."
             )
         frame, scoring = as_frame(new), for_scoring(model)
-        spec = scoring.spec
+        spec = _without_class_weights(scoring)
         require_roles(spec, frame, ("cluster",) if with_errors else ())
         sampling = SamplingDesign.of({role: name for role, name in spec.roles.items() if name in frame})
         pairs = read_new(spec, new, True, sampling.cluster_columns, weighted=WEIGHTS, unseen=unseen).rows
@@ -141,6 +141,19 @@ class Judged:
             name: Scored(*pair, self.sampling, vcov)
             for name, pair in against_the_rest(means, block, self.outcomes, outcome).items()
         }
+
+
+def _real_rows(model: Model, task: str) -> Source[Block]:
+    rows, weights = model.rows_for(task), model.estimation.class_weights
+    return rows if weights is None else rows.kept(weights.removed)
+
+
+def _without_class_weights(model: Model) -> Spec:
+    """New rows need only the weights that the fit's rows had of their own."""
+    spec, weights = model.spec, model.estimation.class_weights
+    if weights is None or not weights.are_alone:
+        return spec
+    return replace(spec, roles={role: name for role, name in spec.roles.items() if role != "var_weights"})
 
 
 def against_the_rest(

@@ -19,9 +19,10 @@ from glmfit.estimands.limits import at_limit, predictors_without_limit
 from glmfit.estimands.pooling import mean_prediction, needs_each
 from glmfit.families import Family
 from glmfit.formula.columns import as_labels
-from glmfit.formula.frames import as_frame
+from glmfit.formula.frames import as_frame, is_matrix
 from glmfit.formula.new_data import UNSEEN, read_new
 from glmfit.formula.rows import Rows
+from glmfit.formula.sparse import as_design, dense_batches, named_columns
 from glmfit.formula.spec import Spec
 from glmfit.formula.terms import patsy_order
 from glmfit.inference.coefficients import Coefficients
@@ -190,11 +191,24 @@ def predict(model: Model, new: Any, scale: str, per_row: Mapping[str, Any], unse
         chunk = only(model.rows_for("predict()"), "predict() without data (pass the frame for a lazy result)")
         values = MemorySource(own_pieces(model, chunk)).collect(partial(_predicted, model, scale, False))
         return _labelled(model.predictor, scale, np.hstack(values), chunk.rows.index)
+    if is_matrix(new):
+        return _predict_matrix(model, new, scale, per_row, unseen)
     model = for_scoring(model)
     data = read_new(model.spec, new, per_row=per_row, unseen=unseen)
     results = data.rows.map(partial(_predict_chunk, model, scale))
     width = len(_column_names(model.predictor, scale)) or 1
     return data.frame.gather(results, lambda: _labelled(model.predictor, scale, np.zeros((width, 0)), None))
+
+
+def _predict_matrix(model: Model, matrix: Any, scale: str, per_row: Mapping[str, Any], unseen: str) -> Any:
+    names = named_columns(model.spec, matrix)
+    # Where estimates are infinite, each row's limit is found from its dense values.
+    is_plain = not model.is_limit and all(value is None for value in per_row.values())
+    if is_plain and (block := as_design(model.spec, matrix, names)) is not None:
+        warn_undetermined(values := _predicted(model, scale, True, block))
+        return _labelled(model.predictor, scale, values, None)
+    batches = dense_batches(matrix, names)
+    return pd.concat([predict(model, batch, scale, per_row, unseen) for batch in batches], ignore_index=True)
 
 
 def _within_strata(model: Model, new: Any, per_row: Mapping[str, Any], unseen: str) -> pd.Series:

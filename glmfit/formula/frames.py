@@ -120,6 +120,11 @@ def is_dask(value: Any) -> bool:
     return hasattr(type(value), "__dask_graph__")
 
 
+def is_matrix(data: Any) -> bool:
+    """Whether the data are a NumPy or SciPy matrix, whose columns have no names."""
+    return _library(data) in ("numpy", "scipy") and getattr(data, "ndim", 0) == 2
+
+
 def is_imputed(data: Any) -> bool:
     """Whether the data are a sequence of frames. A list of records is not."""
     if isinstance(data, pd.DataFrame | str) or not isinstance(data, Sequence) or not len(data):
@@ -156,6 +161,11 @@ def as_frame(data: Any) -> Frame:
         return Frame(labels, lambda label: _from_arrow(data.column(label)), pd.RangeIndex(len(data)), levels)
     if is_imputed(data):
         raise DataError("This takes one frame, and not several imputations. Pass one of them, or the original data.")
+    if is_matrix(data):
+        raise DataError(
+            "This needs named columns, as in a pandas DataFrame, and a matrix has none. Only predict() and the "
+            "estimators of glmfit.sklearn take one. To judge its predictions, pass them to glmfit.assess()."
+        )
     raise DataError(
         f"The data must be a pandas, Polars or Dask DataFrame, an Arrow table or a dict of arrays, not "
         f"{type(data).__name__}. Read a file with pandas.read_csv first, collect a lazy frame, and for one row use "

@@ -1,4 +1,4 @@
-"""The model frame of a sparse matrix, each of whose columns is a term."""
+"""The model frame of a sparse matrix, each of whose columns is a term; and new rows that come as a matrix."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -6,10 +6,11 @@ from functools import cached_property, partial
 from typing import Any, cast
 
 import numpy as np
+import scipy
 
 from glmfit.design.block import Block
 from glmfit.design.sparse import by_column, sparse_design
-from glmfit.errors import DataError
+from glmfit.errors import DataError, counted, listing
 from glmfit.formula.columns import LARGEST_VALUE, Column, Numbers
 from glmfit.formula.expression import Expression
 from glmfit.formula.factor import Factor
@@ -17,6 +18,48 @@ from glmfit.formula.quoting import quote
 from glmfit.formula.rows import Rows
 from glmfit.formula.spec import Spec
 from glmfit.formula.terms import Term
+
+# Where a sparse matrix must be dense to be scored, this many values (8 MB) are at a time.
+_BATCH_VALUES = 2**20
+
+
+def matrix_names(width: int) -> list[str]:
+    return [f"x{j}" for j in range(width)]
+
+
+def named_columns(spec: Spec, matrix: Any) -> list[str]:
+    """The names of a new matrix's columns, which must be those of the fit."""
+    names = matrix_names(matrix.shape[1])
+    if named := [name for name in spec.kinds if not (name[:1] == "x" and name[1:].isdecimal())]:
+        raise DataError(
+            f"The model needs columns by name ({listing(named)}), which a matrix lacks. Pass a pandas DataFrame."
+        )
+    if not spec.kinds.keys() <= set(names) or (spec.formula.endswith("~ .") and len(names) != len(spec.kinds)):
+        raise DataError(
+            f"The matrix has {counted(len(names), 'column')}, but the model reads {listing(spec.kinds, 4, False)}. "
+            "Pass the columns that the fit had."
+        )
+    return names
+
+
+def as_design(spec: Spec, matrix: Any, names: list[str]) -> Block | None:
+    """The block of a new sparse matrix, if its columns are the model's own and all its values are ordinary."""
+    if not scipy.sparse.issparse(matrix) or spec.names != ["Intercept", *names]:
+        return None
+    matrix = by_column(matrix)
+    if spec.offsets or spec.absorbed or spec.random or not (np.abs(matrix.data) < LARGEST_VALUE).all():
+        return None
+    return Block(sparse_design(matrix), None, Rows({}, range(matrix.shape[0])))
+
+
+def dense_batches(matrix: Any, names: list[str]) -> Iterator[dict[str, Any]]:
+    """The rows of a matrix, as named columns."""
+    if not scipy.sparse.issparse(matrix):
+        yield dict(zip(names, np.asarray(matrix).T))
+        return
+    by_row, size = matrix.tocsr(), max(_BATCH_VALUES // len(names), 1)
+    for start in range(0, max(matrix.shape[0], 1), size):
+        yield dict(zip(names, by_row[start : start + size].toarray().T))
 
 
 class WithMatrix(dict[str, Any]):

@@ -15,6 +15,7 @@ from glmfit.families import Family
 from glmfit.fitting.maximum import Maximum
 from glmfit.formula.model_frame import ModelFrame, SampleCounts
 from glmfit.formula.spec import Spec
+from glmfit.inference.class_weights import ClassWeights
 from glmfit.inference.coefficients import Coefficients
 from glmfit.inference.row_results import RowResults
 from glmfit.inference.separation import Separation
@@ -60,6 +61,7 @@ class Estimation:
     sampling_shift: float = 0.0
     #: What the slopes have been multiplied by.
     shrinkage: float = 1.0
+    class_weights: ClassWeights | None = None
 
 
 @dataclass(frozen=True, eq=False)

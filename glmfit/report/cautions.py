@@ -14,7 +14,22 @@ def cautions(model: Model, on_new_rows: bool = False, words: DisplayNames | None
     """Those of the fit, and overdispersion. That costs one pass over counts, which is remembered and saved."""
     # A correction for sampling adds the last caution, which warns against the fit's own rows.
     own = model.wording.cautions[:-1] if on_new_rows and model.estimation.sampling_shift else model.wording.cautions
-    return (*(in_words(text, model, words or DisplayNames()) for text in own), *overdispersion(model))
+    return (
+        *(in_words(text, model, words or DisplayNames()) for text in own),
+        *reweighting(model),
+        *overdispersion(model),
+    )
+
+
+def reweighting(model: Model) -> list[str]:
+    """A caution for unequal class weights, unless the intercept has since been set for a population."""
+    weights = model.estimation.class_weights
+    if weights is None or len(set(weights.factors)) == 1 or model.estimation.sampling_shift:
+        return []
+    return [
+        "After class_weight, the probabilities are for reweighted classes, and are not risks. Measures of performance "
+        "count the real rows."
+    ]
 
 
 def overdispersion(model: Model) -> list[str]:

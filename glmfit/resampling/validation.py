@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from glmfit.arrays import Array, total, weight_of
+from glmfit.design.block import Block
 from glmfit.design.folds import deal
 from glmfit.design.threads import numerical
 from glmfit.diagnostics.calibration import RISK_MEASURES, Agreement, risk_measures
@@ -127,8 +128,13 @@ def read_count(option: str, value: Any, default: int, least: int) -> int:
     return default if value is None else int(value)
 
 
+def _real_rows(model: Model, predicted: Predicted) -> Block:
+    weights = model.estimation.class_weights
+    return predicted.block if weights is None else weights.removed(predicted.block)
+
+
 def _measures(model: Model, predicted: Predicted) -> dict[str, float]:
-    block, eta, family = predicted.block, predicted.eta, model.family
+    block, eta, family = _real_rows(model, predicted), predicted.eta, model.family
     means, size = model.predictor.mean(eta), weight_of(len(block), block.weights)
     if isinstance(family, Binomial):
         return risk_measures(Scored(np.clip(means[0], 0, 1), block, model.spec.sampling))
@@ -147,6 +153,11 @@ def _measures(model: Model, predicted: Predicted) -> dict[str, float]:
 @numerical
 def validate(model: Model, method: str, repeats: Any, folds: Any, seed: Any) -> tuple[pd.DataFrame, Optimism]:
     """The frame has `term`, `apparent`, `optimism` and `estimate`."""
+    if not isinstance(method, str):
+        raise ValueError(
+            f"validate() resamples the rows of the fit, and takes the method 'bootstrap' or 'cv', not a "
+            f"{type(method).__name__}. To judge other rows, use roc(new) or calibration(new)."
+        )
     choose("method", method, ("bootstrap", "cv"))
     if method == "bootstrap" and folds is not None:
         raise ValueError("folds= belongs to method='cv'. Add that, or leave it out.")
@@ -188,9 +199,8 @@ def corrected_calibration(
 
 def _calibration(model: Model, apparent: dict[Any, Agreement], predicted: Predicted) -> Array:
     means, parts = np.clip(model.predictor.mean(predicted.eta), 0, 1), []
+    block = _real_rows(model, predicted)
     for name, one in apparent.items():
-        scored = Scored(
-            *against_the_rest(means, predicted.block, model.predictor.outcomes, name)[name], model.spec.sampling
-        )
+        scored = Scored(*against_the_rest(means, block, model.predictor.outcomes, name)[name], model.spec.sampling)
         parts += [*risk_measures(scored).values(), *(() if one.smoother is None else one.smoother.rates(scored))]
     return np.array(parts)

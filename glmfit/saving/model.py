@@ -9,6 +9,7 @@ import numpy as np
 from glmfit.arrays import Array
 from glmfit.covariance.covariance import Covariance
 from glmfit.formula.model_frame import SampleCounts
+from glmfit.inference.class_weights import ClassWeights
 from glmfit.inference.coefficients import Coefficients
 from glmfit.inference.model import Estimation, Model
 from glmfit.inference.pooling import pooled_covariance
@@ -36,6 +37,8 @@ def write_model(model: Model) -> dict[str, Any]:
     computed: dict[str, Any] = {name: dict(sorted(getattr(model.results, name).items())) for name in _BY_NAME}
     computed |= {name: _nested(list, sorted(getattr(model.results, name).items())) for name in _BY_KEY}
     pooled = {"imputations": list(map(write_model, model.imputations))} if model.imputations else {}
+    own = estimation.class_weights
+    reweighted = {} if own is None else {"class_weights": {"factors": list(own.factors), "alone": own.are_alone}}
     return {
         "kind": model.kind.name,
         "title": wording.title,
@@ -90,6 +93,7 @@ def write_model(model: Model) -> dict[str, Any]:
         "history": list(map(list, estimation.history)),
         "details": model.details and model.details.saved(),
         "computed": computed,
+        **reweighted,
         **pooled,
     }
 
@@ -110,6 +114,7 @@ def read_model(fields: Mapping[str, Any], functions: Mapping[str, Any]) -> Model
     computed = {name: fields["computed"][name] for name in _BY_NAME}
     computed |= {name: {_nested(tuple, key): value for key, value in fields["computed"][name]} for name in _BY_KEY}
     imputations = tuple(read_model(own, functions) for own in fields.get("imputations", ()))
+    reweighted = fields.get("class_weights")
     model = Model(
         kind=kind,
         wording=Wording(
@@ -145,6 +150,7 @@ def read_model(fields: Mapping[str, Any], functions: Mapping[str, Any]) -> Model
             is_recentred=fields["intercept"]["recentred"],
             sampling_shift=fields["intercept"]["sampling_shift"],
             shrinkage=fields.get("shrinkage", 1.0),
+            class_weights=reweighted and ClassWeights(tuple(reweighted["factors"]), reweighted["alone"]),
         ),
         separation=Separation(
             kind=verdict["kind"],

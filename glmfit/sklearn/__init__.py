@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
@@ -10,10 +11,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
 
-from glmfit.arrays import Array
+from glmfit.arrays import Array, weighted
 from glmfit.errors import DataError, listing, optional, plain
 from glmfit.families import Binomial, Family, Link, resolve_family
 from glmfit.formula.columns import match_levels
+from glmfit.inference.class_weights import ClassWeights
 from glmfit.typing import Data, FamilyName, LinkName
 
 if not TYPE_CHECKING:
@@ -24,7 +26,7 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 
 from glmfit.sklearn.estimator import Estimator
-from glmfit.sklearn.weights import read_weights, with_class_weights
+from glmfit.sklearn.weights import class_factors, read_weights
 
 __all__ = ["GLMClassifier", "GLMRegressor"]
 
@@ -93,8 +95,16 @@ class GLMClassifier(ClassifierMixin, Estimator):
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         weights = None if sample_weight is None else read_weights(sample_weight)
-        if self.class_weight is not None:
-            weights = with_class_weights(self.class_weight, self.classes_.tolist(), codes, weights)
+        if self.class_weight is None:
+            return self._fit_classes(x, codes, weights)
+        factors = class_factors(self.class_weight, self.classes_.tolist(), codes, weights)
+        model = self._fit_classes(x, codes, weighted(factors[codes], weights)).result_._model
+        own = ClassWeights(tuple(factors[self._positions(model.spec.outcome.classes)].tolist()), weights is None)
+        # It forgets its call, which would take the class weights for the rows' own.
+        self.result_ = type(self.result_)(replace(model, estimation=replace(model.estimation, class_weights=own)))
+        return self
+
+    def _fit_classes(self, x: Any, codes: Array, weights: Array | None) -> Self:
         present = np.unique(codes[weights > 0] if weights is not None and weights.shape == codes.shape else codes)
         if len(present) < 2:
             raise DataError(f"y has only one class, {listing(self.classes_[present])}. A classifier needs two or more.")

@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
-from sklearn.utils import Tags, gen_batches
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
 from glmfit.api.classes import multinomial
@@ -35,7 +35,7 @@ from glmfit.families import Family, NegativeBinomial, resolve_family
 from glmfit.formula.frames import as_frame
 from glmfit.formula.parse import parse
 from glmfit.formula.quoting import bare_name, hide_names, quote, without_strings
-from glmfit.formula.sparse import WithMatrix
+from glmfit.formula.sparse import WithMatrix, dense_batches, matrix_names
 from glmfit.models.elastic_net.fitting import keeps_approach
 from glmfit.models.glm.negative_binomial import best_theta
 from glmfit.models.glm.problem import fractional_counts
@@ -44,8 +44,6 @@ from glmfit.sklearn.weights import read_weights
 
 # θ is nearly orthogonal to the coefficients, so a few rounds settle it far within its standard error.
 _THETA_ROUNDS, _THETA_TOLERANCE = 50, 1e-6
-# Where estimates are infinite, each row's limit is found from its dense values: this many (8 MB) at a time.
-_BATCH_VALUES = 2**20
 
 
 class Estimator(BaseEstimator):
@@ -92,7 +90,7 @@ class Estimator(BaseEstimator):
     def _names(self) -> list[str]:
         if hasattr(self, "feature_names_in_"):
             return list(self.feature_names_in_)
-        return [f"x{j}" for j in range(self.n_features_in_)]
+        return matrix_names(self.n_features_in_)
 
     def _columns(self, x: Any) -> Mapping[str, Any]:
         return x if isinstance(x, Mapping) else dict(zip(self._names(), x.T))
@@ -210,10 +208,8 @@ class Estimator(BaseEstimator):
             eta = (x @ linear[:, 1:].T + linear[:, 0]).T
             scores = (eta if scale == "link" else model.predictor.mean(eta)).T
             return scores[:, 0] if model.predictor.outcomes is None else scores
-        if not sparse.issparse(x):
-            return self._scorer.predict(self._columns(x), scale).to_numpy(copy=True)
-        by_row, batches = x.tocsr(), gen_batches(x.shape[0], max(_BATCH_VALUES // x.shape[1], 1))
-        return np.concatenate([self._scores(by_row[batch].toarray(), scale) for batch in batches])
+        batches = [x] if isinstance(x, Mapping) else dense_batches(x, self._names())
+        return np.concatenate([self._scorer.predict(batch, scale).to_numpy() for batch in batches])
 
 
 def _outcome_name(taken: Container[str]) -> str:

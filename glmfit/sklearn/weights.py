@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_array, check_consistent_length
 
-from glmfit.arrays import Array, weighted
+from glmfit.arrays import Array
 from glmfit.errors import DataError, listing
 
 
@@ -18,13 +18,12 @@ def read_weights(sample_weight: Any) -> Array:
     return np.asarray(weights)
 
 
-def with_class_weights(class_weight: Any, classes: list[Any], codes: Array, weights: Array | None) -> Array:
-    """Each row's weight times that of its class."""
+def class_factors(class_weight: Any, classes: list[Any], codes: Array, weights: Array | None) -> Array:
+    """What multiplies the weights of each class's rows."""
     check_consistent_length(codes, weights)
     if isinstance(class_weight, str) and class_weight == "balanced":
         totals = np.bincount(codes, weights)
-        factors = np.divide(totals.sum() / np.count_nonzero(totals), totals, out=np.ones(len(totals)), where=totals > 0)
-        return weighted(factors[codes], weights)
+        return np.divide(totals.sum() / np.count_nonzero(totals), totals, out=np.ones(len(totals)), where=totals > 0)
     if not isinstance(class_weight, Mapping):
         raise ValueError(f"class_weight={class_weight!r} must be 'balanced', or a dict from a class to its weight.")
     # A fold may lack a class, so a further key is no slip if every class has its own.
@@ -34,4 +33,4 @@ def with_class_weights(class_weight: Any, classes: list[Any], codes: Array, weig
         value for value in class_weight.values() if not (isinstance(value, Real) and 0 <= float(value) < np.inf)
     ]:
         raise ValueError(f"class_weight must hold finite numbers, 0 or more, but has {listing(bad)}.")
-    return weighted(np.array([class_weight.get(name, 1) for name in classes], dtype=float)[codes], weights)
+    return np.array([class_weight.get(name, 1) for name in classes], dtype=float)
