@@ -42,7 +42,7 @@ class Predicting(Handle):
         A lasso needs only the columns that it selected.
 
         Args:
-            new: The rows to score; by default those used in the fit.
+            new: The rows to score; by default those used in the fit. A matrix has the columns `x0`, `x1`, and so on.
             scale: `"response"` (the default) for the mean, or `"link"` for the linear predictor.
             offset: The new rows' offset, as a column's name or values. By default the fit's own column is used.
             exposure: Likewise for their exposure.
@@ -115,7 +115,7 @@ class Predicting(Handle):
             >>> print(fit.equation(digits=3))
             # Logistic regression: low ~ lwt + smoke
             # A condition in brackets counts 1 if it holds, and 0 if not.
-            # smoke is one of 'no', 'yes'.
+            if smoke not in ['no', 'yes']: raise ValueError('unknown smoke')
             lp = (
                 0.622
                 - 0.0133 * lwt

@@ -154,3 +154,41 @@ def test_a_function_of_ones_own_keeps_its_name(data):
 def test_what_cannot_be_written_is_refused(data, call, message):
     with pytest.raises(ValueError, match=message):
         call(data)
+
+
+@pytest.mark.filterwarnings("ignore::glmfit.DataWarning")
+@pytest.mark.parametrize(
+    "terms",
+    [
+        "x + g + C(site) + sick",
+        "C(g, min_count=20) + C(site, min_count=15) + I(x > 0)",
+        "C(g, missing='unk') + x.fillna(0) + x.isna() + C(site, missing='unk')",
+        "C(g, min_count=20, missing='unk') + C(site, min_count=15, missing='unk') + np.maximum(0, x)",
+        "I(g == 'a') + pd.cut(x, [-9, 0, 9])",
+        "I(x.fillna(0) * (g == 'a')) + C(pd.cut(x, [-9, -1.5, 0, 9]), min_count=35, missing='unk')",
+        "C(g.map(POINTS).fillna(0), min_count=20) + bs(x, degree=0, knots=[0])",
+    ],
+)
+def test_an_odd_value_gets_the_prediction_or_no_number(data, terms):
+    g = data.g.mask(data.index < 30).mask(data.index > 284, "rare")
+    data = data.assign(g=g, x=data.x.mask(data.index % 7 == 3), sick=data.flag > 0)
+    fit, common = glmfit.logit(f"y ~ {terms}", data), int(data.site.mode()[0])
+    odd = {
+        "g": [None, np.nan, "", "A", " a", "new", "."],
+        "x": [None, np.nan, 20.0],
+        "site": [None, np.nan, f"0{common}", 99],
+        "sick": [None, np.nan, 2],
+    }
+    for name, value in ((name, value) for name, values in odd.items() for value in values):
+        row = {"x": 0.5, "g": "b", "site": common, "sick": True} | {name: value}
+        try:
+            expected = fit.predict(pd.DataFrame([row]))[0]
+        except glmfit.DataError:
+            expected = np.nan
+        try:
+            exec(fit.equation(), scope := vars(math) | row)
+        except (ValueError, TypeError):
+            scope = {"risk": np.nan}
+        # A plain factor's level must be written exactly.
+        if not (value == " a" and terms.startswith("x + g") and np.isnan(scope["risk"])):
+            assert scope["risk"] == near(expected, 1e-8), (name, value)

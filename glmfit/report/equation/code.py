@@ -13,7 +13,7 @@ from glmfit.formula.transforms import Tensor
 from glmfit.report.equation import bases
 from glmfit.report.equation.script import Columns, Script, literal
 
-MISSING = "A missing value is None."
+MISSING = "A missing value is None or NaN."
 _TESTED = "({0} is None)"
 _SAME = "log log2 log10 log1p exp expm1 sqrt sin cos tan sinh cosh tanh floor ceil abs"
 #: Functions and methods by name: their parameters, the receiver first and any default after "=", and what to write.

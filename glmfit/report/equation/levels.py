@@ -9,10 +9,18 @@ import pandas as pd
 from glmfit.formula import evaluation, gaps, keywords
 from glmfit.formula.expression import Expression
 from glmfit.formula.factor import Factor
+from glmfit.formula.lookalikes import MISSING_MARKS
 from glmfit.report.equation.code import Rewriter
 from glmfit.report.equation.script import Script, literal, number
 
 _CUT_PARAMETERS = ("x", "bins", "right", "labels", "retbins", "precision", "include_lowest")
+# What `formula/lookalikes.py` does, in short.
+_MISSPELT = f"""def {{}}(x, levels):  # Is x one of the levels, or a missing value, written in another way?
+    def plain(label):
+        text = ''.join(str(label).casefold().split()).removesuffix('00:00:00')
+        return float(text) if text.lstrip('-').replace('.', '', 1).isdecimal() else text
+    gaps = {list(MISSING_MARKS)}
+    return x not in [None, *levels] and plain(x) in [plain(level) for level in levels] + gaps"""
 
 
 def conditions(script: Script, factor: Factor) -> list[str]:
@@ -23,16 +31,25 @@ def conditions(script: Script, factor: Factor) -> list[str]:
     if isinstance(subject, ast.Call) and expression.callee(subject) is pd.cut:
         x, bands = _bands(rewriter, subject, missing is not None)
         tests = {level: bands[level] for level in own}
-    elif all(isinstance(level, bool) for level in own) and missing is None:
+        known = list((tests if factor.pool < 0 else bands).values())
+        known += [f"{x} is None"] if missing is not None and (missing in factor.levels or factor.pool >= 0) else []
+        script.refuse(f"not ({' or '.join(known)})", f"{x} is in no band of the model")
+    elif all(isinstance(level, bool) for level in own) and missing is None and factor.pool < 0:
         x = rewriter.text(subject)
+        if isinstance(subject, ast.Name):
+            script.refuse(f"{x} not in [False, True]", f"unknown {x}")
         tests = {level: x if level else f"(not {x})" for level in own}
     else:
         x = _variable(rewriter, subject, missing is not None)
         tests = {level: f"({x} == {literal(level)})" for level in own}
         listed = ", ".join([*map(literal, own), *(["None", repr(missing)] if missing in factor.levels else [])])
         if factor.pool < 0:
-            script.say(f"{x} is one of {listed}.")
+            script.refuse(f"{x} not in [{listed}]", f"unknown {x}")
         else:
+            spellings = ", ".join(map(literal, [*own, *factor.twins, *([] if missing is None else [missing])]))
+            script.refuse(f"{script.function('misspelt', _MISSPELT)}({x}, [{spellings}])", f"check how {x} is written")
+            if missing is None and not isinstance(subject, ast.Name):
+                script.refuse(f"{x} is None", f"{x} has no value")
             tests[factor.levels[factor.pool]] = f"({x} not in [{listed}])"
     if missing in factor.levels:
         tests[missing] = f"({x} in [None, {missing!r}])"

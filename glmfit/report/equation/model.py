@@ -18,7 +18,9 @@ from glmfit.formula.terms import Part, widths
 from glmfit.inference.model import Model
 from glmfit.models.glm.problem import predicts_risks
 from glmfit.models.kind import Ability
+from glmfit.report.cautions import reweighting
 from glmfit.report.equation.code import Rewriter
+from glmfit.report.equation.inputs import read_inputs
 from glmfit.report.equation.levels import conditions
 from glmfit.report.equation.script import Columns, Script, number, signed_sum
 from glmfit.report.sheet import printable
@@ -45,6 +47,7 @@ class _Writer:
     def __init__(self, spec: Spec, digits: int) -> None:
         self.spec, self.digits, self.script = spec, digits, Script(spec.kinds)
         script = self.script
+        read_inputs(script, spec)
         ordered = (name for name in spec.categories if spec.kinds[name] == "ordered")
         script.orders = {script.names[name]: spec.categories[name] for name in ordered}
         self.levels = {i: conditions(script, factor) for i, factor in enumerate(spec.factors) if factor.levels}
@@ -141,6 +144,7 @@ def equation(model: Model, digits: Any) -> str:
     heading = [
         f"{model.wording.title}{' (Firth)' if model.is_firth else ''}: {model.spec.formula}",
         *model.wording.facts,
+        *reweighting(model),
     ]
     if shift := model.estimation.sampling_shift:
         heading.append(f"The intercept is corrected by {shift:+.3g} for the sampling of the outcome.")

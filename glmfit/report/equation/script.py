@@ -14,7 +14,7 @@ from glmfit.report.sheet import printable
 # A float's 16th and 17th digits are mostly the noise of its arithmetic.
 _CONSTANT_DIGITS = 15
 _RESERVED = {*keyword.kwlist, *dir(math)}
-_RESERVED |= {"max", "min", "abs", "round", "int", "float", "str", "len", "np", "pd"}
+_RESERVED |= {"max", "min", "abs", "round", "int", "float", "str", "len", "isinstance", "ValueError", "np", "pd"}
 
 
 class Columns(NamedTuple):
@@ -75,6 +75,18 @@ class Script:
             name += "_"
         self._taken.add(name)
         return name
+
+    def refuse(self, condition: str, message: str) -> None:
+        """Stop at a row for which the arithmetic would give a wrong number."""
+        if (line := f"if {condition}: raise ValueError({message!r})") not in self.definitions:
+            self.definitions.append(line)
+
+    def function(self, wanted: str, template: str) -> str:
+        """The name of a function, which is written once. The template has {} for that name."""
+        if template not in self._defined:
+            self._defined[template] = self.fresh(wanted)
+            self.definitions.append(template.format(self._defined[template]))
+        return self._defined[template]
 
     def define(self, wanted: str, text: str) -> str:
         """A name for the text, which is the same if it is needed again."""
