@@ -1,9 +1,8 @@
-"""The one way to fit a model again: with other rows or weights, or with some of its terms."""
+"""The one way to fit a model again: with other rows, or with some of its terms."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
-from glmfit.arrays import Array
 from glmfit.design.threads import numerical
 from glmfit.fitting.maximise import maximise
 from glmfit.fitting.maximum import Maximum
@@ -13,25 +12,16 @@ from glmfit.models.problem import Problem
 
 
 @numerical
-def refit(
-    maximum: Maximum,
-    *,
-    weights: Array | None = None,
-    rows: ModelFrame | None = None,
-    terms: Sequence[Term] | None = None,
-) -> Maximum:
+def refit(maximum: Maximum, *, rows: ModelFrame | None = None, terms: Sequence[Term] | None = None) -> Maximum:
     """By the same method and fallback, with the same levels and knots.
 
-    `weights` say how many times each row is to count, as a multiple of its own frequency. `rows` take the
-    place of the fit's, with their own Spec.
+    `rows` take the place of the fit's, with their own Spec.
     """
     problem, start = maximum.problem, None
     model_frame = rows or problem.model_frame
-    if problem.continuation is not None and not (weights is None and rows is None):
-        # Weights would repeat rows within a cluster, where a resample means to repeat the cluster.
+    if problem.continuation is not None and rows is not None:
+        # Its frequencies would repeat rows within a cluster, where a resample means to repeat the cluster.
         raise ValueError(f"Resampling is not available for this model ({problem.wording.title}).")
-    if weights is not None:
-        model_frame = model_frame.reweighted(weights)
     if terms is not None:
         model_frame = model_frame.with_terms(terms)
     elif maximum.marked is None and maximum.solution.converged and _can_start_warm(problem, model_frame):

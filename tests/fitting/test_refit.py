@@ -1,4 +1,4 @@
-"""The one refit: with other weights, or some of the terms."""
+"""The one refit: with other rows, or some of the terms."""
 
 import numpy as np
 import pytest
@@ -18,10 +18,15 @@ FITS = {
 }
 
 
+def resampled(fit, times):
+    maximum = fit._model.maximum
+    return refit(maximum, rows=maximum.problem.model_frame.reweighted(times))
+
+
 @pytest.mark.parametrize("name", FITS)
 def test_weights_equal_repeated_rows(name):
     times = np.random.default_rng(1).integers(0, 3, len(DATA))
-    again = refit(FITS[name]("x + g", DATA)._model.maximum, weights=times * 1.0)
+    again = resampled(FITS[name]("x + g", DATA), times * 1.0)
     assert list(again.values) == near(list(FITS[name]("x + g", DATA.loc[DATA.index.repeat(times)]).params), 1e-5)
 
 
@@ -34,6 +39,6 @@ def test_fewer_terms_equal_a_shorter_formula(name):
 
 def test_a_separated_resample_gets_the_fallback():
     kept = (DATA.g != "c") | (DATA.y == 1)
-    again = refit(glmfit.logit("y ~ x + g", DATA)._model.maximum, weights=kept.to_numpy(float))
+    again = resampled(glmfit.logit("y ~ x + g", DATA), kept.to_numpy(float))
     with pytest.warns(glmfit.SeparationWarning):
         assert list(again.values) == near(list(glmfit.logit("y ~ x + g", DATA[kept]).params), 1e-5)
