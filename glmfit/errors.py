@@ -115,6 +115,8 @@ def choose(option: str, value: Any, choices: Iterable[Any]) -> None:
     """Refuse a value of an option that is none of its choices."""
     allowed = list(choices)
     if not any(isinstance(value, type(choice)) and value == choice for choice in allowed):
+        if hasattr(value, "columns"):
+            raise ValueError(f"{option}= takes one of {listing(allowed, 12)}, and not data.")
         raise ValueError(f"{option}={value!r} is not one of {listing(allowed, 12)}.{suggestion(value, allowed)}")
 
 

@@ -1,6 +1,6 @@
 """The ROC curve and its area, with DeLong's interval and paired test. One sort, and no pairs of rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -101,13 +101,17 @@ def _error(scored: Scored, deviations: Array) -> tuple[float, float]:
     return error if error > _NO_ERROR else np.nan, df
 
 
-def require_same_rows(first: Scored, second: Scored, task: str) -> None:
-    """A paired test needs both risks of every row."""
+def paired_with(first: Scored, second: Scored, task: str) -> Scored:
+    """The second risks in the order of the first. A paired test needs both risks of every row."""
+    wanted, found = first.block.rows.index, second.block.rows.index
+    can_match = len(wanted) == len(found) and wanted.is_unique and found.is_unique
+    if can_match and not wanted.equals(found) and (order := found.get_indexer(wanted)).min() >= 0:
+        second = replace(second, risk=second.risk[order], block=second.block.take(order))
     one, other = first.block, second.block
     if len(one) != len(other):
         cause = f"one has {len(one):,} rows and the other {len(other):,}, as where they lack different values"
     elif not one.rows.index.equals(other.rows.index):
-        cause = "their rows differ, or are in another order"
+        cause = "their rows differ, or are in another order and have no unique index"
     elif not np.allclose(one.y, other.y):
         cause = "their outcomes, or the values that are the event, differ"
     elif first.sampling.is_weighted != second.sampling.is_weighted or not _has_same_weights(first, second):
@@ -117,7 +121,7 @@ def require_same_rows(first: Scored, second: Scored, task: str) -> None:
     elif (first.sampling.survey is None) != (second.sampling.survey is None):
         cause = "only one has a survey's design"
     else:
-        return
+        return second
     raise DataError(
         f"{task} pairs two risks of the same rows, but {cause}. Use the same complete rows for both, as from "
         "data.dropna(subset=[...]), with the same options."

@@ -158,3 +158,30 @@ def test_separated_resamples_are_counted(data):
 def test_bad_requests(data, call, message):
     with pytest.raises(ValueError, match=message):
         call(glmfit.logit("y ~ x", data), data)
+
+
+def test_reversed_risks_get_a_hint(data):
+    risks = glmfit.logit("y ~ x + z", data).predict()
+    right, reverse = (glmfit.assess("y", "risk", data.assign(risk=risk)) for risk in (risks, 1 - risks))
+    assert "below 0.5" in str(reverse) and "below 0.5" in str(reverse.roc()) and "below 0.5" not in str(right)
+
+
+def test_data_in_place_of_a_method_are_not_printed(data):
+    fit = glmfit.logit("y ~ x", data)
+    with pytest.raises(ValueError, match=r"not a DataFrame. To judge other rows, use roc\(new\)"):
+        fit.validate(data)
+    with pytest.raises(ValueError, match=r"^method= takes one of 'bootstrap', 'heuristic', and not data.$"):
+        fit.shrink(data)
+    assert "On the 300 rows given" in str(fit.roc(data))
+
+
+@pytest.mark.parametrize("options", [{}, {"cluster": "site", "prob_weights": "u"}])
+def test_areas_are_paired_by_a_unique_index(data, options):
+    shuffled = data.sample(frac=1, random_state=0)
+    first, second, moved = (
+        glmfit.logit(formula, rows, **options)
+        for formula, rows in [("y ~ x", data), ("y ~ z", data), ("y ~ z", shuffled)]
+    )
+    pd.testing.assert_frame_equal(*(glmfit.compare_auc(first, one).to_frame() for one in (second, moved)))
+    with pytest.raises(glmfit.DataError, match="outcomes"):
+        glmfit.compare_auc(first, glmfit.logit("y ~ z", shuffled.reset_index(), **options))

@@ -8,7 +8,7 @@ from glmfit.diagnostics.scored import Judged
 from glmfit.hypotheses.distributions import DEFAULT_LEVEL
 from glmfit.report import numbers
 from glmfit.report.performance.calibration import GROUPS, calibration
-from glmfit.report.performance.discrimination import roc
+from glmfit.report.performance.discrimination import reversal, roc
 from glmfit.report.performance.sheets import NAMES, ROUNDING, framed, printing, ready
 from glmfit.report.rounding import Rounding
 from glmfit.report.table import Table
@@ -26,5 +26,6 @@ def overview(judged: Judged) -> Table:
     rounding = Rounding.of((), False, decimals)
     rows = [[NAMES[term], *rounding.with_limits(tuple(point))] for term, *point in frame.itertuples(index=False)]
     title = f"{judged.spec.variables[0]} as the risk of {words.outcome(judged.spec.outcome)}"
-    sheet = framed(judged, words, title, ["", "estimate", numbers.interval_name(DEFAULT_LEVEL)], rows)
+    header = ["", "estimate", numbers.interval_name(DEFAULT_LEVEL)]
+    sheet = framed(judged, words, title, header, rows, notes=reversal(judged, words, ranked.to_frame()))
     return Table(frame, partial(ready, sheet))

@@ -7,10 +7,11 @@ from typing import Any
 import pandas as pd
 
 from glmfit.design.threads import numerical
-from glmfit.diagnostics.discrimination import Ranking, area_frame, difference_frame, require_same_rows
+from glmfit.diagnostics.discrimination import Ranking, area_frame, difference_frame, paired_with
 from glmfit.diagnostics.scored import Judged
 from glmfit.errors import DataError
 from glmfit.report import numbers
+from glmfit.report.labels import DisplayNames
 from glmfit.report.performance.sheets import (
     Curve,
     against_rest,
@@ -27,6 +28,8 @@ from glmfit.report.plots import performance as plots
 from glmfit.report.rounding import Rounding
 from glmfit.report.sheet import Chart, Sheet, Style
 from glmfit.report.table import Table
+
+_CHANCE = 0.5
 
 
 class Roc(Curve):
@@ -68,6 +71,17 @@ def _allowing(judged: Judged) -> str:
     return "" if judged.sampling.is_simple else ", allowing for the clusters or sampling weights"
 
 
+def reversal(judged: Judged, words: DisplayNames, areas: pd.DataFrame) -> tuple[str, ...]:
+    """A note on risks that rank the rows clearly worse than chance does."""
+    if judged.outcomes is not None or not areas["conf_high"].fillna(areas["estimate"]).item() < _CHANCE:
+        return ()
+    remedy = "check how these rows code the outcome and the predictors"
+    if judged.model is None:
+        remedy = "if they are the risks of the other outcome, pass that as event=, or take 1 − risk"
+    event = words.outcome(judged.spec.outcome)
+    return (f"The AUC is below {_CHANCE}, so the rows with the event ({event}) have the lower risks: {remedy}.",)
+
+
 @numerical
 def roc(judged: Judged, level: float, outcome: Any, labels: Any, digits: int | None) -> Roc:
     words, decimals = printing(judged.spec, labels, digits)
@@ -85,8 +99,8 @@ def roc(judged: Judged, level: float, outcome: Any, labels: Any, digits: int | N
         "Area under the ROC curve",
         ["", "estimate", "SE", numbers.interval_name(level), "Gini", "KS"],
         rows,
-        notes=(f"DeLong's interval{_allowing(judged)}.",),
-        chart=Chart("AUC", {"": points}, null=0.5, decimals=decimals),
+        notes=(f"DeLong's interval{_allowing(judged)}.", *reversal(judged, words, by_outcome(frames))),
+        chart=Chart("AUC", {"": points}, null=_CHANCE, decimals=decimals),
     )
     return Roc(by_outcome(frames), sheet, rankings, curve_name(judged, words))
 
@@ -103,8 +117,7 @@ def compare_auc(first: Judged, second: Judged, level: float, outcome: Any, label
     rows: list[list[str]] = []
     styles: list[Style] = []
     for key, one in ones.items():
-        require_same_rows(one, others[key], task)
-        rankings = Ranking.of(one), Ranking.of(others[key])
+        rankings = Ranking.of(one), Ranking.of(paired_with(one, others[key], task))
         frames[key] = difference_frame(one, *rankings, level)
         if key is not None:
             rows.append([against_rest(first.spec, words, key), "", "", "", ""])

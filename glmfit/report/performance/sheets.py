@@ -59,7 +59,7 @@ def rows_judged(judged: Judged, is_corrected: bool = False) -> str:
     size = counted(judged.chunks.sum(lambda b: len(b) if b.frequencies is None else b.frequencies.sum()), "row")
     if judged.model is None or judged.is_new:
         dropped = f"; {judged.dropped:,} more dropped for {judged.dropped_for}" if judged.dropped else ""
-        return f"On {size}{'' if judged.model is None else ' of new data'}{dropped}"
+        return f"On {size}{dropped}" if judged.model is None else f"On the {size} given{dropped}"
     if is_corrected:
         return f"On the {size} of the fit"
     if judged.model.spec.random:
@@ -86,7 +86,7 @@ def risk_name(judged: Judged, words: DisplayNames) -> str:
 
 
 def curve_name(judged: Judged, words: DisplayNames) -> str:
-    return risk_name(judged, words) + (", new data" if judged.is_new and judged.model is not None else "")
+    return risk_name(judged, words) + (", rows given" if judged.is_new and judged.model is not None else "")
 
 
 def against_rest(spec: Spec, words: DisplayNames, name: Any) -> str:
