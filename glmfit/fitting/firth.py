@@ -13,7 +13,7 @@ from glmfit.models.problem import Problem
 from glmfit.objectives.abilities import Separable, WithJeffreys
 from glmfit.objectives.firth import Firth
 from glmfit.objectives.wrappers import Plain
-from glmfit.solvers.maxima import MOST_RESTARTS, highest_maximum, is_higher, jittered, widest_margin
+from glmfit.solvers.maxima import MOST_RESTARTS, highest_maximum, is_higher, is_same, jittered, widest_margin
 from glmfit.solvers.newton import Solution, newton
 
 # The budget for restarts, each of which is charged (rows + coefficients) × coefficients², the cost of one evaluation.
@@ -34,7 +34,9 @@ _DRAWS = 4
 _PART_WAY = 0.05
 
 
-def firth_maximum(problem: Problem, strength: Array | float, first: Solution, solve: Solver) -> tuple[Plain, Solution]:
+def firth_maximum(
+    problem: Problem, strength: Array | float, first: Solution, solve: Solver, is_resample: bool
+) -> tuple[Plain, Solution]:
     """`first` is the likelihood's maximum, or a point on its way to infinity."""
     likelihood = problem.likelihood
     assert isinstance(likelihood, WithJeffreys) and isinstance(likelihood, Separable)
@@ -52,7 +54,7 @@ def firth_maximum(problem: Problem, strength: Array | float, first: Solution, so
         near = _search(firth.focused(loose.split(_if_any), first.point), first.coef, problem.start, count)
         start = solve(firth, near.coef, guess=near.factor, final_curvature=False)
     else:
-        near = _search(firth, first.coef, problem.start, rows)
+        near = _search(firth, first.coef, problem.start, rows, is_resample)
         start = solve(firth, near.coef, guess=near.factor)
     found = settle(firth, start, problem.start, solve)
     if found[1].converged:
@@ -81,7 +83,7 @@ def _is_far_out(firth: Firth, coef: Array) -> bool:
     return bool(point.score @ Cholesky(point.curvature).solve(point.score) > _FAR_DECREMENT * len(coef))
 
 
-def _search(firth: Firth, unpenalised: Array, null: Array, rows: int) -> Solution:
+def _search(firth: Firth, unpenalised: Array, null: Array, rows: int, is_resample: bool = False) -> Solution:
     """Roughly the highest maximum, from as many starts as the size of the problem allows."""
     restarts = min(int(_SEARCH_EFFORT / ((rows + len(null)) * len(null) ** 2)), MOST_RESTARTS)
     tolerance = _ROUGH_TOLERANCE if restarts else _LONE_TOLERANCE
@@ -95,7 +97,10 @@ def _search(firth: Firth, unpenalised: Array, null: Array, rows: int) -> Solutio
         if restarts == MOST_RESTARTS:
             starts.append(widest_margin(firth, null))
             starts.append(null + _PART_WAY * (unpenalised - null))
-        for other in map(climb, starts):
+        others = list(map(climb, starts))
+        if is_resample and restarts == MOST_RESTARTS and all(is_same(other, found) for other in others):
+            restarts = 0
+        for other in others:
             found = other if is_higher(other, found) or found.value == -np.inf else found
         found = highest_maximum(climb, found, null, restarts)
     return replace(found, coef=jittered(found))

@@ -53,7 +53,7 @@ def maximise(problem: Problem, settings: FitSettings) -> Maximum:
         left = (settings.max_iter or MAX_ITER) - len(first.history) + 1
         first = joined(first, solve(likelihood, first.coef, max_iter=left))
     if settings.firth is True or (settings.firth == "auto" and problem.has_firth and always_fall_back.get()):
-        found = firth_maximum(problem, 1.0, first, solve)
+        found = firth_maximum(problem, 1.0, first, solve, settings.is_resample)
         return _recentred(verified(Maximum(problem, settings, *found), is_suspect=not overlaps))
     found = settle(Plain(likelihood), first, problem.start, solve)
     return verified(Maximum(problem, settings, *found), is_suspect=not overlaps)
@@ -77,7 +77,8 @@ def _if_separated(problem: Problem, likelihood: Separable, settings: FitSettings
         return verified(Maximum(problem, settings, *found, cone, marked), is_suspect=False)
 
     is_partial = settings.firth == "auto" and not always_fall_back.get()
-    found = firth_maximum(problem, _separated_fits(problem, cone) if is_partial else 1.0, first, solve)
+    strength = _separated_fits(problem, cone) if is_partial else 1.0
+    found = firth_maximum(problem, strength, first, solve, settings.is_resample)
     return _recentred(verified(Maximum(problem, settings, *found, cone, marked), is_suspect=False))
 
 

@@ -17,3 +17,5 @@ class FitSettings:
     start: Any = None
     max_iter: int | None = None
     tol: float | None = None
+    #: Whether it is one of many fits that are averaged. Firth's method then stops searching once its starts agree.
+    is_resample: bool = False

@@ -127,7 +127,7 @@ class Recipe:
             again = model.fit_again(ModelFrame(spec, MemorySource([sample]), counts), net.rule or net.alphas[net.place])
             return _Refit(again.predictor, again.coefficients.values, again.coefficients.aliases)
         own = model.maximum_for("Resampling")
-        own = replace(own, settings=replace(own.settings, firth=own.settings.firth or "auto"))
+        own = replace(own, settings=replace(own.settings, firth=own.settings.firth or "auto", is_resample=True))
         maximum = refit(own, rows=ModelFrame(spec, MemorySource([sample]), counts))
         problem, marked = maximum.problem, maximum.marked
         found = _Refit(problem.predictor.fitted(maximum.objective.likelihood), maximum.values, problem.aliases)

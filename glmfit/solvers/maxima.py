@@ -52,6 +52,10 @@ def is_higher(other: Solution, found: Solution) -> bool:
     return other.converged and other.value > found.value + _SAME_HEIGHT
 
 
+def is_same(other: Solution, found: Solution) -> bool:
+    return other.converged and found.converged and abs(other.value - found.value) <= _SAME_HEIGHT
+
+
 def _starts(found: Solution, null: Array, rng: np.random.Generator) -> Iterator[Array]:
     effects = found.coef - null
     for factor in _SLOPE_FACTORS:

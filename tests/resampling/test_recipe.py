@@ -177,3 +177,14 @@ def test_each_class_has_a_corrected_curve(data):
     assert found.smooth.groupby("outcome").corrected.count().tolist() == [100] * 3
     alone = fit.calibration(outcome=2, bootstrap=3)
     assert found.smooth.query("outcome == 2").corrected.tolist() == near(alone.smooth.corrected.tolist())
+
+
+@pytest.mark.filterwarnings("ignore::glmfit.SeparationWarning")
+@pytest.mark.parametrize("seed", range(4))
+def test_a_separated_resample_has_the_fit_of_its_rows(seed):
+    data, formula = glmfit.datasets.load("endometrial"), "HG ~ NV + PI + EH"
+    drawn = first_draw(data, seed)
+    again, table = glmfit.logit(formula, drawn), glmfit.logit(formula, data).validate(repeats=1, seed=seed)
+    assert "1 of the refits were separated" in " ".join(str(table).split())
+    gap = again.calibration().log_loss - again.calibration(data).log_loss
+    assert cell(table, "optimism", term="log_loss") == near(gap, 1e-5)
