@@ -66,6 +66,7 @@ class Judging(Handle):
         """
         return discrimination.roc(scored.Judged.of(self._model, new, "roc()", unseen), level, outcome, labels, digits)
 
+    @arguments_as_for(roc)
     def calibration(
         self,
         new: Data | None = None,
@@ -82,17 +83,11 @@ class Judging(Handle):
         """The calibration curve, intercept and slope, Brier score, log loss and Hosmer–Lemeshow test.
 
         Args:
-            new: Rows with the outcome; by default those used in the fit, which flatter the model.
             groups: Into how many quantile groups of risk the curve and the test divide the rows; by default 10.
-            level: The intervals' coverage, between 0 and 1; by default 0.95.
-            outcome: Of several classes, the one to set against the rest; by default each in turn.
             bootstrap: So many resamples, such as 200, correct the curve and its statistics on the rows of the fit for
                 overfitting, as `validate` does. By default there are none.
             seed: For those; by default 0.
-            unseen: What a level that the fit has not seen does: `"raise"` (the default) an error, or `"nan"` leave its
-                rows out, with a warning that names it.
-            labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the data's own.
-            digits: The number of decimals printed. By default they suit the table.
+            new, level, outcome, unseen, labels, digits: As for `roc`.
 
         Returns:
             A `Calibration`: a `Table` that has `intercept`, `slope`, `brier`, `log_loss`, `hosmer_lemeshow`,
@@ -110,6 +105,7 @@ class Judging(Handle):
         resampling = None if bootstrap is None else (self._model, bootstrap, seed)
         return calibrations.calibration(judged, groups, level, outcome, labels, digits, resampling)
 
+    @arguments_as_for(roc)
     def classification(
         self,
         new: Data | None = None,
@@ -124,16 +120,11 @@ class Judging(Handle):
         """The confusion table, with accuracy, sensitivity and their kin, and the interval of each.
 
         Args:
-            new: Rows with the outcome; by default those used in the fit, which flatter the model.
             threshold: The event is predicted at this risk or more; by default 0.5. Of several classes, the most
                 probable is predicted.
             costs: In place of a threshold, as in `{"false_positive": 1, "false_negative": 4}`. It sets the threshold
                 of least expected cost, false_positive / (false_positive + false_negative).
-            level: The intervals' coverage, between 0 and 1; by default 0.95.
-            unseen: What a level that the fit has not seen does: `"raise"` (the default) an error, or `"nan"` leave its
-                rows out, with a warning that names it.
-            labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the data's own.
-            digits: The number of decimals printed. By default they suit the table.
+            new, level, unseen, labels, digits: As for `roc`.
 
         Returns:
             A `Classification`: a `Table` that has `confusion`, `accuracy`, `sensitivity`, `specificity` and the like.
@@ -203,6 +194,7 @@ class Judging(Handle):
         judged = scored.Judged.of(self._model, new, "lift()", unseen, with_errors=False)
         return decisions.lift(judged, groups, outcome, labels, digits)
 
+    @arguments_as_for(roc)
     def validate(
         self,
         method: Resampling = "bootstrap",
@@ -222,8 +214,7 @@ class Judging(Handle):
             repeats: The number of resamples (by default 200), or of whole cross-validations (by default 1).
             folds: For cross-validation; by default 10.
             seed: The same seed gives the same result; by default 0.
-            labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the data's own.
-            digits: The number of decimals printed. By default they suit the table.
+            labels, digits: As for `roc`.
 
         Returns:
             A `Table` of each measure's `apparent` value, its `optimism`, and the corrected `estimate`.

@@ -163,8 +163,8 @@ def as_frame(data: Any) -> Frame:
         raise DataError("This takes one frame, and not several imputations. Pass one of them, or the original data.")
     if is_matrix(data):
         raise DataError(
-            "This needs named columns, as in a pandas DataFrame, and a matrix has none. Only predict() and the "
-            "estimators of glmfit.sklearn take one. To judge its predictions, pass them to glmfit.assess()."
+            f"The data must be a DataFrame or a dict of named columns, not {type(data).__name__}. Only predict() "
+            "and glmfit.sklearn take a matrix. To judge such predictions, pass them to glmfit.assess()."
         )
     raise DataError(
         f"The data must be a pandas, Polars or Dask DataFrame, an Arrow table or a dict of arrays, not "

@@ -53,7 +53,7 @@ def test_each_class_is_compared(data):
     ("other", "message"),
     [
         (lambda d: glmfit.logit("y ~ z", d.assign(z=d.z.mask(d.index < 3))), "300 rows and the other 297"),
-        (lambda d: glmfit.logit("y ~ z", d[::-1]), "another order"),
+        (lambda d: glmfit.logit("y ~ z", d.set_axis(d.index // 2)[::-1]), "another order"),
         (lambda d: glmfit.logit("y ~ z", d, event=0), "outcomes"),
         (lambda d: glmfit.logit("y ~ z", d, freq_weights="w"), "weights"),
         (lambda d: glmfit.logit("y ~ z", d, cluster="site"), "clusters"),
