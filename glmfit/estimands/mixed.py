@@ -13,6 +13,7 @@ from glmfit.covariance.rubin import scaled_deviations
 from glmfit.design.block import Block
 from glmfit.errors import DataError, DataWarning, listing, warn
 from glmfit.estimands.estimates import wald_frame
+from glmfit.estimands.interval_scale import on_interval_scale, through_means
 from glmfit.estimands.pooling import require_same_rows
 from glmfit.formula.model_frame import redesigned
 from glmfit.formula.rows import Rows
@@ -21,6 +22,7 @@ from glmfit.formula.terms import Term
 from glmfit.inference.coefficients import Coefficients
 from glmfit.inference.model import Model
 from glmfit.models.glm.predictor import GlmPredictor
+from glmfit.models.gradient import Change
 from glmfit.models.index import CoefficientIndex
 from glmfit.models.mixed.likelihood import MixedLikelihood
 from glmfit.models.mixed.predictor import PopulationAveraged
@@ -130,14 +132,25 @@ class RandomParts:
         return _predictor(self.model).mean(self.linear(eta, result_of(self.model).loadings, self.known()))
 
 
+def _on_interval_scale(model: Model, linear: Array) -> tuple[Array, Change]:
+    """A row with no effect left to average over takes the exact form, in which no risk rounds to 1."""
+    predictor = _predictor(model)
+    own, is_given = slice(-predictor.effects), ~linear[-predictor.effects :].any(axis=0)
+    given, of_given = on_interval_scale(model.predictor, linear[own], model.is_limit)
+    averaged, of_averaged = through_means(predictor, linear)
+    return np.where(is_given, given, averaged), lambda change: np.where(
+        is_given, of_given(change[own]), of_averaged(change)
+    )
+
+
 def row_errors(model: Model, block: Block, eta: Array) -> tuple[Array, Array]:
-    """The means (J, n), and their change along each row of the covariance's root and then with their own modes.
+    """The means (J, n) on their intervals' scale; their change along each row of the root, then with their own modes.
 
     The last makes each row's variance right, but not the covariance of rows of known groups.
     """
-    parts, result, predictor = RandomParts.of(model, block.rows), result_of(model), _predictor(model)
+    parts, result = RandomParts.of(model, block.rows), result_of(model)
     known, changes, spread = parts.known(), np.zeros((len(result.root), len(block))), np.zeros(len(block))
-    means, gradient = predictor.response(parts.linear(eta, result.loadings, known))
+    values, moved = _on_interval_scale(model, parts.linear(eta, result.loadings, known))
     if parts.is_known.any():
         remedy = "predict() gives their estimates. For the average over groups, drop the grouping columns."
         maximum = model.maximum_for("An interval for a known group", remedy)
@@ -148,11 +161,11 @@ def row_errors(model: Model, block: Block, eta: Array) -> tuple[Array, Array]:
             change[:] = (parts.known(nudged) - known) / _NUDGE
         spread = conditional_variances(likelihood, coef, parts.codes, result.loadings.T @ parts.z * parts.is_known)
     roots = [
-        gradient.applied(parts.linear(block.design.dot(model.predictor.linear(row)), loadings, change))
+        moved(parts.linear(block.design.dot(model.predictor.linear(row)), loadings, change))
         for row, loadings, change in zip(model.covariance.root, result.root, changes)
     ]
-    slopes = gradient.applied(parts.linear(np.zeros_like(eta), np.zeros_like(result.loadings), np.ones(len(block))))
-    return means, np.array([*roots, slopes * np.sqrt(spread)])
+    slopes = moved(parts.linear(np.zeros_like(eta), np.zeros_like(result.loadings), np.ones(len(block))))
+    return values, np.array([*roots, slopes * np.sqrt(spread)])
 
 
 def conditional_modes(model: Model, level: float) -> pd.DataFrame:

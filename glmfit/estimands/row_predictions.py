@@ -14,6 +14,7 @@ from glmfit.design.block import Block
 from glmfit.design.source import MemorySource, only
 from glmfit.design.threads import numerical
 from glmfit.estimands.estimates import Estimates
+from glmfit.estimands.interval_scale import on_interval_scale
 from glmfit.estimands.pooling import needs_each, pooled
 from glmfit.estimands.prediction import (
     PIECE,
@@ -41,19 +42,15 @@ _BATCH_VALUES = 8 * PIECE
 
 def _with_errors(model: Model, roots: Array, is_new: bool, block: Block) -> Array:
     """Each mean and its standard error on the scale of its interval: (2, J, n). `roots` is (R, K, p)."""
-    predictor, link = model.predictor, model.predictor.interval_link
     eta, unsettled = linear_and_unsettled(model, block.design, block.offset, is_new)
-    is_own = model.family is not None and link is model.family.link
-    means, gradient = (eta, None) if is_own else predictor.response(eta)
-    values = blanked(means if is_own else link.apply(means), unsettled)
+    values, change = on_interval_scale(model.predictor, eta, model.is_limit)
+    values = blanked(values, unsettled)
     variances, step = np.zeros_like(values), max(1, _BATCH_VALUES // max(eta.size, 1))
     for start in range(0, len(roots), step):
         some = roots[start : start + step]
-        spread = block.design.dot(some.reshape(-1, some.shape[-1])).reshape(len(some), *eta.shape)
-        spread = spread if gradient is None else gradient.applied(spread)
+        spread = change(block.design.dot(some.reshape(-1, some.shape[-1])).reshape(len(some), *eta.shape))
         variances += np.einsum("rjn,rjn->jn", spread, spread)
-    errors = np.sqrt(variances) if is_own else np.sqrt(variances) / np.abs(link.slope(values))
-    return np.stack([values, np.where(np.isfinite(values), errors, np.nan)])
+    return np.stack([values, np.where(np.isfinite(values), np.sqrt(variances), np.nan)])
 
 
 @numerical
@@ -96,12 +93,11 @@ def row_predictions(model: Model, new: Any, level: float, unseen: str = "raise")
 
 def _with_random_effects(model: Model, block: Block, is_new: bool) -> tuple[Array, Array]:
     """As `_with_errors`; and the independent parts of each error (n, J, R)."""
-    link = model.predictor.interval_link
     eta, unsettled = linear_and_unsettled(model, block.design, block.offset, is_new)
-    means, roots = mixed.row_errors(model, block, eta)
-    values = blanked(link.apply(means), unsettled)
-    slopes = np.where(np.isfinite(values), link.slope(values), np.nan)
-    return np.stack([values, np.linalg.norm(roots, axis=0) / slopes]), (roots / slopes).T
+    values, roots = mixed.row_errors(model, block, eta)
+    values = blanked(values, unsettled)
+    roots = np.where(np.isfinite(values), roots, np.nan)
+    return np.stack([values, np.linalg.norm(roots, axis=0)]), roots.T
 
 
 def _root_rows(roots: Array, places: Array, chosen: Array) -> Array:
@@ -111,13 +107,9 @@ def _root_rows(roots: Array, places: Array, chosen: Array) -> Array:
 
 def _beside_effects(model: Model, block: Block, everything: Rows, complete: Rows, level: float) -> Estimates:
     """The errors count those of the rows' absorbed effects."""
-    predictor, link = model.predictor, model.predictor.interval_link
-    values = linear_and_unsettled(model, block.design, block.offset, False)[0]
-    slopes = np.ones_like(values)
-    if model.family is None or link is not model.family.link:
-        means, gradient = predictor.response(values)
-        values = link.apply(means)
-        slopes = gradient.scales / link.slope(values)
+    link, eta = model.predictor.interval_link, linear_and_unsettled(model, block.design, block.offset, False)[0]
+    values, change = on_interval_scale(model.predictor, eta, model.is_limit)
+    slopes = change(np.ones_like(eta))
     warn_undetermined(values)
     rows, covariance = absorbed.row_errors(model, block, np.where(np.isfinite(values), slopes, np.nan)[0])
     jacobian, keys = with_gaps(rows.T, everything, complete).T, {"row": everything.index.to_flat_index()}
@@ -130,15 +122,11 @@ def _beside_effects(model: Model, block: Block, everything: Rows, complete: Rows
 @numerical
 def _jacobian_rows(model: Model, block: Block, places: Array, chosen: Array) -> Array:
     """`places` has each row's position in the block, or −1 for one that lacks an input."""
-    predictor, link = model.predictor, model.predictor.interval_link
+    predictor = model.predictor
     rows, classes = np.divmod(chosen, len(predictor.outcomes or [0]))
     result, is_there = np.full((len(chosen), len(model.coefficients)), np.nan), places[rows] >= 0
     block, own = block.take(places[rows[is_there]]), (classes[is_there], np.arange(is_there.sum()))
     eta = linear_and_unsettled(model, block.design, block.offset, False)[0]
-    if model.family is not None and link is model.family.link:
-        slopes = np.ones_like(eta)
-    else:
-        means, gradient = predictor.response(eta)
-        slopes = gradient.applied(np.eye(len(eta))[..., None])[:, *own] / link.slope(link.apply(means[own]))
+    slopes = on_interval_scale(predictor, eta, model.is_limit)[1](np.eye(len(eta))[..., None])[:, *own]
     result[is_there] = predictor.linear_transpose(slopes.T[..., None] * block.design.toarray()[:, None])
     return result

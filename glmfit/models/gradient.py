@@ -1,5 +1,6 @@
 """Gradient: how each row's J means change with its K linear predictors, without a J × K matrix for each row."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,8 @@ import numpy as np
 from glmfit.arrays import Array, total, weighted
 from glmfit.design.matrix import Design
 
+#: A change of η (..., K, n) → that of a value for each mean (..., J, n).
+Change = Callable[[Array], Array]
 # Looping over the columns needs a dense design, so it pays only with fewer columns than this for each class.
 _COLUMNS_PER_CLASS = 3
 

@@ -9,7 +9,7 @@ import numpy as np
 from glmfit.arrays import Array
 from glmfit.families import LINKS, Family, Link
 from glmfit.formula.spec import Spec
-from glmfit.models.gradient import Gradient
+from glmfit.models.gradient import Change, Gradient
 from glmfit.models.index import CoefficientIndex
 from glmfit.objectives.likelihood import Likelihood
 
@@ -54,8 +54,12 @@ class Predictor(ABC):
         """η (K, n) → the means (J, n) and their gradient. For a model with `Ability.MEANS`."""
         raise NotImplementedError
 
+    def log_response(self, eta: Array) -> tuple[Array, Change]:
+        """For classes: the logarithms of their probabilities, exact however small, and how they change with η."""
+        raise NotImplementedError
+
     def second_derivative(self, eta: Array, change: Array) -> Gradient:
-        """The derivative of that gradient along a change of η."""
+        """The derivative of the means' gradient along a change of η."""
         raise NotImplementedError
 
     def mean(self, eta: Array) -> Array:

@@ -58,3 +58,28 @@ def test_a_new_exposure_never_changes_a_predictor(data):
         glmfit.glm("count ~ u", data, "poisson", exposure="u").predict(data, exposure=1)
     fit = glmfit.glm("count ~ x", data, "poisson", exposure="u")
     assert list(fit.predict(data, exposure=1)) == near(list(fit.predict() / data.u))
+
+
+@pytest.mark.parametrize("model", [glmfit.multinomial, glmfit.ordinal])
+@pytest.mark.parametrize("x", [-3000, -60, 0.5, 60, 3000])
+def test_a_class_that_rounds_to_certain_keeps_its_interval(data, model, x):
+    new = pd.DataFrame({"x": [x]})
+    want = glmfit.logit("y ~ x", data).predictions(new).to_frame()
+    found = model("y ~ x", data).predictions(new).to_frame().query("outcome == 1")
+    columns = ["estimate", "conf_low", "conf_high"]
+    assert found[columns].notna().all(axis=None)
+    assert found[columns].to_numpy() == near(want[columns].to_numpy(), 1e-5)
+
+
+@pytest.mark.parametrize("model", [glmfit.multinomial, glmfit.one_vs_rest, glmfit.ordinal])
+def test_far_rows_have_intervals_for_every_class(data, model):
+    fit = model("grade ~ x", data.assign(grade=data["count"].clip(0, 2)))
+    found = fit.predictions(pd.DataFrame({"x": [-5000, 100, 5000]})).to_frame()
+    assert ((found.conf_low <= found.estimate) & (found.estimate <= found.conf_high)).all()
+
+
+def test_a_known_groups_risk_that_rounds_to_one_keeps_its_interval(data):
+    fit, new = glmfit.logit("y ~ x + (1 | site)", data), pd.DataFrame({"x": [70.0], "site": 3})
+    low = fit.predictions(new).to_frame().conf_low.item()
+    # So far out, nearly all the error is the slope's.
+    assert -np.log1p(-low) == near(fit.predict(new, "link").item() - 1.96 * 70 * fit.bse["x"], 0.01)

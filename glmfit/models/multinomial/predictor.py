@@ -7,7 +7,7 @@ import numpy as np
 
 from glmfit.arrays import Array
 from glmfit.models.by_class import ByClass
-from glmfit.models.gradient import Gradient
+from glmfit.models.gradient import Change, Gradient
 from glmfit.models.predictor import Signs
 from glmfit.models.softmax import softmax, softmax_change, uncertain, with_reference
 
@@ -36,6 +36,11 @@ class SoftmaxPredictor(ByClass):
         means, own = self.mean(eta), slice(int(self.has_reference), None)
         p = uncertain(means)
         return means, Gradient(np.eye(len(p))[:, own], p[own], ((p, p[own]),))
+
+    def log_response(self, eta: Array) -> tuple[Array, Change]:
+        every, own = self._every_class(eta), slice(int(self.has_reference), None)
+        (p, normaliser), ones = softmax(every), np.ones_like(every)
+        return every - normaliser, Gradient(np.eye(len(p))[:, own], ones[own], ((ones, p[own]),)).applied
 
     def second_derivative(self, eta: Array, change: Array) -> Gradient:
         p, own = uncertain(self.mean(eta)), slice(int(self.has_reference), None)

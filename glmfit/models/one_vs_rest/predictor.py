@@ -7,7 +7,7 @@ import numpy as np
 from glmfit.arrays import Array
 from glmfit.families import LINKS
 from glmfit.models.by_class import ByClass
-from glmfit.models.gradient import Gradient
+from glmfit.models.gradient import Change, Gradient
 from glmfit.models.predictor import Signs
 from glmfit.models.softmax import softmax, softmax_change, uncertain
 
@@ -26,6 +26,11 @@ class OneVsRestPredictor(ByClass):
         p = uncertain(means)
         own = p * LINKS["logit"].inverse(-eta)
         return means, Gradient(np.eye(len(p)), own, ((p, own),))
+
+    def log_response(self, eta: Array) -> tuple[Array, Change]:
+        logs, rest = LINKS["logit"].logs(eta)[0], LINKS["logit"].inverse(-eta)
+        p, normaliser = softmax(logs)
+        return logs - normaliser, Gradient(np.eye(len(p)), rest, ((np.ones_like(p), p * rest),)).applied
 
     def second_derivative(self, eta: Array, change: Array) -> Gradient:
         p, rest = uncertain(self.mean(eta)), LINKS["logit"].inverse(-eta)

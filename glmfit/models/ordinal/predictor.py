@@ -8,7 +8,7 @@ import numpy as np
 from glmfit.arrays import Array
 from glmfit.families import Link
 from glmfit.formula.spec import Spec
-from glmfit.models.gradient import Gradient, level_at_infinity
+from glmfit.models.gradient import Change, Gradient, level_at_infinity
 from glmfit.models.index import CoefficientIndex
 from glmfit.models.ordinal.likelihood import INFINITE_CUT
 from glmfit.models.predictor import Predictor, Signs
@@ -58,6 +58,16 @@ class CumulativePredictor(Predictor):
 
     def response(self, eta: Array) -> tuple[Array, Gradient]:
         return self.mean(eta), self._differenced(eta, self.link.slope(eta))
+
+    def log_response(self, eta: Array) -> tuple[Array, Change]:
+        cuts = np.pad(eta, ((1, 1), (0, 0)), constant_values=(-INFINITE_CUT, INFINITE_CUT))
+        below, above, slopes = self.link.logs(cuts)
+        # A class above the median is a difference of upper tails, which keep their digits.
+        larger, smaller = np.where(cuts[:-1] > 0, [above[:-1], above[1:]], [below[1:], below[:-1]])
+        logs = larger + np.log(-np.expm1(smaller - larger))
+        under, over = np.eye(len(logs), len(eta)), -np.eye(len(logs), len(eta), -1)
+        in_upper, in_lower = (np.exp(slopes[1:-1] - own) for own in (logs[:-1], logs[1:]))
+        return logs, lambda change: under @ (in_upper * change) + over @ (in_lower * change)
 
     def second_derivative(self, eta: Array, change: Array) -> Gradient:
         return self._differenced(eta, self.link.slope(eta) * self.link.relative_curvature(eta) * change)
