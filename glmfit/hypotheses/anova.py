@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,12 @@ from glmfit.covariance.jacobian import combination
 from glmfit.design.threads import numerical
 from glmfit.errors import choose
 from glmfit.hypotheses.distributions import TESTS, Test, test_frame
+from glmfit.hypotheses.nesting import ratio_of_fits
 from glmfit.hypotheses.restricted import likelihood_ratio, require_likelihood, restricted, score_statistic
 from glmfit.hypotheses.wald import independent_rows, wald
 from glmfit.inference.coefficients import Coefficients, touches
 from glmfit.inference.model import Model
+from glmfit.inference.pooling import with_terms
 from glmfit.progress import progress
 from glmfit.solvers.newton import Solution
 
@@ -43,7 +46,8 @@ def anova(model: Model, test: str) -> pd.DataFrame:
     model.require_inference("anova()")
     if test != "wald":
         require_likelihood(model, f"A {TESTS[test]} test", "anova(test='wald')")
-        model.require_finite(f"A {TESTS[test]} test")
+        if test == "score" or model.kind.fits_classes_apart:
+            model.require_finite(f"A {TESTS[test]} test")
     terms = [term for term in model.spec.terms if term.factors]
     # Each class of one_vs_rest is a model of its own.
     outcomes = list(model.predictor.linear_names) if model.kind.fits_classes_apart else [None]
@@ -57,16 +61,30 @@ def anova(model: Model, test: str) -> pd.DataFrame:
             fits[key] = restricted(model, held(rows), curvature=test == "score")
         return fits[key]
 
+    @cache
+    def without(names: frozenset[str]) -> Model:
+        """Other rows are separated without some terms, so a fit at infinite estimates starts afresh."""
+        kept = [term for term in model.spec.terms if term.name not in names]
+        if not any(term.factors or not model.spec.strata for term in kept):
+            model.require_finite("A test of the only term")
+        return with_terms(model, kept, None, None, f"A {TESTS[test]} test") if names else model
+
     tests, coefficients = [], model.coefficients
     for part, term in progress(list(itertools.product(range(len(outcomes)), terms)), "Testing terms"):
         among = np.arange(len(coefficients)) * len(outcomes) // len(coefficients) == part
-        above = [j for other in terms if set(other.factors) > set(term.factors) for j in other.columns]
+        higher = [other for other in terms if set(other.factors) > set(term.factors)]
+        above = [j for other in higher for j in other.columns]
         big, small = _dropping(coefficients, above, among), _dropping(coefficients, [*above, *term.columns], among)
         if not (df := len(small) - len(big)):
             tests.append(Test(np.nan, 0, model.covariance.df))
         elif test == "wald":
             rows = np.vstack([big, small])
             tests.append(wald(model, rows[independent_rows(rows)] if len(big) else rows, leading=len(big)))
+        elif test == "lr" and model.is_limit:
+            names = frozenset(other.name for other in higher)
+            tests.append(
+                Test(ratio_of_fits(without(names | {term.name}), without(names), model), df, model.covariance.df)
+            )
         elif test == "lr":
             tests.append(Test(likelihood_ratio(model, fit(small), fit(big)), df, model.covariance.df))
         else:

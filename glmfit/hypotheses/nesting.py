@@ -17,7 +17,7 @@ from glmfit.design.threads import numerical
 from glmfit.families import NegativeBinomial
 from glmfit.formula.columns import as_labels
 from glmfit.hypotheses.distributions import TESTS, Test, test_frame
-from glmfit.hypotheses.restricted import likelihood_ratio, require_likelihood, restricted, score_statistic
+from glmfit.hypotheses.restricted import likelihood_ratio, require_likelihood, restricted, score_statistic, without_test
 from glmfit.inference.model import Model
 from glmfit.inference.statistics import statistic
 from glmfit.models.kind import Ability
@@ -39,7 +39,8 @@ def nested_test(small: Model, big: Model, test: str) -> tuple[pd.DataFrame, int]
     for model in (small, big):
         model.require(Ability.NESTED_TESTS, task)
         require_likelihood(model, task, "wald_test() on the bigger model")
-    big.require_finite(task)
+    if test != "lr" or is_mixed or small.is_firth:
+        big.require_finite(task)
     frees_theta = is_on_boundary(small, big)
     if frees_theta and (test != "lr" or "firth" in (small.estimation.method, big.estimation.method)):
         raise ValueError(
@@ -64,18 +65,12 @@ def nested_test(small: Model, big: Model, test: str) -> tuple[pd.DataFrame, int]
         )
     if names and test != "lr":
         raise ValueError("Models that differ in their random effects are compared by lr_test().")
-    recipes, family = _recipes(small, big, first, second), big.family
+    recipes = _recipes(small, big, first, second)
     df = big.coefficients.rank - small.coefficients.rank + len(names)
     if is_mixed and names:
         chi2 = random_nesting.mixed_ratio(small, big)
-    elif (
-        test == "lr"
-        and not is_mixed
-        and big.estimation.method == small.estimation.method == "ml"
-        and isinstance(family, NegativeBinomial)
-        and family.estimates_theta
-    ):
-        chi2 = max(2 * (statistic(big, "llf") - statistic(small, "llf")), 0)
+    elif big.is_limit or (test == "lr" and not is_mixed and _estimates_theta(big) and not small.is_firth):
+        chi2 = ratio_of_fits(small, big, big)
     elif test == "lr":
         chi2 = likelihood_ratio(big, restricted(big, _restriction(big, recipes)), big.maximum_for(task).solution)
     else:
@@ -91,6 +86,22 @@ def nested_test(small: Model, big: Model, test: str) -> tuple[pd.DataFrame, int]
     # variances the same mixture is an upper bound on p (Kodde and Palm 1986).
     without = special.chdtrc(df - 1, chi2) if df > 1 else float(chi2 == 0)
     return frame.assign(p_value=(frame["p_value"] + without) / 2), edges
+
+
+def ratio_of_fits(small: Model, big: Model, whole: Model) -> float:
+    """The likelihood ratio of two separate fits, with the whole model's dispersion.
+
+    The likelihood has a finite bound even where estimates are infinite, so this also tests separated terms.
+    """
+    if not (small.estimation.converged and big.estimation.converged):
+        return without_test()
+    if _estimates_theta(whole):
+        return max(2 * (statistic(big, "llf") - statistic(small, "llf")), 0)
+    return max(statistic(small, "deviance") - statistic(big, "deviance"), 0) / whole.covariance.dispersion
+
+
+def _estimates_theta(model: Model) -> bool:
+    return isinstance(model.family, NegativeBinomial) and model.family.estimates_theta and not model.is_firth
 
 
 def is_on_boundary(small: Model, big: Model) -> bool:

@@ -160,13 +160,14 @@ def _from_other_starts(
     return highest_branch(model, maximum, found, held, targets) if found.converged else found
 
 
+def without_test() -> float:
+    warn("A fit under a null hypothesis did not converge, so its test is missing. Use a Wald test.", ConvergenceWarning)
+    return np.nan
+
+
 def likelihood_ratio(model: Model, small: Solution, big: Solution) -> float:
     if not (small.converged and big.converged):
-        warn(
-            "A fit under a null hypothesis did not converge, so its test is missing. Use a Wald test.",
-            ConvergenceWarning,
-        )
-        return np.nan
+        return without_test()
     return max(2 * (big.value - small.value), 0) / model.covariance.dispersion
 
 

@@ -101,3 +101,37 @@ def test_the_poisson_likelihood_is_not_used_for_risks(data):
     for call in (lambda: glmfit.lr_test(small, big), lambda: big.anova("score"), lambda: big.conf_int(ci="profile")):
         with pytest.raises(ValueError, match="Poisson variance"):
             call()
+
+
+@pytest.mark.filterwarnings("ignore::glmfit.SeparationWarning", "ignore::glmfit.ConvergenceWarning")
+@pytest.mark.parametrize(
+    ("model", "outcome", "options"),
+    [
+        (glmfit.ordinal, "grade", {}),
+        (glmfit.multinomial, "grade", {}),
+        (glmfit.logit, "y", {}),
+        (glmfit.conditional_logit, "y", {"strata": "site"}),
+        (glmfit.glm, "count", {"family": "poisson"}),
+        (glmfit.glm, "count", {"family": "negative_binomial"}),
+    ],
+)
+def test_separated_terms_have_likelihood_ratio_tests(data, model, outcome, options):
+    rows = data.assign(grade=data["count"].clip(0, 2), count=data["count"] ** 2)
+    rows[outcome] = rows[outcome].mask(rows.g == "c", 0)
+    whole, additive, only_x, only_g = (
+        model(f"{outcome} ~ {terms}", rows, firth=False, **options) for terms in ("g * x", "g + x", "x", "g")
+    )
+    ratios = [2 * (additive.llf - only_x.llf), 2 * (additive.llf - only_g.llf), 2 * (whole.llf - additive.llf)]
+    assert whole.separation.kind == "quasi-complete"
+    assert list(whole.anova().to_frame().statistic) == near(ratios)
+    assert cell(glmfit.lr_test(only_x, additive), "statistic") == near(ratios[0])
+    with pytest.raises(ValueError, match="infinite"):
+        whole.anova("score")
+
+
+def test_the_likelihood_ratio_of_a_separated_table_is_its_g_statistic(data):
+    rows = data.assign(y=data.y.mask(data.g == "c", 0))
+    with pytest.warns(glmfit.SeparationWarning):
+        found = glmfit.logit("y ~ g", rows, firth=False).anova()
+    want = stats.chi2_contingency(stats.contingency.crosstab(rows.g, rows.y).count, lambda_="log-likelihood")
+    assert [cell(found, "statistic"), cell(found, "p_value")] == near([want.statistic, want.pvalue])
