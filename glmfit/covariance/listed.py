@@ -36,7 +36,7 @@ class Listed(DegreesOfFreedom):
     def _known(self, rows: Array) -> float:
         key = tuple(combination(dict(enumerate(row))) for row in rows)
         if self.source is not None and key not in self.known:
-            self.known[key] = self.source.of_all(rows)
+            self.known[key] = self.source.of_all(rows) if len(rows) > 1 else float(self.source.of_each(rows)[0])
         return self.known.get(key, np.nan)
 
     def _completed(self, found: Array, rows: Array) -> Array:

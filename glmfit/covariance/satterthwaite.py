@@ -104,13 +104,14 @@ class ByCluster:
         sizes = self.weights * np.concatenate([(part**2).sum(axis=(1, 2)) for part in gained])
         cost = sum(part.size for part in gained) * (self.width + len(contrasts))
         count = int(np.clip(_PAIRING_COST / max(cost, 1), _FEWEST_PAIRED, _MOST_PAIRED))
-        for h, weight in zip(*proportional_sample(sizes, count)):
-            moved = members[h][1].T @ members[h][0]
-            pairs = np.concatenate(
-                [_spread(part, np.tensordot(root, moved, 1)) for part, root in zip(gained, self.roots)]
-            )
-            pairs[h] = 0
-            total += weight * self.weights[h] * (self.weights @ pairs)
+        sample, stands_for = proportional_sample(sizes, count)
+        step = max(_BATCH_VALUES // max(sum(part.size for part in gained) * len(contrasts), 1), 1)
+        for start in range(0, len(sample), step):
+            chosen, weights = sample[start : start + step], stands_for[start : start + step]
+            moved = np.array([members[h][1].T @ members[h][0] for h in chosen])
+            pairs = np.hstack([_spread(part, _times_each(root, moved)) for part, root in zip(gained, self.roots)])
+            pairs[np.arange(len(chosen)), chosen] = 0
+            total += (weights * self.weights[chosen]) @ pairs @ self.weights
         return float(total)
 
     @cached_property
@@ -137,10 +138,16 @@ class ByCluster:
         return TotalVariance((matrix + matrix.T) / 2)
 
 
+def _times_each(roots: Array, matrices: Array) -> Array:
+    """Clusters × r × p, times each of H × p × q, in one product: H × clusters × r × q."""
+    count, rank, width = roots.shape
+    return (roots.reshape(count * rank, width) @ matrices).reshape(len(matrices), count, rank, matrices.shape[-1])
+
+
 def _spread(left: Array, right: Array) -> Array:
     """tr(P)² + tr(P P), for P = left' right in each cluster."""
     product = left.swapaxes(1, 2) @ right
-    return np.einsum("gss->g", product) ** 2 + np.einsum("gst,gts->g", product, product)
+    return np.einsum("...ss->...", product) ** 2 + np.einsum("...st,...ts->...", product, product)
 
 
 @dataclass(frozen=True, eq=False)

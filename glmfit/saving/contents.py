@@ -44,7 +44,8 @@ def for_saving(model: Model) -> Model:
     for name in statistics.NAMES:
         statistics.statistic(model, name)
     dispersion(model)
-    method = choose_method(model, None)
+    # Pooled intervals are Wald's, so no imputation needs its own profiles.
+    method = choose_method(model, "wald" if model.mosaic and not model.imputations else None)
     coefficient_estimates(model, DEFAULT_LEVEL, method)
     with suppress(ValueError):  # The table may need values that only the user can choose.
         estimates = ratios(model, [], Increments({}, {}), {}, DEFAULT_LEVEL, method).estimates

@@ -344,3 +344,16 @@ def test_a_summary_points_to_imputation_if_over_a_tenth_is_dropped(data):
         return str(glmfit.logit("y ~ x", data.assign(**{name: data[name].mask(data.index < count)})))
 
     assert ["missing='impute'" in summary(*case) for case in (("x", 30), ("x", 31), ("y", 99))] == [False, True, False]
+
+
+def test_saving_a_separated_pooled_fit_profiles_no_imputation(tmp_path):
+    women = glmfit.datasets.load("endometrial")
+    with pytest.warns(glmfit.SeparationWarning):
+        fit = glmfit.logit("HG ~ NV + PI", [women.assign(PI=women.PI.mask(women.index < 5, k)) for k in (5, 15, 25)])
+    fit.save(tmp_path / "model.json")
+    loaded = glmfit.load(tmp_path / "model.json")
+    assert str(loaded) == str(fit) and str(loaded.odds_ratios()) == str(fit.odds_ratios())
+    ours, theirs = loaded.imputations[0], fit.imputations[0]
+    assert ours.conf_int(ci="wald").equals(theirs.conf_int(ci="wald"))
+    with pytest.raises(glmfit.DataError, match="ci='wald'"):
+        ours.conf_int()
