@@ -5,7 +5,7 @@ from scipy import stats
 
 import glmfit
 from tests.support import cell, near, simulated
-from tests.validation import designs
+from tests.validation import designs, sizes
 
 
 def separated(model, *args, **options):
@@ -20,6 +20,23 @@ def test_random_designs_agree_with_a_linear_program():
     kinds, _, faults = designs.run([*range(250), 447, 807, 1699, 2077, 2602, 3101, 3688, 5039, 7320, 9793])
     assert not faults
     assert min(kinds["none"], kinds["complete"], kinds["quasi-complete"]) > 30
+
+
+def test_designs_with_outliers_and_heavy_tails_agree_with_it_too():
+    kinds, _, faults = designs.run(range(90), designs.check_in_turn)
+    assert not faults and len(kinds) >= 3
+
+
+def test_the_exact_linear_program_agrees_with_highs():
+    for case in map(designs.draw, range(12)):
+        x = np.column_stack(list(case.tame.values()))
+        sides = np.random.default_rng(0).choice([-1.0, 0, 1], len(x), p=[0.85, 0.05, 0.1])
+        assert list(designs.exactly_separated_rows(x, sides)) == list(designs.separated_rows(x, sides))
+
+
+def test_both_sides_of_each_change_of_strategy_reach_the_maximum():
+    kinds, _, faults = designs.run(range(16, 32), sizes.check)
+    assert not faults and len(kinds) == 2
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,9 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 from tests.benchmarks.timing import show
-from tests.validation import clusters, coverage, designs, reference
+from tests.validation import clusters, coverage, reference
 
-REPLICATIONS, DESIGNS = 2_000, 10_000
+REPLICATIONS = 2_000
 
 if __name__ == "__main__":
     os.environ["GLMFIT_THREADS"] = "1"
@@ -15,9 +15,6 @@ if __name__ == "__main__":
     rows = [[name, *("" if value != value else f"{value:.1f}" for value in values)] for name, values in found]
     show(rows, ["Data set", "Coefficients", "Standard errors", "Deviance or log-likelihood"])
     with ProcessPoolExecutor() as pool:
-        kinds, distance, faults = designs.run(range(DESIGNS), partial(pool.map, chunksize=100))
-        print(f"{DESIGNS:,} designs: {dict(kinds)}. Furthest from a maximum: {distance:.1e} standard errors.")
-        print(f"Disagreements: {faults or 'none'}\n", flush=True)
         shares = pool.map(partial(coverage.simulate, replications=REPLICATIONS), range(len(coverage.DESIGNS)))
         rows = [
             [d.data, d.method, *(f"{100 * share:.1f}" for share in row)] for d, row in zip(coverage.DESIGNS, shares)
@@ -25,4 +22,3 @@ if __name__ == "__main__":
         sizes = list(pool.map(partial(clusters.simulate, replications=REPLICATIONS), range(len(clusters.DESIGNS))))
     show(list(map(clusters.row, clusters.DESIGNS, sizes)), clusters.HEADER)
     show(rows, ["Design", "Method", "Separated, %", "Coverage, %", "Size, %"])
-    raise SystemExit(bool(faults))

@@ -1,5 +1,10 @@
-"""Random small designs, each checked against an independent linear program and a high-precision score."""
+"""Random small designs, each checked against an independent linear program and a high-precision score.
 
+python -m tests.validation.designs [first seed] [count]
+"""
+
+import os
+import sys
 import warnings
 from collections import Counter
 from dataclasses import dataclass
@@ -13,6 +18,7 @@ from scipy.optimize import linprog
 import glmfit
 
 OUR_WARNINGS = (glmfit.SeparationWarning, glmfit.DataWarning, glmfit.ConvergenceWarning)
+SHAPES = ["even", "outliers", "heavy tails"]
 
 
 @dataclass
@@ -27,14 +33,27 @@ class Case:
     tame: dict
 
 
-def draw(seed):
+def shaped(values, shape, rng):
+    """Even values as they are; or with one or two that are up to 1e8 times the rest; or Cauchy's or log-normal ones."""
+    if shape == "even" or rng.random() < 0.3:
+        return values
+    if shape == "outliers":
+        wild = rng.choice(len(values), rng.integers(1, 3))
+        values[wild] = rng.integers(1, 10, len(wild)) * rng.choice([-1, 1]) * 10 ** rng.integers(2, 9)
+        return values
+    tails = rng.standard_cauchy(len(values)) if rng.random() < 0.5 else rng.lognormal(0, 3, len(values))
+    return np.rint(np.clip(5 * tails, -1e9, 1e9)).astype(int)
+
+
+def draw(seed, shape="even"):
     rng = np.random.default_rng([9, seed])
     rows = int(rng.integers(4, 41))
     frame, exact, tame = {}, {"Intercept": np.ones(rows, int)}, {"Intercept": np.ones(rows, int)}
     for j in range(rng.integers(1, 5)):
         spread = rng.choice([1, 2, 5, 50])
-        values = tame[f"x{j}"] = rng.integers(-spread * rng.integers(0, 2), spread + 1, rows)
-        if j and rng.random() < 0.2:
+        values = tame[f"x{j}"] = shaped(rng.integers(-spread * rng.integers(0, 2), spread + 1, rows), shape, rng)
+        # Beside a value of 1e8, a near copy would differ by less than its rounding.
+        if j and rng.random() < 0.2 and np.abs(tame["x0"]).max() <= 1000:
             values = values + 10 ** int(rng.integers(2, 6)) * tame["x0"]
         if rng.random() < 0.2:
             values = values + 10 ** int(rng.integers(2, 7))
@@ -51,6 +70,8 @@ def draw(seed):
     for level in sorted(set(frame["g"][used]))[1:] if "g" in frame else ():
         exact[f"g[T.{level}]"] = tame[f"g[T.{level}]"] = (frame["g"] == level) * 1
     columns = np.array(list(tame.values()), dtype=float)
+    # Half the time the outcome ignores how far out a value is, as it would a slip of the pen.
+    columns = np.clip(columns, -50, 50) if shape != "even" and rng.random() < 0.5 else columns
     eta = rng.normal(0, rng.choice([0.2, 0.7, 3]), len(columns)) @ (
         columns / np.maximum(columns.std(axis=1), 1)[:, None]
     )
@@ -74,7 +95,36 @@ def separated_rows(x, sides):
         b_eq=np.zeros((sides == 0).sum()),
         bounds=[(None, None)] * width + [(0, 1)] * rows,
     )
-    return result.x[width:] > 0.5
+    return result.x[width:] > 0.5 if result.success else exactly_separated_rows(x, sides)
+
+
+def exactly_separated_rows(x, sides):
+    """That program by the simplex method, with Bland's rule and integer pivots. Slow, but without a tolerance."""
+    rows, width = x.shape
+    both, eye = np.hstack([x, -x]), np.eye(rows)
+    level = np.hstack([both, np.zeros((rows, rows + 1))])[sides == 0]
+    table = np.vstack(
+        [
+            np.hstack([-sides[:, None] * both, eye, np.zeros((rows, 1))]),
+            np.hstack([0 * both, eye, np.ones((rows, 1))]),
+            level,
+            -level,
+            np.concatenate([np.zeros(2 * width), -np.ones(rows), [0]]),
+        ]
+    )
+    table, divisor = table.astype(np.int64).astype(object), 1
+    free = list(range(2 * width + rows))
+    basic = list(range(len(free), len(free) + len(table) - 1))
+    while entering := [j for j in range(len(free)) if table[-1, j] < 0]:
+        j = min(entering, key=free.__getitem__)
+        limits = [(Fraction(table[i, -1], table[i, j]), basic[i], i) for i in range(len(basic)) if table[i, j] > 0]
+        i = min(limits)[2]
+        row, column = table[i].copy(), table[:, j].copy()
+        table = (table * row[j] - np.outer(column, row)) // divisor
+        table[i], table[:, j] = row, -column
+        table[i, j], divisor = divisor, row[j]
+        free[j], basic[i] = basic[i], free[j]
+    return np.isin(2 * width + np.arange(rows), [name for name, value in zip(basic, table[:, -1]) if value])
 
 
 def elimination(x):
@@ -118,9 +168,9 @@ def distance_to_maximum(case, x, eta, y, weights, firth):
     return float(mpmath.sqrt((score.T * covariance * score)[0]))
 
 
-def check(seed):
+def check(seed, shape="even"):
     """What kind of case it was, the distance to the maximum, and a list of disagreements."""
-    case = draw(seed)
+    case = draw(seed, shape)
     used = case.frame[case.frame.w > 0] if "w" in case.frame else case.frame
     y = used.y.to_numpy()
     with warnings.catch_warnings(action="error"):
@@ -146,7 +196,11 @@ def check(seed):
         return "aliased", 0.0, [f"rank {fit.nobs - fit.df_resid}, not {len(names)}"]
     # An aliased column that the near-collinear ones are built on would change the span of the tame design.
     tame = exact if aliased and np.linalg.matrix_rank(np.hstack([tame, exact])) > np.linalg.matrix_rank(tame) else tame
-    separated = separated_rows(tame.astype(float), -1.0 * (y == 0) if case.family == "poisson" else 2.0 * y - 1)
+    sides = -1.0 * (y == 0) if case.family == "poisson" else 2.0 * y - 1
+    separated = separated_rows(tame.astype(float), sides)
+    if list(fit.separation.rows) != list(used.index[separated]):
+        # HiGHS's tolerances fail beside outliers, so exact arithmetic settles a dispute.
+        separated = exactly_separated_rows(exact, sides)
     kind = "complete" if separated.all() else "quasi-complete" if separated.any() else "none"
     terms = sorted(names[j] for j in elimination(exact[~separated])[1]) if separated.any() else []
     found = fit.separation
@@ -176,8 +230,36 @@ def check(seed):
     return kind, distance, [f"{distance:.1e} standard errors from the maximum"] if distance > 1e-6 else []
 
 
-def run(seeds, mapper=map):
+def reported(check, seed):
+    """An error that escapes is a disagreement like any other."""
+    try:
+        return check(seed)
+    except Exception as error:
+        return "error", 0.0, [repr(error)]
+
+
+def run(seeds, check=check):
     """How many cases were of each kind, the largest distance to a maximum, and the disagreements by seed."""
-    results = list(mapper(check, seeds))
+    results = [reported(check, seed) for seed in seeds]
     faults = {seed: found for seed, (_, _, found) in zip(seeds, results) if found}
     return Counter(kind for kind, _, _ in results), max(distance for _, distance, _ in results), faults
+
+
+def check_in_turn(seed):
+    return check(seed, SHAPES[seed % len(SHAPES)])
+
+
+def report(seeds, check):
+    os.environ["GLMFIT_THREADS"] = "1"
+    kinds, distance, faults = run(seeds, check=check)
+    print(f"{len(seeds):,} designs: {dict(kinds)}. Furthest from a maximum: {distance:.1e} standard errors.")
+    print(f"{len(faults)} disagree.", *(f"{seed}: {found}" for seed, found in faults.items()), sep="\n")
+    return bool(faults)
+
+
+def main(first=0, count=10_000):
+    return report(range(first, first + count), check_in_turn)
+
+
+if __name__ == "__main__":
+    raise SystemExit(main(*map(int, sys.argv[1:])))
