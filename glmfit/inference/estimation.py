@@ -23,6 +23,7 @@ from glmfit.inference.separation import Separation
 from glmfit.objectives.abilities import WithLeverages, WithNuisance, WithRowScores
 from glmfit.objectives.firth import Firth
 from glmfit.objectives.wrappers import Limit
+from glmfit.solvers.newton import NOISE_FLOOR
 
 # A coefficient with less than this share of its variance in a sandwich's null space is not affected by it.
 _AFFECTED = 1e-6
@@ -177,9 +178,22 @@ def _no_inference(maximum: Maximum) -> str:
             "range, so the usual standard errors do not hold and none are given. Use the family's default link with "
             "risk_ratios() or marginal_effects(), or family='poisson' with vcov='HC1'."
         )
+    if not solution.converged and _is_flat(maximum):
+        remedy = "Use firth=True, or transform" if maximum.problem.has_firth else "Transform"
+        return (
+            "the likelihood is flat to within rounding along some coefficients, so the fit did not converge and has no "
+            "standard errors. The rows that decide them are predicted almost perfectly, as happens beside far "
+            f"outliers. {remedy} the variables that have those."
+        )
     if not solution.converged:
         return (
             f"the fit did not converge in {counted(len(solution.history) - 1, 'iteration')}, so these are not the "
             "final estimates and have no standard errors. Raise max_iter=, or go on with start=fit."
         )
     return ""
+
+
+def _is_flat(maximum: Maximum) -> bool:
+    """Whether there is nothing left to gain and yet no curvature, so that more iterations would not help."""
+    solution, negligible = maximum.solution, NOISE_FLOOR * maximum.objective.scale
+    return solution.factor.damped and any(step.decrement <= negligible for step in solution.history[-1:])

@@ -27,6 +27,13 @@ def test_designs_with_outliers_and_heavy_tails_agree_with_it_too():
     assert not faults and len(kinds) >= 3
 
 
+def test_a_likelihood_that_outliers_flatten_is_not_blamed_on_too_few_iterations():
+    case = designs.draw(214, "outliers")
+    with pytest.warns(glmfit.ConvergenceWarning, match="flat to within rounding.*firth=True"):
+        assert glmfit.logit(case.formula, case.frame).bse.isna().all()
+    assert glmfit.logit(case.formula, case.frame, firth=True).bse.notna().all()
+
+
 def test_the_exact_linear_program_agrees_with_highs():
     for case in map(designs.draw, range(12)):
         x = np.column_stack(list(case.tame.values()))

@@ -161,7 +161,10 @@ def distance_to_maximum(case, x, eta, y, weights, firth):
         residuals.append(w * residual * slope / variance)
         fisher.append(w * slope**2 / variance)
         slopes.append(log_slope)
-    covariance = (x.T * mpmath.matrix([[f * v for v in x[i, :]] for i, f in enumerate(fisher)])) ** -1
+    information = x.T * mpmath.matrix([[f * v for v in x[i, :]] for i, f in enumerate(fisher)])
+    # Beside outliers, a column's information can be under 1e-60.
+    units = mpmath.diag([information[j, j] ** -0.5 for j in range(x.cols)])
+    covariance = units * (units * information * units) ** -1 * units
     for i in range(x.rows) if firth else ():
         residuals[i] += fisher[i] * (x[i, :] * covariance * x[i, :].T)[0] * slopes[i] / 2
     score = x.T * mpmath.matrix(residuals)
@@ -209,7 +212,7 @@ def check(seed, shape="even"):
             f"{found.kind} in {len(found.rows)} rows, {found.terms}; not {kind} in {separated.sum()}, {terms}"
         )
     if not fit.converged:
-        faults.append("did not converge")
+        faults.append("flat to within rounding" if "flat" in fit._model.estimation.no_inference else "did not converge")
     rows = np.ones(len(y), bool) if fit.method == "firth" else ~separated
     if faults or not rows.any():
         return kind, 0.0, faults
