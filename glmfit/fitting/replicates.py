@@ -29,8 +29,9 @@ def replicate_maxima(maximum: Maximum, survey: Replicated, starts: Array) -> lis
 
 
 def _reweighted(changes: Array, block: Block) -> Block:
+    """A negative weight keeps its sign, so that the score stays linear in the weights."""
     factors = 1 + changes[places_of(block.rows)]
-    return replace(block, weights=weighted(factors, block.weights)).where(factors > 0)
+    return replace(block, weights=weighted(factors, block.weights)).where(factors != 0)
 
 
 def _refitted(maximum: Maximum, changes: Array, start: Array) -> Array | None:

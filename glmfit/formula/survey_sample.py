@@ -59,6 +59,16 @@ class SurveySample:
         return list(self.rows.columns)
 
     @property
+    def named_parts(self) -> dict[str, str]:
+        """The column of each part, and of each replicate."""
+        return self.parts | {f"replicates:{name}": name for name in self.survey.replicates or ()}
+
+    @property
+    def unit_columns(self) -> tuple[str, ...]:
+        """Those that together name a sampling unit, or a stratum if each row is a unit."""
+        return tuple(self.parts[part] for part in ("strata", "psu") if part in self.parts)
+
+    @property
     def weights(self) -> Array:
         return self.rows.floats(self.parts["weights"])
 
@@ -72,13 +82,13 @@ class SurveySample:
                 + remedy
             )
 
-    def _numbers(self, name: str, what: str) -> Array:
+    def _numbers(self, name: str, what: str, is_signed: bool = False) -> Array:
         if not isinstance(self.rows[name], Numbers):
             raise DataError(f"{what} must be numbers, and {name!r} is not. Convert it with pd.to_numeric.")
         values = self.rows.floats(name)
-        if values.min(initial=0) < 0 or values.max(initial=0) == np.inf:
-            bad = np.unique(values[(values < 0) | np.isinf(values)])
-            raise DataError(f"{what} must be finite, and 0 or more, but {name!r} holds {listing(bad)}. Correct those.")
+        if (is_bad := np.isinf(values) if is_signed else np.isinf(values) | (values < 0)).any():
+            need, bad = "finite" if is_signed else "finite, and 0 or more", np.unique(values[is_bad])
+            raise DataError(f"{what} must be {need}, but {name!r} holds {listing(bad)}. Correct those.")
         return values
 
     def _named(self, part: str) -> str:
@@ -105,7 +115,7 @@ class SurveySample:
     def _linearised(self, used: Array) -> Linearised:
         strata, labels = self._strata()
         if "psu" in self.parts:
-            groups = Crossing.of(self.rows, [self.parts[p] for p in ("strata", "psu") if p in self.parts]).groups
+            groups = Crossing.of(self.rows, self.unit_columns).groups
             units, of_units = groups.codes, np.zeros(groups.count, np.intp)
             of_units[units] = strata
         else:
@@ -166,7 +176,8 @@ class SurveySample:
         survey, weights = self.survey, self.weights
         assert survey.replicates is not None and survey.method is not None
         names = tuple(survey.replicates)
-        columns = [self._numbers(name, "Replicate weights") for name in names]
+        # Calibration can make a few negative, as in the American Community Survey.
+        columns = [self._numbers(name, "Replicate weights", is_signed=True) for name in names]
         weightless = np.flatnonzero(weights == 0)
         if strays := [name for name, column in zip(names, columns) if column[weightless].any()]:
             raise DataError(
@@ -179,8 +190,9 @@ class SurveySample:
                 f"The replicates add up to {totals.mean():.3g} times the weights, but each must be a whole set of "
                 "weights. If they are factors, multiply them by the weights."
             )
-        if not totals.all():
-            raise DataError(f"The replicate {names[totals.argmin()]!r} is 0 in every row. Remove it.")
+        if totals.min() <= 0:
+            state = "adds up to 0 or less" if columns[totals.argmin()].any() else "is 0 in every row"
+            raise DataError(f"The replicate {names[totals.argmin()]!r} {state}. Remove it.")
         scales, df = self._scales(columns)
         changes, own = np.empty((len(names), len(used))), weights[used]
         for column, into in zip(columns, changes):

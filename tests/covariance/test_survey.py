@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import optimize, stats
 from scipy.special import expit
 
 import glmfit
@@ -60,6 +60,33 @@ def test_estimates_and_errors_are_those_of_r(design, model):
     rel = 1e-4 if model in ("ordinal", "multinomial") else 1e-6
     assert fit.params.tolist() == near(IN_R[design, model].estimate.tolist(), rel)
     assert fit.bse.tolist() == near(IN_R[design, model].error.tolist(), rel)
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson", "gaussian"])
+def test_negative_replicate_weights_keep_their_sign(family):
+    names, rng = replicates("sdr"), np.random.default_rng(0)
+    rows = DATA.assign(**{name: DATA[name].mask(rng.random(len(DATA)) < 0.02, -DATA.w / 2) for name in names})
+    x, mean = (
+        np.column_stack([np.ones(len(rows)), rows.x]),
+        {"binomial": expit, "poisson": np.exp}.get(family, np.array),
+    )
+
+    def solved(weights):
+        return optimize.root(lambda b: x.T @ (weights * (rows.y - mean(x @ b))), [0, 0], tol=1e-12).x
+
+    deviations = np.array([solved(rows[name]) for name in names]) - solved(rows.w)
+    fit = glmfit.glm("y ~ x", rows, family, survey=DESIGNS["sdr"])
+    assert fit.bse.tolist() == near(np.sqrt(4 * np.mean(deviations**2, axis=0)))
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_a_negative_replicate_weight_cancels_a_copy_of_its_row(model):
+    names = replicates("sdr")
+    first, copy = DATA[:20].copy(), DATA[:20].copy()
+    first[names], copy[names] = 1.5 * first[names], -0.5 * copy[names]
+    split = pd.concat([first.assign(w=first.w / 2), copy.assign(w=copy.w / 2), DATA[20:]], ignore_index=True)
+    ours, whole = (MODELS[model](rows, survey=DESIGNS["sdr"]).bse.tolist() for rows in (split, DATA))
+    assert ours == near(whole)
 
 
 def test_fractions_scales_and_values_give_the_same_designs():
@@ -360,7 +387,7 @@ BAD_DATA = [
     (DATA.assign(x=DATA.x.where(DATA.unit == 5)), WHOLE, "one sampling unit"),
     (DATA.assign(x=DATA.x.where(DATA.unit == 5)), DESIGNS["fay"], "one sampling unit"),
     (with_first(**{"jk1.3": np.nan}), DESIGNS["jk1"], "'jk1.3' is missing"),
-    (with_first(**{"jk1.3": -1}), DESIGNS["jk1"], "0 or more"),
+    (with_first(**{"jk1.3": -np.inf}), DESIGNS["jk1"], "must be finite"),
     (with_first(w=0), DESIGNS["jk1"], "rows whose own weight is 0"),
     (DATA.assign(w=100 * DATA.w), DESIGNS["jk1"], "If they are factors"),
     (DATA, Survey("w", replicates=replicates("jkn"), method="jackknife"), "within strata"),

@@ -145,8 +145,8 @@ class OrdinalLikelihood(Separable, WithRowScores):
         upper, lower = (
             np.where(abs(change) < INFINITE_CUT / 2, change, 0) for change in self._limits(step, block, False)
         )
-        kept_upper = abs(rows.uu * upper + rows.ul * lower) <= LARGEST_LOSS * rows.u
-        return bool((kept_upper & (abs(rows.ul * upper + rows.ll * lower) <= -LARGEST_LOSS * rows.l)).all())
+        kept_upper = abs(rows.uu * upper + rows.ul * lower) <= LARGEST_LOSS * abs(rows.u)
+        return bool((kept_upper & (abs(rows.ul * upper + rows.ll * lower) <= LARGEST_LOSS * abs(rows.l))).all())
 
     def null_model(self, has_intercept: bool) -> tuple[Likelihood, Array]:
         null = replace(self, blocks=self.blocks.map(partial(without_predictors, True)), curvature_cost=0)
