@@ -235,7 +235,7 @@ class BaseFit(Predicting, Judging, ABC):
                 rows keep their own.
             by: Variables within whose groups to average; by default none.
             level: The intervals' coverage, between 0 and 1; by default 0.95. A penalised fit has no intervals.
-            new: Rows to average over; by default those used in the fit.
+            new: Rows to average over; by default those used in the fit. A pooled fit takes imputations too.
             labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the data's own.
             digits: The number of decimals printed. By default they suit the table.
 

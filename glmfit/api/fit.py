@@ -214,7 +214,7 @@ class Fit(BaseFit, Checking, Curves, Plotting, Questions, RandomEffects):
             by: Variables within whose groups to average; by default none.
             level: The intervals' coverage, between 0 and 1; by default 0.95.
             between: For a numeric variable, the two values, as in `{"age": (20, 30)}`; by default its quartiles.
-            new: Rows to average over; by default those used in the fit.
+            new: Rows to average over; by default those used in the fit. A pooled fit takes imputations too.
             labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the data's own.
             digits: The number of decimals printed. By default they suit the table.
 
@@ -268,7 +268,7 @@ class Fit(BaseFit, Checking, Curves, Plotting, Questions, RandomEffects):
         """Predictions with intervals that stay in range: for each row, or averaged if `at` or `by` is given.
 
         Args:
-            new: The rows; by default those used in the fit.
+            new: The rows; by default those used in the fit. With `at` or `by`, a pooled fit takes imputations too.
             at: Values to give every row, as in `{"age": [20, 30]}`, or `"mean"` for one typical row. By default the
                 rows keep their own.
             by: Variables within whose groups to average; by default none.

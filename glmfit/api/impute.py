@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, overload
@@ -13,8 +13,9 @@ from glmfit.api.call import Call
 from glmfit.api.fit import Fit
 from glmfit.api.options import check_survey
 from glmfit.deferred import Deferred
-from glmfit.errors import DataError
+from glmfit.errors import DataError, DataWarning, warn
 from glmfit.estimands.variables import listed
+from glmfit.formula.completed import Drawn
 from glmfit.formula.frames import Frame, as_frame, is_dask
 from glmfit.formula.sampling import SamplingDesign, with_crossings
 from glmfit.formula.survey import Survey
@@ -35,7 +36,7 @@ DEFAULT_M = 20
 SWEEPS, COMPATIBLE_SWEEPS = 10, 20
 
 
-class Imputations(Sequence[pd.DataFrame]):
+class Imputations(Sequence[pd.DataFrame], Drawn):
     """Completed frames, as `impute` returns them. Any model takes them as its data, and gives one pooled fit.
 
     It holds the data once, and makes each frame anew when it is asked for. It prints as its summary.
@@ -48,6 +49,9 @@ class Imputations(Sequence[pd.DataFrame]):
 
     def __init__(self, data: pd.DataFrame, imputed: Imputed) -> None:
         self._data, self._imputed = data, imputed
+
+    def _completed(self) -> tuple[list[Frame], Collection[str]]:
+        return self._imputed.frames(as_frame(self._data)), self._imputed.fillings
 
     def __len__(self) -> int:
         return self._imputed.m
@@ -191,6 +195,8 @@ def impute(
         raise ValueError(f"{clash[0]!r} is in exclude=, and in the model or the survey too. Leave it out of one.")
     if in_index := [name for name in imputed.fillings if name not in frame.names]:
         raise DataError(f"{in_index[0]!r} has gaps, and is part of the index. Make it a column with reset_index().")
+    for caution in account.unseen_cautions(imputed, imputed.fillings):
+        warn(caution, DataWarning)
     return Imputations(own, replace(imputed, left_out={**imputed.left_out, **dict.fromkeys(excluded, "excluded")}))
 
 

@@ -9,13 +9,14 @@ from glmfit.api.fit import Fit
 from glmfit.api.impute import COMPATIBLE_SWEEPS, DEFAULT_M, Imputations, in_memory
 from glmfit.errors import DataError
 from glmfit.formula.completed import completed_frames
-from glmfit.formula.frames import as_frame, is_imputed
+from glmfit.formula.frames import is_imputed
+from glmfit.formula.likeness import are_copies
 from glmfit.formula.survey import Survey
 from glmfit.inference.model import Model
 from glmfit.inference.pooling import fitted_alike, pool
-from glmfit.report.imputations import with_provenance
+from glmfit.report.imputations import as_copies, require_interaction, with_provenance, with_unknown_draws
 from glmfit.report.pooling import with_cautions
-from glmfit.resampling.imputation.for_model import impute_for
+from glmfit.resampling.imputation.for_model import impute_for, positions_used
 from glmfit.resampling.imputation.plan import Request
 
 # These give a table, and deal with imputations themselves.
@@ -39,7 +40,7 @@ def pooled_model(
     fit: Callable[[Any], Model], data: Any, missing: str | None, survey: Survey | None, prefix: str = ""
 ) -> Model:
     """`fit` takes one frame, and begins its warnings with `prefix`."""
-    imputed = None
+    imputed = data._imputed if isinstance(data, Imputations) else None
     if missing == "impute":
         if is_imputed(data):
             raise DataError("The data are imputed already. Leave out missing='impute', or pass the original frame.")
@@ -47,10 +48,20 @@ def pooled_model(
         imputed = impute_for(fit, frame, Request(DEFAULT_M, 0, COMPATIBLE_SWEEPS, survey=survey))
         if not imputed.fillings:
             return fit(data)
-        data = imputed.frames(frame)
-    elif isinstance(data, Imputations):
-        imputed, data = data._imputed, data._imputed.frames(as_frame(data._data))
-    models, held = fitted_alike(fit, completed_frames(data))
+        frames = completed_frames(imputed.frames(frame), imputed.fillings)
+    else:
+        frames = completed_frames(data)
+    models, held = fitted_alike(fit, frames)
     model = pool(models)
     model = with_cautions(model, model.imputations, held, prefix)
-    return model if imputed is None else with_provenance(model, imputed)
+    if imputed is not None:
+        return with_provenance(model, imputed, positions_used(fit, frames[0], models[0]))
+    return as_copies(model) if are_copies(frames) else model
+
+
+def for_subgroups(crossed: Model, data: Any, arm: str, name: str) -> Model:
+    """The model that crosses the arm with a variable, if these imputations can serve it."""
+    if not isinstance(data, Imputations):
+        return with_unknown_draws(crossed)
+    require_interaction(crossed, data._imputed, arm, name)
+    return crossed

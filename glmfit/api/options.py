@@ -81,6 +81,11 @@ def explains_unknown_options(call: Callable[P, R]) -> Callable[P, R]:
                 raise TypeError(_WEIGHTS)
             if name == "strata" and name not in parameters:
                 raise TypeError(f"{call.__name__}() has no option 'strata'. {_STRATA}")
+            if name in ("m", "seed", "sweeps") and name not in parameters and "missing" in parameters:
+                raise TypeError(
+                    f"{call.__name__}() has no option {name!r}. To choose it for imputations, pass "
+                    f"glmfit.impute(data, {name}=..., model=fit) as the data, where fit is the model without missing=."
+                )
             if name not in parameters:
                 raise TypeError(
                     f"{call.__name__}() has no option {name!r}.{suggestion(name, options)} "

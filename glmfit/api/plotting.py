@@ -38,7 +38,7 @@ class Plotting(Handle):
             variable: A number or a factor.
             by: Variables to set as well, with a curve for each value; by default none. A dict gives the values.
             values: Those of the variable; by default its range or its levels.
-            new: Rows to average over; by default those used in the fit.
+            new: Rows to average over; by default those used in the fit. A pooled fit takes imputations too.
             level: The intervals' coverage, between 0 and 1; by default 0.95.
             labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the data's own.
             ax: The matplotlib Axes to draw on; by default a new one.

@@ -1,8 +1,9 @@
 """The models behind a table of subgroups."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from glmfit.api.call import Call
+from glmfit.deferred import Deferred
 from glmfit.errors import DataError
 from glmfit.estimands import variables as describe
 from glmfit.estimands.arms import Arms, require_one_outcome
@@ -17,6 +18,11 @@ from glmfit.progress import progress
 from glmfit.report.numbers import check_digits
 from glmfit.report.table import Table
 from glmfit.report.trial import subgroup_table
+
+if TYPE_CHECKING:
+    from glmfit.api import imputed
+else:
+    imputed = Deferred("glmfit.api.imputed")
 
 # A column with more values than this is no set of subgroups; nor is a number with more than this.
 _MOST_LEVELS, _MOST_NUMBERS = 60, 10
@@ -45,10 +51,13 @@ def subgroups_of(
         raise DataError(f"{task} needs the frame of the fit, which a saved, pickled or corrected fit lacks. Refit it.")
     overall = subgroup_effects(model, arm, None, measure, level)
     call.require_unchanged(model, task)
-    parts = []
+    parts, data = [], call.arguments["data"]
     for name in progress(names, "Subgroups"):
         added = f"{model.spec.factors[arms.factor].expression.code} * {_code(model.spec, call, name)}"
-        parts.append(subgroup_effects(call.again(with_terms(model.spec.formula, added)), arm, name, measure, level))
+        crossed = call.again(with_terms(model.spec.formula, added))
+        if is_imputed(data):
+            crossed = imputed.for_subgroups(crossed, data, arm, name)
+        parts.append(subgroup_effects(crossed, arm, name, measure, level))
     return subgroup_table(overall, parts, arms, measure, labels, digits)
 
 

@@ -14,6 +14,7 @@ from glmfit.deferred import Deferred
 from glmfit.errors import DataError, DataWarning, warn
 from glmfit.estimands.averages import Sums
 from glmfit.estimands.estimates import Estimates
+from glmfit.formula.model_frame import SampleCounts
 from glmfit.inference.coefficients import touches
 from glmfit.inference.model import Model
 
@@ -28,6 +29,7 @@ class Collected:
     """Averages with their keys and Jacobians, one for each outcome of each result."""
 
     model: Model
+    new_rows: SampleCounts | None = None
     keys: list[dict[str, Any]] = field(default_factory=list)
     values: list[Array] = field(default_factory=list)
     jacobians: list[Array] = field(default_factory=list)
@@ -86,7 +88,9 @@ class Collected:
         # An error of 0 means that all the rows are at a limit, where the delta method says nothing.
         errors[~np.isfinite(values) | ((errors == 0) & model.is_limit)] = np.nan
         keys = {name: [key[name] for key in self.keys] for name in self.keys[0]}
-        return Estimates(keys, values, errors, Jacobian.of(jacobian), covariance, level, model=model)
+        return Estimates(
+            keys, values, errors, Jacobian.of(jacobian), covariance, level, model=model, new_rows=self.new_rows
+        )
 
 
 @dataclass

@@ -55,7 +55,7 @@ def marginal_effects(
     sloped = [name for name, found in compared.items() if not found]
     plain = {name: column for name in sloped if (column := plain_column(spec, name)) is not None}
     spreads = {name: mean_and_sd(describe.samples_of(chunks, name))[1] or 1.0 for name in sloped if name not in plain}
-    collected = Collected(model)
+    collected = Collected(model, population.new_rows)
     for strata, blocks in population.strata(set_here=True):
         weight = _weight(blocks)
         slopes = dict(zip(plain, zip(*plain_slopes(model, blocks, list(plain.values()))))) if plain else {}
@@ -103,7 +103,7 @@ def average_predictions(model: Model, new: Any, at: Any, by: Any, level: float) 
     points = describe.grid(at) if isinstance(at, Mapping) else [{}]
     settings = describe.settings(model.spec, points)
     describe.warn_of_extrapolation(model.spec, settings)
-    collected = Collected(model)
+    collected = Collected(model, population.new_rows)
     for strata, blocks in population.strata(set_here=False):
         values, jacobians = Scenarios(model, settings).sums(blocks)
         weight = _weight(blocks)

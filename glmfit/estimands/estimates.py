@@ -13,6 +13,7 @@ from glmfit.covariance.covariance import Covariance
 from glmfit.covariance.jacobian import Jacobian
 from glmfit.covariance.rubin import Pooled
 from glmfit.families import Link
+from glmfit.formula.model_frame import SampleCounts
 from glmfit.hypotheses.distributions import critical_value, two_sided
 from glmfit.hypotheses.multiplicity import adjusted
 from glmfit.inference.model import Model
@@ -50,6 +51,8 @@ class Estimates:
     model: Model | None = None
     #: How the p-values and intervals allow for their number, if they do.
     adjust: str | None = None
+    #: For an average over new rows: what became of them.
+    new_rows: SampleCounts | None = None
 
     @cached_property
     def df(self) -> Array:

@@ -6,6 +6,7 @@ A function of the coefficients alone needs none of this: a pooled Model's coeffi
 from collections.abc import Callable, Sequence
 from dataclasses import fields, is_dataclass, replace
 from functools import partial, wraps
+from inspect import signature
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
@@ -17,8 +18,10 @@ from glmfit.covariance.rubin import Pooled, scaled_deviations
 from glmfit.design.threads import numerical
 from glmfit.errors import DataError
 from glmfit.estimands.estimates import Estimates
+from glmfit.formula.completed import completed_frames
+from glmfit.formula.frames import is_imputed
 from glmfit.inference.model import Model
-from glmfit.inference.pooling import holding_warnings, warn_once
+from glmfit.inference.pooling import holding_warnings, mean_counts, warn_once
 from glmfit.progress import progress
 
 P = ParamSpec("P")
@@ -34,15 +37,38 @@ def in_each(model: Model, function: Callable[[Model], R]) -> list[R]:
 
 
 def pooled(function: Callable[Concatenate[Model, P], R]) -> Callable[Concatenate[Model, P], R]:
-    """Let a function of a Model take a pooled one. It returns Estimates, alone or in tuples, lists and dataclasses."""
+    """Let a function of a Model take a pooled one. It returns Estimates, alone or in tuples, lists and dataclasses.
+
+    Its argument `new` may then be imputations too.
+    """
 
     @wraps(function)
     def pooling(model: Model, /, *args: P.args, **options: P.kwargs) -> R:
         if not model.imputations:
             return function(model, *args, **options)
-        return _pooled_within(model, in_each(model, lambda one: function(one, *args, **options)))
+        call = signature(function).bind(model, *args, **options)
+        frames = dict(zip(model.imputations, _frames_of(model, call.arguments.get("new"))))
+
+        def of_one(one: Model) -> R:
+            if "new" in call.arguments:
+                call.arguments["new"] = frames[one]
+            return function(one, *call.args[1:], **call.kwargs)
+
+        return _pooled_within(model, in_each(model, of_one))
 
     return pooling
+
+
+def _frames_of(model: Model, new: Any) -> list[Any]:
+    """The new rows of each imputation's model: its own frame, if they are imputations too."""
+    count = len(model.imputations)
+    if not is_imputed(new):
+        return [new] * count
+    if len(new) != count:
+        raise DataError(
+            f"The fit is pooled over {count} imputations, and new= has {len(new)}. Pass a frame for each, or one."
+        )
+    return completed_frames(new)
 
 
 def _pooled_within(model: Model, results: Sequence[Any]) -> Any:
@@ -83,6 +109,7 @@ def pooled_estimates(model: Model, each: Sequence[Estimates]) -> Estimates:
         covariance=model.covariance.of_estimates([one.covariance for one in each]),
         profiles={},
         model=model,
+        new_rows=first.new_rows and mean_counts([one.new_rows for one in each if one.new_rows]),
     )
 
 

@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Any
 from glmfit.deferred import Deferred
 from glmfit.design.block import Block
 from glmfit.design.source import MemorySource, Source
-from glmfit.errors import DataError, as_mapping
+from glmfit.errors import DataError, FormulaError, as_mapping, listing, suggestion
 from glmfit.estimands import variables as describe
 from glmfit.estimands.prediction import pieces
+from glmfit.formula.model_frame import SampleCounts
 from glmfit.formula.new_data import new_blocks
+from glmfit.formula.quoting import quote
 from glmfit.inference.model import Model
 from glmfit.models.kind import Ability
 
@@ -30,6 +32,8 @@ class Population:
     chunks: Source[Block]
     at: Mapping[str, Any] | str | None
     by: list[str]
+    #: What became of the rows, if they are new.
+    new_rows: SampleCounts | None
 
     @classmethod
     def of(cls, model: Model, task: str, new: Any, at: Any, by: Any) -> "Population":
@@ -56,19 +60,19 @@ class Population:
         if new is None and model.rows is None and is_set:
             # Every variable is set, so any one row stands for all.
             new = {name: [value] for name, value in describe.grid(at)[0].items()}
+        names, counts = describe.listed(by), None
+        _require_groups(model, names, new is not None)
         if new is None:
             chunks = model.rows_for(task) if spec.absorbed is None else absorbed.everyone(model)
-            known = [*spec.kinds, *spec.absorbed_columns]
-            names = describe.names_of(spec, by, "by= (pass new=data to group by another column)", known)
+            names = list(dict.fromkeys(names))
         else:
-            names = describe.listed(by)
-            chunks = new_blocks(spec, new, names, can_be_unweighted=lambda: is_set or _has_equal_weights(model))
+            chunks, counts = new_blocks(spec, new, names, can_be_unweighted=lambda: is_set or _has_equal_weights(model))
             if not chunks.sum(len):
                 raise DataError("The new data have no complete row to average over. Check their missing values.")
         if spec.survey is not None and (new is not None or at == "mean"):
             # These rows were chosen, and not sampled.
             model = replace(model, spec=replace(spec, survey=None))
-        return cls(model.without_rows(), chunks, at, names)
+        return cls(model.without_rows(), chunks, at, names, counts)
 
     def strata(self, set_here: bool) -> Iterator[tuple[dict[str, Any], Source[Block]]]:
         """The keys and blocks of each group and, if `set_here`, each point of `at`."""
@@ -88,6 +92,26 @@ class Population:
             for point in points:
                 setting = describe.settings(spec, [point])
                 yield keys | point, blocks.kept(partial(describe.with_values, spec, setting)) if point else blocks
+
+
+def _require_groups(model: Model, names: list[str], has_new: bool) -> None:
+    """A model knows a group that it does not name only by its other variables. Without any, all groups look alike."""
+    spec = model.spec
+    known = [*spec.kinds, *spec.absorbed_columns]
+    for name in names:
+        if (isinstance(name, str) and name in known) or (has_new and known):
+            continue
+        name = str(name)[:60]
+        own = f"For each group's own mean, fit '{spec.outcome.name} ~ {quote(name)}', or call describe(by=)."
+        if not known:
+            raise FormulaError(
+                f"by= names {name!r}, but the model has no variables, so all groups would be alike. {own}"
+            )
+        rows = "the imputations as new=" if model.mosaic else "new=data"
+        raise FormulaError(
+            f"by= names {name!r}, which is not a variable of the model.{suggestion(name, known)} Its variables are "
+            f"{listing(known, 12)}. To average this model's results within such groups, pass {rows}. {own}"
+        )
 
 
 def _has_equal_weights(model: Model) -> bool:

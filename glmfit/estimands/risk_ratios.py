@@ -56,7 +56,7 @@ def risk_ratios(model: Model, variable: Any, between: Any, by: Any, new: Any, le
         with inestimable.tolerated(name):
             compared[name] = _compared(model, population, name, increments, quartiles)
     compared = without_repeats(compared)
-    collected = Collected(population.model)
+    collected = Collected(population.model, population.new_rows)
     parts: list[tuple[dict[str, Any], Comparison | str]] = []
     for strata, blocks in population.strata(set_here=False):
         for name in [name for name in names if name in compared or name in inestimable.errors]:

@@ -43,7 +43,11 @@ def names_of(
         if not isinstance(name, str) or name not in allowed:
             raise FormulaError(
                 f"{option} names {str(name)[:60]!r}, which is not a variable of the model.{suggestion(name, allowed)} "
-                f"Its variables are {listing(allowed, 12)}."
+                + (
+                    f"Its variables are {listing(allowed, 12)}."
+                    if allowed
+                    else "It has none, so add this one to the formula."
+                )
             )
     return list(dict.fromkeys(chosen))
 

@@ -207,6 +207,11 @@ def as_typed(values: Array) -> Array:
         return np.where(short.astype(np.float32) == values, short, wide)
 
 
+def gaps_of(column: Column) -> Array:
+    missing = column.missing()
+    return np.zeros(0, np.intp) if missing is None else np.flatnonzero(missing)
+
+
 def as_labels(column: Column) -> Labels:
     """Treat each distinct number as a level."""
     if isinstance(column, Labels):

@@ -1,6 +1,7 @@
 """The completed frames of several imputations, and the mosaic of them from which all learn levels and knots."""
 
-from collections.abc import Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping, Sequence
 from copy import copy
 from typing import Any
 
@@ -8,16 +9,35 @@ import numpy as np
 
 from glmfit.arrays import Array
 from glmfit.errors import DataError, listing
-from glmfit.formula.columns import Column, Labels, Numbers, merge_levels, survey_levels
+from glmfit.formula.columns import Column, Labels, Numbers, gaps_of, merge_levels, survey_levels
 from glmfit.formula.frames import Frame, as_frame, is_dask
+from glmfit.formula.likeness import looks_imputed, require_agreement, require_same_numbers, unlike
 from glmfit.formula.rows import Rows
+from glmfit.formula.sampling import option_of
+from glmfit.formula.spec import WEIGHTS
 
 # Whole numbers with up to this many values may be a factor's codes.
 _MOST_CODES = 1000
+# The roles that say how the rows were sampled or grouped.
+_DESIGN_ROLES = {
+    **{role: f"{role}=" for role in (*WEIGHTS, "cluster", "strata")},
+    "absorbed": "the absorbed effects",
+    "random": "the groups of a random effect",
+}
 
 
-def completed_frames(given: Sequence[Any]) -> list[Frame]:
-    """Refuses frames that cannot be imputations of the same data."""
+class Drawn(ABC):
+    """Imputations that were made here, so that their frames are known to be alike."""
+
+    @abstractmethod
+    def _completed(self) -> tuple[list[Frame], Collection[str]]:
+        """The frames, and the columns that were filled in them."""
+
+
+def completed_frames(given: Any, filled: Collection[str] | None = None) -> list[Frame]:
+    """Refuses frames that cannot be imputations of the same data. `filled` names the imputed columns, if known."""
+    if isinstance(given, Drawn):
+        given, filled = given._completed()
     if len(given) < 2:
         raise DataError(
             f"Pooling needs two or more imputations, and the list has {len(given)}. Pass one frame as itself."
@@ -29,47 +49,70 @@ def completed_frames(given: Sequence[Any]) -> list[Frame]:
     index = first.rows([], {}).index
     for number, frame in enumerate(frames[1:], 2):
         if odd := sorted(set(first.names) ^ set(frame.names)):
-            raise _unlike(number, f"columns ({listing(odd)})", "Give them all the same columns")
+            raise unlike(number, f"columns ({listing(odd)})", "Give them all the same columns")
         if len(own := frame.rows([], {}).index) != len(index):
-            raise _unlike(number, f"rows ({len(index):,} and {len(own):,})", "Keep all, and choose some with subset=")
+            raise unlike(number, f"rows ({len(index):,} and {len(own):,})", "Keep all, and choose some with subset=")
         if not own.equals(index):
             remedy = "Sort them alike. If they are cut from one long frame, give each .reset_index(drop=True)"
-            raise _unlike(number, "rows' labels", remedy)
-    mosaic = _Mosaic(frames)
+            raise unlike(number, "rows' labels", remedy)
+        if filled is None:
+            require_agreement(first, frame, number)
+    mosaic = _Mosaic(frames, filled)
     for frame in frames:
         frame.mosaic = mosaic
     return frames
 
 
-def _unlike(number: int, what: str, remedy: str) -> DataError:
-    return DataError(
-        f"Frames 1 and {number} differ in their {what}, so they are no imputations of one table. {remedy}."
-    )
+def require_observed(frame: Frame, roles: Mapping[str, str], of_survey: Mapping[str, str]) -> None:
+    """Refuses weights and groups that were imputed. Both mappings give the column that plays each part."""
+    if not isinstance(mosaic := frame.mosaic, _Mosaic):
+        return
+    parts = {name: (_DESIGN_ROLES.get(option_of(role)), role in WEIGHTS) for role, name in roles.items()}
+    parts |= {name: (f"the survey's {option_of(part)}", part == "weights") for part, name in of_survey.items()}
+    for name, (part, is_weight) in parts.items():
+        if part and name in frame and mosaic.is_imputed(name, is_weight):
+            option = f"{'exclude' if is_weight else 'cluster'}={name!r}"
+            raise DataError(
+                f"{name!r} was imputed, so it cannot give {part}: the draws would make up a design that the data never "
+                "had. Fill it in from the records or remove those rows, and impute again with "
+                f"{'survey=' if name in of_survey.values() else option}."
+            )
 
 
 class _Mosaic(Frame):
     """Row r is that of imputation r mod m. So complete columns, and the number of rows, are as in each of them."""
 
-    def __init__(self, frames: Sequence[Frame]) -> None:
+    def __init__(self, frames: Sequence[Frame], filled: Collection[str] | None) -> None:
         vars(self).update(vars(frames[0]))
-        self._frames = frames
+        self._frames, self._filled = frames, filled
         self._blended: dict[str, Column] = {}
+        self._verdicts: dict[str, bool] = {}
+
+    def _columns(self, name: str) -> list[Column]:
+        return [frame.rows([name], {})[name] for frame in self._frames]
+
+    def is_imputed(self, name: str, is_weight: bool) -> bool:
+        if name not in self._verdicts:
+            self._verdicts[name] = (
+                looks_imputed(self._columns(name), is_weight) if self._filled is None else name in self._filled
+            )
+        return self._verdicts[name]
 
     def rows(self, names: Sequence[str], given: Mapping[str, Any]) -> Rows:
         for name in names:
             if name not in self._blended:
-                self._blended[name] = _blend(name, [frame.rows([name], {})[name] for frame in self._frames])
+                self._blended[name] = _blend(name, self._columns(name), is_checked=self._filled is None)
         beside = self._frames[0].rows([], given)
         return Rows({name: self._blended[name] for name in names} | dict(beside.columns), beside.index)
 
 
-def _blend(name: str, columns: Sequence[Column]) -> Column:
+def _blend(name: str, columns: Sequence[Column], is_checked: bool) -> Column:
     first = columns[0]
     for number, column in enumerate(columns[1:], 2):
-        if not np.array_equal(_gaps(first), _gaps(column)):
-            raise _unlike(number, f"missing values of {name!r}", "Leave the incomplete original out of the list")
+        if not np.array_equal(gaps_of(first), gaps_of(column)):
+            raise unlike(number, f"missing values of {name!r}", "Leave the incomplete original out of the list")
         if type(column) is not type(first):
-            raise _unlike(number, f"type of {name!r}", "Give it one dtype")
+            raise unlike(number, f"type of {name!r}", "Give it one dtype")
     if labels := [column for column in columns if isinstance(column, Labels)]:
         if all(
             np.array_equal(one.codes, labels[0].codes) and list(one.levels) == list(labels[0].levels) for one in labels
@@ -82,14 +125,11 @@ def _blend(name: str, columns: Sequence[Column]) -> Column:
     assert isinstance(first, Numbers)
     if np.array_equal(values, np.broadcast_to(values[0], values.shape), equal_nan=True):
         return first
+    for number, other in enumerate(values[1:] if is_checked else (), 2):
+        require_same_numbers(name, values[0], other, number)
     picked = _pick(values)
     is_alike = first.absent is None and all(getattr(one, "values").dtype == first.values.dtype for one in columns)  # noqa: B009
     return Numbers(picked.astype(first.values.dtype), first.whole) if is_alike else Numbers(picked, first.whole)
-
-
-def _gaps(column: Column) -> Array:
-    missing = column.missing()
-    return np.zeros(0, int) if missing is None else np.flatnonzero(missing)
 
 
 def _pick(values: Array) -> Array:

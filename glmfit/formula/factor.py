@@ -204,9 +204,7 @@ def _pooled(code: str, levels: list[Any], chunk_counts: list[dict[Any, float]], 
 
 
 def _check_is_factor(expression: Expression, levels: Sequence[Any], origin: str) -> None:
-    if origin == "text":
-        text.check_is_not_numbers(Factor(expression).label, expression.code, levels)
-    text.check_is_not_labelled_number(Factor(expression).label, expression.code, levels, origin)
+    text.check_is_factor(Factor(expression).label, expression.code, levels, origin)
 
 
 def in_given_order(code: str, levels: list[Any], order: list[Any]) -> list[Any]:

@@ -45,7 +45,7 @@ def _labels(factor: Factor, rows: Rows) -> Labels:
 
 def screening_columns(spec: Spec, frame: Frame) -> list[str]:
     """What a saved model reads of new data, to tell which rows the fit would have left out."""
-    outcome = [name for expression in spec.outcome.expressions for name in expression.columns]
+    outcome = spec.outcome.columns
     if None not in spec.left_out.values() or not all(name in frame for name in outcome):
         return []
     return [*outcome, *(name for name in spec.roles.values() if name in frame)]

@@ -16,6 +16,7 @@ from glmfit.errors import DataError, FormulaError, choose, counted, listing
 from glmfit.families.power import is_count
 from glmfit.formula.bars import split_random
 from glmfit.formula.columns import Labels, Numbers, as_labels, declared_order, merge_levels
+from glmfit.formula.completed import require_observed
 from glmfit.formula.expression import Expression
 from glmfit.formula.factor import Factor, learn_factor
 from glmfit.formula.frames import Frame, as_frame
@@ -120,8 +121,8 @@ def build_model_frame(
             "without absorbed effects. Or pass cluster= for clustered errors, or write I(a | b) for 'a or b'."
         )
     frame, parsed, effects = as_frame(data), parse(fixed), list(map(written_effects, bars))
-    roles, given, surveyed = read_options(per_row, frame)
-    roles |= {f"random:{name}": name for bar in bars for name in bar.group}
+    groups = {f"random:{name}": name for bar in bars for name in bar.group}
+    roles, given, surveyed = read_options({**per_row, **groups}, frame)
     outcome = tuple(Expression.resolve(code, frame, scope) for code in parsed.outcome)
     offsets = [Expression.resolve(code, frame, scope) for code in parsed.offsets]
     for role, template in (("offset", "{}"), ("exposure", "log({})")):
@@ -235,6 +236,8 @@ def read_options(
         elif value is not None:
             roles[role] = f"{role}="
             given[f"{role}="] = value
+    if frame.mosaic is not None:
+        require_observed(frame, roles, {} if surveyed is None else surveyed.named_parts)
     return roles, given, surveyed
 
 

@@ -14,7 +14,7 @@ from glmfit.formula.absorbed import EFFECTS
 from glmfit.formula.frames import Frame, as_frame
 from glmfit.formula.gaps import complete_rows
 from glmfit.formula.left_out import screening_columns, without_left_out
-from glmfit.formula.model_frame import checked_weights
+from glmfit.formula.model_frame import SampleCounts, checked_weights
 from glmfit.formula.rows import Rows
 from glmfit.formula.sampling import option_of
 from glmfit.formula.spec import WEIGHTS, Spec
@@ -52,7 +52,7 @@ def read_new(
     roles = {*weighted, "trials"} if with_outcome else set(weighted)
     weights = {role: spec.roles[role] for role in WEIGHTS if role in roles and role in spec.roles}
     require_roles(spec, frame, list(weights))
-    outcome = [name for expression in spec.outcome.expressions for name in expression.columns if with_outcome]
+    outcome = spec.outcome.columns if with_outcome else []
     names = list(dict.fromkeys([*spec.kinds, *outcome, *weights.values(), *also, *spec.absorbed_columns]))
     # A row without its group is one of a new group.
     groups = [name for name in spec.group_columns if name in frame and name not in names]
@@ -125,26 +125,31 @@ def _renewed(spec: Spec, per_row: Mapping[str, Any]) -> tuple[dict[str, Any], di
     return given, renamed
 
 
-def new_blocks(spec: Spec, data: Any, also: Sequence[str], can_be_unweighted: Callable[[], bool]) -> Source[Block]:
-    """The complete rows of new data, with what they count for in an average.
+def new_blocks(
+    spec: Spec, data: Any, also: Sequence[str], can_be_unweighted: Callable[[], bool]
+) -> tuple[Source[Block], SampleCounts]:
+    """The complete rows of new data, with what they count for in an average; and how many were incomplete.
 
     Without the fit's weights they are refused, unless there is one row or `can_be_unweighted` says otherwise.
     """
     frame = as_frame(data)
     # With cbind(events, others), the trials are in the outcome.
-    counts = [n for e in spec.outcome.expressions for n in e.columns] if len(spec.outcome.expressions) == 2 else []
+    counts = spec.outcome.columns if len(spec.outcome.expressions) == 2 else []
     roles = [role for role in _AVERAGING_WEIGHTS if role in spec.roles]
     present = [role for role in roles if spec.roles[role] in frame]
     has_counts = bool(counts) and all(name in frame for name in counts)
     rows = read_new(spec, data, has_counts, also, weighted=present).rows
+    given, complete = map(int, rows.sum(lambda pair: np.array([pair[0].size, pair[1].size])))
     is_lacking = present != roles or (counts and not has_counts)
-    if is_lacking and not can_be_unweighted() and rows.sum(lambda pair: pair[1].size) > 1:
+    if is_lacking and not can_be_unweighted() and complete > 1:
         require_roles(spec, frame, roles)
         raise DataError(
             f"Each row counts for its trials in an average, so the new rows need the outcome's {listing(counts)}. "
             "Add them, with the same values in every row for equal rows."
         )
-    return rows.kept(partial(_block_to_average, spec, has_counts, also))
+    return rows.kept(partial(_block_to_average, spec, has_counts, also)), SampleCounts(
+        given, complete, given - complete
+    )
 
 
 def _block_to_average(spec: Spec, with_outcome: bool, keep: Sequence[str], pair: tuple[Rows, Rows]) -> Block:

@@ -52,6 +52,10 @@ class Outcome:
     def name(self) -> str:
         return Factor(self.expressions[0]).label
 
+    @property
+    def columns(self) -> list[str]:
+        return [name for expression in self.expressions for name in expression.columns]
+
     def encode(self, rows: Rows, trials: str | None = None) -> tuple[Array, Array | None]:
         """Each row's y and its trials. Counts become proportions, and classes become codes."""
         if self.kind == "counts":

@@ -41,6 +41,16 @@ def refuse_dates(name: str, code: str) -> DataError:
     )
 
 
+def has_missing_mark(levels: Sequence[Any]) -> bool:
+    return any(isinstance(level, str) and _MISSING_MARK.fullmatch(level) for level in levels)
+
+
+def check_is_factor(name: str, code: str, levels: Sequence[Any], origin: str) -> None:
+    if origin == "text":
+        check_is_not_numbers(name, code, levels)
+    check_is_not_labelled_number(name, code, levels, origin)
+
+
 def check_is_not_numbers(name: str, code: str, levels: Sequence[Any]) -> None:
     """Refuse text that would make a dummy of every distinct number."""
     labels = [level for level in levels[:_MOST_INSPECTED] if isinstance(level, str)]

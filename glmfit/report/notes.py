@@ -99,6 +99,28 @@ def average_notes(model: Model, new: Any, at: Any = None) -> list[str]:
     return [*limit_notes(model), "The errors take these values of the covariates as fixed, and not as sampled."]
 
 
+def incomplete_notes(model: Model, found: Estimates) -> list[str]:
+    """For an average over new rows. A pooled fit warns too, as it was made so that no row would be left out."""
+    rows = found.new_rows
+    if rows is None or not rows.dropped:
+        return []
+    note = f"Left out for missing values: {rows.dropped:,} of {counted(rows.given, 'new row')}."
+    if model.imputations:
+        note += " To average over all, pass imputations of them as new=."
+        warn(note, DataWarning)
+    return [note]
+
+
+def unmodelled_groups(model: Model, groups: Any) -> list[str]:
+    """A note for each grouping of predictions that is not in the model."""
+    return [
+        f"{name} is not in the model, so its groups differ here only by the model's variables. These are not their "
+        "own means or prevalences."
+        for name in describe.listed(groups)
+        if name not in (*model.spec.kinds, *model.spec.absorbed_columns)
+    ]
+
+
 def joint_test_words(model: Model) -> tuple[str, ...]:
     """Where each test has its own residual degrees of freedom: their name, and why one may be lacking."""
     covariance, degrees = model.covariance, f"the design's {model.covariance.df:,g} degrees of freedom"

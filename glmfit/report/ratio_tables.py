@@ -19,6 +19,7 @@ from glmfit.report.labels import DisplayNames
 from glmfit.report.notes import (
     average_notes,
     delta_words,
+    incomplete_notes,
     inestimable_notes,
     interval_words,
     method_notes,
@@ -96,6 +97,7 @@ def risk_ratio_table(
     found.notes.extend(
         [*inestimable_notes(averaged.causes), *no_interaction(model, variable or model.spec.variables, by)]
     )
+    found.notes.extend(incomplete_notes(model, averaged.estimates))
     what = "risk" if model.family is None or model.family.mean_range == (0, 1) else "mean"
 
     def layout() -> Sheet:

@@ -30,6 +30,7 @@ from glmfit.report.notes import (
     average_notes,
     conditions_of_fit,
     delta_words,
+    incomplete_notes,
     inestimable_notes,
     interval_words,
     joint_test_words,
@@ -38,6 +39,7 @@ from glmfit.report.notes import (
     model_name,
     no_interaction,
     predicted_name,
+    unmodelled_groups,
 )
 from glmfit.report.plots.curves import curves
 from glmfit.report.rounding import Rounding
@@ -114,7 +116,7 @@ def effects_with_notes(
     found, causes = effects.marginal_effects(model, variables, at, by, new, level, is_named)
     varied = [name for name in at if len(describe.grid({name: at[name]})) > 1] if isinstance(at, Mapping) else []
     apart = no_interaction(model, variables or model.spec.variables, [*describe.listed(by), *varied])
-    return found, [*inestimable_notes(causes), *apart]
+    return found, [*incomplete_notes(model, found), *inestimable_notes(causes), *apart]
 
 
 def marginal_effects(
@@ -188,11 +190,12 @@ def predictions(
         frame = found.frame
         varied = [name for name in at if name in frame and frame[name].nunique() > 1] if isinstance(at, Mapping) else []
         groups = describe.listed(by)
-        notes = (*no_interaction(model, varied, groups), *notes)
+        incomplete = incomplete_notes(model, found)
+        notes = (*incomplete, *unmodelled_groups(model, by), *no_interaction(model, varied, groups), *notes)
         if keys := [column for column in key_columns(frame) if column != "outcome"]:
             x = max(keys, key=lambda key: frame[key].nunique())
             groups = [key for key in key_columns(frame) if key != x and frame[key].nunique() > 1]
-            draw = partial(curves, frame, x, groups, title, warned, words=words)
+            draw = partial(curves, frame, x, groups, title, (*incomplete, *warned), words=words)
     layout = partial(
         estimate_sheet,
         title=title,

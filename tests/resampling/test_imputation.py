@@ -228,7 +228,7 @@ def test_a_fit_says_what_its_imputations_did_not_know(data):
     rows = masked(data, ["x"])
     formula, imputed = "y ~ x * flag + I(x ** 2) + log(u) + z", glmfit.impute(rows, m=2, exclude="z")
     fit = glmfit.logit(formula, imputed, cluster="site")
-    assert "did not allow for z, x ** 2, x × flag, the groups of site," in words(fit.odds_ratios())
+    assert "did not allow for z, x², x × flag, the groups of site," in words(fit.odds_ratios())
     assert "did not allow" not in words(
         glmfit.logit("y ~ flag * x", glmfit.impute(rows, m=2, model=fit), cluster="site")
     )

@@ -22,7 +22,7 @@ from glmfit.formula.rows import Rows, constant
 from glmfit.inference.model import Model
 from glmfit.report.cautions import cautions
 from glmfit.report.labels import DisplayNames
-from glmfit.report.notes import no_interaction, predicted_name
+from glmfit.report.notes import incomplete_notes, no_interaction, predicted_name
 from glmfit.report.plots.canvas import BESIDE, axes, colour, legend, literal, thinned
 from glmfit.report.plots.curves import curves
 from glmfit.report.plots.diagnostics import numeric_variable
@@ -50,7 +50,8 @@ def effect(model: Model, variable: str, by: Any, values: Any, new: Any, level: f
         low, high = quantiles_of(model, name, np.array([0.0, 1.0]), "plot_effect()")
         values = np.linspace(low, high, _CURVE_POINTS)
     at = values_of(name) if values is None else {name: values}
-    found = effects.average_predictions(model, new, strata | at, None, level).frame
+    averaged = effects.average_predictions(model, new, strata | at, None, level)
+    found = averaged.frame
     # The keys come first, under names that may have been changed to keep clear of the others.
     names = [*strata, name] if model.predictor.outcomes is None else [model.spec.outcome.name, *strata, name]
     frame = pd.DataFrame(
@@ -65,7 +66,11 @@ def effect(model: Model, variable: str, by: Any, values: Any, new: Any, level: f
             frame[title] = column
         else:
             frame[title] = [words.level(key, value) for value in column]
-    notes = [*no_interaction(model, [name], list(strata)), *cautions(model, new is not None, words)]
+    notes = [
+        *incomplete_notes(model, averaged),
+        *no_interaction(model, [name], list(strata)),
+        *cautions(model, new is not None, words),
+    ]
     return curves(frame, shown[-1], shown[:-1], predicted_name(model, words), notes, ax)
 
 

@@ -8,11 +8,10 @@ import numpy as np
 from glmfit.arrays import Array
 from glmfit.errors import listing, optional, suggestion
 from glmfit.estimands.variables import listed
-from glmfit.formula.columns import Column, as_labels, merge_levels, survey_levels
+from glmfit.formula.columns import Column, as_labels, gaps_of, merge_levels, survey_levels
 from glmfit.formula.frames import Frame
 from glmfit.report.plots.canvas import axes, colour, figure, legend, literal
 from glmfit.resampling.imputation.imputed import Filling, Imputed
-from glmfit.resampling.imputation.variables import gaps_of
 
 _ACROSS, _PANEL = 3, (3.4, 2.6)
 # Enough quantiles for a distribution function to look smooth.

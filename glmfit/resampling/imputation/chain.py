@@ -14,6 +14,7 @@ from glmfit.design.threads import in_order, numerical
 from glmfit.progress import progress
 from glmfit.resampling.imputation.matching import match
 from glmfit.resampling.imputation.posterior import Regression, block_of, draw_among, draw_linear
+from glmfit.resampling.imputation.unseen import move_within_seen
 from glmfit.resampling.imputation.variables import Variable
 
 # Clusters get an indicator each if there are at most this many, or this many for each other predictor: the means of
@@ -61,6 +62,13 @@ class Equations:
             for added in (_SHRINKAGES if np.ptp(groups.sizes) else _SHRINKAGES[:1])
         ]
 
+    @cached_property
+    def parts(self) -> dict[str, Array]:
+        """The rows of the panel that code each named variable; and under "", those that indicate the clusters."""
+        start = 1 + (self.width - 1) * (1 + len(self.averaged))
+        indicators = start + np.arange(sum(groups.count for groups in self.indicated))
+        return {variable.name: span for variable, span in self.spans.items() if variable.name} | {"": indicators}
+
     def means_of(self, variable: Variable) -> list[Array]:
         """Where those means are, for each of `averaged`."""
         return [self.spans[variable] + (k + 1) * (self.width - 1) for k in range(len(self.averaged))]
@@ -95,6 +103,8 @@ class Chain:
         #: For each incomplete variable, the row that gives each case its value.
         self.donors = {variable: variable.known_donors.copy() for variable in equations.incomplete}
         self.regressions: dict[Variable, Regression] = {}
+        #: As in `Filling`, at each variable's last draw.
+        self.unseen: dict[Variable, dict[str, float]] = {}
         for variable in equations.variables:
             rows = np.flatnonzero((donors := variable.known_donors[variable.case_of]) >= 0)
             self._place(variable, rows, donors[rows])
@@ -121,7 +131,11 @@ class Chain:
         is_used = np.ones(len(self.panel), bool)
         is_used[np.concatenate([equations.spans[variable], *without])] = False
         is_used[equations.width :] &= variable.clusters is None
-        return variable.by_case(self.panel[is_used])
+        predictors, places = variable.by_case(self.panel[is_used]), np.cumsum(is_used) - 1
+        parts = ((name, places[rows]) for name, rows in equations.parts.items() if len(rows) and is_used[rows[0]])
+        moved = move_within_seen(predictors, variable.known, variable.unknown, parts)
+        self.unseen[variable] = {name: len(cases) / predictors.shape[1] for name, cases in moved.items()}
+        return predictors
 
     def chances(self, variable: Variable, predictors: Array, codes: Array, asked: Array) -> Array:
         """Each level's chance at the `asked` predictors, by a new draw of the regression of these codes."""
@@ -156,6 +170,8 @@ class Draws(NamedTuple):
     donors: Array
     #: After each sweep, `Variable.mean_of` the imputed values: (m, sweeps).
     trace: Array
+    #: As in `Filling`, of the first chain.
+    unseen: dict[str, float]
 
 
 def run_chains(
@@ -165,19 +181,20 @@ def run_chains(
     incomplete, size = equations.incomplete, equations.variables[0].size
 
     @numerical
-    def run(seeds: np.random.SeedSequence) -> tuple[list[Array], Array]:
+    def run(seeds: np.random.SeedSequence) -> tuple[list[Array], Array, dict[Variable, dict[str, float]]]:
         chain, trace = start(np.random.default_rng(seeds)), np.empty((len(incomplete), sweeps))
         for sweep in range(sweeps):
             chain.sweep(is_first=not sweep)
             trace[:, sweep] = [variable.mean_of(chain.drawn(variable)) for variable in incomplete]
-        return [
-            chain.drawn(variable).astype(np.min_scalar_type(len(variable.values))) for variable in incomplete
-        ], trace
+        donors = [chain.drawn(variable).astype(np.min_scalar_type(len(variable.values))) for variable in incomplete]
+        return donors, trace, chain.unseen
 
     children = np.random.SeedSequence(seed).spawn(m)
     results = in_order(run, children) if size >= _ROWS_FOR_THREADS else map(run, children)
-    donors, traces = zip(*(next(results) for _ in progress(children, "Imputing")))
+    donors, traces, unseen = zip(*(next(results) for _ in progress(children, "Imputing")))
     return {
-        variable: Draws(np.array([own[k] for own in donors]), np.array([trace[k] for trace in traces]))
+        variable: Draws(
+            np.array([own[k] for own in donors]), np.array([trace[k] for trace in traces]), unseen[0].get(variable, {})
+        )
         for k, variable in enumerate(incomplete)
     }

@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from glmfit.arrays import Array
 from glmfit.design.block import Block
 from glmfit.design.source import only
 from glmfit.design.threads import numerical
 from glmfit.errors import DataError
 from glmfit.estimands import absorbed
 from glmfit.estimands.variables import is_numeric
-from glmfit.formula.columns import Column, Labels, Numbers
+from glmfit.formula.columns import Column, Labels, Numbers, gaps_of
+from glmfit.formula.factor import Factor
 from glmfit.formula.frames import Frame
 from glmfit.formula.rows import Rows
 from glmfit.formula.sampling import option_of
@@ -27,7 +29,7 @@ from glmfit.resampling.imputation.compatible import Analysis, CompatibleChain
 from glmfit.resampling.imputation.imputed import Fill, Imputed, Refilled
 from glmfit.resampling.imputation.plan import Request, draw, groups_of, read_variables
 from glmfit.resampling.imputation.tails import tails_of, with_tails
-from glmfit.resampling.imputation.variables import Variable, gaps_of
+from glmfit.resampling.imputation.variables import Variable
 
 
 class _Numbered(Refilled):
@@ -53,8 +55,7 @@ def impute_for(fit: Callable[[Frame], Model], frame: Frame, request: Request) ->
     spec, ways = _plain_spec(model.spec), groupings_of(model.spec)
     request, asked = request.read(frame)
     ways = list(dict.fromkeys([*request.groupings, *ways]))
-    everyone = model.rows_for("Imputation") if model.spec.absorbed is None else absorbed.everyone(model)
-    positions, weights = only(everyone, "Imputation").rows.index.to_numpy(), spec.roles.get("prob_weights")
+    positions, weights = _labels_used(model).to_numpy(), spec.roles.get("prob_weights")
 
     def used(columns: Mapping[str, Column]) -> Rows:
         return Rows({name: column.take(positions) for name, column in columns.items()}, range(len(positions)))
@@ -69,7 +70,7 @@ def impute_for(fit: Callable[[Frame], Model], frame: Frame, request: Request) ->
         for name in dict.fromkeys([*spec.variables, *filter(None, [weights])])
         if name in covariates or not len(gaps_of(rows[name]))
     ]
-    outcome = [name for expression in spec.outcome.expressions for name in expression.columns]
+    outcome = spec.outcome.columns
     reserved = {*outcome, *spec.kinds, *spec.roles.values(), *(name for way in ways for name in way)}
     names = [*own, *(name for name in request.names if name not in reserved)]
     groupings = [groups_of(rows, way) for way in ways]
@@ -96,6 +97,21 @@ def impute_for(fit: Callable[[Frame], Model], frame: Frame, request: Request) ->
         spec.formula,
         [factors_of(spec, term) for term in spec.terms],
     )
+
+
+def _labels_used(model: Model) -> pd.Index:
+    everyone = model.rows_for("Imputation") if model.spec.absorbed is None else absorbed.everyone(model)
+    return only(everyone, "Imputation").rows.index
+
+
+def positions_used(fit: Callable[[Frame], Model], frame: Frame, model: Model) -> Array:
+    """Where the rows of the `model`, which is the `fit` of this frame, stand in it."""
+    if model.sample.used == model.sample.given:
+        return np.arange(model.sample.given)
+    if (index := frame.rows([], {}).index).is_unique:
+        return index.get_indexer(_labels_used(model))
+    with holding_warnings():
+        return _labels_used(fit(_Numbered(frame, {}))).to_numpy()
 
 
 def _first_look(fit: Callable[[Frame], Model], frame: Frame) -> Model:
@@ -175,4 +191,10 @@ def groupings_of(spec: Spec) -> list[tuple[str, ...]]:
 
 
 def factors_of(spec: Spec, term: Term) -> frozenset[str]:
-    return frozenset(spec.factors[i].name for i in term.factors)
+    """Their names. C(g) goes as g where the two are the same, as for labels or two values."""
+
+    def name(factor: Factor) -> str:
+        is_number = spec.kinds.get(factor.label) in ("integer", "float")
+        return factor.name if is_number and len(factor.levels or ()) > 2 else factor.label
+
+    return frozenset(name(spec.factors[i]) for i in term.factors)

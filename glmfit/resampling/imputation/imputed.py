@@ -49,6 +49,9 @@ class Filling:
     #: After each sweep, the mean of the imputed numbers, or the share of them that have this level: (m, sweeps).
     trace: Array
     level: Any
+    #: The predictors that have values at which it was never observed, and the share of its cases that have those.
+    #: "" stands for the clusters.
+    unseen: Mapping[str, float]
 
     def fill(self, number: int) -> Fill:
         return Fill(self.gaps, self.donors[number], self.tails)

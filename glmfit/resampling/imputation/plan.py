@@ -17,7 +17,7 @@ from glmfit.formula.survey import Survey
 from glmfit.formula.survey_sample import SurveySample
 from glmfit.resampling.imputation.chain import Chain, Equations, run_chains
 from glmfit.resampling.imputation.imputed import Filling, Imputed
-from glmfit.resampling.imputation.variables import Variable, why_left_out
+from glmfit.resampling.imputation.variables import Variable, require_labels, why_left_out
 
 
 @dataclass(frozen=True)
@@ -36,10 +36,7 @@ class Request:
         request, design = self, dict[str, Column]()
         if self.survey is not None:
             sample = SurveySample.read(self.survey, frame)
-            weights, units = (
-                sample.parts["weights"],
-                tuple(sample.parts[p] for p in ("strata", "psu") if p in sample.parts),
-            )
+            weights, units = sample.parts["weights"], sample.unit_columns
             design = {name: sample.rows[name] for name in (weights, *units)}
             names = [*(name for name in self.names if name not in sample.columns), weights]
             request = replace(
@@ -75,6 +72,9 @@ def read_variables(
 ) -> tuple[list[Variable], dict[str, str]]:
     """Those that can take part, and why each other cannot. `factors` are numbers that stand for levels."""
     causes = {name: why_left_out(name, rows[name], name in named) for name in names}
+    for name in names:
+        if name not in factors:
+            require_labels(name, rows[name], is_used=not causes[name])
     variables = [Variable.of(name, rows[name], groupings, name in factors) for name in names if not causes[name]]
     return variables, {name: cause for name, cause in causes.items() if cause}
 
@@ -85,11 +85,18 @@ def draw(
     """`positions` says where the chains' rows stand among so many."""
     draws = run_chains(start, equations, request.m, request.sweeps, request.seed) if equations.incomplete else {}
     fillings = {}
-    for one, (donors, trace) in draws.items():
+    for one, (donors, trace, unseen) in draws.items():
         places = np.append(positions, size + np.arange(len(one.tails))).astype(
             np.min_scalar_type(size + len(one.tails))
         )
         fillings[one.name] = Filling(
-            one.method, one.clusters is not None, places[one.gaps], places[donors], one.tails, trace, one.commonest
+            one.method,
+            one.clusters is not None,
+            places[one.gaps],
+            places[donors],
+            one.tails,
+            trace,
+            one.commonest,
+            unseen,
         )
     return fillings

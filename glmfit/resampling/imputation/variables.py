@@ -14,8 +14,10 @@ import numpy as np
 from glmfit.arrays import Array
 from glmfit.design.groups import Groups
 from glmfit.design.matrix import cell_sums
+from glmfit.errors import DataError, listing
 from glmfit.estimands.summary_choice import read_variable, why_unfit
-from glmfit.formula.columns import Column, Labels, Numbers, as_labels, merge_levels, survey_levels
+from glmfit.formula import text
+from glmfit.formula.columns import Column, Labels, Numbers, as_labels, gaps_of, merge_levels, survey_levels
 
 Method = Literal["matching", "logit", "multinomial", "ordinal"]
 ONE_VALUE = "only one value"
@@ -24,11 +26,6 @@ ONE_VALUE = "only one value"
 _REPEATS = 10
 # A number that more than this share of the rows have is no point on a smooth scale.
 _HEAP = 0.1
-
-
-def gaps_of(column: Column) -> Array:
-    missing = column.missing()
-    return np.zeros(0, np.intp) if missing is None else np.flatnonzero(missing)
 
 
 def why_left_out(name: str, column: Column, is_named: bool) -> str:
@@ -43,6 +40,24 @@ def why_left_out(name: str, column: Column, is_named: bool) -> str:
         # A box that is either ticked or blank would be imputed as always ticked.
         return ONE_VALUE
     return why_unfit(name, *read_variable(name, column), is_named)
+
+
+def require_labels(name: str, column: Column, is_used: bool) -> None:
+    """Refuses the text that a model refuses. A "." among numbers would pass for a value that was observed.
+
+    A column that is left out anyway may be an identifier, and is refused only if it has such a mark.
+    """
+    if not isinstance(column, Labels) or not (is_used or text.has_missing_mark(column.used())):
+        return
+    try:
+        text.check_is_factor(name, name, column.used(), column.origin)
+    except DataError:
+        examples = listing(sorted(column.used(), key=str), 4)
+        raise DataError(
+            f"Column {name!r} looks like numbers or dates, but holds text ({examples}). "
+            "Convert it with pd.to_numeric(errors='coerce'), so that its gaps are seen, or name it in exclude=. If its "
+            "values are labels, make them a category of text."
+        ) from None
 
 
 @dataclass(frozen=True, eq=False)
