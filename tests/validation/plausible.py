@@ -20,9 +20,9 @@ MODELS = {
 }
 #: The ways to treat groups of rows that each kind of outcome has.
 GROUPINGS = {
-    "binary": ["clustered", "GEE", "mixed"],
-    "count": ["clustered", "GEE", "mixed"],
-    "amount": ["clustered", "GEE"],
+    "binary": ["clustered", "GEE", "mixed", "mixed", "absorbed"],
+    "count": ["clustered", "GEE", "mixed", "mixed", "absorbed"],
+    "amount": ["clustered", "GEE", "absorbed"],
     "ordinal": ["clustered", "mixed"],
     "multinomial": ["clustered"],
 }
@@ -31,15 +31,23 @@ GROUPINGS = {
 @dataclass
 class Plan:
     kind: str
-    #: "plain", "imputed", or one of the groupings.
+    #: "plain", or one of the groupings.
     rows: str
     function: object
     formula: str
     options: dict
     outcome: str
     columns: list
-    #: That of the random intercept.
+    #: The column of the random or absorbed effects.
     group: str | None
+
+    @property
+    def is_imputed(self):
+        return "missing" in self.options
+
+    @property
+    def label(self):
+        return "imputed" if self.is_imputed else self.rows
 
     def fit(self, table):
         return self.function(self.formula, table, **self.options)
@@ -119,9 +127,12 @@ def plans(table, rng, most=2):
         if table[columns].isna().any(axis=None) and rng.random() < (0.7 if rows == "plain" else 0.2):
             options = options | {"missing": "impute"}
         if rows == "mixed":
-            terms.append(f"(1 | {quoted(group)})")
+            has_slope = is_number(table[columns[-1]]) and rng.random() < 0.25
+            terms.append(f"({f'1 + {quoted(columns[-1])}' if has_slope else 1} | {quoted(group)})")
         elif rows != "plain":
             options = options | {"cluster": group}
+        if rows == "absorbed":
+            terms[-1] += f" | {quoted(group)}"
         if rows == "GEE":
             options = options | {"correlation": "exchangeable"}
             if function is glmfit.probit or options.get("family") == "negative_binomial":
@@ -129,6 +140,5 @@ def plans(table, rng, most=2):
         if kind == "binary" and not is_number(table[outcomes[kind]]):
             options = options | {"event": table[outcomes[kind]].value_counts().index[-1]}
         formula = f"{quoted(outcomes[kind])} ~ {' + '.join(terms)}"
-        random = group if rows == "mixed" else None
-        rows = "imputed" if "missing" in options else rows
-        yield Plan(kind, rows, function, formula, options, outcomes[kind], columns, random)
+        effects = group if rows in ("mixed", "absorbed") else None
+        yield Plan(kind, rows, function, formula, options, outcomes[kind], columns, effects)

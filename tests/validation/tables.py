@@ -39,25 +39,30 @@ def abandon(*_):
 
 def calls(plan, fit, table):
     """The calls that the manual offers for this model."""
-    new = table.dropna(subset=[plan.outcome, *plan.columns]).head(20)
+    new = table.dropna(subset=[plan.outcome, *plan.columns, *filter(None, [plan.group])]).head(20)
     found = {
         "summary": fit.summary,
         "marginal_effects": fit.marginal_effects,
         "anova": fit.anova,
         "predict": lambda: fit.predict(new),
         "predictions": lambda: fit.predictions(new),
-        # A file has no group's modes, so it is compared on a new group.
-        "save": lambda: survives_saving(fit, new.drop(columns=plan.group or [])),
+        "save": lambda: survives_saving(fit, new, plan.group is not None),
     }
     if plan.function is not glmfit.probit and plan.options.get("family") != "gaussian":
         found["ratios"] = fit.ratios
     if plan.kind == "binary":
         found["risk_ratios"] = fit.risk_ratios
-    if plan.group:
+    if plan.rows == "mixed":
         found["variance_components"] = fit.variance_components
-    if plan.rows != "imputed":
-        found |= {"check": fit.check, "residuals": fit.residuals}
-        found |= {"roc": fit.roc, "calibration": fit.calibration} if plan.kind == "binary" else {}
+    if plan.is_imputed:
+        return found
+    found["residuals"] = fit.residuals
+    if plan.kind == "binary":
+        found |= {"roc": fit.roc, "calibration": fit.calibration}
+    if plan.rows != "absorbed":
+        found["check"] = fit.check
+    if plan.kind == "ordinal" and plan.rows != "mixed" and not has_infinite_estimates(fit):
+        found["proportional_odds_test"] = fit.proportional_odds_test
     return found
 
 
@@ -65,9 +70,9 @@ def has_infinite_estimates(fit):
     return fit.method != "firth" and fit.separation.kind != "none"
 
 
-def survives_saving(fit, new):
+def survives_saving(fit, new, has_groups):
     with tempfile.TemporaryDirectory() as folder:
-        fit.save(path := Path(folder) / "model.json")
+        fit.save(path := Path(folder) / "model.json", groups=has_groups)
         loaded = glmfit.load(path)
     again, predicted = (one.predict(new).to_numpy() for one in (loaded, fit))
     if has_infinite_estimates(fit):
@@ -157,11 +162,11 @@ def main(seed=0, count=300):
     models, made, findings = Counter(), 0, Counter()
     for title, table, found in tables(seed, count):
         for plan in found:
-            models[plan.kind, plan.rows] += 1
+            models[plan.kind, plan.label] += 1
             for name, results in sweep(plan, table).items():
                 made += 1
                 for kind, message in results:
-                    findings[kind, f"{name}, {plan.rows}" if kind == "slow" else gist(message)] += 1
+                    findings[kind, f"{name}, {plan.label}" if kind == "slow" else gist(message)] += 1
                     print(f"{kind} | {name} | {title}, {len(table)} rows | {plan} | {message!r}", flush=True)
     print(f"\nSeed {seed}: {count} tables, {models.total()} models, {made} calls, {time.process_time():.0f} s of CPU\n")
     show([[*key, number] for key, number in sorted(models.items())], ["Outcome", "Rows", "Models"])
