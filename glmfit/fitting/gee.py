@@ -20,6 +20,8 @@ _ROUNDING = 1e-29
 _FAST_RATE = 0.02
 # Steps that overshoot are shortened, but to no less than this share.
 _SHORTEST_STEP = 0.05
+# Where Σ r² has grown by this factor, some fitted means are lost in rounding, and there is no way back.
+_RUNAWAY = 1e16
 
 
 def solve_equations(independent: Maximum, equations: EstimatingEquations) -> Maximum:
@@ -34,7 +36,7 @@ def _scoring(independent: Maximum, equations: EstimatingEquations) -> tuple[Plai
     """Estimate the correlation and take one step, in turn. There is no objective, so no line search either."""
     settings, coef = independent.settings, independent.solution.coef
     history: list[Iteration] = []
-    step, share, is_fresh = np.zeros_like(coef), 1.0, True
+    step, share, is_fresh, least = np.zeros_like(coef), 1.0, True, np.inf
     for _ in range((settings.max_iter or MAX_ITER) + 1):
         if (found := _feasible(independent.objective, equations, coef, share * step, is_fresh)) is None:
             break
@@ -46,6 +48,10 @@ def _scoring(independent: Maximum, equations: EstimatingEquations) -> tuple[Plai
         decrement = float(point.score @ step)
         last = history[-1].decrement if history else np.inf
         history.append(Iteration(np.nan, decrement, share, len(history) + 1, is_fresh))
+        # Steps that run away inflate Σ r² even faster than the decrement, which would then look small beside it.
+        if squares > _RUNAWAY * least:
+            break
+        squares = least = min(squares, least)
         is_stalled = last <= decrement <= NOISE_FLOOR * squares
         if is_stalled or decrement <= (settings.tol or TOLERANCE) * squares + _ROUNDING * equations.scale:
             if not is_fresh:

@@ -376,3 +376,14 @@ class TestFit:
         for copy in (glmfit.load(tmp_path / "fit.json"), pickle.loads(pickle.dumps(fit))):
             assert (str(copy), copy.qic) == (str(fit), fit.qic)
             assert copy.predict(new).equals(fit.predict(new))
+
+
+@pytest.mark.parametrize("seed", [53, 78, 102, 146])
+def test_steps_that_run_away_are_not_taken_for_a_solution(seed):
+    # The outcome is constant within clusters, so the correlation nears 1. These once ended in coefficients of 1e5.
+    rng, site = np.random.default_rng(seed), np.repeat(np.arange(30), 5)
+    traits = rng.normal(size=(30, 2))
+    y = (2 * traits[:, 0] + rng.logistic(size=30) > 1.5)[site]
+    rows = pd.DataFrame({"site": site, "y": y, "x": traits[site, 0] + 0.3 * rng.normal(size=150), "z": traits[site, 1]})
+    with pytest.raises(DataError, match="did not converge"):
+        glmfit.logit("y ~ x + z", rows, cluster="site", correlation="exchangeable")
