@@ -18,7 +18,7 @@ from glmfit.models.glm.problem import models_risks
 from glmfit.models.kind import Ability
 from glmfit.objectives.firth import Firth
 from glmfit.solvers.maxima import highest_maximum, is_higher, widest_margin
-from glmfit.solvers.newton import Solution, newton, orthonormal
+from glmfit.solvers.newton import TOLERANCE, Solution, newton, orthonormal
 
 # A fit that ends within a decrement of δ has its value corrected by δ/2. What error is left shrinks as the data grow
 # and the objective becomes quadratic, so δ may grow with them. Limits are right to about 1e-5 standard errors.
@@ -72,7 +72,8 @@ def held_fit(model: Model, maximum: Maximum, start: Array, held: Array, accuracy
         objective,
         objective.likelihood.off_stationary(start, held),
         tol=accuracy * unit,
-        floor=_LOOSEST * unit,
+        # The dispersion of an exact fit is itself rounding.
+        floor=max(_LOOSEST * unit, TOLERANCE),
         guess=maximum.solution.factor,
         held=held,
         final_curvature=curvature,

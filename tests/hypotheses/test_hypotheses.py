@@ -135,3 +135,8 @@ def test_the_likelihood_ratio_of_a_separated_table_is_its_g_statistic(data):
         found = glmfit.logit("y ~ g", rows, firth=False).anova()
     want = stats.chi2_contingency(stats.contingency.crosstab(rows.g, rows.y).count, lambda_="log-likelihood")
     assert [cell(found, "statistic"), cell(found, "p_value")] == near([want.statistic, want.pvalue])
+
+
+def test_shares_that_sum_to_100_have_their_tests(data):
+    rows = data.assign(rest=100 - data.u - data["size"])
+    assert (glmfit.glm("rest ~ u + size", rows, "gaussian").anova().to_frame().p_value < 1e-100).all()
