@@ -109,9 +109,12 @@ def is_sound(lower: Array, squares: Array) -> bool:
 def _cancels(lower: Array, squares: Array) -> Array:
     """For each column of a Cholesky factor, whether its residual is a small difference of large terms."""
     size = len(lower)
-    # The order of magnitude is enough, and for many columns a few random combinations give that.
-    probes = np.eye(size) if size <= _PANEL else np.random.default_rng(0).normal(0, _PROBES**-0.5, (size, _PROBES))
-    solved = lapack.dtrtrs(lower, probes * np.sqrt(squares)[:, None], lower=1)[0] if size else probes
+    if size <= _PANEL:
+        sizes = np.diag(np.sqrt(squares))
+    else:
+        # The order of magnitude is enough, and a few random combinations give that.
+        sizes = np.random.default_rng(0).normal(0, _PROBES**-0.5, (size, _PROBES)) * np.sqrt(squares)[:, None]
+    solved = lapack.dtrtrs(lower, sizes, lower=1)[0] if size else sizes
     return ~((solved * solved).sum(axis=1) < 1 / _SUSPECT)
 
 

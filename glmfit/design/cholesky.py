@@ -11,6 +11,8 @@ from glmfit.arrays import Array
 ILL_CONDITIONED = 1e-6
 # Multiples of the diagonal to add until a matrix is positive definite: from just above rounding to near overflow.
 _DAMPINGS = 10.0 ** np.arange(-12, 300, 3)
+# LAPACK's own solve treats a vector as a matrix, which beyond this length takes up to twice as long.
+_LONG_VECTOR = 100
 
 
 def stiffened(curvature: Array, directions: Array) -> Array:
@@ -47,6 +49,8 @@ class Cholesky:
         return lapack.dtrtrs(self.lower, values, lower=1, trans=1)[0] if values.size else values
 
     def solve(self, values: Array) -> Array:
+        if values.ndim == 1 and len(values) > _LONG_VECTOR:
+            return self.unwhiten(self.whiten(values))
         return lapack.dpotrs(self.lower, values, lower=1)[0] if values.size else values
 
     @cached_property

@@ -78,6 +78,8 @@ class Design:
         return self.layout.width
 
     def _coded(self) -> list[tuple[Coding, Array, Array | None]]:
+        if not self.codes:
+            return []
         return [(coding, self.codes[coding.key], by) for coding, by in zip(self.layout.codings, self.multipliers)]
 
     def take(self, rows: Selector) -> "Design":
@@ -114,7 +116,8 @@ class Design:
 
     def gram(self, weights: Array | None) -> PartialGram:
         """X'WX, as tables. `Source.sum` adds those of all the blocks and returns the matrix."""
-        coded = self._coded()
+        if not (coded := self._coded()):
+            return PartialGram(self.layout, panel_gram(self.panel, weights), [], [])
         scales = [product(weights, by) for _, _, by in coded]
         mixed = [self._panel_sums(codes, scale, coding.cells) for (coding, codes, _), scale in zip(coded, scales)]
         crossed = []

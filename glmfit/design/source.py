@@ -63,6 +63,10 @@ class Source(ABC, Generic[T]):
         """Like `map`, for results that are worth keeping."""
         return self.split(lambda chunk: [function(chunk)])
 
+    def single(self) -> T | None:
+        """The chunk, if there is only one and it is in memory."""
+        return None
+
     def every(self, test: Callable[[T], bool]) -> bool:
         """Whether all the chunks pass a test. Where the first fails, the rest may go unread."""
         return all(self.collect(test))
@@ -87,6 +91,9 @@ class MemorySource(Source[T]):
     def split(self, function: Callable[[T], Iterable[R]]) -> Source[R]:
         return MemorySource([piece for pieces in self.collect(function) for piece in pieces])
 
+    def single(self) -> T | None:
+        return self.collect(lambda chunk: chunk)[0] if len(self.chunks) == 1 else None
+
     @serial_blas
     def collect(self, function: Callable[[T], R]) -> list[R]:
         return list(self._results(function))
@@ -101,8 +108,9 @@ class MemorySource(Source[T]):
                 chunk = step(chunk)
             return function(chunk)
 
-        tick()
-        return in_order(run, self.chunks)
+        for result in in_order(run if self.steps else function, self.chunks):
+            tick()
+            yield result
 
 
 def only(source: Source[T], need: str) -> T:

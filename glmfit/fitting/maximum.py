@@ -77,6 +77,9 @@ class Maximum:
 
     def trimmed(self) -> "Maximum":
         """Without the large things that only the search needed."""
+        if not self.problem.working.curvature_cost and self.cone is None and self.settings.start is None:
+            # A small fit has none.
+            return self
         working = replace(self.problem.working, pilot=None, gram=np.zeros((0, 0)))
         problem = replace(self.problem, working=working, curvature=None)
         return replace(self, problem=problem, settings=replace(self.settings, start=None), cone=None)

@@ -69,6 +69,12 @@ def learn_terms(
     terms: list[Term] = []
     for member in sorted(members, key=len):
         name = ":".join(factors[i].name for i in member) or "Intercept"
+        start = terms[-1].stop if terms else 0
+        if len(member) == 1 and member[0] in numeric and frozenset(member) not in spanned:
+            # The commonest term has no coding to choose.
+            spanned[frozenset(member)] = [()]
+            terms.append(Term(name, member, (((member[0], None),),), start, start + factors[member[0]].width))
+            continue
         if len(set(member) - numeric) > _MOST_CROSSED:
             raise FormulaError(f"The term {name} crosses more than {_MOST_CROSSED} factors. Use fewer.")
         earlier = spanned.setdefault(frozenset(numeric.intersection(member)), [])
@@ -79,7 +85,6 @@ def learn_terms(
             tuple((i, None if i in numeric else contrast(i, coding[i])) for i in member if i in numeric or i in coding)
             for coding in codings
         )
-        start = terms[-1].stop if terms else 0
         terms.append(Term(name, member, parts, start, start + sum(math.prod(widths(p, factors)) for p in parts)))
     if terms and terms[-1].stop > most_columns:
         widest = max(terms, key=lambda term: len(term.columns))

@@ -110,7 +110,7 @@ def check_categories(name: str, code: str, used: Sequence[Any], declared: Sequen
     The labels are sought among all the `declared` categories, since dropping their rows leaves a categorical.
     """
     texts = [level for level in declared if isinstance(level, str)]
-    if not texts:
+    if not texts or len(used) <= _FEW_IF_LABELLED:
         return
     has_real_numbers = any(isinstance(level, Real) for level in used)
     numbers = sum(map(_is_quantity, used[:_MOST_INSPECTED]))

@@ -72,8 +72,11 @@ class WithJeffreys(Likelihood):
     @cached_property
     def shortcut(self) -> Shortcut | None:
         """With several blocks the time goes to the rows, and no shortcut would save much."""
-        blocks = self.blocks.collect(lambda block: block) if self.blocks.in_memory else []
-        return self.firth_shortcut(blocks[0]) if len(blocks) == 1 else None
+        return None if (block := self.blocks.single()) is None else self.firth_shortcut(block)
+
+    def __getstate__(self) -> dict[str, object]:
+        """A shortcut can be large, and is soon made again."""
+        return {name: value for name, value in vars(self).items() if name != "shortcut"}
 
     def recoded_information(self, coef: Array) -> tuple[Cholesky, Array] | None:
         """The information, better conditioned but with the same determinant, and a covariance for `jeffreys`."""

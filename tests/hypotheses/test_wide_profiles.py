@@ -1,5 +1,7 @@
 """Firth's fit and its profiles where the coefficients are many, and shortcuts are taken."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -70,3 +72,9 @@ def test_refits_find_the_same_limits_where_the_search_on_the_contour_fails(name,
     direct = FITS[name]().conf_int()
     monkeypatch.setattr(profile, "contour_reach", lambda *_: Reach(np.nan, False))
     np.testing.assert_allclose(FITS[name]().conf_int(), direct, atol=1e-4)
+
+
+def test_a_pickle_leaves_out_the_shortcut_and_still_profiles():
+    fit = FITS["classes"]()
+    assert b"PackedFirth" not in (pickled := pickle.dumps(fit))
+    pd.testing.assert_frame_equal(pickle.loads(pickled).conf_int(), fit.conf_int())

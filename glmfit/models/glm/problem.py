@@ -9,6 +9,7 @@ import numpy as np
 from glmfit.arrays import Array, total, weight_of
 from glmfit.design.block import Block
 from glmfit.design.cholesky import Cholesky
+from glmfit.design.source import Source
 from glmfit.errors import DataError, listing
 from glmfit.families import Binomial, Family
 from glmfit.families.power import QuasiPoisson, is_count
@@ -56,11 +57,15 @@ def likelihood_scale(family: Family, weight: float, mean: float, square: float) 
 
 def glm_problem(model_frame: ModelFrame, family: Family, takes_fractions: bool = False) -> Problem:
     spec = model_frame.spec
+
+    def on(chunks: Source[Block]) -> ModelFrame:
+        return model_frame if chunks is model_frame.chunks else replace(model_frame, chunks=chunks)
+
     (weight, mean, square), described, pilot = model_frame.chunks.together(
         [
-            lambda chunks: outcome_moments(replace(model_frame, chunks=chunks), family, takes_fractions),
-            lambda chunks: subject(replace(model_frame, chunks=chunks)),
-            lambda chunks: pilot_of(replace(model_frame, chunks=chunks)),
+            lambda chunks: outcome_moments(on(chunks), family, takes_fractions),
+            lambda chunks: subject(on(chunks)),
+            lambda chunks: pilot_of(on(chunks)),
         ]
     )
     working = WorkingColumns.of(model_frame, pilot=pilot)

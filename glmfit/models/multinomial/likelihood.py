@@ -119,7 +119,11 @@ class MultinomialLikelihood(ClassLikelihood):
 
     def firth_shortcut(self, block: Block) -> PackedFirth | None:
         width = block.design.width
-        if self.predictors * width <= _FEW_COEFFICIENTS or len(block) * width**2 > _MOST_PRODUCTS:
+        # Each row also has several values for each pair of classes.
+        if (
+            self.predictors * width <= _FEW_COEFFICIENTS
+            or len(block) * (width**2 + 4 * self.predictors**2) > _MOST_PRODUCTS
+        ):
             return None
         return PackedFirth(block, self.predictors, self._rows)
 
