@@ -15,10 +15,13 @@ def chart(ratios):
     import matplotlib.pyplot as plt
 
     figure, axes = plt.subplots(figsize=(6.4, 2.8), layout="constrained")
-    labels = [f"{work.name} ({work.rows:,} rows)" + " *" * bool(work.versus) for work in workloads.LOGIT]
+    labels = [
+        f"{work.name} ({work.rows:,} rows)" + (f", over {work.versus}" if work.versus else "")
+        for work in workloads.LOGIT
+    ]
     axes.bar_label(axes.barh(labels, list(ratios.values()), color="#2a6f97"), fmt=" %.1f×")
     axes.axvline(1, color="grey", linewidth=0.8)
-    axes.set(xlabel="The fastest peer's time over glmfit's (* statsmodels')", xlim=(0, 1.15 * max(ratios.values())))
+    axes.set(xlabel="The fastest peer's time over glmfit's", xlim=(0, 1.15 * max(ratios.values())))
     axes.invert_yaxis()
     axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(Path(__file__).parents[2] / "docs" / "images" / "speed.png", dpi=150)

@@ -70,13 +70,13 @@ class Workload:
 
 
 LOGIT = [
-    Workload("small", 500, 4, (3,), target=4, versus="statsmodels"),
-    Workload("medium", 50_000, 10, (5, 12), target=3),
-    Workload("tall", 1_000_000, 20, target=4),
-    Workload("mixed", 1_000_000, 8, (5, 20, 50), target=8),
-    Workload("wide", 50_000, 300, target=4),
-    Workload("many levels", 500_000, 5, (1000, 30), target=5),
-    Workload("separated", 100_000, 20, model="separated", target=5),
+    Workload("small", 500, 4, (3,), target=5, versus="statsmodels"),
+    Workload("medium", 50_000, 10, (5, 12), target=6),
+    Workload("tall", 1_000_000, 20, target=6),
+    Workload("mixed", 1_000_000, 8, (5, 20, 50), target=12),
+    Workload("wide", 50_000, 300, target=10),
+    Workload("many levels", 500_000, 5, (1000, 30), target=10, versus="glum"),
+    Workload("separated", 100_000, 20, model="separated", target=8),
 ]
 FAMILIES = [
     Workload(model.replace("_", " "), rows, 8, (5, 12), model)
