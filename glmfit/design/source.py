@@ -6,7 +6,7 @@ from functools import reduce
 from typing import Any, Generic, TypeVar
 
 from glmfit.design.gram import PartialGram
-from glmfit.design.threads import in_order, serial_blas
+from glmfit.design.threads import in_order, quietly, serial_blas
 from glmfit.progress import tick
 
 T = TypeVar("T")
@@ -108,9 +108,14 @@ class MemorySource(Source[T]):
                 chunk = step(chunk)
             return function(chunk)
 
-        for result in in_order(run if self.steps else function, self.chunks):
-            tick()
-            yield result
+        if len(self.chunks) == 1:
+            return [_ticked(quietly(run, self.chunks[0]))]
+        return map(_ticked, in_order(run, self.chunks))
+
+
+def _ticked(result: R) -> R:
+    tick()
+    return result
 
 
 def only(source: Source[T], need: str) -> T:

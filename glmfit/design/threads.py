@@ -138,9 +138,7 @@ def quietly(function: Callable[[T], R], item: T) -> R:
 
 def in_order(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
     """The function's result for each item, computed on our threads."""
-    if len(items) == 1:
-        return iter([quietly(function, items[0])])
     # One of our threads that waited for the others could wait for ever.
-    if (threads := thread_count()) == 1 or threading.current_thread().name.startswith(_NAME):
+    if len(items) < 2 or (threads := thread_count()) == 1 or threading.current_thread().name.startswith(_NAME):
         return (quietly(function, item) for item in items)
     return _pool(threads, os.getpid()).map(lambda item: quietly(function, item), items)

@@ -76,6 +76,8 @@ def _imputed(frame):
 
 
 def _forgetful(model):
+    if model.spec.random:
+        model = replace(model, details=replace(model.details, limits={}))
     return replace(model, results=RowResults(), imputations=tuple(map(_forgetful, model.imputations)))
 
 

@@ -76,5 +76,6 @@ def test_refits_find_the_same_limits_where_the_search_on_the_contour_fails(name,
 
 def test_a_pickle_leaves_out_the_shortcut_and_still_profiles():
     fit = FITS["classes"]()
-    assert b"PackedFirth" not in (pickled := pickle.dumps(fit))
+    pickled = pickle.dumps(fit)
+    assert b"PackedFirth" not in pickled
     pd.testing.assert_frame_equal(pickle.loads(pickled).conf_int(), fit.conf_int())

@@ -120,10 +120,8 @@ class MultinomialLikelihood(ClassLikelihood):
     def firth_shortcut(self, block: Block) -> PackedFirth | None:
         width = block.design.width
         # Each row also has several values for each pair of classes.
-        if (
-            self.predictors * width <= _FEW_COEFFICIENTS
-            or len(block) * (width**2 + 4 * self.predictors**2) > _MOST_PRODUCTS
-        ):
+        values = len(block) * (width**2 + 4 * self.predictors**2)
+        if self.predictors * width <= _FEW_COEFFICIENTS or values > _MOST_PRODUCTS:
             return None
         return PackedFirth(block, self.predictors, self._rows)
 
