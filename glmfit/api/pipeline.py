@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from glmfit.api.options import Options
+from glmfit.errors import DataError
 from glmfit.fitting.maximise import maximise
 from glmfit.fitting.maximum import Maximum
 from glmfit.fitting.settings import FitSettings
@@ -11,7 +12,8 @@ from glmfit.inference.estimation import estimate
 from glmfit.inference.model import Model
 from glmfit.models.kind import Ability
 from glmfit.models.problem import Problem
-from glmfit.report.fit_cautions import described
+from glmfit.objectives.wrappers import Limit
+from glmfit.report.fit_cautions import described, explained_separation
 
 
 def fit_model(problem: Problem, options: Options, prefix: str = "") -> Model:
@@ -26,6 +28,10 @@ def _mixed_maximum(problem: Problem, options: Options) -> Maximum:
     from glmfit.fitting.mixed import mixed_maximum
 
     independent = find_maximum(problem, replace(options, max_iter=None, tol=None, start=None))
+    limit = estimate(independent, None) if isinstance(independent.objective, Limit) else None
+    if limit is not None and limit.separation.kind == "complete":
+        remedy = "Leave out firth=False" if problem.has_firth else "Merge levels, or remove those terms"
+        raise DataError(f"{explained_separation(limit)} No row is left to show a variance between groups. {remedy}.")
     settings = replace(independent.settings, max_iter=options.max_iter, tol=options.tol, start=options.start)
     return mixed_maximum(options.quadrature, replace(independent, settings=settings))
 

@@ -222,6 +222,13 @@ def test_separation_gets_the_fixed_part_s_penalty():
     assert [*limit.params, *sds(limit)] == near([*others.params, np.inf, *sds(others)], 1e-4)
 
 
+@pytest.mark.parametrize(("model", "remedy"), [(glmfit.logit, "firth=False"), (glmfit.ordinal, "Merge levels")])
+def test_complete_separation_leaves_no_variance_to_estimate(model, remedy):
+    rows = clustered(20, 5).assign(y=lambda rows: 1 * (rows.x > 0))
+    with pytest.raises(glmfit.DataError, match=f"Complete separation.*No row is left.*{remedy}"):
+        model("y ~ x + (1 | a)", rows, firth=False)
+
+
 def test_perfect_prediction_within_groups_is_a_warning():
     rows = clustered(50, 5).assign(y=lambda rows: rows.x > rows.a / 25 - 1)
     with pytest.warns(glmfit.ConvergenceWarning, match="any amount larger|did not"):
