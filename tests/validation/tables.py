@@ -61,7 +61,7 @@ def calls(plan, fit, table):
         found |= {"roc": fit.roc, "calibration": fit.calibration}
     if plan.rows != "absorbed":
         found["check"] = fit.check
-    if plan.kind == "ordinal" and plan.rows != "mixed" and not has_infinite_estimates(fit):
+    if plan.kind == "ordinal" and plan.rows == "plain" and not has_infinite_estimates(fit):
         found["proportional_odds_test"] = fit.proportional_odds_test
     return found
 
@@ -95,8 +95,10 @@ def missing_tests(name, result, fit):
         return [("no test exists", "infinite estimates")]
     if "the clusters are too few" in str(result):
         return [("no test exists", "too few clusters for a joint test")]
-    if name == "roc" and (frame.estimate == 1).all():
-        return [("no test exists", "a perfect AUC")]
+    if name == "roc" and frame.estimate.isin([0.5, 1]).all():
+        return [("no test exists", "an AUC that is perfect, or of equal risks")]
+    if name == "predictions" and fit._model.spec.absorbed and rows[rows.conf_low.isna()].estimate.isin([0, 1]).all():
+        return [("no test exists", "an absorbed level with one outcome")]
     return [("missing test", f"{name}: {', '.join(lacking)}")]
 
 
