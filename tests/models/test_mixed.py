@@ -229,6 +229,14 @@ def test_complete_separation_leaves_no_variance_to_estimate(model, remedy):
         model("y ~ x + (1 | a)", rows, firth=False)
 
 
+def test_a_poisson_penalty_does_not_raise_the_intercept_and_the_variance():
+    # With more coefficients than twice the groups, the plain Jeffreys penalty has no maximum.
+    rng, site = np.random.default_rng(0), np.repeat(np.arange(5), 80)
+    rows = pd.DataFrame({"site": site, "g": np.tile(np.arange(16), 25), "y": rng.poisson(np.exp(1 + site / 2))})
+    plain, penalised = (glmfit.glm("y ~ C(g) + (1 | site)", rows, "poisson", firth=firth) for firth in (False, True))
+    assert [penalised.params["Intercept"], *sds(penalised)] == near([plain.params["Intercept"], *sds(plain)], 0.005)
+
+
 def test_perfect_prediction_within_groups_is_a_warning():
     rows = clustered(50, 5).assign(y=lambda rows: rows.x > rows.a / 25 - 1)
     with pytest.warns(glmfit.ConvergenceWarning, match="any amount larger|did not"):
