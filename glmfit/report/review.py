@@ -206,6 +206,8 @@ def _integration(model: Model) -> Verdict:
 def _influence(model: Model) -> Verdict:
     if not model.can(Ability.LEVERAGE):
         return SKIPPED, "It is defined for logit() and glm() fits of independent rows."
+    if not np.isfinite(model.bse).any():
+        return SKIPPED, "It is measured in standard errors, and there are none."
     rows, largest = influential_rows(model, LARGE_SHIFT)
     if not rows:
         return OK, f"No row moves a coefficient by a standard error (largest Cook's distance {largest:.2g})."

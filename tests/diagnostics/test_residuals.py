@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -93,3 +94,8 @@ def test_classes(data):
 def test_a_quasi_likelihood_has_no_quantile_residuals(data):
     with pytest.raises(ValueError, match="deviance"):
         glmfit.glm("count ~ x", data, "quasipoisson").residuals("quantile")
+
+
+def test_a_saturated_linear_model_can_be_checked():
+    fit = glmfit.glm("y ~ g", pd.DataFrame({"y": [1.0, 4, 2], "g": list("abc")}), "gaussian")
+    assert fit.check().to_frame().set_index("check").status["influence"] == "not checked"

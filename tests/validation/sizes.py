@@ -91,7 +91,7 @@ def check(seed):
     return kind, distance, [] if distance <= 1e-6 else [f"{distance:.1e} standard errors from the maximum"]
 
 
-def main(first=0, count=96):
+def main(first=0, count=480):
     return report(range(first, first + count), check)
 
 
