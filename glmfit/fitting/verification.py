@@ -46,11 +46,21 @@ def verified(maximum: Maximum, is_suspect: bool) -> Maximum:
         maximum = replace(maximum, objective=objective, solution=solution)
     else:
         maximum = replace(maximum, solution=replace(maximum.solution, converged=False))
+    if is_suspect and maximum.solution.converged:
+        maximum = _without_overshoot(maximum)
     information, model_frame = maximum.solution.information, maximum.problem.model_frame
     has_huge_information = is_suspect and information.diagonal.max(initial=0) > HUGE**2 * maximum.objective.scale
     if not maximum.solution.converged or information.least_pivot < _SINGULAR or has_huge_information:
         refuse_huge_values(model_frame, model_frame.spec.terms)
     return maximum
+
+
+def _without_overshoot(maximum: Maximum) -> Maximum:
+    """The solver takes its last step unseen. Where the curvature has nearly vanished, that step can be far too long."""
+    objective, solution = maximum.objective, maximum.solution
+    if objective(solution.coef, False).value >= solution.point.value - NOISE_FLOOR * objective.scale:
+        return maximum
+    return replace(maximum, solution=replace(solution, coef=solution.point.coef, value=solution.point.value))
 
 
 def _reconditioned(maximum: Maximum) -> Maximum | None:

@@ -34,6 +34,11 @@ def test_a_likelihood_that_outliers_flatten_is_not_blamed_on_too_few_iterations(
     assert glmfit.logit(case.formula, case.frame, firth=True).bse.notna().all()
 
 
+def test_a_last_step_along_a_flat_direction_does_not_lose_the_maximum():
+    # That step once took the log-likelihood from −10 to −2,670.
+    assert designs.check(1_000_869)[2] == []
+
+
 def test_the_exact_linear_program_agrees_with_highs():
     for case in map(designs.draw, range(12)):
         x = np.column_stack(list(case.tame.values()))
