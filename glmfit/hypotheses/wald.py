@@ -151,8 +151,8 @@ def wald_test(model: Model, hypothesis: Any) -> pd.DataFrame:
         )
     if model.is_limit and touches(rows, model.separation.undetermined).any():
         model.require_finite("A Wald test of separated terms")
-    independent = independent_rows(rows)
-    if len(independent_rows(np.column_stack([rows, constants]))) > len(independent):
+    independent = spanning_rows(rows)
+    if len(spanning_rows(np.column_stack([rows, constants]))) > len(independent):
         raise ValueError(f"The equations of the hypothesis {hypothesis!r} contradict each other. Remove one.")
     rows, constants = rows[independent], constants[independent]
     require_testable(model.covariance, len(rows))
@@ -161,7 +161,7 @@ def wald_test(model: Model, hypothesis: Any) -> pd.DataFrame:
 
 
 def independent_rows(rows: Array) -> list[int]:
-    """The rows that are no combination of earlier ones."""
+    """The rows that are no combination of earlier ones, for exact rows whose order matters."""
     used = rows[:, rows.any(axis=0)]
     if np.count_nonzero(used) == len(used) == used.shape[1] and used.any(axis=1).all():
         return list(range(len(rows)))
