@@ -33,8 +33,7 @@ class Arms:
         i, *others = spec.factors_with([name])
         factor = spec.factors[i]
         if not others and factor.levels and factor.label == name:
-            contrasts = (c for term in spec.terms_with([i]) for part in term.parts for j, c in part if c and j == i)
-            first = next((c.reference for c in contrasts if c.reference is not None), 0)
+            first = spec.reference_of(i)
             return cls(name, i, [factor.levels[first], *(v for k, v in enumerate(factor.levels) if k != first)])
         if not others and is_flag(model, i):
             return cls(name, i, [0, 1])

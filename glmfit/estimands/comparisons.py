@@ -1,7 +1,6 @@
 """What a variable's effect compares: its levels, its bands, or the values of the terms that code it."""
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -50,22 +49,19 @@ def comparisons(model: Model, chunks: Source[Block], name: str) -> list[Comparis
     """How a variable is compared; empty for a number that has a slope."""
     spec = model.spec
     factors = spec.factors_with([name])
-    references = {i: c.reference or 0 for t in spec.terms_with(factors) for part in t.parts for i, c in part if c}
     own = [i for i in factors if spec.factors[i].levels and spec.factors[i].label == name]
     if own:
-        levels, reference = list(spec.factors[own[0]].levels or ()), references.get(own[0], 0)
+        levels, reference = list(spec.factors[own[0]].levels or ()), spec.reference_of(own[0])
     elif is_coded(spec, chunks, name):
         _require_unlinked_terms(spec, name)
-        return [_coded(model, chunks, i, references) for i in factors]
+        return [_coded(model, chunks, i) for i in factors]
     elif not describe.is_numeric(spec, name):
         levels, reference = describe.levels_of(chunks, name), 0
     elif describe.is_binary(chunks, name):
         levels, reference = [0, 1], 0
     elif all(spec.factors[i].levels or describe.is_stepped(chunks, spec.factors[i], name) for i in factors):
         # A number that enters only through bands, such as I(age > 65): compare the bands.
-        return [
-            _bands(model, chunks, i, name if len(factors) == 1 else spec.factors[i].label, references) for i in factors
-        ]
+        return [_bands(model, chunks, i, name if len(factors) == 1 else spec.factors[i].label) for i in factors]
     else:
         return []
     return [Comparison(name, levels, reference, Scenarios(model, describe.settings(spec, [{name: v} for v in levels])))]
@@ -107,10 +103,10 @@ def _require_unlinked_terms(spec: Spec, name: str) -> None:
         )
 
 
-def _coded(model: Model, chunks: Source[Block], i: int, references: Mapping[int, int]) -> Comparison | Part:
+def _coded(model: Model, chunks: Source[Block], i: int) -> Comparison | Part:
     factor = model.spec.factors[i]
     if factor.levels:
-        return _bands(model, chunks, i, factor.label, references)
+        return _bands(model, chunks, i, factor.label)
     if np.isin(_distinct(model.spec, chunks, i, 2), (0, 1)).all():
         return at_values(model, Part(factor.label, i), [0, 1])
     return Part(factor.label, i)
@@ -122,11 +118,13 @@ def at_values(model: Model, part: Part, values: list[Any]) -> Comparison:
     return Comparison(part.term, [f"{value:.10g}" for value in values], 0, scenarios)
 
 
-def _bands(model: Model, chunks: Source[Block], i: int, term: str, references: Mapping[int, int]) -> Comparison:
+def _bands(model: Model, chunks: Source[Block], i: int, term: str) -> Comparison:
     factor = model.spec.factors[i]
     levels = list(factor.levels or describe.steps_of(chunks, factor))
     values = np.arange(len(levels)) if factor.levels else np.array([levels], dtype=float)
-    return Comparison(term, levels, references.get(i, 0), Scenarios(model, Rows({}, range(len(levels))), {i: values}))
+    return Comparison(
+        term, levels, model.spec.reference_of(i), Scenarios(model, Rows({}, range(len(levels))), {i: values})
+    )
 
 
 def representatives(spec: Spec, chunks: Source[Block], name: str) -> dict[tuple[Any, ...], Any]:

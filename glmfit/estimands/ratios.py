@@ -217,8 +217,7 @@ def _changes(model: Model, name: str, increments: Increments, point: Mapping[str
     if factor.levels is None:
         size = increments.units.get(i, Unit()).size
         return [Change({"term": factor.name}, held | {i: np.zeros(1)}, held | {i: np.array([size])})]
-    contrasts = (c for term in spec.terms_with(own) for part in term.parts for j, c in part if c and j == i)
-    base, marks = next((contrast.reference or 0 for contrast in contrasts), 0), np.eye(len(factor.levels))
+    base, marks = spec.reference_of(i), np.eye(len(factor.levels))
     return [
         Change(
             {"term": f"{factor.name}[T.{level}]"},

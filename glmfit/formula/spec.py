@@ -137,6 +137,11 @@ class Spec:
                     users.setdefault(key, []).append(user)
         return users
 
+    def reference_of(self, factor: int) -> int:
+        """The position of the level that a categorical factor's others are compared with."""
+        own = (c for term in self.terms_with([factor]) for part in term.parts for i, c in part if c and i == factor)
+        return next((contrast.reference for contrast in own if contrast.reference is not None), 0)
+
     def term_label(self, term: Term) -> str:
         return " × ".join(self.factors[i].label for i in term.factors) or "Intercept"
 

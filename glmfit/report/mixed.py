@@ -28,6 +28,8 @@ from glmfit.report.tables import estimate_sheet
 
 # On the screen, a longer table shows only this many levels of each effect.
 _MOST_SHOWN, _FIRST_LEVELS = 40, 5
+# With this many groups, the 95% interval of a term that is constant within them covers about 92%.
+_FEW_GROUPS = 30
 
 
 def _require_random(model: Model, task: str) -> None:
@@ -64,7 +66,17 @@ def summary_notes(model: Model, words: DisplayNames) -> list[str]:
                 shown = numbers.number(quantity.shown(value)[0], 3)
             by_group.setdefault(quantity.group, []).append(f"{_name(model, quantity, words)} {shown}")
     lines = [f"Random effects of {words.variable(group)}: {', '.join(parts)}." for group, parts in by_group.items()]
-    return [*lines, *boundary_notes(model, words)]
+    return [*lines, *boundary_notes(model, words), *few_groups(model, words)]
+
+
+def few_groups(model: Model, words: DisplayNames) -> list[str]:
+    counts = result_of((*model.imputations, model)[0]).counts
+    count, name = min(zip(counts, (term.name for term in model.spec.random)))
+    note = (
+        f"With {count} groups of {words.variable(name)}, their variance tends to be understated, and the intervals of "
+        "terms that are constant within them too narrow."
+    )
+    return [note] if count < _FEW_GROUPS else []
 
 
 def footer(model: Model) -> dict[str, str]:

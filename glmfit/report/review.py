@@ -22,6 +22,8 @@ from glmfit.models.mixed.likelihood import MixedLikelihood
 from glmfit.models.mixed.spread import typical_information
 from glmfit.progress import progress
 from glmfit.report.cautions import overdispersion
+from glmfit.report.labels import DisplayNames
+from glmfit.report.mixed import few_groups
 
 OK, ATTENTION, SKIPPED = "ok", "attention", "not checked"
 # The usual rules of thumb, which docs/checks.md lists.
@@ -32,7 +34,6 @@ HIGH_VIF = 5
 TEST_LEVEL = 0.05
 #: How far one row may move a coefficient, in standard errors.
 LARGE_SHIFT = 1
-FEW_GROUPS = 10
 #: With fewer points, quadrature errs by about as much as Laplace's approximation.
 FEW_POINTS = 5
 #: By link, the sum of a typical group's weights below which Laplace's approximation biases a variance by about 5%.
@@ -171,13 +172,9 @@ def _proportional_odds(model: Model) -> Verdict:
 
 
 def _groups(model: Model) -> Verdict:
-    count, name = min(zip(result_of(model).counts, (term.name for term in model.spec.random)))
-    if count >= FEW_GROUPS:
-        return OK, f"At least {count:,} groups for each variance."
-    return ATTENTION, (
-        f"{name} has {count} groups. Below {FEW_GROUPS}, a variance tends to be understated, and so do the errors of "
-        f"terms that are constant within groups. Use C({name}), or cluster=, for those."
-    )
+    if few := few_groups(model, DisplayNames()):
+        return ATTENTION, f"{few[0]} For those terms, see what cluster= gives."
+    return OK, f"At least {min(result_of(model).counts):,} groups for each variance."
 
 
 def _integration(model: Model) -> Verdict:
