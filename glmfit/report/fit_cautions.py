@@ -40,7 +40,8 @@ def described(model: Model, prefix: str = "") -> Model:
     elif separation.marked is not None:
         separation = explained_separation(model)
         cautions.append((f"{separation} {_fallback(maximum)}", SeparationWarning))
-    if reason := model.estimation.no_inference:
+    # A problem's own caution is the cause of any failure to converge.
+    if (reason := model.estimation.no_inference) and not maximum.problem.wording.cautions:
         cautions.append((reason[0].upper() + reason[1:], ConvergenceWarning))
     if isinstance(model.family, NegativeBinomial) and model.family.theta == POISSON_LIMIT:
         message = "The counts vary no more than Poisson counts, so θ is infinite and this is the Poisson fit."

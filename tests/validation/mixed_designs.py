@@ -113,6 +113,8 @@ def verdict(seed, theirs):
             str(default), default.variance_components(), default.marginal_effects()
         except glmfit.DataError as error:
             return f"refused: {str(error)[:60]}"
+        except Exception as error:
+            return f"FAULT: {error!r}"
     messages = [str(item.message) for item in caught if item.category is not glmfit.SeparationWarning]
     if others := [message for message in messages if not message.endswith("in place of the random ones.")]:
         return f"FAULT: {others[0][:60]}"

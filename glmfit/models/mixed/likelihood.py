@@ -37,6 +37,8 @@ _FLATTEST = 1e-7
 _RISING = 1e-4
 #: At this standard deviation, 99.9% of the latent variance lies between the groups.
 RUNAWAY = 60.0
+# A trial step to a larger one is refused at once, as the modes would be slow to find and H would lose its digits.
+_LARGEST = 1e3
 # A restricted fit starts with each variance parameter at least this share of the way round the bend at 0.
 _OFF_ZERO, _ROUNDING = 0.1, 1e-10
 # The modes and the gradient take about so many passes, and a row's density as long as so many matrix operations.
@@ -111,7 +113,7 @@ class MixedLikelihood(Likelihood):
         return modes
 
     def marginal(self, coef: Array, earlier: Modes | None, tolerance: float | None = None) -> Marginal | None:
-        if (modes := self.modes(coef, earlier, tolerance)) is None:
+        if np.abs(coef[-self.loadings.size :]).max() > _LARGEST or not (modes := self.modes(coef, earlier, tolerance)):
             return None
         designs = [block.design for block in self.pieces]
         return Marginal.at(self.structure, self.split(coef)[1], designs, modes, self.points)

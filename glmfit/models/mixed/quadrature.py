@@ -38,6 +38,15 @@ def _rule(points: int, effects: int) -> tuple[Array, Array]:
     return x[grid], logs[grid].sum(axis=1)
 
 
+def _lower_roots(matrices: Array) -> Array:
+    """The Cholesky factor of each (m, m, N). Where rounding leaves none it is NaN, and the point is not feasible."""
+    roots, rest = np.zeros_like(matrices), matrices.copy()
+    for j in range(len(matrices)):
+        roots[j:, j] = rest[j:, j] / np.sqrt(rest[j, j])
+        rest -= roots[:, None, j] * roots[:, j]
+    return roots
+
+
 class Expectations(NamedTuple):
     """Over the effects, given the outcomes. Laplace's approximation takes each at the mode."""
 
@@ -77,8 +86,7 @@ class Quadrature:
     @classmethod
     def at(cls, density: Conditional, modes: Modes, points: int) -> "Quadrature":
         inverse = modes.width.factor.inverse()
-        roots = np.sqrt(inverse) if len(inverse) == 1 else np.linalg.cholesky(inverse.T).transpose(1, 2, 0)
-        return cls(density, modes, roots, *_rule(points, len(inverse)))
+        return cls(density, modes, _lower_roots(inverse), *_rule(points, len(inverse)))
 
     def _parts(self, cells: Cells) -> list[tuple[Cells, slice]]:
         """A piece in batches, each with its place among all the groups."""
