@@ -14,7 +14,7 @@ from glmfit.deferred import Deferred
 from glmfit.errors import DataError, DataWarning, warn
 from glmfit.estimands.averages import Sums
 from glmfit.estimands.estimates import Estimates
-from glmfit.formula.model_frame import SampleCounts
+from glmfit.formula.screening import SampleCounts
 from glmfit.inference.coefficients import touches
 from glmfit.inference.model import Model
 

@@ -17,9 +17,10 @@ from glmfit.estimands.summary_choice import default_summary, read_variable, why_
 from glmfit.estimands.variables import listed
 from glmfit.formula.columns import Column, Numbers, as_labels, merge_levels, survey_levels
 from glmfit.formula.frames import Frame, as_frame
-from glmfit.formula.model_frame import SampleCounts, checked_weights, read_options
 from glmfit.formula.quantiles import Sample, mean_and_sd, quantiles
+from glmfit.formula.roles import read_options
 from glmfit.formula.rows import Rows
+from glmfit.formula.screening import SampleCounts, checked_weights
 from glmfit.formula.spec import WEIGHTS
 from glmfit.formula.subset import within_subset
 from glmfit.formula.survey_design import SurveyDesign

@@ -13,7 +13,7 @@ from glmfit.covariance.covariance import Covariance
 from glmfit.covariance.jacobian import Jacobian
 from glmfit.covariance.rubin import Pooled
 from glmfit.families import Link
-from glmfit.formula.model_frame import SampleCounts
+from glmfit.formula.screening import SampleCounts
 from glmfit.hypotheses.distributions import critical_value, two_sided
 from glmfit.hypotheses.multiplicity import adjusted
 from glmfit.inference.model import Model

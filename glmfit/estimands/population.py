@@ -11,9 +11,9 @@ from glmfit.design.source import MemorySource, Source
 from glmfit.errors import DataError, FormulaError, as_mapping, listing, suggestion
 from glmfit.estimands import variables as describe
 from glmfit.estimands.prediction import pieces
-from glmfit.formula.model_frame import SampleCounts
 from glmfit.formula.new_data import new_blocks
 from glmfit.formula.quoting import quote
+from glmfit.formula.screening import SampleCounts
 from glmfit.inference.model import Model
 from glmfit.models.kind import Ability
 

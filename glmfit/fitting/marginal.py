@@ -71,9 +71,12 @@ def climbed(
     assert found is not None
     found = _finished(partial(climb, objective, tol=tolerance), likelihood, found)
     for other in _other_starts(cast(MixedLikelihood, objective.likelihood), found.coef):
+        modes = likelihood.latest.modes
         far = climb(objective, other, tol=tolerance, final_curvature=False, max_iter=_FAR_ITERATIONS)
         if far.converged and far.value > found.value + _NOISE:
             found = _finished(partial(climb, objective, tol=tolerance), likelihood, far)
+        else:
+            likelihood.latest.modes = modes
     return objective, found, gap
 
 

@@ -2,38 +2,33 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from typing import Any
 
-import numpy as np
-
-from glmfit.arrays import Array, product, weight_of
+from glmfit.arrays import Array, weight_of
 from glmfit.design.block import Block
 from glmfit.design.source import MemorySource, Source, only
-from glmfit.errors import DataError, FormulaError, choose, counted, listing
-from glmfit.families.power import is_count
+from glmfit.errors import DataError, FormulaError, choose, listing
 from glmfit.formula.bars import split_random
-from glmfit.formula.columns import Labels, Numbers, as_labels, declared_order, merge_levels
-from glmfit.formula.completed import require_observed
+from glmfit.formula.columns import Labels, as_labels, declared_order, merge_levels
 from glmfit.formula.expression import Expression
 from glmfit.formula.factor import Factor, learn_factor
 from glmfit.formula.frames import Frame, as_frame
-from glmfit.formula.gaps import complete_rows
 from glmfit.formula.learning import learn, require_no_lag
 from glmfit.formula.left_out import levels_left_out
-from glmfit.formula.outcome import ResponseType, has_trials, learn_outcome, require_no_events, row_counts
+from glmfit.formula.outcome import ResponseType, learn_outcome, row_counts
 from glmfit.formula.parse import expand, parse
 from glmfit.formula.quoting import quote
 from glmfit.formula.random import RandomTerm, written_effects
+from glmfit.formula.roles import read_options
 from glmfit.formula.rows import Rows
-from glmfit.formula.sampling import option_of, with_crossings
+from glmfit.formula.sampling import option_of
+from glmfit.formula.screening import ChunkCounts, SampleCounts, sample_counts, screened_chunk
 from glmfit.formula.sparse import WithMatrix
-from glmfit.formula.spec import WEIGHTS, Spec, kind_of
-from glmfit.formula.subset import require_column, within_subset
+from glmfit.formula.spec import Spec
 from glmfit.formula.survey_design import with_places
-from glmfit.formula.survey_sample import SurveySample
 from glmfit.formula.terms import Term, learn_terms
 from glmfit.formula.watch import start_watch
 
@@ -41,29 +36,6 @@ from glmfit.formula.watch import start_watch
 MOST_COLUMNS = 5_000
 # A factor is an identifier if it has more levels than this, and a level for more than this share of the rows.
 _IDENTIFIER_LEVELS, _IDENTIFIER_SHARE = 100, 0.9
-
-
-@dataclass(frozen=True)
-class SampleCounts:
-    """What became of the rows."""
-
-    given: int
-    used: int
-    #: Rows with a missing value, and how many lack each column.
-    dropped: int
-    missing: Mapping[str, int] = field(default_factory=dict)
-    #: The rows used, each as often as its frequency weight.
-    nobs: int = 0
-    #: Rows that `subset=` left out. They are not counted as dropped, whatever they lack.
-    outside: int = 0
-
-    @property
-    def inside(self) -> int:
-        return self.given - self.outside
-
-    @property
-    def weightless(self) -> int:
-        return self.inside - self.dropped - self.used
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,20 +72,7 @@ def build_model_frame(
     takes_random: bool = False,
 ) -> ModelFrame:
     """Learn the Spec and build the blocks. `per_row` has the options that give a value for each row, by role."""
-    if not isinstance(formula, str):
-        message = f"The formula comes first, as text like 'y ~ x', but got a {type(formula).__name__}."
-        if isinstance(data, str):
-            message += " Swap the formula and the data."
-        elif hasattr(formula, "shape"):
-            message += (
-                " With a frame X and an outcome y, pass ('y ~ .', X.assign(y=y)). For fit(X, y), use "
-                "glmfit.sklearn's GLMClassifier or GLMRegressor."
-            )
-        raise FormulaError(message)
-    choose("missing", missing, ("drop", "raise", "impute"))
-    if missing == "impute":
-        # A call that can pool has replaced it by now.
-        raise DataError("This call cannot pool imputations. Use missing='drop', or fill the values in first.")
+    _check_arguments(formula, data, missing)
     fixed, bars = split_random(formula)
     if bars and not takes_random:
         raise FormulaError(
@@ -147,13 +106,13 @@ def build_model_frame(
     names = list(dict.fromkeys([*reserved, *inputs]))
     every = (*outcome, *expressions, *offsets)
 
-    def screen(source: Frame) -> Source[tuple[Rows, _ChunkCounts]]:
+    def screen(source: Frame) -> Source[tuple[Rows, ChunkCounts]]:
         raw = source.read([name for name in names if name not in given], given)
-        return raw.kept(partial(_screen, names, roles, outcome, every))
+        return raw.kept(partial(screened_chunk, names, roles, outcome, every))
 
     screened = screen(frame)
     counts = screened.collect(lambda pair: pair[1])
-    sample = _sample_counts(counts, missing)
+    sample = sample_counts(counts, missing)
     # An empty partition has no dtypes to trust, and not every function in a formula takes it.
     chunks = screened.split(lambda pair: [pair[0]] if pair[0].size else [])
     kinds = _kinds(inputs, counts)
@@ -221,106 +180,24 @@ def build_model_frame(
     return ModelFrame(spec, blocks, sample)
 
 
-def read_options(
-    per_row: Mapping[str, Any], frame: Frame
-) -> tuple[dict[str, str], dict[str, Any], SurveySample | None]:
-    """The column that plays each role, the values that were passed in place of a column's name, and any survey."""
-    require_column(frame, per_row.get("subset"))
-    surveyed = None if per_row.get("survey") is None else SurveySample.read(per_row["survey"], frame)
-    if surveyed is not None:
-        per_row = {**per_row, **surveyed.per_row()}
-    roles, given = {}, {}
-    for role, value in with_crossings(per_row, frame).items():
-        if isinstance(value, str):
-            roles[role] = value
-        elif value is not None:
-            roles[role] = f"{role}="
-            given[f"{role}="] = value
-    if frame.mosaic is not None:
-        require_observed(frame, roles, {} if surveyed is None else surveyed.named_parts)
-    return roles, given, surveyed
+def _check_arguments(formula: Any, data: Any, missing: str) -> None:
+    if not isinstance(formula, str):
+        message = f"The formula comes first, as text like 'y ~ x', but got a {type(formula).__name__}."
+        if isinstance(data, str):
+            message += " Swap the formula and the data."
+        elif hasattr(formula, "shape"):
+            message += (
+                " With a frame X and an outcome y, pass ('y ~ .', X.assign(y=y)). For fit(X, y), use "
+                "glmfit.sklearn's GLMClassifier or GLMRegressor."
+            )
+        raise FormulaError(message)
+    choose("missing", missing, ("drop", "raise", "impute"))
+    if missing == "impute":
+        # A call that can pool has replaced it by now.
+        raise DataError("This call cannot pool imputations. Use missing='drop', or fill the values in first.")
 
 
-@dataclass(frozen=True)
-class _ChunkCounts:
-    """One chunk's part of the SampleCounts."""
-
-    given: int
-    inside: int
-    complete: int
-    used: int
-    missing: dict[str, int]
-    #: The sum of the frequency weights, and of those times the sampling weights.
-    repeated: float
-    sampled: float
-    kinds: dict[str, str]
-
-
-def _screen(
-    names: Sequence[str],
-    roles: Mapping[str, str],
-    outcome: Sequence[Expression],
-    every: Sequence[Expression],
-    rows: Rows,
-) -> tuple[Rows, _ChunkCounts]:
-    """One mask over all the used columns. Rows without weight go too, as they must make no level or knot."""
-    inside = within_subset(rows, roles.get("subset"))
-    kept, missing = complete_rows(inside, roles.values(), every)
-    complete = kept.size
-    weights = {role: checked_weights(role, roles[role], kept) for role in WEIGHTS if role in roles}
-    if "trials" in weights and len(outcome) == 1 and not weights["trials"].all():
-        require_no_events(outcome[0], kept.take(np.flatnonzero(weights["trials"] == 0)))
-    counting = product(*(values > 0 for values in weights.values()))
-    if len(outcome) == 2:
-        counting = product(counting, has_trials(outcome, kept))
-    if counting is not None and not counting.all():
-        kept = kept.take(np.flatnonzero(counting))
-        weights = {role: values[counting] for role, values in weights.items()}
-    frequencies = weights.get("freq_weights")
-    sizes = weight_of(kept.size, frequencies), weight_of(kept.size, product(frequencies, weights.get("prob_weights")))
-    kinds = {name: kind_of(rows.columns[name]) for name in names}
-    return kept, _ChunkCounts(rows.size, inside.size, complete, kept.size, missing, *sizes, kinds)
-
-
-def checked_weights(role: str, name: str, rows: Rows) -> Any:
-    column = rows[name]
-    if not isinstance(column, Numbers) and column.origin != "boolean":
-        raise DataError(
-            f"{role}= must be numbers, but holds {listing(column.levels[:4])}. Convert it with pd.to_numeric."
-        )
-    values = rows.floats(name)
-    counts = role in ("freq_weights", "trials")
-    with np.errstate(invalid="ignore"):
-        valid = is_count(values) if counts else np.isfinite(values) & (values >= 0)
-    if not valid.all():
-        need = "whole numbers, 0 or more" if counts else "finite, and 0 or more"
-        other = " For other kinds of weights, use prob_weights= or var_weights=." if role == "freq_weights" else ""
-        raise DataError(f"{role}= must be {need}, but {name!r} holds {listing(np.unique(values[~valid]))}.{other}")
-    return values
-
-
-def _sample_counts(counts: Sequence[_ChunkCounts], on_missing: str) -> SampleCounts:
-    missing = dict(sum((Counter(count.missing) for count in counts), Counter()))
-    parts = ("given", "inside", "complete", "used")
-    given, inside, complete, used = (sum(getattr(count, part) for count in counts) for part in parts)
-    where = listing([f"{name!r} in {counted(count, 'row')}" for name, count in missing.items()], 8, quote=False)
-    if missing and on_missing == "raise":
-        raise DataError(f"Values are missing: {where}. Fill them in, or use missing='drop' to leave those rows out.")
-    if not used:
-        if not given:
-            cause = "The data have no rows"
-        elif not inside:
-            cause = "subset= is false in every row"
-        elif not complete:
-            cause = f"Every row lacks a value ({where})"
-        else:
-            cause = "Every row has weight 0"
-        raise DataError(f"{cause}, so there is nothing to fit. Check the data and any filter, or drop a column.")
-    nobs = round(sum(count.repeated for count in counts))
-    return SampleCounts(given, used, inside - complete, missing, nobs, given - inside)
-
-
-def _kinds(names: Sequence[str], counts: Sequence[_ChunkCounts]) -> dict[str, str]:
+def _kinds(names: Sequence[str], counts: Sequence[ChunkCounts]) -> dict[str, str]:
     kinds = {}
     for name in names:
         found = {count.kinds[name] for count in counts if count.used}

@@ -14,9 +14,9 @@ from glmfit.formula.absorbed import EFFECTS
 from glmfit.formula.frames import Frame, as_frame
 from glmfit.formula.gaps import complete_rows
 from glmfit.formula.left_out import screening_columns, without_left_out
-from glmfit.formula.model_frame import SampleCounts, checked_weights
 from glmfit.formula.rows import Rows
 from glmfit.formula.sampling import option_of
+from glmfit.formula.screening import SampleCounts, checked_weights
 from glmfit.formula.spec import WEIGHTS, Spec
 from glmfit.formula.unseen import Unseen, without_unfitted_gaps
 

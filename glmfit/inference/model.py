@@ -13,7 +13,8 @@ from glmfit.design.source import Source
 from glmfit.errors import DataError
 from glmfit.families import Family
 from glmfit.fitting.maximum import Maximum
-from glmfit.formula.model_frame import ModelFrame, SampleCounts
+from glmfit.formula.model_frame import ModelFrame
+from glmfit.formula.screening import SampleCounts
 from glmfit.formula.spec import Spec
 from glmfit.inference.class_weights import ClassWeights
 from glmfit.inference.coefficients import Coefficients

@@ -16,7 +16,7 @@ from glmfit.errors import DataError, held_warnings, listing, warn
 from glmfit.families import NegativeBinomial
 from glmfit.fitting.refit import refit
 from glmfit.fitting.settings import always_fall_back
-from glmfit.formula.model_frame import SampleCounts
+from glmfit.formula.screening import SampleCounts
 from glmfit.formula.terms import Term
 from glmfit.inference.coefficients import Coefficients
 from glmfit.inference.estimation import estimate

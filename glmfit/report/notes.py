@@ -10,9 +10,9 @@ from glmfit.errors import DataError, DataWarning, counted, listing, warn
 from glmfit.estimands import variables as describe
 from glmfit.estimands.estimates import Estimates
 from glmfit.estimands.interval_method import IntervalMethod
-from glmfit.formula.model_frame import SampleCounts
 from glmfit.formula.outcome import Outcome
 from glmfit.formula.sampling import option_of
+from glmfit.formula.screening import SampleCounts
 from glmfit.inference.model import Model
 from glmfit.inference.r_squared import is_linear
 from glmfit.report.labels import DisplayNames

@@ -8,7 +8,7 @@ import numpy as np
 
 from glmfit.arrays import Array
 from glmfit.covariance.covariance import Covariance
-from glmfit.formula.model_frame import SampleCounts
+from glmfit.formula.screening import SampleCounts
 from glmfit.inference.class_weights import ClassWeights
 from glmfit.inference.coefficients import Coefficients
 from glmfit.inference.model import Estimation, Model

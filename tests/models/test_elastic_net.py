@@ -235,6 +235,7 @@ def test_a_fit_that_falls_short_says_so(data):
 
 def test_a_long_run_shows_its_progress(data, monkeypatch, capsys):
     monkeypatch.setattr("glmfit.progress.DELAY", 0)
+    monkeypatch.setattr("glmfit.progress._REDRAW_AFTER", 0)
     monkeypatch.setattr("sys.stderr.isatty", lambda: True)
     glmfit.elastic_net("y ~ x + z", data, folds=3)
     shown = capsys.readouterr().err

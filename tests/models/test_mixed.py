@@ -239,8 +239,11 @@ def test_a_poisson_penalty_does_not_raise_the_intercept_and_the_variance():
 
 def test_perfect_prediction_within_groups_is_a_warning():
     rows = clustered(50, 5).assign(y=lambda rows: rows.x > rows.a / 25 - 1)
-    with pytest.warns(glmfit.ConvergenceWarning, match="any amount larger|did not"):
+    with pytest.warns(glmfit.ConvergenceWarning, match="any amount larger"):
         glmfit.logit("y ~ x + (1 | a)", rows)
+    rows, formula, family, link = design(870)
+    with pytest.warns(glmfit.ConvergenceWarning, match="any amount larger"):
+        assert "any amount" in " ".join(str(glmfit.glm(formula, rows, family, link)).split())
 
 
 @pytest.mark.parametrize(

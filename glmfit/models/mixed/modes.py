@@ -23,10 +23,11 @@ from glmfit.solvers.newton import VALUE_ROUNDING
 EXACT = 1e-10
 # Modes need be no more exact than this share of their last move, as the likelihood is corrected for the step left.
 _SHARE_OF_MOVE, _LOOSEST = 1e-3, 1e-2
-# A step this short that fails to shrink is rounding.
+# A step this short, for each unit of the loadings, that fails to shrink is rounding.
 _NOISE = 1e-7
-# Where the weights have all but vanished, a Newton step is far too long. This limits its change of η.
-_LONGEST_STEP = 4.0
+# Where the weights have all but vanished, a Newton step is far too long. This limits its change of η, and the limit
+# grows by that factor each time that it binds.
+_FIRST_REACH, _FURTHER = 4.0, 1.3
 _MOST_STEPS = 200
 
 
@@ -158,6 +159,7 @@ def _climb(
 ) -> Modes | None:
     """Each independent set of cells has a step length of its own."""
     sets, shares, best, step, previous = structure.sets, structure.shares, None, np.zeros_like(u), np.inf
+    reach, noise = _FIRST_REACH, _NOISE * max(np.abs(loadings).max(), 1)
     for _ in range(_MOST_STEPS):
         rows, *sums = zip(*structure.each(partial(_row_terms, density, loaded(loadings, u)), fixed))
         values, scores, information = map(joined, sums)
@@ -179,12 +181,12 @@ def _climb(
         changes = np.abs(loaded(loadings, step))
         if not np.isfinite(longest := changes.max()):
             return None
-        if is_concave and (longest <= tolerance or previous / 2 <= longest <= _NOISE):
+        if is_concave and (longest <= tolerance or previous / 2 <= longest <= noise):
             return Modes(loadings, u, rows, values.sum(), scores, information, factor, gradient, step, width)
-        if longest > _LONGEST_STEP:
-            lengths = np.full(sets.count, _LONGEST_STEP)
+        if longest > reach:
+            lengths = np.full(sets.count, reach)
             np.maximum.at(lengths, sets.codes, changes.max(axis=0))
-            step = step * (_LONGEST_STEP / lengths)[sets.codes]
+            step, reach = step * (reach / lengths)[sets.codes], reach * _FURTHER
         u, best, previous = u + step, values, longest
     return None
 
