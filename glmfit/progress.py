@@ -5,6 +5,7 @@ import sys
 import threading
 import time
 from collections.abc import Generator, Iterable, Sized
+from types import FrameType
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -21,6 +22,8 @@ class _Line(threading.local):
     #: The task of the outermost loop, how many items it has done, and of how many. A bootstrap shows its replicates,
     #: not the iterations of each.
     loop: tuple[str, int, int | None] | None = None
+    #: The frame that runs that loop.
+    owner: FrameType | None = None
     shown = ""
 
 
@@ -32,8 +35,19 @@ def _watched() -> bool:
     return stream is not None and (stream.isatty() or type(stream).__module__.startswith("ipykernel"))
 
 
+def _forget_abandoned() -> None:
+    """A loop that an error has left stays open for as long as its traceback is kept, as a notebook does."""
+    frame = None if _line.owner is None else sys._getframe()
+    while frame is not None and frame is not _line.owner:
+        frame = frame.f_back
+    if frame is not _line.owner:
+        _line.loop = _line.owner = None
+        stop_clock()
+
+
 def start_clock() -> bool:
     """Whether this started it. If so, the caller stops it."""
+    _forget_abandoned()
     if _line.began is not None:
         return False
     _line.began = time.monotonic()
@@ -71,19 +85,22 @@ def tick() -> None:
 
 def progress(items: Iterable[T], task: str) -> Generator[T, None, None]:
     """Yield the items, with a bar (or a count, where their number is unknown) once the work has run a while."""
+    _forget_abandoned()
     if _line.loop is not None:
         for item in items:
             tick()
             yield item
         return
     size, has_clock = len(items) if isinstance(items, Sized) else None, start_clock()
+    owner = _line.owner = sys._getframe(1)
     try:
         for done, item in enumerate(items):
             _line.loop = task, done, size
             tick()
             yield item
     finally:
-        _line.loop = None
-        _erase()
-        if has_clock:
-            stop_clock()
+        if _line.owner is owner:
+            _line.loop = _line.owner = None
+            _erase()
+            if has_clock:
+                stop_clock()

@@ -45,3 +45,12 @@ def test_a_long_first_item_is_not_silent(clock, capsys):
         for _ in progress.progress(range(3), "Inner"):
             clock[0] += 1.5
     assert "0/1, 3 s" in capsys.readouterr().err
+
+
+def test_a_loop_that_an_error_has_left_does_not_hide_the_next(monkeypatch, capsys):
+    with pytest.raises(ZeroDivisionError) as kept:
+        [1 / item for item in progress.progress([0, 1], "First")]
+    monkeypatch.setattr("glmfit.progress.DELAY", 0)
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    list(progress.progress([0], "Second"))
+    assert kept.traceback and "Second" in capsys.readouterr().err

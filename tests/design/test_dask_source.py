@@ -254,7 +254,9 @@ def client():
         yield client
 
 
-def test_workers_in_other_processes(rows, client):
+def test_workers_in_other_processes(rows, client, monkeypatch):
+    # Firth's further starts take hundreds of passes, all alike.
+    monkeypatch.setattr("glmfit.fitting.firth._SEARCH_EFFORT", 0)
     formula = "y ~ center(x) + bs(u, df=4) + g"
     rows.loc[rows.g == "c", "y"] = 1
     with pytest.warns(glmfit.SeparationWarning):
