@@ -203,7 +203,7 @@ def _integration(model: Model) -> Verdict:
 def _influence(model: Model) -> Verdict:
     if not model.can(Ability.LEVERAGE):
         return SKIPPED, "It is defined for logit() and glm() fits of independent rows."
-    if not np.isfinite(model.bse).any():
+    if not (model.bse > 0).any():
         return SKIPPED, "It is measured in standard errors, and there are none."
     rows, largest = influential_rows(model, LARGE_SHIFT)
     if not rows:

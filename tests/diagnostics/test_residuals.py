@@ -96,6 +96,7 @@ def test_a_quasi_likelihood_has_no_quantile_residuals(data):
         glmfit.glm("count ~ x", data, "quasipoisson").residuals("quantile")
 
 
-def test_a_saturated_linear_model_can_be_checked():
-    fit = glmfit.glm("y ~ g", pd.DataFrame({"y": [1.0, 4, 2], "g": list("abc")}), "gaussian")
+@pytest.mark.parametrize("term", ["C(x)", "x"])
+def test_a_saturated_or_exact_linear_model_can_be_checked(term):
+    fit = glmfit.glm(f"y ~ {term}", pd.DataFrame({"y": [1.0, 2, 3, 4], "x": [0, 1, 2, 3]}), "gaussian")
     assert fit.check().to_frame().set_index("check").status["influence"] == "not checked"
