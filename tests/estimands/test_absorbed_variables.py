@@ -24,3 +24,13 @@ def test_a_variable_that_the_effects_hold_has_no_effect_of_its_own(data):
 def test_ppml_needs_no_bar(data):
     absorbed, dummies = (glmfit.glm(f, data, "poisson", vcov="HC1") for f in ("size ~ x | g", "size ~ x + g"))
     assert [absorbed.params["x"], absorbed.bse["x"]] == near([dummies.params["x"], dummies.bse["x"]])
+
+
+@pytest.mark.parametrize("factors", ["site", "site + g"])
+def test_a_column_far_from_zero_gives_the_same_predictions_and_effects(data, factors):
+    found = []
+    for rows in (data, data.assign(x=data.x + 1e5)):
+        fit = glmfit.logit(f"y ~ x + z | {factors}", rows)
+        tables = fit.predictions(rows.head()), fit.marginal_effects()
+        found.append([value for table in tables for value in table.to_frame()[["estimate", "std_error"]].stack()])
+    assert found[1] == near(found[0], 1e-5)

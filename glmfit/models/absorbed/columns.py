@@ -42,7 +42,10 @@ class WithinColumns:
         loadings = Projection(dummies, weights).solve(dummies.sums(weights, raw), squares)
         within = less_effects(raw, dummies, loadings, raw)
         axes, kept, absorbed = _orthonormal(gram(within, weights), squares)
-        recipes = plain.expand(np.eye(plain.rank))[1:, 1:]
+        whole = plain.expand(np.eye(plain.rank))[1:]
+        # A working column may have been centred. With no intercept to hold that constant, one factor's effects do.
+        loadings[dummies.spans[dummies.needed[0]]] -= whole[:, 0]
+        recipes = whole[:, 1:]
         original = products if plain.is_identity else pieces.sum(lambda piece: piece.design.gram(piece.weights))
         sizes = np.sqrt(original.diagonal()[1:] / weights.sum())
         absorbed = absorbed @ recipes
