@@ -34,6 +34,8 @@ from glmfit.progress import progress
 _MOST_WORK = 3e6
 # With a larger error on its own scale, a quantity is so near the boundary that Wald's interval says nothing.
 _ROUGH_ERROR = 0.7
+# With a larger one, an interval that cannot be profiled is taken on the quantity's own scale, and cut at its range.
+_NO_SCALE = 1.0
 # Beyond this standard deviation of η, the profile reaches variances at which the integral is slow and inexact.
 _LARGEST_PROFILED = 15
 # A correlation this near to ±1 is that, but for rounding.
@@ -96,6 +98,10 @@ class Quantity:
         link, width = (LINKS["log"], 1) if high == np.inf else (LINKS["logit"], high - low)
         centre = link.apply(np.array((value - low) / width))
         spread = error / width / link.slope(centre) if np.isfinite(centre) else np.nan
+        if not spread < _NO_SCALE:
+            # At the boundary that scale has no meaning. Without a slope there, nothing narrows the range.
+            reach = critical * error if error > 0 or np.isnan(value + error) else np.inf
+            return np.clip(value + np.array([-reach, reach]), low, high), float(spread)
         return low + width * link.inverse(centre + np.array([-1, 1]) * critical * spread), float(spread)
 
 

@@ -13,6 +13,7 @@ from glmfit.fitting.marginal import climbed
 from glmfit.fitting.maximum import Maximum
 from glmfit.fitting.settings import FitSettings
 from glmfit.formula.crossing import Crossing
+from glmfit.hypotheses.restricted import likelihood_ratio, restricted
 from glmfit.inference.model import Model
 from glmfit.models.mixed.likelihood import MixedLikelihood
 
@@ -55,7 +56,12 @@ def mixed_ratio(small: Model, big: Model) -> float:
             "the same firth= in both models."
         )
     inner, outer = (model.maximum_for("A likelihood-ratio test") for model in (small, big))
-    objective, solution, points = inner.objective, inner.solution, cast(MixedLikelihood, outer.likelihood).points
+    likelihood = cast(MixedLikelihood, outer.likelihood)
+    if big.is_firth and not small.spec.random:
+        # A mixed model's penalty need not be the small model's own, so both fits take the big one's.
+        held = np.eye(len(outer.solution.coef))[-likelihood.loadings.size :]
+        return likelihood_ratio(big, restricted(big, held), outer.solution)
+    objective, solution, points = inner.objective, inner.solution, likelihood.points
     if isinstance(objective.likelihood, MixedLikelihood) and objective.likelihood.points != points:
         objective, solution, _ = climbed(objective, solution.coef, [points], FitSettings())
     inner = replace(inner, objective=objective, solution=solution)

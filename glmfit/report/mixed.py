@@ -142,7 +142,7 @@ def _table(
     found, are_profiled = with_intervals(model, quantities, level, ci)
     terms = [_name(model, quantity, words) for quantity in quantities]
     profile = "rofile penalised-likelihood intervals" if model.is_firth else "rofile-likelihood intervals"
-    method = "Wald intervals, on a log or logit scale that keeps them in range"
+    method = "Wald intervals, on a log or logit scale unless they reach the edge of the range"
     if all(are_profiled):
         method = f"P{profile}"
     elif any(are_profiled):

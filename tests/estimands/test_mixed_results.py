@@ -196,3 +196,19 @@ def test_what_would_mislead_about_groups_is_refused_or_said(rows, slopes):
         slopes.predict(rows.rename(columns={"a": "A"}))
     both = glmfit.compare([glmfit.logit("y ~ x + t + (1 | a)", rows), slopes])
     assert "cannot be compared with those by quadrature" in " ".join(str(both).split())
+
+
+@pytest.mark.parametrize(("outcome", "family"), [("y", "binomial"), ("count", "poisson")])
+def test_under_firth_s_penalty_a_variance_of_zero_gains_nothing(rows, outcome, family):
+    copies = pd.concat([rows.head(40).assign(a=k) for k in range(5)])
+    plain, mixed = (glmfit.glm(f"{outcome} ~ x{terms}", copies, family, firth=True) for terms in ("", " + (1 | a)"))
+    assert cell(glmfit.lr_test(plain, mixed), "statistic") == 0
+    plain, mixed = (glmfit.glm(f"{outcome} ~ x{terms}", rows, family, firth=True) for terms in ("", " + (1 | a)"))
+    assert cell(glmfit.lr_test(plain, mixed), "statistic") == near(2 * (mixed.llf - plain.llf), 0.01)
+
+
+def test_a_pooled_variance_of_zero_has_an_interval(rows):
+    copies = pd.concat([rows.head(40).assign(a=k) for k in range(5)], ignore_index=True)
+    fit = glmfit.logit("y ~ x + (1 | a)", [copies.assign(x=copies.x.mask(copies.index == 0, x)) for x in (-1, 0, 1)])
+    estimate, low, high = fit.variance_components().to_frame().loc[0, ["estimate", "conf_low", "conf_high"]]
+    assert estimate == low == 0 < high < 1
