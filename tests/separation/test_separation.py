@@ -39,6 +39,12 @@ def test_a_last_step_along_a_flat_direction_does_not_lose_the_maximum():
     assert designs.check(1_000_869)[2] == []
 
 
+@pytest.mark.parametrize("seed", [1_006_018, 2_007_976])
+def test_outliers_do_not_hide_a_reference_level_that_has_only_events(seed):
+    kind, _, faults = designs.check_in_turn(seed)
+    assert (kind, faults) == ("quasi-complete", [])
+
+
 def test_the_exact_linear_program_agrees_with_highs():
     for case in map(designs.draw, range(12)):
         x = np.column_stack(list(case.tame.values()))
