@@ -31,9 +31,7 @@ class Crossing:
             codes, used = pd.factorize(first.codes)
             positions = [used]
         for column in others:
-            width = max(len(column.levels), 1)
-            codes, pairs = pd.factorize(codes.astype(np.int64) * width + column.codes)
-            positions = [*(earlier[pairs // width] for earlier in positions), pairs % width]
+            codes, positions = crossed(codes, positions, column.codes, max(len(column.levels), 1))
         return cls(Groups(codes, len(positions[0])), [column.levels for column in (first, *others)], positions)
 
     def labels(self) -> pd.Index:
@@ -41,3 +39,11 @@ class Crossing:
         columns = [pd.Index(own).take(at) for own, at in zip(self.levels, self.positions)]
         # A MultiIndex is many times slower to merge.
         return columns[0] if len(columns) == 1 else pd.MultiIndex.from_arrays(columns)
+
+
+def crossed(
+    codes: Array, positions: list[Array], other: Array, width: int, sort: bool = False
+) -> tuple[Array, list[Array]]:
+    """Each row's combination, and their positions, after one more column whose codes are below `width`."""
+    codes, pairs = pd.factorize(codes.astype(np.int64) * width + other, sort=sort)
+    return codes, [*(earlier[pairs // width] for earlier in positions), pairs % width]

@@ -9,6 +9,7 @@ import pandas as pd
 
 from glmfit.arrays import Array
 from glmfit.formula.columns import as_labels, match_levels, merge_levels, survey_levels
+from glmfit.formula.crossing import crossed
 from glmfit.formula.lookalikes import ambiguous, lookalikes
 from glmfit.formula.rows import Rows
 from glmfit.shapes import COUNT, LABEL, require
@@ -35,8 +36,7 @@ class Grouping:
             values.append(merge_levels([survey_levels(labels)], name))
             own, width = labels.codes_in(values[-1]), len(values[-1])
             if positions:
-                codes, pairs = pd.factorize(codes * width + own, sort=True)
-                positions = [*(earlier[pairs // width] for earlier in positions), pairs % width]
+                codes, positions = crossed(codes, positions, own, width, sort=True)
             else:
                 codes, positions = own, [np.arange(width)]
         return cls(columns, values, positions), codes
