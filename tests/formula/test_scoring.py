@@ -65,7 +65,9 @@ def test_a_level_of_dropped_rows_gives_nan_by_default(data):
 @pytest.mark.parametrize("dtype", ["str", "object", "category"])
 @pytest.mark.parametrize("column", ["g", "g.str.lower()"])
 def test_rare_new_and_missing_levels_have_their_own_means(messy, column, dtype, tmp_path):
-    fit = glmfit.logit(f"y ~ C({column}, min_count=10, missing='unknown')", messy.astype({"g": dtype}))
+    # Before pandas 3, a cast to "str" spells a gap as "nan".
+    typed = messy.assign(g=messy.g.astype(dtype).where(messy.g.notna()))
+    fit = glmfit.logit(f"y ~ C({column}, min_count=10, missing='unknown')", typed)
     assert fit.nobs == len(messy) and [name.split("[")[1] for name in fit.params.index[1:]] == [
         "T.b]",
         "T.c]",
