@@ -165,8 +165,8 @@ def test_columns_too_correlated_for_conjugate_gradients():
 def test_a_ridge_on_digits_is_scikit_learn_s():
     x, y = (part[:300] for part in load_digits(return_X_y=True))
     x = x[:, x.std(axis=0) > 0]
-    # scikit-learn 1.10 replaces C with alpha.
-    penalty = {"alpha": 1 / 300} if "alpha" in LogisticRegression().get_params() else {"C": 1}
+    # scikit-learn 1.10 replaces C with alpha, which is 1 / C.
+    penalty = {"alpha": 1} if "alpha" in LogisticRegression().get_params() else {"C": 1}
     want = LogisticRegression(solver="newton-cg", tol=1e-12, **penalty).fit(x, y)
     got = GLMClassifier(alpha=1 / 300, l1_ratio=0, standardise=False).fit(x, y)
     assert got.coef_ == pytest.approx(want.coef_, abs=1e-5)

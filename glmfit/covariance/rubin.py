@@ -45,7 +45,7 @@ class Pooled(Covariance):
         count = len(parts)
         edges = np.cumsum([0, *(part.root.shape[1] for part in parts)]).tolist()
         blocks = [*(part.root / np.sqrt(count) for part in parts), np.eye(count)]
-        root = sparse.csr_array(sparse.block_diag(blocks))
+        root = sparse.block_diag([sparse.coo_array(block) for block in blocks], format="csr")
         columns = tuple(slice(*pair) for pair in pairwise(edges))
         words = self.description if parts[0].kind == self.kind else parts[0].description
         return self._of(parts, root, words, columns, root[:-count], root[-count:], self.residual_df)
