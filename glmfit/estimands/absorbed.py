@@ -21,7 +21,7 @@ from glmfit.inference.absorbed_errors import REPEATED, covariance_with, nested_p
 from glmfit.inference.model import Model
 from glmfit.models.absorbed.dummies import Dummies
 from glmfit.models.absorbed.least_squares import gram
-from glmfit.models.absorbed.newton import Terms
+from glmfit.models.absorbed.panel import Terms
 from glmfit.models.absorbed.projection import Projection
 from glmfit.models.absorbed.result import Absorption
 

@@ -29,9 +29,9 @@ from glmfit.models.absorbed import KIND, correction, levels
 from glmfit.models.absorbed.columns import WithinColumns
 from glmfit.models.absorbed.dummies import Dummies
 from glmfit.models.absorbed.fitting import Remainder, fit_remainder
-from glmfit.models.absorbed.least_squares import Position
+from glmfit.models.absorbed.least_squares import Parameters
 from glmfit.models.absorbed.likelihood import AbsorbedLikelihood
-from glmfit.models.absorbed.newton import ascend
+from glmfit.models.absorbed.newton import best_effects
 from glmfit.models.absorbed.predictor import AbsorbedPredictor
 from glmfit.models.absorbed.projection import free_effects
 from glmfit.models.absorbed.result import Absorption, Estimate
@@ -61,14 +61,14 @@ def absorbed_model(
     all_dummies = Dummies([Groups(own, len(factor)) for factor, own in zip(factors, codes)])
     names = [":".join(columns) for columns in absorbed]
     remainder = fit_remainder(family, everyone, all_dummies, settings.max_iter, settings.tol)
-    ascent, columns = remainder.ascent, remainder.columns
-    block, dummies, family, basis = ascent.panel.block, ascent.panel.dummies, ascent.panel.family, columns.basis
+    joint, columns = remainder.joint, remainder.columns
+    block, dummies, family, basis = joint.panel.block, joint.panel.dummies, joint.panel.family, columns.basis
     if not basis.rank:
         raise _nothing_to_estimate(spec.names[1:], names, bool(remainder.is_separated.any()))
     if corrects:
         correction.require_long_groups(block, dummies, names)
-    uncorrected = _estimate_at(remainder, ascent.position)
-    corrects = corrects and ascent.converged
+    uncorrected = _estimate_at(remainder, joint.parameters)
+    corrects = corrects and joint.converged
     reported = _corrected(remainder, uncorrected) if corrects else uncorrected
 
     rank, nested = free_effects(dummies), levels.nested_in_clusters(block, dummies, spec.sampling)
@@ -121,29 +121,32 @@ def _nothing_to_estimate(columns: list[str], names: list[str], is_separated: boo
     )
 
 
-def _estimate_at(remainder: Remainder, position: Position) -> Estimate:
-    columns, panel = remainder.columns, remainder.ascent.panel
+def _estimate_at(remainder: Remainder, parameters: Parameters) -> Estimate:
+    columns, panel = remainder.columns, remainder.joint.panel
     has_rows = np.concatenate([factor.sizes > 0 for factor in panel.dummies.factors])
-    effects = levels.with_references(panel.dummies, position.effects - columns.loadings @ position.coef)
-    likelihood = AbsorbedLikelihood.at(panel, position, remainder.ascent.loadings)
-    return Estimate(likelihood, columns.basis.expand(position.coef), np.where(has_rows, effects, np.nan))
+    effects = levels.with_references(panel.dummies, parameters.effects - columns.column_effects @ parameters.coef)
+    likelihood = AbsorbedLikelihood.at(panel, parameters, remainder.joint.column_effects)
+    return Estimate(likelihood, columns.basis.expand(parameters.coef), np.where(has_rows, effects, np.nan))
 
 
 def _corrected(remainder: Remainder, maximum: Estimate) -> Estimate:
     """The coefficients less their bias, and the effects that fit best beside them."""
-    ascent, bias = remainder.ascent, correction.bias(maximum.likelihood)
-    assert ascent.loadings is not None
-    coef, effects = ascent.position.coef - bias, ascent.position.effects + ascent.loadings @ bias
-    found = ascend(ascent.panel.holding(coef), Position(np.zeros(0), effects), is_held=True)
+    joint, bias = remainder.joint, correction.bias(maximum.likelihood)
+    assert joint.column_effects is not None
+    coef, effects = joint.parameters.coef - bias, joint.parameters.effects + joint.column_effects @ bias
+    found = best_effects(joint.panel, coef, effects)
     # The expansion behind the correction assumes that the bias is a small part of the estimate, or of its error.
     information = maximum.likelihood.point.curvature
     assert information is not None
-    if not found.converged or bias @ information @ bias > ascent.position.coef @ information @ ascent.position.coef + 1:
+    if (
+        not found.converged
+        or bias @ information @ bias > joint.parameters.coef @ information @ joint.parameters.coef + 1
+    ):
         raise DataError(
             "The correction of incidental-parameter bias breaks down, as the outcomes in some groups are predicted "
             "almost perfectly. Use glmfit.conditional_logit, or pass bias_correction=False."
         )
-    return _estimate_at(remainder, Position(coef, found.position.effects))
+    return _estimate_at(remainder, Parameters(coef, found.parameters.effects))
 
 
 def _facts(names: list[str], dummies: Dummies, remainder: Remainder, everyone: Block) -> tuple[str, ...]:
@@ -169,7 +172,7 @@ def _maximum(
     remainder: Remainder,
     settings: FitSettings,
 ) -> Maximum:
-    spec, point, family, ascent = model_frame.spec, likelihood.point, likelihood.family, remainder.ascent
+    spec, point, family, joint = model_frame.spec, likelihood.point, likelihood.family, remainder.joint
     slopes = replace(Basis.identity(spec.width), kept=np.arange(1, spec.width))
     assert point.curvature is not None
     problem = Problem(
@@ -184,7 +187,7 @@ def _maximum(
         rebuild=_no_refit,
         vcov=usual_vcov(spec, family),
     )
-    solution = Solution(point, Cholesky(point.curvature), point.coef, point.value, ascent.converged, ascent.history)
+    solution = Solution(point, Cholesky(point.curvature), point.coef, point.value, joint.converged, joint.history)
     return Maximum(problem, settings, Plain(likelihood), solution)
 
 
@@ -202,7 +205,7 @@ def _with_verdict(model: Model, details: Absorption, remainder: Remainder) -> Mo
     model = replace(model, coefficients=replace(coefficients, params=np.where(is_open, np.nan, coefficients.params)))
     if model.estimation.no_inference:
         reason = (
-            f"the fit did not converge in {counted(len(remainder.ascent.history), 'iteration')}, so these are not the "
+            f"the fit did not converge in {counted(len(remainder.joint.history), 'iteration')}, so these are not the "
             "final estimates and have no standard errors. Raise max_iter=; or, if some means are at the edge of "
             "their range, use the log link (logit for the binomial family)."
         )

@@ -27,7 +27,7 @@ class WithinColumns:
     #: For the design without its intercept. Its null rows are combinations that the effects absorb.
     basis: Basis
     #: The effects that were taken from each working column.
-    loadings: Array
+    column_effects: Array
     #: The root mean square of each of the design's columns.
     sizes: Array
 
@@ -39,12 +39,12 @@ class WithinColumns:
         raw, design = np.empty((len(block), plain.rank - 1)), plain.apply(block.design)
         by_pieces(lambda rows: np.copyto(raw[rows], design.take(rows).toarray()[:, 1:]), len(block))
         squares = products.diagonal()[1:]
-        loadings = Projection(dummies, weights).solve(dummies.sums(weights, raw), squares)
-        within = less_effects(raw, dummies, loadings, raw)
+        column_effects = Projection(dummies, weights).solve(dummies.sums(weights, raw), squares)
+        within = less_effects(raw, dummies, column_effects, raw)
         axes, kept, absorbed = _orthonormal(gram(within, weights), squares)
         whole = plain.expand(np.eye(plain.rank))[1:]
         # A working column may have been centred. With no intercept to hold that constant, one factor's effects do.
-        loadings[dummies.spans[dummies.needed[0]]] -= whole[:, 0]
+        column_effects[dummies.spans[dummies.needed[0]]] -= whole[:, 0]
         recipes = whole[:, 1:]
         original = products if plain.is_identity else pieces.sum(lambda piece: piece.design.gram(piece.weights))
         sizes = np.sqrt(original.diagonal()[1:] / weights.sum())
@@ -56,7 +56,7 @@ class WithinColumns:
         basis = Basis(plain.width - 1, plain.kept[1:][kept] - 1, np.arange(count), axes @ recipes, null)
         x = within if count == within.shape[1] else np.empty((len(block), count))
         by_pieces(lambda rows: np.copyto(x[rows], within[rows] @ axes.T), len(block))
-        return cls(x, basis, loadings @ axes.T, sizes)
+        return cls(x, basis, column_effects @ axes.T, sizes)
 
 
 def _orthonormal(products: Array, squares: Array) -> tuple[Array, Array, Array]:

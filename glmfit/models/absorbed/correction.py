@@ -57,7 +57,5 @@ def bias(likelihood: AbsorbedLikelihood) -> Array:
     weights = panel.terms(eta).weights
     shifts = weights * likelihood.effect_variances * panel.family.link.relative_curvature(eta)
     assert point.curvature is not None
-    shifts[weights == 0] = 0
-    return -0.5 * Cholesky(point.curvature).solve(
-        np.where(likelihood.effect_variances < _UNINFORMED, shifts, 0) @ panel.x
-    )
+    is_informed = (weights != 0) & (likelihood.effect_variances < _UNINFORMED)
+    return -0.5 * Cholesky(point.curvature).solve(np.where(is_informed, shifts, 0) @ panel.x)

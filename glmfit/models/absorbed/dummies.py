@@ -1,6 +1,5 @@
 """Dummies: the matrix D with a column for each level of each absorbed factor, held as the rows' codes."""
 
-import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -30,7 +29,7 @@ class Dummies:
     @cached_property
     def spans(self) -> list[slice]:
         ends = np.cumsum([0, *(factor.count for factor in self.factors)]).tolist()
-        return list(itertools.starmap(slice, itertools.pairwise(ends)))
+        return list(map(slice, ends, ends[1:]))
 
     @property
     def width(self) -> int:

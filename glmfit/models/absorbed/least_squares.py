@@ -18,23 +18,23 @@ _PIECE_ROWS = 16_384
 _ABSORBED = 1e-12
 
 
-class Position(NamedTuple):
+class Parameters(NamedTuple):
     """The coefficients of the columns, and the effects of the levels."""
 
     coef: Array
     effects: Array
 
-    def moved(self, step: "Position", share: float = 1.0) -> "Position":
-        return Position(self.coef + share * step.coef, self.effects + share * step.effects)
+    def moved(self, step: "Parameters", share: float = 1.0) -> "Parameters":
+        return Parameters(self.coef + share * step.coef, self.effects + share * step.effects)
 
 
 def by_pieces(function: Callable[[slice], R], rows: int) -> list[R]:
     return list(in_order(function, [slice(start, start + _PIECE_ROWS) for start in range(0, rows, _PIECE_ROWS)]))
 
 
-def fitted(x: Array, dummies: Dummies, position: Position) -> Array:
+def fitted(x: Array, dummies: Dummies, parameters: Parameters) -> Array:
     """Xb + Dα. Here and below, `x` is rows × columns."""
-    parts = by_pieces(lambda rows: x[rows] @ position.coef + dummies.dot(position.effects, rows), len(x))
+    parts = by_pieces(lambda rows: x[rows] @ parameters.coef + dummies.dot(parameters.effects, rows), len(x))
     return np.concatenate(parts)
 
 
@@ -54,15 +54,15 @@ class LeastSquares:
         self.sums, squares = projection.dummies.sums(projection.weights, x), gram(x, projection.weights)
         self.sizes = np.sqrt(np.where(squares.diagonal() > 0, squares.diagonal(), 1))
         #: The effects that come nearest to each column.
-        self.loadings = projection.solve(self.sums, squares.diagonal(), tolerance, start)
-        left = squares - self.sums.T @ self.loadings
+        self.column_effects = projection.solve(self.sums, squares.diagonal(), tolerance, start)
+        left = squares - self.sums.T @ self.column_effects
         self.information = (left + left.T) / 2
 
-    def solve(self, scores: Array, squares: float) -> Position:
+    def solve(self, scores: Array, squares: float) -> Parameters:
         """The fit to z, given the scores Wz and about the size of z'Wz. Where it is not unique, any will do."""
         sums = self.projection.dummies.sums(scores)
         effects = self.projection.solve(sums[:, None], np.array([squares]), self.tolerance**2 + EXACT)[:, 0]
         values, vectors = np.linalg.eigh(self.information / np.outer(self.sizes, self.sizes))
         axes = vectors[:, values > _ABSORBED] / self.sizes[:, None]
         coef = axes @ ((scores @ self.x - effects @ self.sums) @ axes / values[values > _ABSORBED])
-        return Position(coef, effects - self.loadings @ coef)
+        return Parameters(coef, effects - self.column_effects @ coef)

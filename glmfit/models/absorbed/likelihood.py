@@ -4,13 +4,14 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from glmfit.arrays import Array, total, weight_of
+from glmfit.arrays import Array, weight_of
 from glmfit.design.block import Block
 from glmfit.design.gram import QuadraticForm
 from glmfit.design.matrix import Design
 from glmfit.design.source import MemorySource, Source
-from glmfit.models.absorbed.least_squares import Position, gram, less_effects
-from glmfit.models.absorbed.newton import Panel, ascend
+from glmfit.models.absorbed.least_squares import Parameters, gram, less_effects
+from glmfit.models.absorbed.newton import best_effects
+from glmfit.models.absorbed.panel import Panel
 from glmfit.models.absorbed.projection import Projection
 from glmfit.models.glm.likelihood import GlmLikelihood
 from glmfit.models.problem import LARGEST_SCALE
@@ -37,35 +38,36 @@ class AbsorbedLikelihood(GlmLikelihood):
     effect_variances: Array = field(repr=False)
 
     @classmethod
-    def at(cls, panel: Panel, position: Position, loadings: Array | None = None) -> "AbsorbedLikelihood":
-        eta, block, dummies = panel.eta(position), panel.block, panel.dummies
+    def at(cls, panel: Panel, parameters: Parameters, column_effects: Array | None = None) -> "AbsorbedLikelihood":
+        eta, block, dummies = panel.eta(parameters), panel.block, panel.dummies
         terms = panel.terms(eta)
         projection = Projection(dummies, terms.weights)
         # The columns are about orthonormal under the prior weights, which gives their size under these.
-        squares = np.full(len(position.coef), terms.weights.sum() / weight_of(len(block), block.weights))
-        loadings = projection.solve(dummies.sums(terms.weights, panel.x), squares, _DEMEANING_ERROR, loadings)
-        x = less_effects(panel.x, dummies, loadings, np.empty(panel.x.shape, order="F"))
-        within = replace(block, design=Design.of(x.T), offset=eta - x @ position.coef)
+        squares = np.full(len(parameters.coef), terms.weights.sum() / weight_of(len(block), block.weights))
+        column_effects = projection.solve(
+            dummies.sums(terms.weights, panel.x), squares, _DEMEANING_ERROR, column_effects
+        )
+        x = less_effects(panel.x, dummies, column_effects, np.empty(panel.x.shape, order="F"))
+        within = replace(block, design=Design.of(x.T), offset=eta - x @ parameters.coef)
         scale = terms.size if panel.family.estimates_dispersion else min(terms.size, LARGEST_SCALE)
         return cls(
             MemorySource(within.pieces()),
             scale,
             0.0,
             panel.family,
-            total(block.y, block.weights) / weight_of(len(block), block.weights),
+            panel.mean_outcome,
             is_interior=True,
             panel=replace(panel, block=within, x=x),
             plain=block,
-            point=Point(position.coef, terms.value, terms.scores @ x, gram(x, terms.weights)),
+            point=Point(parameters.coef, terms.value, terms.scores @ x, gram(x, terms.weights)),
             effect_variances=dummies.dot(projection.inverse),
         )
 
     def __call__(self, coef: Array, curvature: bool) -> Point:
-        effects = np.zeros(self.panel.dummies.width)
-        found = ascend(self.panel.holding(coef), Position(np.zeros(0), effects), is_held=True)
+        found = best_effects(self.panel, coef, np.zeros(self.panel.dummies.width))
         if not found.converged:
             return Point(coef, -np.inf, np.zeros(len(coef)), self.point.curvature)
-        return self.at(self.panel, Position(coef, found.position.effects)).point
+        return self.at(self.panel, Parameters(coef, found.parameters.effects)).point
 
     def whole(self, chunks: Source[Block]) -> Source[Block]:
         return MemorySource([self.panel.block])

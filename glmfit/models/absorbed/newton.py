@@ -1,18 +1,17 @@
-"""Newton's method in the coefficients and all the effects at once."""
+"""Newton's method in the coefficients and all the effects at once: IRLS, with the effects eliminated at each step."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from glmfit.arrays import Array, total, weighted
-from glmfit.design.block import Block
+from glmfit.arrays import Array, weighted
 from glmfit.design.cholesky import ILL_CONDITIONED, Cholesky
-from glmfit.design.matrix import Design, select
+from glmfit.design.matrix import Design
 from glmfit.design.source import MemorySource
-from glmfit.families import Family, NegativeBinomial
-from glmfit.models.absorbed.dummies import Dummies
-from glmfit.models.absorbed.least_squares import LeastSquares, Position, by_pieces, fitted
+from glmfit.families import NegativeBinomial
+from glmfit.models.absorbed.least_squares import LeastSquares, Parameters, fitted
+from glmfit.models.absorbed.panel import Panel, Terms
 from glmfit.models.absorbed.projection import EXACT, Projection
 from glmfit.models.absorbed.separation import proven_separated
 from glmfit.models.glm.negative_binomial import best_theta
@@ -37,81 +36,37 @@ _MOVING = 1e-3
 # A row whose score is below this share of the first mean has lost its say in the step, and could be separated unseen.
 _VANISHED = 1e-9
 
-#: A move of the position, and of each row's η.
-_Step = tuple[Position, Array]
 
-
-class Terms(NamedTuple):
-    """The log-likelihood up to a constant, the size of its parts, and each row's score in η and Fisher weight."""
-
-    value: float
-    size: float
-    scores: Array
-    weights: Array
+class _Step(NamedTuple):
+    move: Parameters
+    #: Of each row's η.
+    change: Array
 
 
 @dataclass(frozen=True, eq=False)
-class Panel:
-    """The rows of a fit. `x` is rows × columns, and stands in for the block's own design."""
-
-    family: Family
-    block: Block
-    x: Array
-    dummies: Dummies
-
-    def eta(self, position: Position) -> Array:
-        eta = fitted(self.x, self.dummies, position)
-        return eta if self.block.offset is None else eta + self.block.offset
-
-    def terms(self, eta: Array) -> Terms:
-        scores, weights = np.empty(len(eta)), np.empty(len(eta))
-
-        def part(rows: slice) -> tuple[float, float]:
-            own = select(self.block.weights, rows)
-            values, score, weight = self.family.kernel(eta[rows], self.block.y[rows])
-            scores[rows], weights[rows] = weighted(score, own), weighted(weight, own)
-            return total(values, own), total(np.abs(values), own)
-
-        value, size = np.sum(by_pieces(part, len(eta)), axis=0)
-        return Terms(float(value) if np.isfinite(value + scores.sum()) else -np.inf, size, scores, weights)
-
-    def curvature(self, eta: Array, terms: Terms) -> tuple[Array, bool]:
-        """The observed weights if all are positive, or else Fisher's; and whether they are the observed ones."""
-        if self.family.link.name == self.family.canonical:
-            return terms.weights, True
-        observed = weighted(self.family.observed_weight(eta, self.block.y), self.block.weights)
-        is_usable = bool(np.isfinite(observed).all() and ((observed > 0) | (terms.weights == 0)).all())
-        return (np.maximum(observed, 0) if is_usable else terms.weights), is_usable
-
-    def holding(self, coef: Array) -> "Panel":
-        """The same rows, in which only the effects are free."""
-        offset = self.x @ coef if self.block.offset is None else self.x @ coef + self.block.offset
-        return replace(self, block=replace(self.block, offset=offset), x=self.x[:, :0])
-
-
-@dataclass(frozen=True, eq=False)
-class Ascent:
+class JointSolution:
     #: With θ as fitted.
     panel: Panel
-    position: Position
+    parameters: Parameters
     converged: bool
     history: tuple[Iteration, ...]
     #: Of the last step, as a start for the next projection.
-    loadings: Array | None
+    column_effects: Array | None
     #: Rows that were proven separated, which ended the fit.
     separated: Array | None = None
 
 
-def ascend(
-    panel: Panel, position: Position, is_held: bool = False, max_iter: int | None = None, tol: float | None = None
-) -> Ascent:
+def joint_newton(
+    panel: Panel, parameters: Parameters, is_held: bool = False, max_iter: int | None = None, tol: float | None = None
+) -> JointSolution:
     """`is_held` says that θ stays, and that no row is separated. `tol` is for the decrement over the value's size."""
-    x, dummies, eta = panel.x, panel.dummies, panel.eta(position)
+    x, dummies = panel.x, panel.dummies
+    eta = first_eta = panel.eta(parameters)
     terms, sides = panel.terms(eta), panel.family.sides(panel.block.y)
     has_limits, may_separate = panel.family.link.limits is not None, not is_held and bool(sides.any())
+    usual_score = np.abs(terms.scores).mean()
     history: list[Iteration] = []
-    loadings, share, start, usual_score = None, 0.0, eta, np.abs(terms.scores).mean()
-    longest, earlier = np.inf, None
+    column_effects, last_step, share, longest = None, None, 0.0, np.inf
     for iteration in progress(range(max_iter or MAX_ITER), "Fitting"):
         if terms.value == -np.inf:
             break
@@ -121,60 +76,83 @@ def ascend(
             weights, is_newton = panel.curvature(eta, terms)
             # On the way to infinity the weights can defeat a projection. An inexact step still leads uphill.
             projection = Projection(dummies, weights, is_strict=False)
-            system = LeastSquares(x, projection, EXACT if is_long else _ROUGH, loadings)
-        step = system.solve(terms.scores, _squares(terms.scores, weights, is_long))
-        change, loadings = fitted(x, dummies, step), system.loadings
+            system = LeastSquares(x, projection, EXACT if is_long else _ROUGH, column_effects)
+            column_effects = system.column_effects
+        move = system.solve(terms.scores, _squares(terms.scores, weights, is_long))
+        change = fitted(x, dummies, move)
         decrement, longest = abs(float(terms.scores @ change)), float(np.abs(change).max())
         history.append(Iteration(terms.value, decrement, share, iteration + 1, is_fresh))
-        last_step = _LAST_NEWTON_STEP if is_newton else _LAST_SCORING_STEP
-        is_last: bool | np.bool_ = longest <= last_step * (1.0 if has_limits else _unit(eta, terms))
+
+        negligible = _LAST_NEWTON_STEP if is_newton else _LAST_SCORING_STEP
+        is_last: bool | np.bool_ = longest <= negligible * (1.0 if has_limits else _unit(eta, terms))
         is_vanished = (sides != 0) & (np.abs(terms.scores) <= _VANISHED * usual_score)
         if is_long and not is_last and is_vanished.any():
             # Where the columns fit a group almost perfectly, its effect creeps on without changing anything else.
-            is_last = np.abs(np.where(is_vanished, x @ step.coef, change)).max() <= last_step
+            is_last = np.abs(np.where(is_vanished, x @ move.coef, change)).max() <= negligible
         if not is_last and tol is not None and decrement <= tol * terms.size:
             # Scores that keep their signs along the step prove that no row is separated.
             is_last = ((weights * np.abs(change) <= LARGEST_LOSS * np.abs(terms.scores)) | (sides == 0)).all()
         is_last = is_last and projection.is_verified
         if may_separate and (is_last or (is_long and iteration % 2 == 0)):
-            suspects = is_vanished | (sides * change > max(_MOVING * longest, last_step))
-            if (separated := _separated(panel, sides, suspects, change, eta - start)) is not None:
-                return Ascent(panel, position, False, (*history,), None, separated)
+            suspects = is_vanished | (sides * change > max(_MOVING * longest, negligible))
+            # Under separation the steps come to point along a separating combination, and so does their sum.
+            for candidate in (change, eta - first_eta):
+                if (separated := proven_separated(x, dummies, sides, candidate, suspects)) is not None:
+                    return JointSolution(panel, parameters, False, (*history,), None, separated)
         if is_last:
-            position, eta = position.moved(step), eta + change
+            parameters, eta = parameters.moved(move), eta + change
             if is_held or (updated := _with_best_theta(panel, eta)) is None:
-                return Ascent(panel, position, True, (*history,), loadings)
+                return JointSolution(panel, parameters, True, (*history,), column_effects)
             panel, terms, longest = updated, updated.terms(eta), np.inf
             continue
-        if not is_newton and earlier is not None:
-            step, change = _conjugate(panel, eta, terms.scores, (step, change), earlier)
-            decrement, longest = float(terms.scores @ change), float(np.abs(change).max())
-        share, earlier = 1.0, (step, change)
-        if has_limits and longest > _LONGEST_MOVE:
-            # A row that is far out on its own side has that much more room.
-            moves = np.abs(change) / (_LONGEST_MOVE + np.maximum(sides * eta, 0) / 2)
-            share = 1 / moves[sides * change <= 0].max(initial=1)
-        for _ in range(MOST_HALVINGS):
-            arrived = eta + share * change
-            trial = panel.terms(arrived)
-            if trial.value - terms.value >= SUFFICIENT_GAIN * share * decrement - VALUE_ROUNDING * terms.size:
-                break
-            share /= 2
-        else:
+
+        step = _Step(move, change)
+        if not is_newton and last_step is not None:
+            step = _conjugate(panel, eta, terms.scores, step, last_step)
+            decrement, longest = float(terms.scores @ step.change), float(np.abs(step.change).max())
+        share = _longest_share(eta, step.change, sides) if has_limits and longest > _LONGEST_MOVE else 1.0
+        if (arrived := _step_halving(panel, eta, terms, step.change, decrement, share)) is None:
             break
-        position, eta, terms = position.moved(step, share), arrived, trial
-    return Ascent(panel, position, False, (*history,), loadings)
+        share, eta, terms = arrived
+        parameters, last_step = parameters.moved(step.move, share), step
+    return JointSolution(panel, parameters, False, (*history,), column_effects)
+
+
+def best_effects(panel: Panel, coef: Array, start: Array) -> JointSolution:
+    """With the coefficients and θ held. The columns' part of η becomes an offset."""
+    offset = panel.x @ coef if panel.block.offset is None else panel.x @ coef + panel.block.offset
+    held = replace(panel, block=replace(panel.block, offset=offset), x=panel.x[:, :0])
+    return joint_newton(held, Parameters(np.zeros(0), start), is_held=True)
+
+
+def _longest_share(eta: Array, change: Array, sides: Array) -> float:
+    """Of a step, within `_LONGEST_MOVE`. A row that is far out on its own side has that much more room."""
+    moves = np.abs(change) / (_LONGEST_MOVE + np.maximum(sides * eta, 0) / 2)
+    return 1 / moves[sides * change <= 0].max(initial=1)
+
+
+def _step_halving(
+    panel: Panel, eta: Array, terms: Terms, change: Array, decrement: float, share: float
+) -> tuple[float, Array, Terms] | None:
+    """The first share that meets Armijo's rule, with η and the terms there; or None."""
+    for _ in range(MOST_HALVINGS):
+        arrived = eta + share * change
+        trial = panel.terms(arrived)
+        if trial.value - terms.value >= SUFFICIENT_GAIN * share * decrement - VALUE_ROUNDING * terms.size:
+            return share, arrived, trial
+        share /= 2
+    return None
 
 
 def _conjugate(panel: Panel, eta: Array, scores: Array, step: _Step, earlier: _Step) -> _Step:
     """Newton's step in the plane of two steps, if the likelihood is concave there. Scoring alone can zigzag."""
-    changes = np.array([step[1], earlier[1]])
+    changes = np.array([step.change, earlier.change])
     observed = weighted(panel.family.observed_weight(eta, panel.block.y), panel.block.weights)
     curvature = Cholesky(changes * observed @ changes.T)
     if not curvature.least_pivot > ILL_CONDITIONED:
         return step
     own, other = mix = curvature.solve(changes @ scores)
-    return Position(own * step[0].coef, own * step[0].effects).moved(earlier[0], other), mix @ changes
+    return _Step(Parameters(own * step.move.coef, own * step.move.effects).moved(earlier.move, other), mix @ changes)
 
 
 def _unit(eta: Array, terms: Terms) -> float:
@@ -188,14 +166,6 @@ def _squares(scores: Array, weights: Array, is_exact: bool) -> float:
     spread = float(np.abs(scores).sum()) ** 2 / float(weights.sum())
     # The sums within levels vanish at the maximum, while the rows' scores do not.
     return spread if is_exact else spread / len(scores)
-
-
-def _separated(panel: Panel, sides: Array, suspects: Array, step: Array, travelled: Array) -> Array | None:
-    """Under separation the steps come to point along a separating combination, and so does their sum."""
-    for candidate in (step, travelled):
-        if (found := proven_separated(panel.x, panel.dummies, sides, candidate, suspects)) is not None:
-            return found
-    return None
 
 
 def _with_best_theta(panel: Panel, eta: Array) -> Panel | None:

@@ -66,14 +66,14 @@ class Projection:
             self.dummies.sums(self.weights, values), np.einsum("i,ij,ij->j", self.weights, values, values)
         )
 
-    def solve(self, sums: Array, squares: Array, tolerance: Array | float = EXACT, start: Array | None = None) -> Array:
+    def solve(self, sums: Array, squares: Array, tolerance: float = EXACT, start: Array | None = None) -> Array:
         """A solution α of D'WD α = `sums`, for levels × columns. `squares` are the sizes of what is projected."""
         others, inverse = self.dummies.others, self.inverse[self.first, None]
         effects = np.zeros_like(sums)
         effects[self.first] = inverse * sums[self.first]
         if not len(others) or not sums.size:
             return effects
-        goals = np.broadcast_to(tolerance, len(squares)) ** 2 * squares
+        goals = tolerance**2 * squares
 
         def solve_some(columns: slice) -> None:
             alone = effects[self.first, columns]
@@ -94,10 +94,12 @@ class Projection:
     def _solve_reduced(self, target: Array, found: Array, goals: Array, squares: Array) -> Array:
         inverse = self.inverse[self.dummies.others, None]
         residual = target - self._reduced(found) if found.any() else target
-        found, is_done = self._descend(residual, found, goals, lambda values: inverse * values, _PLAIN_STEPS)
+        found, is_done = self._conjugate_gradients(
+            residual, found, goals, lambda values: inverse * values, _PLAIN_STEPS
+        )
         if is_done:
             return found
-        found = self._descend(target - self._reduced(found), found, goals, *self._preconditioner)[0]
+        found = self._conjugate_gradients(target - self._reduced(found), found, goals, *self._preconditioner)[0]
         residual = target - self._reduced(found)
         if not (_inner(residual, inverse * residual) <= np.maximum(goals, _ROUNDING_FLOOR**2 * squares)).all():
             self.is_verified = False
@@ -108,10 +110,10 @@ class Projection:
             )
         return found
 
-    def _descend(
+    def _conjugate_gradients(
         self, residual: Array, found: Array, goals: Array, precondition: Callable[[Array], Array], steps: int
     ) -> tuple[Array, bool]:
-        """Conjugate gradients for each column. Gives the points with the least residuals, and whether all will do."""
+        """For each column, the point with the least residual; and whether all have met their goals."""
         inverse = self.inverse[self.dummies.others, None]
         best, least = found.copy(), _inner(residual, inverse * residual)
         live, direction, previous = np.arange(len(goals)), np.zeros_like(found), np.ones(len(goals))
@@ -132,8 +134,8 @@ class Projection:
             best[:, live[is_better]], least[live[is_better]] = found[:, is_better], left[is_better]
         return best, bool((least <= goals).all())
 
-    def _complement(self) -> Any:
-        """The Schur complement itself, with each level scaled to a weight of 1."""
+    def schur_complement(self) -> Any:
+        """As a sparse matrix, with each level scaled to a weight of 1."""
         scales = sparse.diags_array(np.sqrt(self.inverse[self.dummies.others]))
         cross = self.cross.copy()
         cross.sum_duplicates()
@@ -141,11 +143,12 @@ class Projection:
 
     @cached_property
     def _preconditioner(self) -> tuple[Callable[[Array], Array], int]:
-        """For badly connected levels, with the number of steps to allow."""
+        """A sparse LU factorisation, or Jacobi's diagonal if that would fill in too much; and the steps to allow."""
         from scipy.sparse.linalg import splu
 
         size, scales = len(self.dummies.others), np.sqrt(self.inverse[self.dummies.others, None])
-        matrix = sparse.csr_array(self._complement() + _RIDGE * sparse.eye_array(size))
+        matrix = sparse.csr_array(self.schur_complement() + _RIDGE * sparse.eye_array(size))
+        # The envelope under a bandwidth-reducing order stands in for the fill.
         order = csgraph.reverse_cuthill_mckee(matrix, symmetric_mode=True)
         banded = matrix[order][:, order]
         if (np.arange(size) - np.minimum.reduceat(banded.indices, banded.indptr[:-1])).sum() > _MOST_FILL:
@@ -159,7 +162,7 @@ def free_effects(dummies: Dummies) -> int:
     """The rank of D. For three or more large factors, it allows only for what any two of them share."""
     needed, used = dummies.needed, dummies.used
     if len(needed) > 2 and len(dummies.others) <= _MOST_RANKED:
-        matrix = Projection(dummies, np.ones(len(dummies)))._complement().toarray()
+        matrix = Projection(dummies, np.ones(len(dummies))).schur_complement().toarray()
         rank = lapack.dpstrf(matrix, tol=_NO_PIVOT)[2] if matrix.diagonal().max() > _NO_PIVOT else 0
         return used[needed[0]] + int(rank)
     shared = (max((dummies.connected_sets(a, b)[0] for a in needed[:i]), default=0) for i, b in enumerate(needed))

@@ -14,8 +14,8 @@ from glmfit.models.absorbed.projection import Projection
 
 # As shares of a candidate's largest value: what is surely not 0, and what is the error of a solve.
 _CLEAR, _ROUNDING = 1e-5, 1e-9
-# A candidate is mended at most this often. The fit's next steps give better ones.
-_MOST_MENDS = 4
+# A candidate is projected at most this often, on fewer suspects each time. The fit's next steps give better ones.
+_MOST_PROJECTIONS = 4
 
 
 def infinite_groups(dummies: Dummies, sides: Array) -> tuple[Array, Array]:
@@ -43,7 +43,7 @@ def infinite_groups(dummies: Dummies, sides: Array) -> tuple[Array, Array]:
 
 def proven_separated(x: Array, dummies: Dummies, sides: Array, candidate: Array, suspects: Array) -> Array | None:
     """Some of the suspects, if a separating combination near the candidate (itself a combination) proves them so."""
-    for _ in range(_MOST_MENDS):
+    for _ in range(_MOST_PROJECTIONS):
         if not (suspects.any() and candidate.any()):
             break
         others = (~suspects).astype(float)
