@@ -361,7 +361,7 @@ def lr_test(small: Fit, big: Fit, *, labels: Labels | None = None, digits: int |
         >>> glmfit.lr_test(small, big).to_frame()["p_value"].round(3).tolist()
         [0.066]
     """
-    return tables.nested_test(small._model, big._model, "lr", labels, digits)
+    return _nested_test(small, big, "lr", labels, digits)
 
 
 def score_test(small: Fit, big: Fit, *, labels: Labels | None = None, digits: int | None = None) -> table.Table:
@@ -382,4 +382,10 @@ def score_test(small: Fit, big: Fit, *, labels: Labels | None = None, digits: in
         >>> glmfit.score_test(small, big).to_frame()["p_value"].round(3).tolist()
         [0.061]
     """
-    return tables.nested_test(small._model, big._model, "score", labels, digits)
+    return _nested_test(small, big, "score", labels, digits)
+
+
+def _nested_test(small: Fit, big: Fit, test: str, labels: Labels | None, digits: int | None) -> table.Table:
+    if not (isinstance(small, BaseFit) and isinstance(big, BaseFit)):
+        raise TypeError(f"{test}_test() takes two fits, as in {test}_test(small, big). For each term, use fit.anova().")
+    return tables.nested_test(small._model, big._model, test, labels, digits)

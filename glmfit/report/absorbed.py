@@ -9,11 +9,10 @@ import pandas as pd
 from glmfit.inference.model import Model
 from glmfit.report import numbers
 from glmfit.report.labels import DisplayNames
+from glmfit.report.level_tables import level_table
 from glmfit.report.sheet import Sheet
 from glmfit.report.table import Table
 
-# On the screen, a longer table shows only this many levels of each factor.
-_MOST_SHOWN, _FIRST_LEVELS = 40, 5
 _DECIMALS = 3
 _NOTES = (
     "On the scale of the linear predictor. Only a row's sum of effects is determined: the first factor carries the "
@@ -35,14 +34,10 @@ def fixed_effects(model: Model, labels: Any = None, digits: int | None = None) -
             "estimate": levels.reported(),
         }
     )
-    if len(frame) <= _MOST_SHOWN:
-        return Table(frame, partial(_sheet, frame, words, digits))
-    first = frame.groupby("group").head(_FIRST_LEVELS)
-    note = f"The first levels of {len(frame):,}; to_frame() has them all."
-    return Table(frame, partial(_sheet, frame, words, digits), preview=partial(_sheet, first, words, digits, note))
+    return level_table(frame, ["group"], partial(_sheet, words, digits))
 
 
-def _sheet(frame: pd.DataFrame, words: DisplayNames, digits: int | None, *notes: str) -> Sheet:
+def _sheet(words: DisplayNames, digits: int | None, frame: pd.DataFrame, *notes: str) -> Sheet:
     decimals = _DECIMALS if digits is None else digits
     rows = [
         [words.variable(group), words.level(group, level), numbers.fixed(value, decimals) or "n/a"]

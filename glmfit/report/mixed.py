@@ -1,7 +1,7 @@
 """The tables of a mixed model's random part, and what its summary says of it."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -20,16 +20,19 @@ from glmfit.report import numbers
 from glmfit.report.cautions import cautions
 from glmfit.report.coefficient_labels import in_words
 from glmfit.report.labels import DisplayNames
+from glmfit.report.level_tables import level_table
 from glmfit.report.notes import NO_INTERVALS
 from glmfit.report.plots.caterpillar import caterpillar
 from glmfit.report.sheet import Sheet
 from glmfit.report.table import Table
 from glmfit.report.tables import estimate_sheet
 
-# On the screen, a longer table shows only this many levels of each effect.
-_MOST_SHOWN, _FIRST_LEVELS = 40, 5
 # With this many groups, the 95% interval of a term that is constant within them covers about 92%.
 _FEW_GROUPS = 30
+_MODES = (
+    "Conditional modes, on the scale of the linear predictor. They are shrunk towards 0, and their errors take "
+    "the model's estimates as known."
+)
 
 
 def _require_random(model: Model, task: str) -> None:
@@ -165,24 +168,21 @@ def random_effects(model: Model, group: Any, term: Any, level: float, labels: An
         if chosen is not None:
             choose(name, chosen, tuple(frame[name].unique()))
             frame = frame[frame[name] == chosen].reset_index(drop=True)
-    names = dict(
-        zip(
-            (name for r in model.spec.random for name in model.spec.with_terms(r.terms).names),
-            _effect_labels(model, words),
-        )
-    )
-    notes = (
-        "Conditional modes, on the scale of the linear predictor. They are shrunk towards 0, and their errors take "
-        "the model's estimates as known.",
-    )
+    effects = (name for random in model.spec.random for name in model.spec.with_terms(random.terms).names)
+    names = dict(zip(effects, _effect_labels(model, words)))
+    layout = partial(_modes_sheet, names, cautions(model, words=words), level, words, digits)
+    return level_table(frame, ["group", "term"], layout, partial(caterpillar, frame, names, words, level))
 
-    def layout(shown: pd.DataFrame, *remarks: str) -> Sheet:
-        levels = list(map(words.level, shown["group"], shown["level"]))
-        shown = shown.assign(group=list(map(words.variable, shown["group"])), level=levels, p_value=np.nan)
-        terms, warned = [names[name] for name in shown["term"]], cautions(model, words=words)
-        return estimate_sheet(shown, "Random effects", "mode", level, (*remarks, *notes), terms, digits, warned)
 
-    first = frame.groupby(["group", "term"]).head(_FIRST_LEVELS)
-    preview = partial(layout, first, f"The first levels of {len(frame):,}; to_frame() has them all.")
-    draw = partial(caterpillar, frame, names, words, level)
-    return Table(frame, partial(layout, frame), preview=preview if len(frame) > _MOST_SHOWN else None, draw=draw)
+def _modes_sheet(
+    names: Mapping[str, str],
+    warned: Sequence[str],
+    level: float,
+    words: DisplayNames,
+    digits: int | None,
+    frame: pd.DataFrame,
+    *notes: str,
+) -> Sheet:
+    levels, terms = list(map(words.level, frame["group"], frame["level"])), [names[name] for name in frame["term"]]
+    frame = frame.assign(group=list(map(words.variable, frame["group"])), level=levels, p_value=np.nan)
+    return estimate_sheet(frame, "Random effects", "mode", level, (*notes, _MODES), terms, digits, warned)

@@ -1,6 +1,7 @@
 """The tables and plots of an elastic net. None has a standard error, an interval or a p-value."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -71,7 +72,7 @@ def _sheet(
     words: DisplayNames,
     digits: int | None,
 ) -> Sheet:
-    sheet = estimate_sheet(frame, title, name, DEFAULT_LEVEL, notes, terms, digits, words=words)
+    sheet = estimate_sheet(frame, title, name, DEFAULT_LEVEL, notes, terms, digits, words=words.by_class(model.spec))
     return _only(sheet, {sheet.labels: name}, name.capitalize(), model, words)
 
 
@@ -215,7 +216,7 @@ def validation_table(model: Model, digits: int | None = None) -> Table:
         note = "CV deviance is the mean for a held-out row. Explained is the share of the null deviance, on all rows."
         return Sheet(f"Cross-validation: {_folds(validation)}", header, rows, notes=(note,))
 
-    return Table(frame.assign(rule=rules), layout, draw=lambda ax: plot_cv(model, ax))
+    return Table(frame.assign(rule=rules), layout, draw=partial(plot_cv, model))
 
 
 def _folds(validation: CrossValidation) -> str:

@@ -70,6 +70,7 @@ def ratio_curve_table(
             *([_UNDETERMINED] if np.isnan(found.estimates.values).any() else []),
             *([f"Adjusted for {listing(others, 20, quote=False)}."] if others else []),
             *method_notes(model, interval_words(model, method).replace(" and tests", ""), named=True),
+            words=words,
         )
 
     points = found.estimates.frame[["estimate", "conf_low", "conf_high"]]
@@ -81,7 +82,7 @@ def ratio_curve_table(
         found.reference,
         estimand.histogram(model, found.name, found.values[0], found.values[-1]),
         _test_lines(found, words, has_statistics=False),
-        cautions(model),
+        cautions(model, words=words),
     )
     table = RatioCurve(found.estimates, layout, draw=partial(ratio_curve, figure))
     table.tests = found.test_frame()

@@ -9,7 +9,7 @@ from glmfit.estimands.interval_method import choose_method
 from glmfit.estimands.level_counts import counts_events
 from glmfit.estimands.ratios import ratios
 from glmfit.estimands.risk_ratios import risk_ratios
-from glmfit.estimands.variables import names_of
+from glmfit.estimands.variables import listed, names_of
 from glmfit.formula.spec import Spec
 from glmfit.inference.model import Model
 from glmfit.report import numbers
@@ -94,10 +94,8 @@ def risk_ratio_table(
     words = DisplayNames.read(labels, [model.spec])
     averaged = risk_ratios(model, variable, between, by, new, level)
     found = risk_ratio_lines(averaged, model.predictor.outcomes or [None], words)
-    found.notes.extend(
-        [*inestimable_notes(averaged.causes), *no_interaction(model, variable or model.spec.variables, by)]
-    )
-    found.notes.extend(incomplete_notes(model, averaged.estimates))
+    apart = no_interaction(model, listed(variable) or model.spec.variables, by)
+    found.notes.extend([*inestimable_notes(averaged.causes), *apart, *incomplete_notes(model, averaged.estimates)])
     what = "risk" if model.family is None or model.family.mean_range == (0, 1) else "mean"
 
     def layout() -> Sheet:

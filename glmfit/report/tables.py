@@ -115,7 +115,7 @@ def effects_with_notes(
 ) -> tuple[Estimates, list[str]]:
     found, causes = effects.marginal_effects(model, variables, at, by, new, level, is_named)
     varied = [name for name in at if len(describe.grid({name: at[name]})) > 1] if isinstance(at, Mapping) else []
-    apart = no_interaction(model, variables or model.spec.variables, [*describe.listed(by), *varied])
+    apart = no_interaction(model, describe.listed(variables) or model.spec.variables, [*describe.listed(by), *varied])
     return found, [*incomplete_notes(model, found), *inestimable_notes(causes), *apart]
 
 

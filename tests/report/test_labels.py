@@ -11,6 +11,12 @@ CALLS = {
     "effects": (lambda d: glmfit.logit("y ~ x + g", d).marginal_effects, {}, "Bee - a"),
     "predictions": (lambda d: glmfit.logit("y ~ x + g", d).predictions, {"by": "g"}, "Bee"),
     "classes": (lambda d: glmfit.multinomial("g ~ x", d).predictions, {"at": "mean"}, "Bee"),
+    "net classes": (
+        lambda d: glmfit.elastic_net("g ~ x", d, "multinomial", alpha=0.01).coefficients,
+        {},
+        "Bee  ",
+    ),
+    "curve": (lambda d: glmfit.logit("y ~ x", d).ratio_curve, {"variable": "x"}, "Event: Death in"),
     "anova": (lambda d: glmfit.logit("y ~ x * g", d).anova, {}, "Dose × Group"),
     "vif": (lambda d: glmfit.logit("y ~ x + I(x**2)", d).vif, {}, "Dose²"),
     "linearity": (lambda d: glmfit.logit("y ~ x", d).linearity, {}, "Dose"),
