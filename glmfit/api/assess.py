@@ -6,9 +6,10 @@ from numpy.typing import ArrayLike
 
 from glmfit.api.base import BaseFit
 from glmfit.api.docstrings import arguments_as_for
+from glmfit.api.entry_point import entry_point
 from glmfit.api.frames import glm_frame
 from glmfit.api.glm import logit
-from glmfit.api.options import Options, explains_unknown_options
+from glmfit.api.options import Options
 from glmfit.design.threads import numerical
 from glmfit.diagnostics.scored import Judged
 from glmfit.errors import DataError
@@ -152,7 +153,7 @@ class Assessment:
         return self.summary()._repr_html_()
 
 
-@explains_unknown_options
+@entry_point
 @arguments_as_for(logit)
 def assess(
     outcome: str,
@@ -190,10 +191,10 @@ def assess(
             "assess() takes the names of two columns and then the data, as in assess('died', 'risk', data)."
         )
     left = quote(outcome) if outcome in as_frame(data) else outcome
-    read = numerical(glm_frame)(f"{left} ~ 0 + {quote(risk)}", data, Binomial(), options, caller_scope())
-    if read.spec.factors[0].levels is not None:
+    model_frame = numerical(glm_frame)(f"{left} ~ 0 + {quote(risk)}", data, Binomial(), options, caller_scope())
+    if model_frame.spec.factors[0].levels is not None:
         raise DataError(f"{risk!r} must hold probabilities, but holds labels. Convert it, as with pd.to_numeric.")
-    return Assessment(Judged.of_column(read))
+    return Assessment(Judged.of_column(model_frame))
 
 
 @arguments_as_for(BaseFit.roc)

@@ -14,17 +14,7 @@ from glmfit.api.judging import Judging
 from glmfit.api.predicting import Predicting
 from glmfit.deferred import Deferred
 from glmfit.families import Family
-from glmfit.typing import (
-    Between,
-    Data,
-    FilePath,
-    Interval,
-    Labels,
-    Names,
-    Per,
-    Scores,
-    Values,
-)
+from glmfit.typing import Between, Data, FilePath, Interval, Labels, Names, Per, Scores, Values
 
 if TYPE_CHECKING:
     from glmfit.inference import statistics
@@ -118,6 +108,7 @@ class BaseFit(Predicting, Judging, ABC):
         """
         return self._tables().summary(self._model, level, ci, labels, digits)
 
+    @arguments_as_for(summary)
     def coefficients(
         self,
         level: float = 0.95,
@@ -129,10 +120,7 @@ class BaseFit(Predicting, Judging, ABC):
         """The coefficients, with their errors, tests and intervals unless the fit is penalised.
 
         Args:
-            level: The intervals' coverage, between 0 and 1; by default 0.95. A penalised fit has no intervals.
-            ci: `"wald"`, or `"profile"` with likelihood-ratio tests. By default Wald, and profile for a Firth fit.
-            labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the data's own.
-            digits: The number of decimals printed. By default they suit the table.
+            level, ci, labels, digits: As for `summary`.
 
         Returns:
             A `Table` with a row for each coefficient.
@@ -144,6 +132,7 @@ class BaseFit(Predicting, Judging, ABC):
         """
         return self._tables().coefficients(self._model, level, ci, labels, digits)
 
+    @arguments_as_for(summary)
     def odds_ratios(
         self,
         variable: Names | None = None,
@@ -165,13 +154,11 @@ class BaseFit(Predicting, Judging, ABC):
                 dict, stands for one standard deviation or interquartile range. 0/1 columns are left as they are.
             by: The other variables of an interaction, for the ratio in each of their strata. A dict such as
                 `{"age": [20, 30]}` gives their values. By default they are at their reference level or at 0.
-            level: The intervals' coverage, between 0 and 1; by default 0.95. A penalised fit has no intervals.
-            ci: `"wald"`, or `"profile"` with likelihood-ratio tests. By default Wald, and profile for a Firth fit.
+            level, ci: As for `summary`.
             between: Two values to compare, as in `{"age": (20, 30)}`, through every term that holds the variable.
                 A spline or `poly()` is compared at its quartiles by default.
             trend: Factors whose test for trend is printed too, or a dict of their scores as for `trend_test`.
-            labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the data's own.
-            digits: The number of decimals printed. By default they suit the table.
+            labels, digits: As for `summary`.
 
         Returns:
             A `Table` of the ratios, without the intercept. Its `plot()` is a forest plot.
@@ -216,6 +203,7 @@ class BaseFit(Predicting, Judging, ABC):
         found = self._tables().ratios(self._model, variable, per, by, level, ci, between, labels, digits)
         return found if trend is None else contrasts.with_trends(found, self._model, trend, labels)
 
+    @arguments_as_for(summary)
     def marginal_effects(
         self,
         variables: Names | None = None,
@@ -234,10 +222,9 @@ class BaseFit(Predicting, Judging, ABC):
             at: Values to give every row, as in `{"age": [20, 30]}`, or `"mean"` for one typical row. By default the
                 rows keep their own.
             by: Variables within whose groups to average; by default none.
-            level: The intervals' coverage, between 0 and 1; by default 0.95. A penalised fit has no intervals.
+            level: As for `summary`.
             new: Rows to average over; by default those used in the fit. A pooled fit takes imputations too.
-            labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the data's own.
-            digits: The number of decimals printed. By default they suit the table.
+            labels, digits: As for `summary`.
 
         Returns:
             A `Table` of slopes for numbers, and of differences for factors and 0/1 columns.

@@ -6,13 +6,11 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from glmfit.api.docstrings import arguments_as_for
 from glmfit.api.handle import Handle
 from glmfit.deferred import Deferred
 from glmfit.models.kind import Ability
-from glmfit.typing import (
-    Labels,
-    ResidualKind,
-)
+from glmfit.typing import Labels, ResidualKind
 
 if TYPE_CHECKING:
     from glmfit.diagnostics import influence, residuals
@@ -93,12 +91,12 @@ class Checking(Handle):
         """
         return checks.vif(self._model_with(Ability.CHECKS, "vif()"), labels, digits)
 
+    @arguments_as_for(vif)
     def linearity(self, *, labels: Labels | None = None, digits: int | None = None) -> table.Table:
         """For each numeric variable, a score test of its straight line on the link scale against a spline.
 
         Args:
-            labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the data's own.
-            digits: The number of decimals printed. By default they suit the table.
+            labels, digits: As for `vif`.
 
         Returns:
             A `Table` of each test's `statistic`, `df` and `p_value`. A small p suggests a curve.
@@ -110,12 +108,12 @@ class Checking(Handle):
         """
         return checks.linearity_table(self._model_with(Ability.CHECKS, "linearity()"), labels, digits)
 
+    @arguments_as_for(vif)
     def proportional_odds_test(self, *, labels: Labels | None = None, digits: int | None = None) -> table.Table:
         """For an ordinal fit: score tests that all terms, and each term, have one coefficient for every cut.
 
         Args:
-            labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the data's own.
-            digits: The number of decimals printed. By default they suit the table.
+            labels, digits: As for `vif`.
 
         Returns:
             A `Table` of each test's `statistic`, `df` and `p_value`. The first row tests all the terms.

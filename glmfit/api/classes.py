@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from typing import get_args
 
 from glmfit.api.docstrings import arguments_as_for
+from glmfit.api.entry_point import entry_point
 from glmfit.api.fit import Fit
 from glmfit.api.frames import read_frame
 from glmfit.api.glm import logit
 from glmfit.api.mixed import has_random_terms
-from glmfit.api.options import Options, Start, explains_unknown_options
+from glmfit.api.options import Options, Start
 from glmfit.api.pipeline import fit_model
 from glmfit.design.threads import numerical
 from glmfit.errors import choose
@@ -20,21 +21,10 @@ from glmfit.formula.survey import Survey
 from glmfit.models.multinomial.problem import multinomial_problem
 from glmfit.models.one_vs_rest.problem import one_vs_rest_problem
 from glmfit.models.ordinal.problem import ordinal_problem
-from glmfit.typing import (
-    Bread,
-    Clusters,
-    Column,
-    Data,
-    Firth,
-    Level,
-    Missing,
-    OrdinalLinkName,
-    Solver,
-    Vcov,
-)
+from glmfit.typing import Bread, Clusters, Column, Data, Firth, Level, Missing, OrdinalLinkName, Solver, Vcov
 
 
-@explains_unknown_options
+@entry_point
 @arguments_as_for(logit)
 @numerical
 def multinomial(
@@ -75,12 +65,12 @@ def multinomial(
         >>> print(fit.params["fulltime", "hincome"].round(3))
         -0.097
     """
-    read = Options.among(locals())
-    model_frame = read_frame(formula, data, ResponseType("classes", reference=reference), read, caller_scope())
-    return Fit(fit_model(multinomial_problem(model_frame), read))
+    options = Options.among(locals())
+    model_frame = read_frame(formula, data, ResponseType("classes", reference=reference), options, caller_scope())
+    return Fit(fit_model(multinomial_problem(model_frame), options))
 
 
-@explains_unknown_options
+@entry_point
 @arguments_as_for(logit)
 @numerical
 def one_vs_rest(
@@ -118,13 +108,12 @@ def one_vs_rest(
         >>> list(fit.predict().columns)
         ['fulltime', 'not.work', 'parttime']
     """
-    read = Options.among(locals())
-    return Fit(
-        fit_model(one_vs_rest_problem(read_frame(formula, data, ResponseType("classes"), read, caller_scope())), read)
-    )
+    options = Options.among(locals())
+    model_frame = read_frame(formula, data, ResponseType("classes"), options, caller_scope())
+    return Fit(fit_model(one_vs_rest_problem(model_frame), options))
 
 
-@explains_unknown_options
+@entry_point
 @arguments_as_for(logit)
 @numerical
 def ordinal(
@@ -171,7 +160,7 @@ def ordinal(
         {'Cont[T.Low]': -0.17, 'Low|Medium': -0.75, 'Medium|High': 0.35}
     """
     choose("link", link, get_args(OrdinalLinkName))
-    read = Options.among(locals())
-    response, is_mixed = ResponseType("ordered", order=order), has_random_terms(formula, data, read)
-    model_frame = read_frame(formula, data, response, read, caller_scope(), intercept=True, takes_random=is_mixed)
-    return Fit(fit_model(ordinal_problem(model_frame, link), read))
+    options = Options.among(locals())
+    response, is_mixed = ResponseType("ordered", order=order), has_random_terms(formula, data, options)
+    model_frame = read_frame(formula, data, response, options, caller_scope(), intercept=True, takes_random=is_mixed)
+    return Fit(fit_model(ordinal_problem(model_frame, link), options))

@@ -13,13 +13,7 @@ from glmfit.hypotheses.distributions import DEFAULT_LEVEL
 from glmfit.report.economics import economics_table
 from glmfit.report.side_by_side import comparison
 from glmfit.report.table import Table
-from glmfit.typing import (
-    Between,
-    Interval,
-    Labels,
-    Names,
-    Per,
-)
+from glmfit.typing import Between, Interval, Labels, Names, Per
 
 
 @arguments_as_for(Fit.odds_ratios)

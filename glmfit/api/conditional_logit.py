@@ -3,30 +3,21 @@
 from __future__ import annotations
 
 from glmfit.api.docstrings import arguments_as_for
+from glmfit.api.entry_point import entry_point
 from glmfit.api.fit import Fit
+from glmfit.api.frames import read_frame
 from glmfit.api.glm import logit
-from glmfit.api.options import Options, Start, explains_unknown_options
+from glmfit.api.options import Options, Start
 from glmfit.api.pipeline import fit_model
 from glmfit.design.threads import numerical
 from glmfit.errors import FormulaError
 from glmfit.formula.functions import caller_scope
-from glmfit.formula.model_frame import build_model_frame
 from glmfit.formula.outcome import ResponseType
 from glmfit.models.conditional_logit.problem import conditional_problem
-from glmfit.typing import (
-    Bread,
-    Clusters,
-    Column,
-    Data,
-    Firth,
-    Level,
-    Missing,
-    Solver,
-    Vcov,
-)
+from glmfit.typing import Bread, Clusters, Column, Data, Firth, Level, Missing, Solver, Vcov
 
 
-@explains_unknown_options
+@entry_point
 @arguments_as_for(logit)
 @numerical
 def conditional_logit(
@@ -69,14 +60,11 @@ def conditional_logit(
         >>> fit.params.round(3).to_dict()
         {'spontaneous': 1.986, 'induced': 1.409}
     """
-    read = Options.among(locals())
+    options = Options.among(locals())
     if strata is None:
         raise ValueError("strata= must give each row's matched set. Without sets, use glmfit.logit.")
-    per_row = read.per_row() | {"strata": strata}
-    model_frame = build_model_frame(
-        formula, data, ResponseType("event", read.event), caller_scope(), per_row, read.missing, intercept=True
-    )
-    spec = model_frame.spec
-    if spec.width == 1:
+    response = ResponseType("event", options.event)
+    model_frame = read_frame(formula, data, response, options, caller_scope(), roles={"strata": strata}, intercept=True)
+    if model_frame.spec.width == 1:
         raise FormulaError(f"The formula {formula!r} has no predictor, and a conditional logit has no intercept.")
-    return Fit(fit_model(conditional_problem(model_frame), read))
+    return Fit(fit_model(conditional_problem(model_frame), options))

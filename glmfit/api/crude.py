@@ -6,12 +6,13 @@ from dataclasses import replace
 from typing import Any
 
 from glmfit.api.docstrings import arguments_as_for
+from glmfit.api.entry_point import entry_point
 from glmfit.api.fit import Fit
 from glmfit.api.frames import glm_frame
 from glmfit.api.glm import logit
 from glmfit.api.imputed import pooled_model
 from glmfit.api.mixed import has_random_terms
-from glmfit.api.options import Options, Start, explains_unknown_options
+from glmfit.api.options import Options, Start
 from glmfit.api.pipeline import fit_model
 from glmfit.design.threads import numerical
 from glmfit.errors import FormulaError
@@ -50,7 +51,7 @@ from glmfit.typing import (
 )
 
 
-@explains_unknown_options
+@entry_point
 @arguments_as_for(logit, Fit.odds_ratios)
 @numerical
 def crude_and_adjusted(
@@ -108,30 +109,30 @@ def crude_and_adjusted(
         {'crude': 2.02, 'adjusted': 1.97}
     """
     check_digits(digits)
-    chosen, settings = resolve_family(family, link), Options.among(locals())
+    chosen, options = resolve_family(family, link), Options.among(locals())
     scope, prefix = caller_scope(), "In the adjusted model: "
     if missing == "impute":
-        settings = replace(settings, missing="drop")
+        options = replace(options, missing="drop")
 
     def fit(frame: Any) -> Model:
-        is_mixed = has_random_terms(formula, frame, settings, chosen)
-        model_frame = glm_frame(formula, frame, chosen, settings, scope, takes_random=is_mixed)
+        is_mixed = has_random_terms(formula, frame, options, chosen)
+        model_frame = glm_frame(formula, frame, chosen, options, scope, takes_random=is_mixed)
         if not model_frame.spec.has_intercept:
             raise FormulaError("Crude ratios need an intercept to compare with. Remove the '- 1' or '0 +'.")
-        return fit_model(glm_problem(model_frame, chosen, settings.is_ppml(chosen)), settings, prefix)
+        return fit_model(glm_problem(model_frame, chosen, options.is_ppml(chosen)), options, prefix)
 
     adjusted = (
         pooled_model(fit, data, missing, survey, prefix) if missing == "impute" or is_imputed(data) else fit(data)
     )
     spec = adjusted.spec
     require_ratio(adjusted)
-    steps, words = Increments.read(adjusted, [], per, between), DisplayNames.read(labels, [spec])
+    increments, words = Increments.read(adjusted, [], per, between), DisplayNames.read(labels, [spec])
     groups: dict[tuple[str, ...], list[Term]] = {}
     for term in spec.terms:
         if len(term.factors) == 1:
             groups.setdefault(tuple(spec.columns_of([term])), []).append(term)
     crude = []
     for names, terms in progress(groups.items(), "Crude models"):
-        model = with_terms(adjusted, [spec.terms[0], *terms], settings.vcov, settings.bread, "A crude model")
+        model = with_terms(adjusted, [spec.terms[0], *terms], options.vcov, options.bread, "A crude model")
         crude.append(described(model, f"In the crude model of {', '.join(names)}: "))
-    return crude_table(adjusted, crude, steps, level, ci, words, digits)
+    return crude_table(adjusted, crude, increments, level, ci, words, digits)

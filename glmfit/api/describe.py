@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Literal
 
-from glmfit.api.options import check_survey, explains_unknown_options
+from glmfit.api.entry_point import entry_point
+from glmfit.api.options import check_survey
 from glmfit.formula.survey import Survey
 from glmfit.report.describe import description_table
 from glmfit.report.table import Table
 from glmfit.typing import Column, Data, Labels, Names, Summary
 
 
-@explains_unknown_options
+@entry_point
 def describe(
     data: Data,
     variables: Names | None = None,

@@ -12,16 +12,17 @@ from typing import Any, get_args
 import numpy as np
 
 from glmfit.api.docstrings import arguments_as_for
-from glmfit.api.frames import glm_frame
+from glmfit.api.entry_point import entry_point
+from glmfit.api.frames import glm_frame, read_frame
 from glmfit.api.glm import logit
-from glmfit.api.options import Options, explains_unknown_options
+from glmfit.api.options import Options
 from glmfit.api.penalised import PenalisedFit
 from glmfit.design.threads import numerical
 from glmfit.errors import choose, plain
 from glmfit.families import Family, Link, NegativeBinomial, resolve_family
 from glmfit.fitting.elastic_net import fit_path
 from glmfit.formula.functions import caller_scope
-from glmfit.formula.model_frame import ModelFrame, build_model_frame
+from glmfit.formula.model_frame import ModelFrame
 from glmfit.formula.outcome import ResponseType
 from glmfit.formula.sparse import WithMatrix
 from glmfit.inference.model import Model
@@ -31,15 +32,7 @@ from glmfit.models.elastic_net.path import MAX_ITER
 from glmfit.models.elastic_net.problem import MOST_PENALISED_COLUMNS, NetProblem, net_problem
 from glmfit.models.elastic_net.result import RULES
 from glmfit.report.penalised import path_cautions, with_place_caution
-from glmfit.typing import (
-    Column,
-    Data,
-    Level,
-    LinkName,
-    Missing,
-    PenalisedFamilyName,
-    Rule,
-)
+from glmfit.typing import Column, Data, Level, LinkName, Missing, PenalisedFamilyName, Rule
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +44,7 @@ class _Options(Options):
         return super().per_row() | {"folds": self.fold_labels}
 
 
-@explains_unknown_options
+@entry_point
 @arguments_as_for(logit)
 def elastic_net(
     formula: str,
@@ -118,17 +111,16 @@ def elastic_net(
         ['glu', 'bp', 'age']
     """
     chosen = _family(family, link)
-    read = _Options.among(locals())
+    options = _Options.among(locals())
     if family == "multinomial":
         for name in ("event", "trials", "offset", "exposure"):
-            if getattr(read, name) is not None:
+            if getattr(options, name) is not None:
                 raise TypeError(f"elastic_net() has no option {name!r} for family='multinomial'. Leave it out.")
     choose("standardise", plain(standardise), (True, False))
-    plan = replace(
-        _plan(l1_ratio, alpha, rule, folds, seed), unpenalised=_names(unpenalised), standardises=bool(standardise)
-    )
-    read = read if isinstance(plan.folds, Integral) else replace(read, fold_labels=plan.folds)
-    return PenalisedFit(_fit(formula, data, chosen, plan, read, caller_scope()))
+    plan = _plan(l1_ratio, alpha, rule, folds, seed)
+    plan = replace(plan, unpenalised=_names(unpenalised), standardises=bool(standardise))
+    options = options if isinstance(plan.folds, Integral) else replace(options, fold_labels=plan.folds)
+    return PenalisedFit(_fit(formula, data, chosen, plan, options, caller_scope()))
 
 
 def _family(family: str | Family, link: LinkName | Link | None) -> str | Family:
@@ -203,9 +195,7 @@ def _fit_again(
 def _problem(formula: str, data: Data, family: str | Family, options: Options, scope: Mapping[str, Any]) -> NetProblem:
     most = sys.maxsize if isinstance(data, WithMatrix) else MOST_PENALISED_COLUMNS
     if family == "multinomial":
-        model_frame = build_model_frame(
-            formula, data, ResponseType("classes"), scope, options.per_row(), options.missing, most
-        )
+        model_frame = read_frame(formula, data, ResponseType("classes"), options, scope, most_columns=most)
     else:
         model_frame = glm_frame(formula, data, resolve_family(family), options, scope, most)
     return net_problem(model_frame, family)

@@ -10,6 +10,7 @@ import pandas as pd
 from glmfit.api.base import BaseFit, Tables
 from glmfit.api.checking import Checking
 from glmfit.api.curves import Curves
+from glmfit.api.docstrings import arguments_as_for
 from glmfit.api.plotting import Plotting
 from glmfit.api.questions import Questions
 from glmfit.api.random_effects import RandomEffects
@@ -18,17 +19,7 @@ from glmfit.families import NegativeBinomial
 from glmfit.inference.separation import Separation
 from glmfit.models.kind import Ability
 from glmfit.report.fit_cautions import with_correction
-from glmfit.typing import (
-    Between,
-    Data,
-    Hypothesis,
-    Interval,
-    Labels,
-    Names,
-    TermTest,
-    Unseen,
-    Values,
-)
+from glmfit.typing import Between, Data, Hypothesis, Interval, Labels, Names, TermTest, Unseen, Values
 
 if TYPE_CHECKING:
     from glmfit.diagnostics import intercept
@@ -67,6 +58,12 @@ class Fit(BaseFit, Checking, Curves, Plotting, Questions, RandomEffects):
         return self._series(self._model_with(Ability.STANDARD_ERRORS, "bse").bse)
 
     @property
+    def tvalues(self) -> pd.Series:
+        """Each coefficient over its standard error."""
+        model = self._model_with(Ability.STANDARD_ERRORS, "tvalues")
+        return self._series(model.coefficients.params) / model.bse
+
+    @property
     def pvalues(self) -> pd.Series:
         """The coefficients' p-values: Wald's, or the penalised likelihood ratio's for a Firth fit."""
         return self._series(coefficients.p_values(self._model_with(Ability.STANDARD_ERRORS, "pvalues")))
@@ -90,9 +87,8 @@ class Fit(BaseFit, Checking, Curves, Plotting, Questions, RandomEffects):
         if alpha is not None and not 0 < alpha <= 0.5:
             raise ValueError(f"alpha={alpha!r} is the share outside the interval. Did you mean level={alpha!r}?")
         model, level = self._model_with(Ability.STANDARD_ERRORS, "conf_int()"), level if alpha is None else 1 - alpha
-        frame = coefficients.coefficient_estimates(
-            model, level, interval_method.choose_method(model, ci), tests=False
-        ).frame
+        method = interval_method.choose_method(model, ci)
+        frame = coefficients.coefficient_estimates(model, level, method, tests=False).frame
         return frame[["conf_low", "conf_high"]].set_axis(model.coefficients.index.for_pandas.view())
 
     def cov_params(self) -> pd.DataFrame:
@@ -108,11 +104,8 @@ class Fit(BaseFit, Checking, Curves, Plotting, Questions, RandomEffects):
         """
         model = self._model_with(Ability.STANDARD_ERRORS, "cov_params()")
         root = np.where(np.isfinite(model.coefficients.params), model.covariance.root, np.nan)
-        return pd.DataFrame(
-            root.T @ root,
-            index=model.coefficients.index.for_pandas.view(),
-            columns=model.coefficients.index.for_pandas.view(),
-        )
+        index = model.coefficients.index.for_pandas
+        return pd.DataFrame(root.T @ root, index=index.view(), columns=index.view())
 
     @property
     def method(self) -> str:
@@ -254,6 +247,7 @@ class Fit(BaseFit, Checking, Curves, Plotting, Questions, RandomEffects):
             model = intercept.for_population(self._model, negatives_kept, prevalence)
         return self if model is self._model else Fit(with_correction(model, negatives_kept, prevalence))
 
+    @arguments_as_for(risk_ratios, BaseFit.predict)
     def predictions(
         self,
         new: Data | None = None,
@@ -271,12 +265,9 @@ class Fit(BaseFit, Checking, Curves, Plotting, Questions, RandomEffects):
             new: The rows; by default those used in the fit. With `at` or `by`, a pooled fit takes imputations too.
             at: Values to give every row, as in `{"age": [20, 30]}`, or `"mean"` for one typical row. By default the
                 rows keep their own.
-            by: Variables within whose groups to average; by default none.
-            level: The intervals' coverage, between 0 and 1; by default 0.95.
-            unseen: What a level that the fit has not seen does: `"raise"` (the default) an error, or `"nan"` give its
-                rows NaN, with a warning that names it.
-            labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the data's own.
-            digits: The number of decimals printed. By default they suit the table.
+            by, level: As for `risk_ratios`.
+            unseen: As for `predict`.
+            labels, digits: As for `risk_ratios`.
 
         Returns:
             A `Table` of each `estimate`, with its `std_error`, `conf_low` and `conf_high`.
@@ -288,6 +279,7 @@ class Fit(BaseFit, Checking, Curves, Plotting, Questions, RandomEffects):
         """
         return tables.predictions(self._model, new, at, by, level, labels, digits, unseen)
 
+    @arguments_as_for(risk_ratios)
     def wald_test(
         self, hypothesis: Hypothesis, *, labels: Labels | None = None, digits: int | None = None
     ) -> table.Table:
@@ -296,8 +288,7 @@ class Fit(BaseFit, Checking, Curves, Plotting, Questions, RandomEffects):
         Args:
             hypothesis: Text such as `"a = 0, b = c"`, a dict of the coefficients' values, or a matrix and a vector
                 `(L, c)` for L β = c. With several classes, a coefficient is named `class:term`.
-            labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the data's own.
-            digits: The number of decimals printed. By default they suit the table.
+            labels, digits: As for `risk_ratios`.
 
         Returns:
             A `Table` of the test's `statistic`, `df` and `p_value`.
@@ -309,6 +300,7 @@ class Fit(BaseFit, Checking, Curves, Plotting, Questions, RandomEffects):
         """
         return tables.wald_test(self._model_with(Ability.STANDARD_ERRORS, "wald_test()"), hypothesis, labels, digits)
 
+    @arguments_as_for(risk_ratios)
     def anova(
         self, test: TermTest | None = None, *, labels: Labels | None = None, digits: int | None = None
     ) -> table.Table:
@@ -316,8 +308,7 @@ class Fit(BaseFit, Checking, Curves, Plotting, Questions, RandomEffects):
 
         Args:
             test: `"lr"`, `"wald"` or `"score"`. By default the likelihood ratio, or Wald with sandwich errors.
-            labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the data's own.
-            digits: The number of decimals printed. By default they suit the table.
+            labels, digits: As for `risk_ratios`.
 
         Returns:
             A `Table` of each term's `statistic`, `df` and `p_value`.
@@ -343,14 +334,14 @@ class Fit(BaseFit, Checking, Curves, Plotting, Questions, RandomEffects):
         return prediction.design_matrix(self._model)
 
 
+@arguments_as_for(Fit.summary)
 def lr_test(small: Fit, big: Fit, *, labels: Labels | None = None, digits: int | None = None) -> table.Table:
     """The likelihood-ratio test of two fits. Raises unless they are nested and used the same rows.
 
     Args:
         small: The fit with fewer terms.
         big: A fit to the same rows, in which `small` is nested.
-        labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the data's own.
-        digits: The number of decimals printed. By default they suit the table.
+        labels, digits: As for `Fit.summary`.
 
     Returns:
         A `Table` of the test's `statistic`, `df` and `p_value`.
@@ -364,14 +355,12 @@ def lr_test(small: Fit, big: Fit, *, labels: Labels | None = None, digits: int |
     return _nested_test(small, big, "lr", labels, digits)
 
 
+@arguments_as_for(lr_test)
 def score_test(small: Fit, big: Fit, *, labels: Labels | None = None, digits: int | None = None) -> table.Table:
     """Rao's score test of two fits. Raises unless they are nested and used the same rows.
 
     Args:
-        small: The fit with fewer terms.
-        big: A fit to the same rows, in which `small` is nested.
-        labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the data's own.
-        digits: The number of decimals printed. By default they suit the table.
+        small, big, labels, digits: As for `lr_test`.
 
     Returns:
         A `Table` of the test's `statistic`, `df` and `p_value`.

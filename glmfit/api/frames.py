@@ -19,18 +19,16 @@ def read_frame(
     response: ResponseType,
     options: Options,
     scope: Mapping[str, Any],
+    *,
+    roles: Mapping[str, Any] | None = None,
+    most_columns: int = MOST_COLUMNS,
     intercept: bool | None = None,
     takes_random: bool = False,
 ) -> ModelFrame:
+    """`roles` has further values for each row, beside those among the options."""
+    per_row = {**options.per_row(), **(roles or {})}
     return build_model_frame(
-        formula,
-        data,
-        response,
-        scope,
-        options.per_row(),
-        options.missing,
-        intercept=intercept,
-        takes_random=takes_random,
+        formula, data, response, scope, per_row, options.missing, most_columns, intercept, takes_random
     )
 
 
@@ -52,21 +50,24 @@ def glm_frame(
         )
     if isinstance(family, Binomial):
         fractional = family.estimates_dispersion or options.var_weights is not None
-        wanted = ResponseType("proportion" if fractional else "event", options.event, takes_trials=True)
+        response = ResponseType("proportion" if fractional else "event", options.event, takes_trials=True)
     else:
-        wanted = ResponseType("number", options.event)
-    per_row = options.per_row() | {f"absorbed:{k}": name for k, name in enumerate(absorbed)}
-    intercept = True if absorbed else None
-    model_frame = build_model_frame(
-        formula, data, wanted, scope, per_row, options.missing, most_columns, intercept, takes_random
+        response = ResponseType("number", options.event)
+    model_frame = read_frame(
+        formula,
+        data,
+        response,
+        options,
+        scope,
+        roles={f"absorbed:{k}": name for k, name in enumerate(absorbed)},
+        most_columns=most_columns,
+        intercept=True if absorbed else None,
+        takes_random=takes_random,
     )
     spec = model_frame.spec
-    if (
-        isinstance(family, QuasiPoisson)
-        and not spec.offsets
-        and spec.outcome.kind == "number"
-        and _is_binary(model_frame)
-    ):
+    is_poisson = isinstance(family, QuasiPoisson) and spec.outcome.kind == "number"
+    if is_poisson and not spec.offsets and _is_binary(model_frame):
+        # Zou's modified Poisson regression: the outcome is an event, so its ratios are risk ratios.
         return replace(model_frame, spec=replace(spec, outcome=replace(spec.outcome, kind="event", classes=(0, 1))))
     return model_frame
 

@@ -7,10 +7,11 @@ from typing import Any
 
 from glmfit.api.absorbed import absorbs_effects, fit_absorbed
 from glmfit.api.docstrings import arguments_as_for
+from glmfit.api.entry_point import entry_point
 from glmfit.api.fit import Fit
 from glmfit.api.frames import glm_frame
 from glmfit.api.mixed import has_random_terms
-from glmfit.api.options import Options, Start, explains_unknown_options
+from glmfit.api.options import Options, Start
 from glmfit.api.pipeline import fit_model
 from glmfit.design.threads import numerical
 from glmfit.families import Binomial, Family, Link, NegativeBinomial, resolve_family
@@ -35,7 +36,7 @@ from glmfit.typing import (
 _LOGISTIC = Binomial()
 
 
-@explains_unknown_options
+@entry_point
 def logit(
     formula: str,
     data: Data,
@@ -127,7 +128,7 @@ def logit(
     return fit_glm(formula, data, _LOGISTIC, Options.among(locals()), caller_scope())
 
 
-@explains_unknown_options
+@entry_point
 @arguments_as_for(logit)
 def probit(
     formula: str,
@@ -175,7 +176,7 @@ def probit(
     return fit_glm(formula, data, resolve_family("binomial", "probit"), Options.among(locals()), caller_scope())
 
 
-@explains_unknown_options
+@entry_point
 @arguments_as_for(logit)
 def glm(
     formula: str,

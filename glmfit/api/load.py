@@ -10,9 +10,7 @@ from glmfit.api.penalised import PenalisedFit
 from glmfit.errors import as_mapping
 from glmfit.models.kind import Ability
 from glmfit.saving.file import read_file
-from glmfit.typing import (
-    FilePath,
-)
+from glmfit.typing import FilePath
 
 
 def load(path: FilePath, functions: Mapping[str, object] | None = None) -> Fit | PenalisedFit:

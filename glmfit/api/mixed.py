@@ -10,7 +10,7 @@ from glmfit.formula.frames import is_dask
 
 
 def has_random_terms(formula: Any, data: Any, options: Options, family: Family | None = None) -> bool:
-    """Refuses whatever does not go with the answer."""
+    """It also refuses the options, family and data that do not go with random terms, or that need them."""
     if not (isinstance(formula, str) and "|" in formula and split_random(split_at_bar(formula)[0])[1]):
         if options.quadrature is not None:
             raise ValueError("quadrature= belongs to random effects, as in 'y ~ x + (1 | site)'. Leave it out.")
@@ -23,10 +23,10 @@ def has_random_terms(formula: Any, data: Any, options: Options, family: Family |
 
 def _check_family(family: Family) -> None:
     if type(family) not in (Binomial, Poisson, NegativeBinomial):
-        other = "glmfit fits them for binomial, Poisson, negative binomial and ordinal outcomes"
         raise ValueError(
-            f"Random effects are not available for the {family.name} family: {other}. For extra variation, add a "
-            "random effect for each row; otherwise use cluster=, with correlation= for GEE."
+            f"Random effects are not available for the {family.name} family: glmfit fits them for binomial, Poisson, "
+            "negative binomial and ordinal outcomes. For extra variation, add a random effect for each row; otherwise "
+            "use cluster=, with correlation= for GEE."
         )
     if family.link.limits != family.mean_range:
         raise ValueError(

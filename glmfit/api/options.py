@@ -2,55 +2,25 @@
 
 from __future__ import annotations
 
-import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from functools import wraps
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeAlias, TypeVar, get_args
+from typing import Any, Self, TypeAlias, get_args
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from glmfit.api.base import BaseFit
-from glmfit.api.call import Call
 from glmfit.covariance.choice import KINDS
 from glmfit.covariance.covariance import CLUSTER_KINDS
-from glmfit.deferred import Deferred
-from glmfit.errors import choose, listing, suggestion
+from glmfit.errors import choose
 from glmfit.families import Family
 from glmfit.families.power import Poisson
-from glmfit.formula.frames import is_imputed
 from glmfit.formula.sampling import CLUSTER_ROLES
 from glmfit.formula.survey import Survey
-from glmfit.typing import (
-    Bread,
-    Clusters,
-    Column,
-    Correlation,
-    Firth,
-    Level,
-    Missing,
-    Solver,
-    Vcov,
-)
+from glmfit.typing import Bread, Clusters, Column, Correlation, Firth, Level, Missing, Solver, Vcov
 
-if TYPE_CHECKING:
-    from glmfit.api import imputed
-else:
-    imputed = Deferred("glmfit.api.imputed")
-
-_WEIGHTS = (
-    "weights= is ambiguous, and each kind gives other standard errors. Use freq_weights= if a row stands for several "
-    "identical rows, prob_weights= for sampling or inverse-probability weights, or var_weights= if a row is an "
-    "average with smaller variance (R's weights= in glm)."
-)
-_STRATA = (
-    "For matched sets, call conditional_logit(formula, data, strata=...). For a survey's strata, pass "
-    "survey=glmfit.Survey(weights=..., strata=...). To adjust for a few large strata, add "
-    "C(stratum) to the formula; for the ratio within each, cross it with the exposure and pass by= to odds_ratios()."
-)
 #: The options that a survey's design leaves no room for, and what to do instead.
 _NOT_WITH_SURVEY = {
     "prob_weights": "Give the weights as Survey(weights=...)",
@@ -62,42 +32,10 @@ _NOT_WITH_SURVEY = {
 }
 
 
+_PER_ROW = ("trials", "freq_weights", "var_weights", "prob_weights", "offset", "exposure", "time", "survey", "subset")
+
 #: Starting coefficients: in order, by name, or those of an earlier fit.
 Start: TypeAlias = ArrayLike | Mapping[str, float] | pd.Series | BaseFit
-
-P = ParamSpec("P")
-R = TypeVar("R")
-
-
-def explains_unknown_options(call: Callable[P, R]) -> Callable[P, R]:
-    """Refuse an unknown keyword with a remedy, which Python's own TypeError lacks. A fit remembers its call."""
-    parameters = inspect.signature(call).parameters
-    options = [name for name, parameter in parameters.items() if parameter.default is not parameter.empty]
-
-    @wraps(call)
-    def checked(*args: P.args, **keywords: P.kwargs) -> R:
-        for name in keywords:
-            if name == "weights":
-                raise TypeError(_WEIGHTS)
-            if name == "strata" and name not in parameters:
-                raise TypeError(f"{call.__name__}() has no option 'strata'. {_STRATA}")
-            if name in ("m", "seed", "sweeps") and name not in parameters and "missing" in parameters:
-                raise TypeError(
-                    f"{call.__name__}() has no option {name!r}. To choose it for imputations, pass "
-                    f"glmfit.impute(data, {name}=..., model=fit) as the data, where fit is the model without missing=."
-                )
-            if name not in parameters:
-                raise TypeError(
-                    f"{call.__name__}() has no option {name!r}.{suggestion(name, options)} "
-                    f"It takes {listing(options, len(options))}."
-                )
-        is_pooled = keywords.get("missing") == "impute" or any(map(is_imputed, (*args[:2], keywords.get("data"))))
-        result = imputed.pooled_result(Call(call, args, keywords)) if is_pooled else call(*args, **keywords)
-        if isinstance(result, BaseFit):
-            vars(result)["_call"] = Call(checked if is_pooled else call, args, keywords)
-        return result
-
-    return checked
 
 
 def check_survey(survey: Any, options: Mapping[str, Any]) -> None:
@@ -192,18 +130,7 @@ class Options:
 
     def per_row(self) -> dict[str, Any]:
         """The options that give a value for each row, by role. A Survey stands for all its own."""
-        roles = (
-            "trials",
-            "freq_weights",
-            "var_weights",
-            "prob_weights",
-            "offset",
-            "exposure",
-            "time",
-            "survey",
-            "subset",
-        )
-        return {role: getattr(self, role) for role in roles} | dict(zip(CLUSTER_ROLES, self._clusters()))
+        return {role: getattr(self, role) for role in _PER_ROW} | dict(zip(CLUSTER_ROLES, self._clusters()))
 
     def _clusters(self) -> list[Any]:
         cluster: Any = self.cluster

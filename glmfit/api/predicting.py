@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from glmfit.api.docstrings import arguments_as_for
 from glmfit.api.handle import Handle
 from glmfit.deferred import Deferred
 from glmfit.models.kind import Ability
@@ -58,14 +59,10 @@ class Predicting(Handle):
             >>> fit.predict({"age": [25, 25], "lwt": [120, 120], "smoke": ["no", "yes"]}).round(2).tolist()
             [0.26, 0.4]
         """
-        return prediction.predict(
-            self._model_with(Ability.PREDICTION, "predict()"),
-            new,
-            scale,
-            {"offset": offset, "exposure": exposure},
-            unseen,
-        )
+        model = self._model_with(Ability.PREDICTION, "predict()")
+        return prediction.predict(model, new, scale, {"offset": offset, "exposure": exposure}, unseen)
 
+    @arguments_as_for(predict)
     def predict_class(
         self,
         new: Data | None = None,
@@ -84,10 +81,7 @@ class Predicting(Handle):
                 probable is predicted.
             costs: In place of a threshold, as in `{"false_positive": 1, "false_negative": 4}`. It sets the threshold
                 of least expected cost, false_positive / (false_positive + false_negative).
-            offset: The new rows' offset, as a column's name or values. By default the fit's own column is used.
-            exposure: Likewise for their exposure.
-            unseen: What a level that the fit has not seen does: `"raise"` (the default) an error, or `"nan"` give its
-                rows NaN, with a warning that names it.
+            offset, exposure, unseen: As for `predict`.
 
         Returns:
             A Series of the outcome's own values, with NaN where an input is missing.

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-import pandas as pd
-
+from glmfit.api.docstrings import arguments_as_for
 from glmfit.api.handle import Handle
 from glmfit.deferred import Deferred
 from glmfit.models.kind import Ability
@@ -23,12 +22,6 @@ else:
 
 class Questions(Handle):
     """Comparisons that go beyond one coefficient."""
-
-    @property
-    def tvalues(self) -> pd.Series:
-        """Each coefficient over its standard error."""
-        model = self._model_with(Ability.STANDARD_ERRORS, "tvalues")
-        return self._series(model.coefficients.params) / model.bse
 
     def contrast(
         self,
@@ -61,6 +54,7 @@ class Questions(Handle):
         model = self._model_with(Ability.STANDARD_ERRORS, "contrast()")
         return contrasts.coefficient_contrasts(model, hypothesis, level, ci, exponentiate, labels, digits)
 
+    @arguments_as_for(contrast)
     def trend_test(
         self, variable: str, scores: Scores | None = None, *, labels: Labels | None = None, digits: int | None = None
     ) -> table.Table:
@@ -70,8 +64,7 @@ class Questions(Handle):
             variable: A factor that is in no interaction.
             scores: A number for each level, in order or by level. By default 1, 2, … in the order of the levels,
                 which the table shows.
-            labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the data's own.
-            digits: The number of decimals. By default they suit the table.
+            labels, digits: As for `contrast`.
 
         Returns:
             A `Table` with one row.
@@ -83,6 +76,7 @@ class Questions(Handle):
         """
         return contrasts.trend_table(self._model, variable, scores, labels, digits)
 
+    @arguments_as_for(contrast)
     def interaction(
         self, a: str, b: str, level: float = 0.95, *, labels: Labels | None = None, digits: int | None = None
     ) -> table.Table:
@@ -91,9 +85,7 @@ class Questions(Handle):
         Args:
             a: A factor or 0/1 column.
             b: Another, which the formula crosses with `a`.
-            level: The intervals' coverage, between 0 and 1; by default 0.95.
-            labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the columns'.
-            digits: The number of decimals. By default they suit the table.
+            level, labels, digits: As for `contrast`.
 
         Returns:
             A `Table`. Its `term` is `joint`, `a`'s name, `b`'s name, `RERI`, `AP` or `multiplicative`.
@@ -105,6 +97,7 @@ class Questions(Handle):
         """
         return trial.interaction_table(self._model, a, b, level, labels, digits)
 
+    @arguments_as_for(contrast)
     def treatment_effect(
         self, arm: str, level: float = 0.95, *, labels: Labels | None = None, digits: int | None = None
     ) -> table.Table:
@@ -115,9 +108,7 @@ class Questions(Handle):
 
         Args:
             arm: A factor or 0/1 column. Its reference level is the control.
-            level: The intervals' coverage, between 0 and 1; by default 0.95.
-            labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the columns'.
-            digits: The number of decimals. By default they suit the table.
+            level, labels, digits: As for `contrast`.
 
         Returns:
             A `Table`. Its `term` is `risk`, `risk difference`, `risk ratio`, `odds ratio` or `NNT`; or for an outcome
@@ -130,6 +121,7 @@ class Questions(Handle):
         """
         return trial.treatment_table(self._model, arm, level, labels, digits)
 
+    @arguments_as_for(contrast)
     def subgroups(
         self,
         arm: str,
@@ -149,9 +141,7 @@ class Questions(Handle):
             variables: Columns of the fit's frame that hold groups. They need not be in the formula.
             measure: By default the model's own ratio, such as `"odds ratio"` or `"rate ratio"`. `"risk ratio"` and
                 `"risk difference"`, or `"mean ratio"` and `"mean difference"`, compare averaged predictions.
-            level: The intervals' coverage, between 0 and 1; by default 0.95.
-            labels: Names to print, as in `{"lwt": "Weight", ("race", "white"): "White"}`; by default the columns'.
-            digits: The number of decimals. By default they suit the table.
+            level, labels, digits: As for `contrast`.
 
         Returns:
             A `Table`, keyed by `subgroup` and `level`, with `p_interaction`.

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 from glmfit.api.call import Call
 from glmfit.deferred import Deferred
 from glmfit.errors import DataError
-from glmfit.estimands import variables as describe
 from glmfit.estimands.arms import Arms, require_one_outcome
 from glmfit.estimands.subgroups import read_measure, subgroup_effects
+from glmfit.estimands.variables import listed
 from glmfit.formula.bars import with_terms
 from glmfit.formula.columns import Numbers, as_labels
 from glmfit.formula.frames import as_frame, is_imputed
@@ -42,7 +42,7 @@ def subgroups_of(
     check_digits(digits)
     model.require_inference(task)
     require_one_outcome(model, task)
-    arms, names, measure = Arms.of(model, arm, "arm="), describe.listed(variables), read_measure(model, measure)
+    arms, names, measure = Arms.of(model, arm, "arm="), listed(variables), read_measure(model, measure)
     if len(arms.levels) > 2:
         raise ValueError(f"{task} compares two arms, and {arm} has {len(arms.levels)}. Fit two of them at a time.")
     if not names or arm in names or len(set(names)) < len(names):
