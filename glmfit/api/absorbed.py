@@ -19,7 +19,7 @@ from glmfit.formula.model_frame import ModelFrame
 from glmfit.formula.sampling import option_of
 from glmfit.inference.model import Model
 from glmfit.models.glm.problem import outcome_moments
-from glmfit.report.fit_cautions import described
+from glmfit.report.fit_cautions import with_fit_cautions
 
 if TYPE_CHECKING:
     from glmfit.inference import absorbed
@@ -48,7 +48,7 @@ def fit_absorbed(formula: str, data: Any, family: Family, options: Options, scop
     _check_outcome(model_frame, family, options)
     corrects = correction.is_due(options.bias_correction, family, model_frame.spec)
     settings = FitSettings(False, max_iter=options.max_iter, tol=options.tol)
-    return described(
+    return with_fit_cautions(
         absorbed.absorbed_model(model_frame, factors, family, settings, corrects, options.vcov, options.bread)
     )
 

@@ -14,13 +14,13 @@ from glmfit.typing import Labels, ResidualKind
 
 if TYPE_CHECKING:
     from glmfit.diagnostics import influence, residuals
-    from glmfit.report import checks, table, tables
+    from glmfit.report import checks, hypothesis_tests, table
 else:
     influence = Deferred("glmfit.diagnostics.influence")
     residuals = Deferred("glmfit.diagnostics.residuals")
     checks = Deferred("glmfit.report.checks")
     table = Deferred("glmfit.report.table")
-    tables = Deferred("glmfit.report.tables")
+    hypothesis_tests = Deferred("glmfit.report.hypothesis_tests")
 
 
 class Checking(Handle):
@@ -124,6 +124,5 @@ class Checking(Handle):
             >>> fit.proportional_odds_test().to_frame()["p_value"].round(2).tolist()
             [0.45, 0.63, 0.17]
         """
-        return tables.proportional_odds_test(
-            self._model_with(Ability.PROPORTIONAL_ODDS, "proportional_odds_test()"), labels, digits
-        )
+        model = self._model_with(Ability.PROPORTIONAL_ODDS, "proportional_odds_test()")
+        return hypothesis_tests.proportional_odds_test(model, labels, digits)

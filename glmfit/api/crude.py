@@ -26,7 +26,7 @@ from glmfit.inference.model import Model
 from glmfit.inference.pooling import with_terms
 from glmfit.models.glm.problem import glm_problem
 from glmfit.progress import progress
-from glmfit.report.fit_cautions import described
+from glmfit.report.fit_cautions import with_fit_cautions
 from glmfit.report.labels import DisplayNames
 from glmfit.report.numbers import check_digits
 from glmfit.report.ratio_tables import require_ratio
@@ -134,5 +134,5 @@ def crude_and_adjusted(
     crude = []
     for names, terms in progress(groups.items(), "Crude models"):
         model = with_terms(adjusted, [spec.terms[0], *terms], options.vcov, options.bread, "A crude model")
-        crude.append(described(model, f"In the crude model of {', '.join(names)}: "))
+        crude.append(with_fit_cautions(model, f"In the crude model of {', '.join(names)}: "))
     return crude_table(adjusted, crude, increments, level, ci, words, digits)

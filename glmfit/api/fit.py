@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from glmfit.estimands import coefficients, interval_method, prediction
     from glmfit.inference import r_squared, statistics
     from glmfit.models.gee.result import GeeResult
-    from glmfit.report import ratio_tables, summary, table, tables
+    from glmfit.report import hypothesis_tests, ratio_tables, summary, table, tables
 else:
     intercept = Deferred("glmfit.diagnostics.intercept")
     coefficients = Deferred("glmfit.estimands.coefficients")
@@ -34,6 +34,7 @@ else:
     prediction = Deferred("glmfit.estimands.prediction")
     r_squared = Deferred("glmfit.inference.r_squared")
     statistics = Deferred("glmfit.inference.statistics")
+    hypothesis_tests = Deferred("glmfit.report.hypothesis_tests")
     ratio_tables = Deferred("glmfit.report.ratio_tables")
     summary = Deferred("glmfit.report.summary")
     table = Deferred("glmfit.report.table")
@@ -298,7 +299,8 @@ class Fit(BaseFit, Checking, Curves, Plotting, Questions, RandomEffects):
             >>> fit.wald_test("age = 0, lwt = 0").to_frame()["p_value"].round(3).tolist()
             [0.046]
         """
-        return tables.wald_test(self._model_with(Ability.STANDARD_ERRORS, "wald_test()"), hypothesis, labels, digits)
+        model = self._model_with(Ability.STANDARD_ERRORS, "wald_test()")
+        return hypothesis_tests.wald_test(model, hypothesis, labels, digits)
 
     @arguments_as_for(risk_ratios)
     def anova(
@@ -318,7 +320,7 @@ class Fit(BaseFit, Checking, Curves, Plotting, Questions, RandomEffects):
             >>> fit.anova().to_frame().set_index("term")["p_value"].round(3).to_dict()
             {'age': 0.227, 'lwt': 0.036, 'smoke': 0.039}
         """
-        return tables.anova(self._model_with(Ability.STANDARD_ERRORS, "anova()"), test, labels, digits)
+        return hypothesis_tests.anova(self._model_with(Ability.STANDARD_ERRORS, "anova()"), test, labels, digits)
 
     def design_matrix(self) -> pd.DataFrame:
         """The design as patsy builds it.
@@ -377,4 +379,4 @@ def score_test(small: Fit, big: Fit, *, labels: Labels | None = None, digits: in
 def _nested_test(small: Fit, big: Fit, test: str, labels: Labels | None, digits: int | None) -> table.Table:
     if not (isinstance(small, BaseFit) and isinstance(big, BaseFit)):
         raise TypeError(f"{test}_test() takes two fits, as in {test}_test(small, big). For each term, use fit.anova().")
-    return tables.nested_test(small._model, big._model, test, labels, digits)
+    return hypothesis_tests.nested_test(small._model, big._model, test, labels, digits)

@@ -23,7 +23,7 @@ from glmfit.models.gee.result import GeeResult
 from glmfit.models.glm.likelihood import GlmLikelihood
 from glmfit.models.glm.problem import glm_problem
 from glmfit.objectives.wrappers import Limit
-from glmfit.report.fit_cautions import described, explained_separation
+from glmfit.report.fit_cautions import explained_separation, with_fit_cautions
 
 
 def fit_gee(model_frame: ModelFrame, family: Family, options: Options) -> Model:
@@ -42,7 +42,7 @@ def fit_gee(model_frame: ModelFrame, family: Family, options: Options) -> Model:
         labels = positions_shown(sizes.max())
         matrix = np.eye(len(labels))
     criterion = np.nan if model.is_limit or model.estimation.no_inference else qic(independent, maximum)
-    return described(replace(model, details=GeeResult(labels, matrix.tolist(), criterion)))
+    return with_fit_cautions(replace(model, details=GeeResult(labels, matrix.tolist(), criterion)))
 
 
 def _continued(structure: str, sizes: Array, independent: Maximum) -> Maximum:

@@ -15,7 +15,7 @@ from glmfit.formula.survey import Survey
 from glmfit.inference.model import Model
 from glmfit.inference.pooling import fitted_alike, pool
 from glmfit.report.imputations import as_copies, require_interaction, with_provenance, with_unknown_draws
-from glmfit.report.pooling import with_cautions
+from glmfit.report.pooling import with_pooled_cautions
 from glmfit.resampling.imputation.for_model import impute_for, positions_used
 from glmfit.resampling.imputation.plan import Request
 
@@ -53,7 +53,7 @@ def pooled_model(
         frames = completed_frames(data)
     models, held = fitted_alike(fit, frames)
     model = pool(models)
-    model = with_cautions(model, model.imputations, held, prefix)
+    model = with_pooled_cautions(model, model.imputations, held, prefix)
     if imputed is not None:
         return with_provenance(model, imputed, positions_used(fit, frames[0], models[0]))
     return as_copies(model) if are_copies(frames) else model

@@ -13,14 +13,14 @@ from glmfit.inference.model import Model
 from glmfit.models.kind import Ability
 from glmfit.models.problem import Problem
 from glmfit.objectives.wrappers import Limit
-from glmfit.report.fit_cautions import described, explained_separation
+from glmfit.report.fit_cautions import explained_separation, with_fit_cautions
 
 
 def fit_model(problem: Problem, options: Options, prefix: str = "") -> Model:
     """`prefix` begins each warning."""
     if problem.model_frame.spec.random:
-        return described(estimate(_mixed_maximum(problem, options), None), prefix)
-    return described(estimate(find_maximum(problem, options), options.vcov, options.bread), prefix)
+        return with_fit_cautions(estimate(_mixed_maximum(problem, options), None), prefix)
+    return with_fit_cautions(estimate(find_maximum(problem, options), options.vcov, options.bread), prefix)
 
 
 def _mixed_maximum(problem: Problem, options: Options) -> Maximum:

@@ -21,7 +21,7 @@ _NOTES = (
 )
 
 
-def fixed_effects(model: Model, labels: Any = None, digits: int | None = None) -> Table:
+def fixed_effects(model: Model, labels: Any, digits: int | None) -> Table:
     if (absorbed := model.spec.absorbed) is None:
         raise ValueError("fixed_effects() needs absorbed effects, as in 'y ~ x | firm'. This model has params alone.")
     numbers.check_digits(digits)

@@ -10,12 +10,12 @@ from glmfit.report.labels import DisplayNames
 _VISIBLY_MORE = 0.1
 
 
-def cautions(model: Model, on_new_rows: bool = False, words: DisplayNames | None = None) -> tuple[str, ...]:
+def cautions(model: Model, words: DisplayNames, on_new_rows: bool = False) -> tuple[str, ...]:
     """Those of the fit, and overdispersion. That costs one pass over counts, which is remembered and saved."""
     # A correction for sampling adds the last caution, which warns against the fit's own rows.
     own = model.wording.cautions[:-1] if on_new_rows and model.estimation.sampling_shift else model.wording.cautions
     return (
-        *(in_words(text, model, words or DisplayNames()) for text in own),
+        *(in_words(text, model, words) for text in own),
         *reweighting(model),
         *overdispersion(model),
     )

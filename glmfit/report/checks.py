@@ -12,7 +12,8 @@ import pandas as pd
 from glmfit.diagnostics import collinearity, linearity
 from glmfit.errors import counted, listing
 from glmfit.inference.model import Model
-from glmfit.report import numbers, review, tables
+from glmfit.report import numbers, review
+from glmfit.report.hypothesis_tests import table_of_tests
 from glmfit.report.labels import DisplayNames
 from glmfit.report.plots.diagnostics import overview
 from glmfit.report.sheet import Chart, Sheet, Style, from_columns
@@ -20,7 +21,7 @@ from glmfit.report.table import Table
 from glmfit.typing import Axes, Figure
 
 
-def vif(model: Model, labels: Any = None, digits: int | None = None) -> Table:
+def vif(model: Model, labels: Any, digits: int | None) -> Table:
     numbers.check_digits(digits)
     frame, words = collinearity.vif(model), DisplayNames.read(labels, [model.spec])
     decimals = 2 if digits is None else digits
@@ -44,7 +45,7 @@ def vif(model: Model, labels: Any = None, digits: int | None = None) -> Table:
     return Table(frame, layout)
 
 
-def linearity_table(model: Model, labels: Any = None, digits: int | None = None) -> Table:
+def linearity_table(model: Model, labels: Any, digits: int | None) -> Table:
     frame, spec = linearity.linearity(model), model.spec
     notes = ["Score tests against a restricted cubic spline with up to four knots. A small p suggests a curve."]
     if model.covariance.is_robust:
@@ -54,7 +55,7 @@ def linearity_table(model: Model, labels: Any = None, digits: int | None = None)
         notes.append(f"Not tested, as they are not one straight line in the model: {listing(names, 8, False)}.")
     if (frame["df"] == 0).any():
         notes.append("With 0 df, a variable has too few distinct values to bend.")
-    return tables.tests(model, frame, "Linearity on the link scale", notes, labels, digits)
+    return table_of_tests(model, frame, "Linearity on the link scale", notes, labels, digits)
 
 
 class Check(Table):
@@ -85,8 +86,7 @@ class Check(Table):
             for name, status, detail in findings
         ]
         styles: list[Style] = ["heading" if finding.status == review.ATTENTION else "" for finding in findings]
-        layout = partial(
-            Sheet,
+        sheet = Sheet(
             f"Model check: {model.spec.formula}",
             ["check", "status", "detail"],
             rows,
@@ -95,7 +95,7 @@ class Check(Table):
             styles=tuple(styles),
             formula=model.spec.formula,
         )
-        super().__init__(pd.DataFrame(findings), layout, draw=partial(overview, model))
+        super().__init__(pd.DataFrame(findings), sheet, draw=partial(overview, model))
 
     # Unlike other tables, this one draws several plots.
     def plot(self, ax: Sequence[Axes] | None = None) -> Figure:  # type: ignore[override]

@@ -9,10 +9,10 @@ from typing import Any
 import pandas as pd
 
 from glmfit.errors import choose, counted, listing
-from glmfit.estimands import variables as describe
 from glmfit.estimands.contrasts import contrast, joint_test, of_coefficients, require_few
 from glmfit.estimands.estimates import Estimates, key_columns
 from glmfit.estimands.interval_method import choose_method
+from glmfit.estimands.variables import listed
 from glmfit.families import LINKS
 from glmfit.hypotheses.distributions import test_frame
 from glmfit.hypotheses.trend import trend_test
@@ -21,14 +21,14 @@ from glmfit.inference.model import Model
 from glmfit.report import numbers
 from glmfit.report.cautions import cautions
 from glmfit.report.coefficient_labels import in_words
-from glmfit.report.fit_cautions import described
+from glmfit.report.fit_cautions import with_fit_cautions
+from glmfit.report.hypothesis_tests import table_of_tests
 from glmfit.report.labels import DisplayNames
 from glmfit.report.notes import interval_words, method_notes
 from glmfit.report.ratio_tables import require_ratio
-from glmfit.report.rounding import Rounding
+from glmfit.report.rounding import Rounding, points_of
 from glmfit.report.sheet import Chart, Sheet, Style, from_columns
 from glmfit.report.table import Table
-from glmfit.report.tables import tests
 
 _OPERATOR = re.compile("( [-+*/] )")
 _ADJUSTED = {
@@ -61,7 +61,7 @@ def contrast_sheet(
         ("" if key in ("term", "contrast") else words.variable(key), _named(found, key, words))
         for key in key_columns(frame)
     ]
-    points = list(map(tuple, frame[["estimate", "conf_low", "conf_high"]].to_numpy().tolist()))
+    points = points_of(frame)
     written = list(map(Rounding.of(points, is_ratio, digits).with_limits, points))
     name = "ratio" if is_ratio else "difference"
     columns = [
@@ -95,7 +95,8 @@ def all_null(estimates: Estimates, parent: Sheet, digits: int | None) -> Table:
     test, model = joint_test(estimates), estimates.model
     require_testable(estimates.covariance, test.df)
     frame = test_frame({"term": [term]}, [test])
-    return tests(model, frame, f"Wald test: {parent.title}", [f"{model.covariance.description}."], digits=digits)
+    notes = [f"{model.covariance.description}."]
+    return table_of_tests(model, frame, f"Wald test: {parent.title}", notes, None, digits)
 
 
 def covariance_frame(estimates: Estimates) -> pd.DataFrame:
@@ -112,7 +113,7 @@ def coefficient_contrasts(
     found = replace(of_coefficients(model, hypothesis, level, ci), scale=LINKS["log"] if exponentiate else None)
     notes = method_notes(model, interval_words(model, choose_method(model, ci)))
     words = DisplayNames.read(labels, [model.spec])
-    return Table(found, partial(contrast_sheet, found, title, notes, cautions(model, words=words), words, digits))
+    return Table(found, partial(contrast_sheet, found, title, notes, cautions(model, words), words, digits))
 
 
 def trend_note(words: DisplayNames, name: str, scores: Mapping[Any, float]) -> str:
@@ -124,13 +125,14 @@ def trend_table(model: Model, variable: Any, scores: Any, labels: Any, digits: i
     frame, scored, linear = trend_test(model, variable, scores)
     words = DisplayNames.read(labels, [model.spec])
     notes = [trend_note(words, variable, scored), f"{linear.covariance.description}."]
-    return tests(described(linear, "In the model of the trend: "), frame, "Test for trend", notes, labels, digits)
+    linear = with_fit_cautions(linear, "In the model of the trend: ")
+    return table_of_tests(linear, frame, "Test for trend", notes, labels, digits)
 
 
 def with_trends(table: Table, model: Model, trend: Any, labels: Any) -> Table:
     """A table of ratios with the p-value for each factor's trend beneath it."""
     words, rows, notes = DisplayNames.read(labels, [model.spec]), [], []
-    for name in describe.listed(trend):
+    for name in listed(trend):
         frame, scores, _ = trend_test(model, name, trend[name] if isinstance(trend, Mapping) else None)
         rows.append((f"p for trend: {words.variable(name)}", numbers.p_value(frame["p_value"].item())))
         notes.append(trend_note(words, name, scores))

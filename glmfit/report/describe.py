@@ -43,7 +43,7 @@ def description_table(
     draw = partial(love_plot, differences, "Weighted" if "prob_weights" in found.roles else "Unweighted")
     # The sheet is made now, so that the table holds none of the rows.
     sheet = _sheet(found, words, digits)
-    return Table(_frame(found), lambda: sheet, draw=draw)
+    return Table(_frame(found), sheet, draw=draw)
 
 
 def _frame(found: Description) -> pd.DataFrame:

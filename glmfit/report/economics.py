@@ -110,8 +110,6 @@ def _coefficients(model: Model, level: float, ci: str | None, words: DisplayName
         values |= mixed.footer(model)
     is_usual = method.scope == "none" and not (model.is_firth or model.estimation.no_inference)
     errors = [f"{model.covariance.description}."] if is_usual else method_notes(model, interval_words(model, method))
-    name, classes = spec.outcome.name, spec.outcome.classes
-    base = words.level(name, classes[0]) if model.predictor.has_reference else "the rest"
     return Result(
         coefficient_estimates(model, level, method).frame,
         coefficient_labels(model, DisplayNames()),
@@ -122,10 +120,10 @@ def _coefficients(model: Model, level: float, ci: str | None, words: DisplayName
         [factor.label for factor in spec.factors if factor.levels],
         "Coefficients",
         words.outcome(spec.outcome),
-        cautions(model, words=words),
+        cautions(model, words),
         [f"{model_name(model)}.", *conditions_of_fit(model, words), *errors],
         {"N": f"{model.sample.nobs:,}"} | values,
-        {outcome: f"{words.level(name, outcome)} vs {base}" for outcome in dict.fromkeys(index.outcomes or ())},
+        {outcome: words.versus(model, outcome) for outcome in dict.fromkeys(index.outcomes or ())},
     )
 
 

@@ -15,7 +15,8 @@ from glmfit.inference.separation import Separation
 from glmfit.models.glm.negative_binomial import POISSON_LIMIT
 from glmfit.models.problem import Problem
 from glmfit.objectives.firth import Firth
-from glmfit.report.pooling import with_cautions
+from glmfit.report.labels import capitalised
+from glmfit.report.pooling import with_pooled_cautions
 from glmfit.report.separation_cause import separation_cause
 
 #: A message for the reader, and the warning that it is raised as.
@@ -24,12 +25,12 @@ Caution = tuple[str, type[Warning]]
 _MOST_CAUSES, _MOST_NAMED = 5, 4
 
 
-def described(model: Model, prefix: str = "") -> Model:
+def with_fit_cautions(model: Model, prefix: str = "") -> Model:
     """The model with its cautions, and the cause of any separation. Each caution is raised as a warning too."""
     if model.imputations:
         with holding_warnings() as held:
-            each = [described(one, prefix) for one in model.imputations]
-        return with_cautions(model, each, held, prefix)
+            each = [with_fit_cautions(one, prefix) for one in model.imputations]
+        return with_pooled_cautions(model, each, held, prefix)
     maximum, separation = model.maximum_for("A fit"), model.separation
     cautions: list[Caution] = [(text, ConvergenceWarning) for text in maximum.problem.wording.cautions]
     if len(maximum.problem.aliases) and (message := _aliasing(maximum.problem, separation.labels)):
@@ -42,7 +43,7 @@ def described(model: Model, prefix: str = "") -> Model:
         cautions.append((f"{separation} {_fallback(maximum)}", SeparationWarning))
     # A problem's own caution is the cause of any failure to converge.
     if (reason := model.estimation.no_inference) and not maximum.problem.wording.cautions:
-        cautions.append((reason[0].upper() + reason[1:], ConvergenceWarning))
+        cautions.append((capitalised(reason), ConvergenceWarning))
     if isinstance(model.family, NegativeBinomial) and model.family.theta == POISSON_LIMIT:
         message = "The counts vary no more than Poisson counts, so θ is infinite and this is the Poisson fit."
         cautions.append((f"{message} Use family='poisson'.", ConvergenceWarning))
@@ -133,4 +134,8 @@ def with_correction(model: Model, negatives_kept: Any, prevalence: Any) -> Model
             "the population. The rows of the fit are not a sample of it: pass population rows as new= to average "
             "effects or to judge predictions."
         )
-    return replace(model, wording=replace(model.wording, cautions=(*model.wording.cautions, caution)))
+    return with_added_cautions(model, caution)
+
+
+def with_added_cautions(model: Model, *cautions: str) -> Model:
+    return replace(model, wording=replace(model.wording, cautions=(*model.wording.cautions, *cautions)))

@@ -69,10 +69,9 @@ class Grouped:
                     self._test(model, given, method, series, position)
 
     def _outcome(self, model: Model, outcome: Any, method: IntervalMethod | None) -> str:
-        name, classes = model.spec.outcome.name, model.spec.outcome.classes
-        base = self.labels.level(name, classes[0]) if model.predictor.has_reference else "the rest"
-        label = self.labels.level(name, outcome)
-        return label if method is None else f"{label} vs {base}"
+        if method is None:
+            return self.labels.level(model.spec.outcome.name, outcome)
+        return self.labels.versus(model, outcome)
 
     def _with_flag_levels(self, model: Model, line: Line) -> list[Line]:
         """A 0/1 column is shown as a factor, so that both groups have their counts."""

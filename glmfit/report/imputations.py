@@ -13,6 +13,7 @@ from glmfit.formula.spec import Spec
 from glmfit.formula.terms import Term
 from glmfit.inference.model import Model
 from glmfit.report import numbers
+from glmfit.report.fit_cautions import with_added_cautions
 from glmfit.report.sheet import Sheet
 from glmfit.report.table import Table
 from glmfit.resampling.imputation.for_model import factors_of, groupings_of
@@ -51,7 +52,7 @@ def summary(frame: Frame, imputed: Imputed) -> Table:
     sheet = Sheet(
         counted(imputed.m, "imputation"), ["", "method", "missing (%)"], rows, 2, tuple(lead), notes=tuple(notes)
     )
-    return Table(pd.DataFrame({"variable": names, "missing": counts, "method": methods}), lambda: sheet)
+    return Table(pd.DataFrame({"variable": names, "missing": counts, "method": methods}), sheet)
 
 
 def _method(filling: Filling, is_compatible: bool) -> str:
@@ -73,21 +74,17 @@ def unseen_cautions(imputed: Imputed, names: Iterable[str]) -> list[str]:
     return [_unseen_note(name, own) for name, own in unseen.items() if max(own.values(), default=0) > _FEW_ROWS]
 
 
-def _with_cautions(model: Model, *cautions: str) -> Model:
-    return replace(model, wording=replace(model.wording, cautions=(*model.wording.cautions, *cautions)))
-
-
 def as_copies(model: Model) -> Model:
     caution = (
         f"The {len(model.imputations)} frames are copies of one, so the errors allow for no imputation. If any value "
         "was imputed they are too small: pass frames that were each drawn anew."
     )
-    return _with_cautions(model, caution)
+    return with_added_cautions(model, caution)
 
 
 def with_unknown_draws(model: Model) -> Model:
     """For subgroups of a list of frames, which does not say how it was imputed."""
-    return _with_cautions(model, "Unless the imputations allowed for this interaction, they pull it towards none.")
+    return with_added_cautions(model, "Unless the imputations allowed for this interaction, they pull it towards none.")
 
 
 def with_provenance(model: Model, imputed: Imputed, used: Array) -> Model:
@@ -108,7 +105,7 @@ def with_provenance(model: Model, imputed: Imputed, used: Array) -> Model:
             f"The imputations did not allow for {listing(unknown, 6, False)}, which can bias the estimates; "
             "impute(data, model=fit) does."
         )
-    return _with_cautions(replace(model, wording=replace(model.wording, facts=facts)), *cautions)
+    return with_added_cautions(replace(model, wording=replace(model.wording, facts=facts)), *cautions)
 
 
 def require_interaction(model: Model, imputed: Imputed, arm: str, name: str) -> None:
@@ -129,17 +126,18 @@ def require_interaction(model: Model, imputed: Imputed, arm: str, name: str) -> 
 def _unknown(spec: Spec, names: list[str], imputed: Imputed) -> list[str]:
     grouped = {name for way in imputed.groupings for name in way}
     known = {*imputed.used, *grouped, *(name for name, cause in imputed.left_out.items() if cause == ONE_VALUE)}
+    nonlinear = [term for term in spec.terms if _is_nonlinear(spec, term)]
     groups = dict.fromkeys(name for way in groupings_of(spec) for name in way if name not in grouped)
     weights = spec.sampling.weights
     return [
         *(name for name in names if name not in known),
-        *(spec.term_label(t) for t in spec.terms if _is_bent(spec, t) and factors_of(spec, t) not in imputed.terms),
+        *(spec.term_label(term) for term in nonlinear if factors_of(spec, term) not in imputed.terms),
         *(f"the groups of {name.rstrip('=')}" for name in groups),
         *(["the sampling weights"] if weights is not None and weights not in known else []),
     ]
 
 
-def _is_bent(spec: Spec, term: Term) -> bool:
+def _is_nonlinear(spec: Spec, term: Term) -> bool:
     """Whether it is an interaction or part of a curve. A variable that is only rescaled or grouped is neither."""
     columns, factors = spec.columns_of([term]), [spec.factors[i] for i in term.factors]
     is_further = len(spec.factors_with(columns)) > 1 and not all(factor.expression.is_bare for factor in factors)

@@ -9,11 +9,17 @@ from glmfit.errors import as_mapping, listing, plain, suggestion
 from glmfit.formula.factor import Factor
 from glmfit.formula.outcome import Outcome
 from glmfit.formula.spec import Spec
+from glmfit.inference.model import Model
 from glmfit.report.code_words import code_words, outer_call
 
 _BASES = {"poly": "polynomial"} | dict.fromkeys(("bs", "cr", "cc", "ns", "rcs"), "spline")
 # Code has a call, a power or a spaced operator. A column's own name, such as "weight (kg)", is left as it is.
 _CODE = re.compile(r"^[\w.]+\(.*\)$| (\*\*?|[<>=!]=) ")
+
+
+def capitalised(text: str) -> str:
+    """Unlike `str.capitalize`, it leaves the other letters as they are."""
+    return text[:1].upper() + text[1:]
 
 
 @dataclass(frozen=True)
@@ -70,6 +76,12 @@ class DisplayNames:
         event = outcome.classes[1] if outcome.kind == "event" else None
         name = self.factor(Factor(outcome.expressions[0]))
         return DisplayNames({**self.given, outcome.name: name}).event(outcome.name, event)
+
+    def versus(self, model: Model, outcome: Any) -> str:
+        """One class of the outcome, and what its coefficients set it against."""
+        name, classes = model.spec.outcome.name, model.spec.outcome.classes
+        base = self.level(name, classes[0]) if model.predictor.has_reference else "the rest"
+        return f"{self.level(name, outcome)} vs {base}"
 
     def by_class(self, spec: Spec) -> "DisplayNames":
         """With the labels of the outcome's classes under "outcome" too, as a frame calls their column."""

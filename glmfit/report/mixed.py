@@ -21,7 +21,7 @@ from glmfit.report.cautions import cautions
 from glmfit.report.coefficient_labels import in_words
 from glmfit.report.labels import DisplayNames
 from glmfit.report.level_tables import level_table
-from glmfit.report.notes import NO_INTERVALS
+from glmfit.report.notes import NO_INTERVALS, profile_name
 from glmfit.report.plots.caterpillar import caterpillar
 from glmfit.report.sheet import Sheet
 from glmfit.report.table import Table
@@ -144,18 +144,18 @@ def _table(
     numbers.check_digits(digits)
     found, are_profiled = with_intervals(model, quantities, level, ci)
     terms = [_name(model, quantity, words) for quantity in quantities]
-    profile = "rofile penalised-likelihood intervals" if model.is_firth else "rofile-likelihood intervals"
+    profile = f"{profile_name(model)} intervals"
     method = "Wald intervals, on a log or logit scale unless they reach the edge of the range"
     if all(are_profiled):
-        method = f"P{profile}"
+        method = profile
     elif any(are_profiled):
         named = (f"{term} ({words.variable(one.group)})" for term, one in zip(terms, quantities))
-        method += f"; p{profile} for {listing(itertools.compress(named, are_profiled), 6, False)}"
+        method += f"; {profile.lower()} for {listing(itertools.compress(named, are_profiled), 6, False)}"
     notes = [*notes, NO_INTERVALS if model.estimation.no_inference else f"{method}."]
 
     def layout() -> Sheet:
         frame = found.frame.assign(group=list(map(words.variable, found.frame["group"])))
-        return estimate_sheet(frame, title, "estimate", level, notes, terms, digits, cautions(model, words=words))
+        return estimate_sheet(frame, title, "estimate", level, notes, terms, digits, cautions(model, words))
 
     return Table(found, layout)
 
@@ -170,7 +170,7 @@ def random_effects(model: Model, group: Any, term: Any, level: float, labels: An
             frame = frame[frame[name] == chosen].reset_index(drop=True)
     effects = (name for random in model.spec.random for name in model.spec.with_terms(random.terms).names)
     names = dict(zip(effects, _effect_labels(model, words)))
-    layout = partial(_modes_sheet, names, cautions(model, words=words), level, words, digits)
+    layout = partial(_modes_sheet, names, cautions(model, words), level, words, digits)
     return level_table(frame, ["group", "term"], layout, partial(caterpillar, frame, names, words, level))
 
 

@@ -1,15 +1,15 @@
 """The lines above and below a table that say how its numbers were found."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
 
 from glmfit.covariance.covariance import Covariance
 from glmfit.errors import DataError, DataWarning, counted, listing, warn
-from glmfit.estimands import variables as describe
 from glmfit.estimands.estimates import Estimates
 from glmfit.estimands.interval_method import IntervalMethod
+from glmfit.estimands.variables import listed
 from glmfit.formula.outcome import Outcome
 from glmfit.formula.sampling import option_of
 from glmfit.formula.screening import SampleCounts
@@ -27,8 +27,12 @@ _ROLES = {
 }
 
 
+def profile_name(model: Model) -> str:
+    return "Profile penalised-likelihood" if model.is_firth else "Profile-likelihood"
+
+
 def interval_words(model: Model, method: IntervalMethod) -> str:
-    profile = "Profile penalised-likelihood" if model.is_firth else "Profile-likelihood"
+    profile = profile_name(model)
     wald = _with_degrees("Wald intervals and tests", model.covariance)
     caveat = ", which do not use the robust errors" if model.covariance.is_robust else ""
     return {
@@ -43,6 +47,23 @@ def interval_words(model: Model, method: IntervalMethod) -> str:
 
 def model_name(model: Model) -> str:
     return "Linear regression" if is_linear(model) else model.wording.title
+
+
+def model_heading(model: Model) -> str:
+    return f"{model.wording.title}{' (Firth)' if model.is_firth else ''}: {model.spec.formula}"
+
+
+def fitted_by(model: Model) -> str:
+    return model.kind.firth_name if model.is_firth else model.wording.fitted_by
+
+
+def mean_name(model: Model) -> str:
+    return "risk" if model.family is None or model.family.mean_range == (0, 1) else "mean"
+
+
+def covariates(model: Model, shown: Collection[str], words: DisplayNames) -> str:
+    """The variables that a table is adjusted for, or ""."""
+    return listing([words.variable(name) for name in model.spec.variables if name not in shown], 20, quote=False)
 
 
 def delta_words(found: Estimates, scale: str = "") -> str:
@@ -116,7 +137,7 @@ def unmodelled_groups(model: Model, groups: Any) -> list[str]:
     return [
         f"{name} is not in the model, so its groups differ here only by the model's variables. These are not their "
         "own means or prevalences."
-        for name in describe.listed(groups)
+        for name in listed(groups)
         if name not in (*model.spec.kinds, *model.spec.absorbed_columns)
     ]
 
@@ -147,59 +168,68 @@ def _outcome(outcome: Outcome, words: DisplayNames) -> str:
     return f"{text} = {outcome.classes[1]}" if is_bare else text
 
 
+def lead_lines(model: Model, words: DisplayNames) -> tuple[str, ...]:
+    """What stands under a table's title: the outcome, the rows used, and the model's own facts."""
+    return (subject(model, words), *_sample_lines(model, words), *_role_lines(model, words), *model.wording.facts)
+
+
 def conditions_of_fit(model: Model, words: DisplayNames) -> list[str]:
     """What sets this fit's column apart from another's: weights and offsets, groups, and any correction."""
-    roles = [line for line in rows_left_out(model, words) if line.startswith(("Outside ", "With "))]
-    return [*roles, *model.wording.facts, *([model.wording.fitted_by] if model.is_bias_corrected else [])]
+    corrected = [model.wording.fitted_by] if model.is_bias_corrected else []
+    return [*outside_subset(model.sample), *_role_lines(model, words), *model.wording.facts, *corrected]
 
 
 def outside_subset(sample: SampleCounts) -> list[str]:
     return [f"Outside the subset: {sample.outside:,} of {counted(sample.given, 'row')}"] if sample.outside else []
 
 
-def rows_left_out(model: Model, words: DisplayNames | None = None) -> list[str]:
-    sample, lines, names = model.sample, outside_subset(model.sample), words or DisplayNames()
-
-    def column(name: str) -> str:
-        # Values that were passed directly go by their option, as in "offset=".
-        return _role(name[:-1]) if name.endswith("=") else names.variable(name)
-
+def _sample_lines(model: Model, words: DisplayNames) -> list[str]:
+    sample, lines = model.sample, outside_subset(model.sample)
     if sample.dropped:
-        by_column = listing([f"{column(name)} {count:,}" for name, count in sample.missing.items()], 10, False)
+        by_column = listing([f"{_column(name, words)} {count:,}" for name, count in sample.missing.items()], 10, False)
         lines.append(f"Dropped for missing values: {sample.dropped:,} of {counted(sample.inside, 'row')} ({by_column})")
     if sample.weightless:
         lines.append(f"Left out for weight 0: {counted(sample.weightless, 'row')}")
+    return lines
+
+
+def _role_lines(model: Model, words: DisplayNames) -> list[str]:
     roles = [
-        _role(role) if name.endswith("=") else f"{_role(role)} ({column(name)})"
+        _role(role) if name.endswith("=") else f"{_role(role)} ({words.variable(name)})"
         for role, name in model.spec.roles.items()
         if option_of(role) != "cluster"
     ]
-    return [*lines, f"With {', '.join(roles)}"] if roles else lines
+    return [f"With {', '.join(roles)}"] if roles else []
+
+
+def _column(name: str, words: DisplayNames) -> str:
+    # Values that were passed directly go by their option, as in "offset=".
+    return _role(name[:-1]) if name.endswith("=") else words.variable(name)
 
 
 def _role(option: str) -> str:
     return _ROLES.get(option, option.replace("_", " "))
 
 
-def predicted_name(model: Model, words: DisplayNames | None = None) -> str:
+def predicted_name(model: Model, words: DisplayNames) -> str:
     """What a prediction is, for an axis."""
-    outcome, names = model.spec.outcome, words or DisplayNames()
-    if model.family is not None and model.family.mean_range != (0, 1):
-        return f"Predicted mean of {names.term(outcome.name)}"
-    return f"Probability of {_outcome(outcome, names)}"
+    outcome = model.spec.outcome
+    if mean_name(model) == "mean":
+        return f"Predicted mean of {words.term(outcome.name)}"
+    return f"Probability of {_outcome(outcome, words)}"
 
 
 def no_interaction(model: Model, names: Any, groups: Any) -> list[str]:
     """A note for each grouping that the model does not cross with the variables."""
     spec, notes = model.spec, []
-    baseline = "risks" if model.family is None or model.family.mean_range == (0, 1) else "means"
-    names = describe.listed(names)
-    for group in describe.listed(groups):
+
+    names = listed(names)
+    for group in listed(groups):
         crossed = spec.columns_of(spec.terms_with(spec.factors_with([group])))
         if apart := [name for name in names if name != group and name not in crossed]:
             notes.append(
                 f"The model has no interaction of {listing(apart, 6, False)} with {group}, so differences between "
-                f"the groups of {group} come only from their baseline {baseline}. "
+                f"the groups of {group} come only from their baseline {mean_name(model)}s. "
                 f"This is no subgroup analysis. Add '{apart[0]} * {group}' to the formula for that."
             )
     return notes

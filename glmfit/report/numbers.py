@@ -83,6 +83,12 @@ def p_value(value: float) -> str:
     return "" if math.isnan(value) else "<0.001" if value < 0.001 else f"{value:.3f}"
 
 
+def p_statement(value: float) -> str:
+    """For a sentence: p = 0.012, or p < 0.001."""
+    text = p_value(value)
+    return f"p < {text[1:]}" if text.startswith("<") else f"p = {text or 'n/a'}"
+
+
 def count(value: float) -> str:
     """A number of rows, which weights may have made fractional."""
     return f"{value:,.0f}" if abs(value - round(value)) < _IS_WHOLE or value >= 1000 else number(value, 4)

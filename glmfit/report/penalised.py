@@ -29,7 +29,7 @@ from glmfit.report.grouped import Grouped
 from glmfit.report.labels import DisplayNames
 from glmfit.report.plots.path import RULE_NAMES, plot_cv
 from glmfit.report.ratio_lines import ratio_lines
-from glmfit.report.ratio_tables import about, require_ratio
+from glmfit.report.ratio_tables import require_ratio, with_model_notes
 from glmfit.report.rounding import Rounding, around
 from glmfit.report.sheet import Sheet
 from glmfit.report.table import Table
@@ -42,7 +42,7 @@ _MOST_ROWS = 60
 _STILL_FALLING = 0.01
 
 
-def _only(sheet: Sheet, columns: dict[int, str], axis: str, model: Model, words: DisplayNames) -> Sheet:
+def _without_inference(sheet: Sheet, columns: dict[int, str], axis: str, model: Model, words: DisplayNames) -> Sheet:
     """The sheet with just its labels and these columns, under these names."""
     assert sheet.chart is not None
     sheet = replace(
@@ -58,7 +58,7 @@ def _only(sheet: Sheet, columns: dict[int, str], axis: str, model: Model, words:
     lead = [penalty if net.standardises else f"{penalty}, in the columns' own units"]
     if free := [words.term(model.spec.term_label(term)) for term in path.unpenalised_terms(model)]:
         lead.append(f"Unpenalised: {listing(free, 12, quote=False)}")
-    sheet = about(sheet, model, _SHRUNK, words=words)
+    sheet = with_model_notes(sheet, model, _SHRUNK, words=words)
     return replace(sheet, lead=(*sheet.lead, *lead))
 
 
@@ -73,7 +73,7 @@ def _sheet(
     digits: int | None,
 ) -> Sheet:
     sheet = estimate_sheet(frame, title, name, DEFAULT_LEVEL, notes, terms, digits, words=words.by_class(model.spec))
-    return _only(sheet, {sheet.labels: name}, name.capitalize(), model, words)
+    return _without_inference(sheet, {sheet.labels: name}, name.capitalize(), model, words)
 
 
 def _check_options(model: Model, level: float, ci: str | None, digits: int | None) -> None:
@@ -141,7 +141,8 @@ def ratio_table(
         sheet = grouped.sheet(f"{name.capitalize()}s", name, level, digits)
         base = "" if classes is None else words.level(spec.outcome.name, classes[0])
         columns = {first: f"{outcome} vs {base}" for outcome, first, _ in sheet.spanners} or {1: name}
-        return _only(replace(sheet, notes=(*sheet.notes, *notes)), columns, name.capitalize(), model, words)
+        sheet = replace(sheet, notes=(*sheet.notes, *notes))
+        return _without_inference(sheet, columns, name.capitalize(), model, words)
 
     return Table(found.estimates, layout)
 
@@ -194,7 +195,7 @@ def with_place_caution(model: Model) -> Model:
     return replace(model, wording=replace(model.wording, cautions=tuple(found)))
 
 
-def validation_table(model: Model, digits: int | None = None) -> Table:
+def validation_table(model: Model, digits: int | None) -> Table:
     numbers.check_digits(digits)
     frame = path.curve_frame(model, "cross_validation()")
     validation = path.net_of(model).validation_for("cross_validation()")

@@ -8,7 +8,7 @@ from glmfit.inference.model import Model
 from glmfit.inference.pooling import Held, warn_once, without_numbers
 
 
-def with_cautions(model: Model, imputations: Sequence[Model], held: Held, prefix: str = "") -> Model:
+def with_pooled_cautions(model: Model, imputations: Sequence[Model], held: Held, prefix: str = "") -> Model:
     """`imputations` have their own cautions, and `held` has the warnings of their fits, with this prefix."""
     count, categories = len(imputations), {message.removeprefix(prefix): category for message, category in held}
     alike: dict[tuple[str, ...], list[str]] = {}

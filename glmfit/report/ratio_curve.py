@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmfit.errors import listing
+from glmfit.arrays import Array
 from glmfit.estimands import ratio_curve as estimand
 from glmfit.estimands.interval_method import choose_method
 from glmfit.hypotheses.distributions import Test, test_frame
 from glmfit.inference.model import Model
 from glmfit.report import numbers
 from glmfit.report.cautions import cautions
-from glmfit.report.labels import DisplayNames
-from glmfit.report.notes import interval_words, method_notes
+from glmfit.report.labels import DisplayNames, capitalised
+from glmfit.report.notes import covariates, interval_words, method_notes
 from glmfit.report.plots.ratio_curve import CurveFigure, ratio_curve
-from glmfit.report.ratio_tables import about, require_ratio
-from glmfit.report.sheet import Sheet, Style
+from glmfit.report.ratio_tables import require_ratio, with_model_notes
+from glmfit.report.sheet import Sheet, Style, under_headings
 from glmfit.report.table import Table
 
 _UNDETERMINED = "n/a: the data do not determine the ratio at this value."
@@ -60,15 +60,14 @@ def ratio_curve_table(
         rows, styles = _rows(found, words, digits)
         header = [name, ratio, numbers.interval_name(level)]
         sheet = Sheet(f"{ratio.capitalize()}s against {name} = {reference}", header, rows, styles=styles)
-        shown = {found.name, *found.groups[0]}
-        others = [words.variable(other) for other in model.spec.variables if other not in shown]
-        return about(
+        others = covariates(model, {found.name, *found.groups[0]}, words)
+        return with_model_notes(
             sheet,
             model,
             *(f"Wald tests. {line}." for line in _test_lines(found, words, has_statistics=True)),
             *_untested(found, name),
             *([_UNDETERMINED] if np.isnan(found.estimates.values).any() else []),
-            *([f"Adjusted for {listing(others, 20, quote=False)}."] if others else []),
+            *([f"Adjusted for {others}."] if others else []),
             *method_notes(model, interval_words(model, method).replace(" and tests", ""), named=True),
             words=words,
         )
@@ -82,7 +81,7 @@ def ratio_curve_table(
         found.reference,
         estimand.histogram(model, found.name, found.values[0], found.values[-1]),
         _test_lines(found, words, has_statistics=False),
-        cautions(model, words=words),
+        cautions(model, words),
     )
     table = RatioCurve(found.estimates, layout, draw=partial(ratio_curve, figure))
     table.tests = found.test_frame()
@@ -91,17 +90,16 @@ def ratio_curve_table(
 
 def _rows(found: estimand.Curves, words: DisplayNames, digits: int | None) -> tuple[list[list[str]], tuple[Style, ...]]:
     points = found.estimates.frame[["estimate", "conf_low", "conf_high"]].to_numpy().reshape(len(found.groups), -1, 3)
-    rows: list[list[str]] = []
-    styles: list[Style] = []
-    for group, curve in zip(found.groups, points):
-        if group:
-            rows.append([words.setting(group), "", ""])
-            styles.append("heading")
-        for value, (ratio, low, high) in zip(found.values[found.printed], curve[found.printed]):
-            cells = numbers.with_limits(ratio, low, high, True, digits)
-            rows.append([words.level(found.name, value), *(("reference", "") if value == found.reference else cells)])
-            styles.append("level" if group else "")
-    return rows, tuple(styles)
+
+    def row(value: float, point: Array) -> list[str]:
+        ratio, low, high = point
+        cells = ("reference", "") if value == found.reference else numbers.with_limits(ratio, low, high, True, digits)
+        return [words.level(found.name, value), *cells]
+
+    return under_headings(
+        (words.setting(group) or None, list(map(row, found.values[found.printed], curve[found.printed])))
+        for group, curve in zip(found.groups, points)
+    )
 
 
 def _test_lines(found: estimand.Curves, words: DisplayNames, has_statistics: bool) -> list[str]:
@@ -111,15 +109,14 @@ def _test_lines(found: estimand.Curves, words: DisplayNames, has_statistics: boo
         key = words.setting(group), kind == estimand.INTERACTION
         lines.setdefault(key, []).append(f"{kind} {_test_words(test, has_statistics)}")
     joined = [(group, "; ".join(parts)) for (group, _), parts in lines.items()]
-    return [f"{group}: {text}" if group else text[0].upper() + text[1:] for group, text in joined]
+    return [f"{group}: {text}" if group else capitalised(text) for group, text in joined]
 
 
 def _test_words(test: Test, has_statistic: bool) -> str:
     statistic, p_value = test_frame({}, [test]).loc[0, ["statistic", "p_value"]]
     if np.isnan(p_value):
         return "cannot be tested"
-    p = numbers.p_value(p_value)
-    p = f"p < {p[1:]}" if p.startswith("<") else f"p = {p}"
+    p = numbers.p_statement(p_value)
     name = f"χ²({test.df})" if np.isinf(test.df_resid) else f"F({test.df}, {numbers.degrees(test.df_resid)})"
     return f"{name} = {statistic:.2f}, {p}" if has_statistic else p
 

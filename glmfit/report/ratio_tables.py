@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-from glmfit.errors import listing
 from glmfit.estimands.increments import Increments, strata_of
 from glmfit.estimands.interval_method import choose_method
 from glmfit.estimands.level_counts import counts_events
@@ -18,14 +17,15 @@ from glmfit.report.grouped import Grouped
 from glmfit.report.labels import DisplayNames
 from glmfit.report.notes import (
     average_notes,
+    covariates,
     delta_words,
     incomplete_notes,
     inestimable_notes,
     interval_words,
+    lead_lines,
+    mean_name,
     method_notes,
     no_interaction,
-    rows_left_out,
-    subject,
 )
 from glmfit.report.ratio_lines import ratio_lines, risk_ratio_lines
 from glmfit.report.sheet import Sheet
@@ -36,14 +36,12 @@ def counts_header(spec: Spec) -> str:
     return "events/N (%)" if counts_events(spec) else "N"
 
 
-def about(
-    sheet: Sheet, model: Model, *notes: str, on_new_rows: bool = False, words: DisplayNames | None = None
-) -> Sheet:
+def with_model_notes(sheet: Sheet, model: Model, *notes: str, words: DisplayNames, on_new_rows: bool = False) -> Sheet:
     """The sheet with what a reader must know of the model behind it."""
     if model.spec.sampling.is_weighted and sheet.chart is not None and sheet.chart.counts:
         notes = ("Counts are unweighted.", *notes)
-    lead = (subject(model, words or DisplayNames()), *rows_left_out(model, words), *model.wording.facts)
-    return replace(sheet, lead=lead, cautions=cautions(model, on_new_rows, words), notes=(*sheet.notes, *notes))
+    lead = lead_lines(model, words)
+    return replace(sheet, lead=lead, cautions=cautions(model, words, on_new_rows), notes=(*sheet.notes, *notes))
 
 
 def require_ratio(model: Model) -> str:
@@ -77,10 +75,9 @@ def ratio_table(
         grouped = Grouped(words)
         grouped.add("", model, found, method)
         sheet = grouped.sheet(f"{name.capitalize()}s", name, level, digits, counts=True)
-        shown = {*names, *strata}
-        others = [words.variable(other) for other in model.spec.variables if other not in shown]
-        adjusted = [f"Adjusted for {listing(others, 20, quote=False)}."] if names and others else []
-        return about(
+        others = covariates(model, {*names, *strata}, words)
+        adjusted = [f"Adjusted for {others}."] if names and others else []
+        return with_model_notes(
             sheet, model, *adjusted, *method_notes(model, interval_words(model, method), named=True), words=words
         )
 
@@ -96,12 +93,12 @@ def risk_ratio_table(
     found = risk_ratio_lines(averaged, model.predictor.outcomes or [None], words)
     apart = no_interaction(model, listed(variable) or model.spec.variables, by)
     found.notes.extend([*inestimable_notes(averaged.causes), *apart, *incomplete_notes(model, averaged.estimates)])
-    what = "risk" if model.family is None or model.family.mean_range == (0, 1) else "mean"
+    what = mean_name(model)
 
     def layout() -> Sheet:
         grouped = Grouped(words)
         grouped.add("", model, found, None)
-        return about(
+        return with_model_notes(
             grouped.sheet(f"{what.capitalize()} ratios", f"{what} ratio", level, digits),
             model,
             f"Ratios of predicted {what}s, averaged over the {'rows' if new is None else 'new rows'}.",

@@ -21,8 +21,9 @@ from glmfit.models.kind import Ability
 from glmfit.models.mixed.likelihood import MixedLikelihood
 from glmfit.models.mixed.spread import typical_information
 from glmfit.progress import progress
+from glmfit.report import numbers
 from glmfit.report.cautions import overdispersion
-from glmfit.report.labels import DisplayNames
+from glmfit.report.labels import DisplayNames, capitalised
 from glmfit.report.mixed import few_groups
 
 OK, ATTENTION, SKIPPED = "ok", "attention", "not checked"
@@ -79,7 +80,7 @@ def review(model: Model) -> list[Finding]:
 
 def _convergence(model: Model) -> Verdict:
     if model.estimation.no_inference:
-        return ATTENTION, model.estimation.no_inference[0].upper() + model.estimation.no_inference[1:]
+        return ATTENTION, capitalised(model.estimation.no_inference)
     if model.is_limit:
         return SKIPPED, "The likelihood has no maximum: it rises without end as the separated terms grow."
     return OK, f"Converged in {counted(len(model.estimation.history) - 1, 'iteration')}."
@@ -147,12 +148,8 @@ def _linearity(model: Model) -> Verdict:
     curved = p_values[p_values < TEST_LEVEL / len(p_values)]
     if not len(curved):
         return OK, f"No clear curvature in {listing(p_values.index, 4, False)} (smallest p = {p_values.iloc[0]:.2g})."
-    named = [f"{name} ({_p(p)})" for name, p in curved.items()]
+    named = [f"{name} ({numbers.p_statement(p)})" for name, p in curved.items()]
     return ATTENTION, f"Not linear: {listing(named, 4, False)}. Try a spline, such as bs({curved.index[0]}, df=4)."
-
-
-def _p(value: float) -> str:
-    return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
 
 
 def _proportional_odds(model: Model) -> Verdict:
@@ -164,9 +161,9 @@ def _proportional_odds(model: Model) -> Verdict:
     p_values = proportional_odds_test(model).set_index("term")["p_value"]
     overall, each = p_values.iloc[0], p_values.iloc[1:].sort_values()
     if not overall < TEST_LEVEL:
-        return OK, f"No clear difference in the effects between the cut points ({_p(overall)})."
+        return OK, f"No clear difference in the effects between the cut points ({numbers.p_statement(overall)})."
     return ATTENTION, (
-        f"Effects differ between the cut points ({_p(overall)}), most clearly for {each.index[0]}. "
+        f"Effects differ between the cut points ({numbers.p_statement(overall)}), most clearly for {each.index[0]}. "
         "See proportional_odds_test(), or use multinomial()."
     )
 

@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+import pandas as pd
+
 from glmfit.report import numbers
 from glmfit.report.sheet import PointEstimate
 
@@ -33,6 +35,10 @@ class Rounding:
         is_just_short = not is_ratio and any(least / 10 < abs(x) <= least for point, _ in shared for x in point)
         return cls(decimals + is_just_short, is_ratio, False)
 
+    @classmethod
+    def fixed(cls, decimals: int) -> "Rounding":
+        return cls(decimals, is_ratio=False, is_fixed=True)
+
     def write(self, value: float, row: PointEstimate) -> str:
         """Any number of a row, such as its error."""
         if self.is_fixed or (need := _needed(row, self.is_ratio)) <= _MOST_SHARED:
@@ -44,6 +50,10 @@ class Rounding:
         """An estimate and its interval."""
         value, *limits = (self.write(number, row) or "n/a" for number in row)
         return value, "" if limits == ["n/a", "n/a"] else " to ".join(limits)
+
+
+def points_of(frame: pd.DataFrame) -> list[PointEstimate]:
+    return list(map(tuple, frame[["estimate", "conf_low", "conf_high"]].to_numpy(float).tolist()))
 
 
 def around(value: float, error: float) -> PointEstimate:

@@ -1,7 +1,7 @@
 """Sheet: a table's text, ready for any format."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -115,3 +115,16 @@ def printable(text: str) -> str:
 def from_columns(columns: list[tuple[str, list[str]]]) -> tuple[list[str], list[list[str]]]:
     """The header and rows of named columns."""
     return [name for name, _ in columns], [list(row) for row in zip(*(cells for _, cells in columns))]
+
+
+def under_headings(sections: Iterable[tuple[str | None, list[list[str]]]]) -> tuple[list[list[str]], tuple[Style, ...]]:
+    """The rows and styles of sections, each indented under its heading unless that is None."""
+    rows: list[list[str]] = []
+    styles: list[Style] = []
+    for heading, own in sections:
+        if heading is not None:
+            rows.append([heading, *[""] * (len(own[0]) - 1)])
+            styles.append("heading")
+        rows += own
+        styles += ["" if heading is None else "level"] * len(own)
+    return rows, tuple(styles)

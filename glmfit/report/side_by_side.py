@@ -29,7 +29,7 @@ from glmfit.report.grouped import Grouped
 from glmfit.report.labels import DisplayNames
 from glmfit.report.notes import interval_words, method_notes, subject
 from glmfit.report.ratio_lines import Line, RatioLines, ratio_lines
-from glmfit.report.ratio_tables import about, require_ratio
+from glmfit.report.ratio_tables import require_ratio, with_model_notes
 from glmfit.report.sheet import Sheet
 from glmfit.report.table import Table
 
@@ -90,7 +90,7 @@ def comparison(
         methods = [f"{', '.join(titles)}: {text}" if len(described) > 1 else text for text, titles in described.items()]
         subjects = dict.fromkeys(subject(model, words) for model in models.values())
         lead = tuple(subjects) if len(subjects) == 1 else tuple(f"{t}: {subject(m, words)}" for t, m in models.items())
-        warned = [f"{title}: {caution}" for title, model in models.items() for caution in cautions(model, words=words)]
+        warned = [f"{title}: {caution}" for title, model in models.items() for caution in cautions(model, words)]
         warned = [*different_samples(models), *unlike_likelihoods(models), *warned]
         return replace(sheet, lead=lead, cautions=tuple(warned), notes=(*sheet.notes, *methods))
 
@@ -238,7 +238,7 @@ def crude_table(
             )
             notes += [sign + text for text in dict.fromkeys(texts)]
         sheet = grouped.sheet(f"Crude and adjusted {name}s", name, level, digits, counts=True)
-        sheet = about(sheet, adjusted, *notes, words=words)
+        sheet = with_model_notes(sheet, adjusted, *notes, words=words)
         return replace(sheet, cautions=(*_adjusted_cautions(adjusted, words), *_crude_cautions(crude, words)))
 
     return Table(_stacked(parts), layout)

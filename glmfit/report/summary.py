@@ -26,8 +26,15 @@ from glmfit.report.coefficient_labels import (
     coefficient_labels,
 )
 from glmfit.report.conditions import coefficient_conditions
-from glmfit.report.labels import DisplayNames
-from glmfit.report.notes import FMI_NOTE, NO_INTERVALS, interval_words, rows_left_out, subject
+from glmfit.report.labels import DisplayNames, capitalised
+from glmfit.report.notes import (
+    FMI_NOTE,
+    NO_INTERVALS,
+    fitted_by,
+    interval_words,
+    lead_lines,
+    model_heading,
+)
 from glmfit.report.rounding import Rounding, around
 from glmfit.report.sheet import Chart, Sheet, Style
 from glmfit.report.table import Table
@@ -43,7 +50,7 @@ _FEW_DF = 50
 _MANY_DROPPED = 0.1
 
 
-def summary(model: Model, level: float, ci: str | None, labels: Any = None, digits: int | None = None) -> Table:
+def summary(model: Model, level: float, ci: str | None, labels: Any, digits: int | None) -> Table:
     numbers.check_digits(digits)
     words = DisplayNames.read(labels, [model.spec])
     method = choose_method(model, ci)
@@ -69,21 +76,20 @@ def summary(model: Model, level: float, ci: str | None, labels: Any = None, digi
             if model.estimation.no_inference
             else f"{model.covariance.description}. {interval_words(model, method)}."
         )
-        fitted_by = model.kind.firth_name if model.is_firth else model.wording.fitted_by
         axis, is_ratio = (model.wording.ratio or "coefficient").capitalize(), model.wording.ratio is not None
         sheet = Sheet(
-            f"{model.wording.title}{' (Firth)' if model.is_firth else ''}: {spec.formula}",
+            model_heading(model),
             header,
             rows,
-            lead=(subject(model, words), *rows_left_out(model, words), *model.wording.facts),
-            cautions=cautions(model, words=words),
+            lead=lead_lines(model, words),
+            cautions=cautions(model, words),
             notes=(
                 *baseline_notes(model, bases, words),
                 *basis_notes(model),
                 *held,
                 *(mixed.summary_notes(model, words) if spec.random else ()),
                 *_missing_notes(model),
-                f"{fitted_by}. {errors}",
+                f"{fitted_by(model)}. {errors}",
                 *_fit_statistics(model),
             ),
             styles=tuple(styles),
@@ -137,9 +143,7 @@ def _rows(
     labels, bases = coefficient_labels(model, words), baselines(spec) if is_ratio else {}
     for j, (label, error, p_value) in enumerate(zip(labels, frame["std_error"], frame["p_value"])):
         if index.outcomes is not None and (not j or index.outcomes[j] != index.outcomes[j - 1]):
-            name = spec.outcome.name
-            base = words.level(name, spec.outcome.classes[0]) if model.predictor.has_reference else "the rest"
-            rows.append([f"{words.level(name, index.outcomes[j])} vs {base}"] + [""] * (5 if is_ratio else 4))
+            rows.append([words.versus(model, index.outcomes[j])] + [""] * (5 if is_ratio else 4))
             styles.append("heading")
         value, interval = rounding.with_limits(shown[j]) if has_point[j] else ("", "")
         tests = [interval, "" if is_ratio and is_intercept[j] else numbers.p_value(p_value)]
@@ -177,4 +181,4 @@ def _fit_statistics(model: Model) -> list[str]:
     lines = [", ".join(parts), f"Pseudo-R²{of_all}: {', '.join(shares)}" if shares else ""]
     explained = zip(("R²", "adjusted R²"), r_squared(model))
     lines.append(", ".join(f"{name} {numbers.fixed(share, 3)}" for name, share in explained if not np.isnan(share)))
-    return [f"{line[0].upper()}{line[1:]}." for line in lines if line]
+    return [f"{capitalised(line)}." for line in lines if line]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
@@ -42,11 +42,12 @@ class Table:
     def __init__(
         self,
         numbers: Estimates | pd.DataFrame,
-        layout: Callable[[], Sheet],
+        layout: Sheet | Callable[[], Sheet],
         *,
         preview: Callable[[], Sheet] | None = None,
         draw: Callable[[Any], Any] | None = None,
     ) -> None:
+        # A `layout` that is a function waits until the table is shown.
         # A long table has a short `preview` for the screen, and `draw` replaces the forest plot.
         self._layout, self._preview, self._draw = layout, preview, draw
         self._estimates = numbers if isinstance(numbers, Estimates) else None
@@ -54,7 +55,7 @@ class Table:
 
     @cached_property
     def _sheet(self) -> Sheet:
-        return self._layout()
+        return self._layout if isinstance(self._layout, Sheet) else self._layout()
 
     @cached_property
     def _shown(self) -> Sheet:
@@ -159,8 +160,7 @@ class Table:
             >>> str(fit.odds_ratios().with_title("Risk factors")).splitlines()[0]
             'Risk factors'
         """
-        numbers = self._frame if self._estimates is None else self._estimates
-        return Table(numbers, partial(replace, self._sheet, title=str(title)), draw=self._draw)
+        return self._with_sheet(replace(self._sheet, title=str(title)))
 
     def with_single_rows(self) -> Table:
         """The same table of ratios, with each variable that has two levels on one row.
@@ -173,8 +173,10 @@ class Table:
             >>> "smoke: yes vs no" in str(fit.odds_ratios().with_single_rows())
             True
         """
-        numbers = self._frame if self._estimates is None else self._estimates
-        return Table(numbers, partial(replace, single_rows(self._sheet)), draw=self._draw)
+        return self._with_sheet(single_rows(self._sheet))
+
+    def _with_sheet(self, sheet: Sheet) -> Table:
+        return Table(self._frame if self._estimates is None else self._estimates, sheet, draw=self._draw)
 
     def to_markdown(self, path: FilePath | None = None) -> str:
         """A pipe table with its title and notes, as GitHub, Pandoc and Quarto read it.
@@ -262,4 +264,4 @@ class Table:
         # A layout may hold the model and its rows, so its result goes in its place. A long table's holds neither.
         # The Jacobian of predictions holds their rows, so the estimates stay behind too.
         state = self.__dict__ | {"_estimates": None}
-        return state if self._preview else state | {"_sheet": self._sheet, "_layout": None}
+        return state if self._preview else state | {"_layout": self._sheet}

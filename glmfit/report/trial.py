@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmfit.errors import counted, listing
+from glmfit.errors import counted
 from glmfit.estimands.arms import Arms, cell_counts
 from glmfit.estimands.estimates import Estimates, key_columns
 from glmfit.estimands.interaction import interaction
@@ -19,8 +19,8 @@ from glmfit.inference.model import Model
 from glmfit.report import numbers
 from glmfit.report.cautions import cautions
 from glmfit.report.labels import DisplayNames
-from glmfit.report.notes import interval_words, method_notes
-from glmfit.report.ratio_tables import about, counts_header, require_ratio
+from glmfit.report.notes import covariates, interval_words, method_notes
+from glmfit.report.ratio_tables import counts_header, require_ratio, with_model_notes
 from glmfit.report.rounding import Rounding
 from glmfit.report.sheet import Chart, Sheet, Style
 from glmfit.report.table import Table
@@ -81,7 +81,7 @@ def treatment_table(model: Model, arm: Any, level: float, labels: Any, digits: i
             rows.append([f"{name} vs {names[0]}", "", "", "", ""])
             difference = found.differences.frame.iloc[k]
             term = "Risk difference, percentage points" if is_risk else "Mean difference"
-            points[len(rows)] = tuple(times * difference[["estimate", "conf_low", "conf_high"]].to_numpy(float))
+            points[len(rows)] = tuple(times * difference[_LIMITS].to_numpy(float))
             rows.append([term, "", *_cells(difference, False, own_digits, times)])
             for ratio in (part.frame.iloc[k] for part in found.ratios):
                 rows.append([ratio.term.capitalize(), "", *_cells(ratio, True, digits)])
@@ -92,22 +92,20 @@ def treatment_table(model: Model, arm: Any, level: float, labels: Any, digits: i
         header = ["", counts_header(model.spec), "estimate", interval, "p"]
         chart = Chart(f"{term} ({interval})", {"": points}, null=0, decimals=own_digits, counts=(1,))
         sheet = Sheet(f"Effect of {words.variable(arm)}", header, rows, styles=tuple(styles), chart=chart)
-        return about(sheet, model, *_treatment_notes(model, found, frame, words), words=words)
+        return with_model_notes(sheet, model, *_treatment_notes(model, found, frame, words), words=words)
 
     return Table(frame, layout)
 
 
 def _needed_row(row: Any, difference: float, digits: int | None) -> list[str]:
-    value, low, high = (
-        numbers.estimate(one, digits).replace("inf", "∞") for one in row[["estimate", "conf_low", "conf_high"]]
-    )
+    value, low, high = (numbers.estimate(one, digits).replace("inf", "∞") for one in row[_LIMITS])
     term = f"Number needed to treat, for one event {'fewer' if difference < 0 else 'more'}"
     return [term, "", value, f"{low} to ∞ to {high}" if row.conf_high < 0 else f"{low} to {high}", ""]
 
 
 def _treatment_notes(model: Model, found: TreatmentEffect, frame: pd.DataFrame, words: DisplayNames) -> list[str]:
-    others = [words.variable(name) for name in model.spec.variables if name != found.arms.name]
-    adjusted = f", adjusted for {listing(others, 20, False)}" if others else ""
+    others = covariates(model, [found.arms.name], words)
+    adjusted = f", adjusted for {others}" if others else ""
     notes = [
         f"{model.wording.title}{adjusted}. Each arm's {found.measure} is averaged over all participants.",
         "Intervals are from influence values (Ye et al. 2023). They assume that the arms were randomised.",
@@ -171,10 +169,8 @@ def subgroup_table(
             spanners=((counts_header(model.spec), 1, 3),),
             chart=Chart(axis, {"": points}, is_ratio, float(is_ratio), digits, (1, 2), tests=5),
         )
-        sheet = about(sheet, model, *_subgroup_notes(overall, parts, arms, measure, words), words=words)
-        own = [
-            f"{words.variable(str(part.name))}: {one}" for part in parts for one in cautions(part.model, words=words)
-        ]
+        sheet = with_model_notes(sheet, model, *_subgroup_notes(overall, parts, arms, measure, words), words=words)
+        own = [f"{words.variable(str(part.name))}: {one}" for part in parts for one in cautions(part.model, words)]
         return replace(sheet, cautions=(*sheet.cautions, *(one for one in own if not one.endswith(sheet.cautions))))
 
     return Table(pd.concat(frames, ignore_index=True), layout)
@@ -184,10 +180,10 @@ def _subgroup_notes(
     overall: Subgroups, parts: Sequence[Subgroups], arms: Arms, measure: str, words: DisplayNames
 ) -> list[str]:
     model = overall.model
-    others = [words.variable(name) for name in model.spec.variables if name != arms.name]
+    others = covariates(model, [arms.name], words)
     notes = [
         "Each variable has a model of its own, with its interaction added"
-        + (f", adjusted for {listing(others, 20, False)}." if others else "."),
+        + (f", adjusted for {others}." if others else "."),
         f"p is from the Wald test that the {measure}s are equal, and is not adjusted for the number of variables.",
     ]
     for part in parts:
@@ -253,7 +249,7 @@ def interaction_table(model: Model, a: Any, b: Any, level: float, labels: Any, d
             notes.append("From odds ratios, they are those of the risks only if the event is rare.")
         if any(value < 0 for value, (u, v) in zip(found.joint.values, cells[1:]) if u == u0 or v == v0):
             notes.append("An exposure is preventive. AP is meant for a reference that has the lowest risk.")
-        return about(
+        return with_model_notes(
             sheet, model, *notes, *method_notes(model, interval_words(model, choose_method(model, None))), words=words
         )
 

@@ -23,6 +23,7 @@ from glmfit.report.equation.code import Rewriter
 from glmfit.report.equation.inputs import read_inputs
 from glmfit.report.equation.levels import conditions
 from glmfit.report.equation.script import Columns, Script, number, signed_sum
+from glmfit.report.notes import model_heading
 from glmfit.report.sheet import printable
 
 _TASK = "equation()"
@@ -141,11 +142,7 @@ def equation(model: Model, digits: Any) -> str:
         raise ValueError(f"digits={digits!r} is the number of significant digits: from 1 to {_MOST_DIGITS}.")
     model.require(Ability.EQUATION, _TASK)
     model.require_finite(_TASK)
-    heading = [
-        f"{model.wording.title}{' (Firth)' if model.is_firth else ''}: {model.spec.formula}",
-        *model.wording.facts,
-        *reweighting(model),
-    ]
+    heading = [model_heading(model), *model.wording.facts, *reweighting(model)]
     if shift := model.estimation.sampling_shift:
         heading.append(f"The intercept is corrected by {shift:+.3g} for the sampling of the outcome.")
     if not model.estimation.converged:

@@ -16,17 +16,17 @@ from glmfit.report.performance.sheets import (
     NAMES,
     ROUNDING,
     Curve,
-    against_rest,
     by_outcome,
     curve_name,
-    framed,
-    printing,
+    labels_and_decimals,
+    performance_sheet,
+    rows_by_class,
     rows_judged,
 )
 from glmfit.report.performance.validation import resampling_notes
 from glmfit.report.plots import performance as plots
 from glmfit.report.rounding import Rounding
-from glmfit.report.sheet import Sheet, Style
+from glmfit.report.sheet import Sheet
 from glmfit.resampling.validation import corrected_calibration, read_count
 
 GROUPS = 10
@@ -85,7 +85,7 @@ def calibration(
     resampling: tuple[Model, Any, Any] | None = None,
 ) -> Calibration:
     """`resampling` asks for the bootstrap: the model with its rows, how many resamples, and the seed."""
-    words, decimals = printing(judged.spec, labels, digits)
+    words, decimals = labels_and_decimals(judged.spec, labels, digits)
     scored = judged.by_outcome(outcome, "calibration()")
     found = {name: agreement(one, groups, level, judged.is_new) for name, one in scored.items()}
     header, notes = ["", "estimate", numbers.interval_name(level), "p"], _notes(judged, found)
@@ -96,22 +96,16 @@ def calibration(
         found, optimism = corrected_calibration(model, found, read_count("bootstrap", repeats, 0, 1), seed)
         header.append("corrected")
         notes += resampling_notes(model, optimism, "bootstrap", seed)
-    rows: list[list[str]] = []
-    styles: list[Style] = []
-    for name, one in found.items():
-        if name is not None:
-            rows.append([against_rest(judged.spec, words, name), *[""] * (len(header) - 1)])
-            styles.append("heading")
-        rows += [_row(row, decimals) for row in one.measures.itertuples()]
-        styles += ["" if name is None else "level"] * len(one.measures)
+    cells = {name: [_row(row, decimals) for row in one.measures.itertuples()] for name, one in found.items()}
+    rows, styles = rows_by_class(judged.spec, words, cells)
     lead = (rows_judged(judged, resampling is not None),)
-    sheet = framed(judged, words, "Calibration", header, rows, lead=lead, notes=tuple(notes), styles=tuple(styles))
+    sheet = performance_sheet(judged, words, "Calibration", header, rows, lead=lead, notes=tuple(notes), styles=styles)
     return Calibration(found, sheet, curve_name(judged, words))
 
 
 def _row(row: Any, decimals: int) -> list[str]:
     value = 0.0 if abs(row.estimate) < ROUNDING * row.std_error else row.estimate
-    label, cells = NAMES[row.term], Rounding.of((), False, decimals).with_limits((value, row.conf_low, row.conf_high))
+    label, cells = NAMES[row.term], Rounding.fixed(decimals).with_limits((value, row.conf_low, row.conf_high))
     if row.term == "hosmer_lemeshow":
         label, cells = f"{label} ({row.df:g} df)", (numbers.fixed(row.statistic, decimals) or "n/a", "")
     corrected = [numbers.fixed(row.corrected, decimals)] if hasattr(row, "corrected") else []

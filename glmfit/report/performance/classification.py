@@ -10,7 +10,7 @@ from glmfit.design.threads import numerical
 from glmfit.diagnostics import classes
 from glmfit.diagnostics.scored import Judged
 from glmfit.report import numbers
-from glmfit.report.performance.sheets import NAMES, framed, printing, ready
+from glmfit.report.performance.sheets import NAMES, labels_and_decimals, performance_sheet
 from glmfit.report.plots import performance as plots
 from glmfit.report.sheet import Sheet, Style
 from glmfit.report.table import Table
@@ -56,9 +56,7 @@ class Classification(Table):
         self, frame: pd.DataFrame, sheet: Sheet, confusion: pd.DataFrame, printed: list[str], threshold: float | None
     ) -> None:
         table = confusion.to_numpy()
-        super().__init__(
-            frame, partial(ready, sheet), draw=partial(plots.confusion, pd.DataFrame(table, printed, printed))
-        )
+        super().__init__(frame, sheet, draw=partial(plots.confusion, pd.DataFrame(table, printed, printed)))
 
         def rate(term: str) -> Any:
             values = frame.loc[frame["term"] == term, "estimate"].to_numpy()
@@ -75,7 +73,7 @@ class Classification(Table):
 def classification(
     judged: Judged, threshold: Any, costs: Any, level: float, labels: Any, digits: int | None
 ) -> Classification:
-    words, decimals = printing(judged.spec, labels, digits)
+    words, decimals = labels_and_decimals(judged.spec, labels, digits)
     cut, names = classes.read_threshold(judged.spec, threshold, costs), classes.class_names(judged.spec)
     table, outcome = classes.confusion(judged, cut), judged.spec.outcome.name
     frame, printed = classes.rates(judged, table, cut, level), [words.level(outcome, name) for name in names]
@@ -90,7 +88,9 @@ def classification(
         note += "." if costs is None else ", the threshold that the costs imply."
     styles: tuple[Style, ...] = tuple("" if i < len(names) else "footer" for i in range(len(rows)))
     title, header = f"Classification of {words.term(outcome)}", ["", *(f"Predicted {name}" for name in printed)]
-    sheet = framed(judged, words, title, header, rows, notes=(note, _interval_note(judged, level)), styles=styles)
+    sheet = performance_sheet(
+        judged, words, title, header, rows, notes=(note, _interval_note(judged, level)), styles=styles
+    )
     confusion = pd.DataFrame(table, pd.Index(names, name="observed"), pd.Index(names, name="predicted"))
     return Classification(frame, sheet, confusion, printed, cut)
 

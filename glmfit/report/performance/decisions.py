@@ -13,7 +13,14 @@ from glmfit.diagnostics.discrimination import Ranking
 from glmfit.diagnostics.scored import Judged
 from glmfit.report import numbers
 from glmfit.report.labels import DisplayNames
-from glmfit.report.performance.sheets import Curve, against_rest, by_outcome, curve_name, framed, printing
+from glmfit.report.performance.sheets import (
+    Curve,
+    by_outcome,
+    curve_name,
+    labels_and_decimals,
+    performance_sheet,
+    rows_by_class,
+)
 from glmfit.report.plots import performance as plots
 from glmfit.report.sheet import Style
 
@@ -24,22 +31,12 @@ _DRAWN_THRESHOLDS = 200
 def _rows(
     judged: Judged, words: DisplayNames, frames: Mapping[Any, pd.DataFrame], cells: Callable[[Any], list[str]]
 ) -> tuple[list[list[str]], tuple[Style, ...]]:
-    """The frames' rows, under a heading for each of several classes."""
-    rows: list[list[str]] = []
-    styles: list[Style] = []
-    for name, frame in frames.items():
-        own = [cells(row) for row in frame.itertuples()]
-        if name is not None:
-            rows.append([against_rest(judged.spec, words, name), *[""] * (len(own[0]) - 1)])
-            styles.append("heading")
-        rows += own
-        styles += ["" if name is None else "level"] * len(own)
-    return rows, tuple(styles)
+    return rows_by_class(judged.spec, words, {key: list(map(cells, own.itertuples())) for key, own in frames.items()})
 
 
 @numerical
 def decision_curve(judged: Judged, thresholds: Any, outcome: Any, labels: Any, digits: int | None) -> Curve:
-    words, decimals = printing(judged.spec, labels, digits)
+    words, decimals = labels_and_decimals(judged.spec, labels, digits)
     rankings = {name: Ranking.of(one) for name, one in judged.by_outcome(outcome, "decision_curve()").items()}
     if thresholds is None:
         listed = decisions.round_thresholds(list(rankings.values()))
@@ -59,13 +56,13 @@ def decision_curve(judged: Judged, thresholds: Any, outcome: Any, labels: Any, d
         "threshold / (1 − threshold), for each row. That of treating none is 0."
     )
     header = ["threshold", "net benefit", "treating all", "treated (%)"]
-    sheet = framed(judged, words, "Decision curve", header, rows, notes=(note,), styles=styles)
+    sheet = performance_sheet(judged, words, "Decision curve", header, rows, notes=(note,), styles=styles)
     return Curve(by_outcome(frames), sheet, partial(plots.decision_curve, curves), curve_name(judged, words))
 
 
 @numerical
 def lift(judged: Judged, groups: Any, outcome: Any, labels: Any, digits: int | None) -> Curve:
-    words, decimals = printing(judged.spec, labels, digits)
+    words, decimals = labels_and_decimals(judged.spec, labels, digits)
     frames = {name: decisions.lift(one, groups) for name, one in judged.by_outcome(outcome, "lift()").items()}
 
     def cells(row: Any) -> list[str]:
@@ -77,5 +74,7 @@ def lift(judged: Judged, groups: Any, outcome: Any, labels: Any, digits: int | N
     rows, styles = _rows(judged, words, frames, cells)
     header = ["group", "risk from", "events/N (%)", "lift", "rows (%)", "events (%)", "lift"]
     note = "Groups run from the highest risks down, and ties stay together. Lift is a rate over that of all the rows."
-    sheet = framed(judged, words, "Lift", header, rows, notes=(note,), styles=styles, spanners=(("Cumulative", 4, 7),))
+    sheet = performance_sheet(
+        judged, words, "Lift", header, rows, notes=(note,), styles=styles, spanners=(("Cumulative", 4, 7),)
+    )
     return Curve(by_outcome(frames), sheet, partial(plots.gains, frames), curve_name(judged, words))

@@ -16,17 +16,18 @@ from glmfit.report.performance.sheets import (
     Curve,
     against_rest,
     by_outcome,
+    cautions_of,
     curve_name,
     for_each,
-    framed,
-    printing,
-    ready,
+    labels_and_decimals,
+    performance_sheet,
     risk_name,
+    rows_by_class,
     rows_judged,
 )
 from glmfit.report.plots import performance as plots
-from glmfit.report.rounding import Rounding
-from glmfit.report.sheet import Chart, Sheet, Style
+from glmfit.report.rounding import Rounding, points_of
+from glmfit.report.sheet import Chart, Sheet
 from glmfit.report.table import Table
 
 _CHANCE = 0.5
@@ -55,7 +56,7 @@ class Roc(Curve):
     def __init__(self, frame: pd.DataFrame, sheet: Sheet, rankings: Mapping[Any, Ranking], name: str) -> None:
         curves = {key: ranking.curve() for key, ranking in rankings.items()}
         super().__init__(frame, sheet, partial(plots.roc, curves, frame["estimate"].tolist()), name)
-        self.auc, self.curve = Table(frame, partial(ready, sheet)), by_outcome(curves)
+        self.auc, self.curve = Table(frame, sheet), by_outcome(curves)
         self.gini = for_each({key: ranking.gini for key, ranking in rankings.items()})
         self.ks = for_each({key: ranking.ks for key, ranking in rankings.items()})
 
@@ -63,7 +64,7 @@ class Roc(Curve):
 def _cells(frame: pd.DataFrame, decimals: int) -> list[str]:
     """The estimate, its error and its interval."""
     value, error, low, high = frame[["estimate", "std_error", "conf_low", "conf_high"]].iloc[0]
-    written, interval = Rounding.of((), False, decimals).with_limits((value, low, high))
+    written, interval = Rounding.fixed(decimals).with_limits((value, low, high))
     return [written, numbers.fixed(error, decimals), interval]
 
 
@@ -84,7 +85,7 @@ def reversal(judged: Judged, words: DisplayNames, areas: pd.DataFrame) -> tuple[
 
 @numerical
 def roc(judged: Judged, level: float, outcome: Any, labels: Any, digits: int | None) -> Roc:
-    words, decimals = printing(judged.spec, labels, digits)
+    words, decimals = labels_and_decimals(judged.spec, labels, digits)
     frames, rankings, rows, points = {}, {}, [], {}
     for k, (name, scored) in enumerate(judged.by_outcome(outcome, "roc()").items()):
         ranking = rankings[name] = Ranking.of(scored)
@@ -92,8 +93,8 @@ def roc(judged: Judged, level: float, outcome: Any, labels: Any, digits: int | N
         label = "AUC" if name is None else f"AUC, {against_rest(judged.spec, words, name)}"
         others = (numbers.fixed(value, decimals) for value in (ranking.gini, ranking.ks))
         rows.append([label, *_cells(frames[name], decimals), *others])
-        points[k] = tuple(frames[name][["estimate", "conf_low", "conf_high"]].iloc[0])
-    sheet = framed(
+        points[k] = points_of(frames[name])[0]
+    sheet = performance_sheet(
         judged,
         words,
         "Area under the ROC curve",
@@ -108,38 +109,36 @@ def roc(judged: Judged, level: float, outcome: Any, labels: Any, digits: int | N
 @numerical
 def compare_auc(first: Judged, second: Judged, level: float, outcome: Any, labels: Any, digits: int | None) -> Table:
     task, both = "compare_auc()", (first, second)
-    words, decimals = printing(first.spec, labels, digits, second.spec)
+    words, decimals = labels_and_decimals(first.spec, labels, digits, second.spec)
     if set(first.outcomes or ()) != set(second.outcomes or ()):
         raise DataError(f"{task} needs two models of one outcome, but their classes differ. Fit both to the same one.")
     names = [f"{place}: {risk_name(judged, words)}" for place, judged in zip(("First", "Second"), both)]
     ones, others = (judged.by_outcome(outcome, task) for judged in both)
     frames, curves = {}, [dict[Any, pd.DataFrame](), dict[Any, pd.DataFrame]()]
-    rows: list[list[str]] = []
-    styles: list[Style] = []
+    cells: dict[Any, list[list[str]]] = {}
     for key, one in ones.items():
         rankings = Ranking.of(one), Ranking.of(paired_with(one, others[key], task))
         frames[key] = difference_frame(one, *rankings, level)
-        if key is not None:
-            rows.append([against_rest(first.spec, words, key), "", "", "", ""])
-            styles.append("heading")
+        own = cells[key] = []
         for name, ranking, drawn in zip(names, rankings, curves):
-            rows.append([name, *_cells(area_frame(one, ranking, {"term": ["auc"]}, level), decimals), ""])
+            own.append([name, *_cells(area_frame(one, ranking, {"term": ["auc"]}, level), decimals), ""])
             drawn[key] = ranking.curve()
-        rows.append(["Second − first", *_cells(frames[key], decimals), numbers.p_value(frames[key]["p_value"].item())])
-        styles += ["" if key is None else "level"] * 3
+        own.append(["Second − first", *_cells(frames[key], decimals), numbers.p_value(frames[key]["p_value"].item())])
+
+    rows, styles = rows_by_class(first.spec, words, cells)
     frame, notes = by_outcome(frames), [f"DeLong's paired test{_allowing(first)}."]
     if not (first.is_new or second.is_new):
         notes.append("On the rows of two nested fits it has little power: lr_test() is the test of the added terms.")
     header = ["", "AUC", "SE", numbers.interval_name(level), "p"]
-    sheets = [framed(judged, words, "", [], []) for judged in both]
+
     sheet = Sheet(
         "Comparison of areas under the ROC curve",
         header,
         rows,
         lead=(rows_judged(min(both, key=lambda judged: judged.is_new)),),
-        cautions=tuple(dict.fromkeys(text for one in sheets for text in one.cautions)),
+        cautions=tuple(dict.fromkeys(text for judged in both for text in cautions_of(judged, words))),
         notes=tuple(notes),
-        styles=tuple(styles),
+        styles=styles,
     )
     areas = [frame[place].tolist() for place in ("first", "second")]
-    return Table(frame, partial(ready, sheet), draw=partial(plots.paired_rocs, list(zip(curves, areas, names))))
+    return Table(frame, sheet, draw=partial(plots.paired_rocs, list(zip(curves, areas, names))))

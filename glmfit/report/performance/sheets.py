@@ -17,8 +17,8 @@ from glmfit.models.kind import Ability
 from glmfit.report import numbers
 from glmfit.report.cautions import cautions
 from glmfit.report.labels import DisplayNames
-from glmfit.report.plots.performance import Naming
-from glmfit.report.sheet import Sheet
+from glmfit.report.plots.performance import CurveLabel
+from glmfit.report.sheet import Sheet, Style, under_headings
 from glmfit.report.table import Table
 from glmfit.typing import Axes
 
@@ -50,7 +50,7 @@ NAMES = {
 }
 
 
-def printing(spec: Spec, labels: Any, digits: int | None, *others: Spec) -> tuple[DisplayNames, int]:
+def labels_and_decimals(spec: Spec, labels: Any, digits: int | None, *others: Spec) -> tuple[DisplayNames, int]:
     numbers.check_digits(digits)
     return DisplayNames.read(labels, [spec, *others]), _DECIMALS if digits is None else digits
 
@@ -68,11 +68,15 @@ def rows_judged(judged: Judged, is_corrected: bool = False) -> str:
     return f"On the {size} of the fit, which flatters the model. Pass new data{other}"
 
 
-def framed(
+def cautions_of(judged: Judged, words: DisplayNames) -> tuple[str, ...]:
+    return () if judged.model is None else cautions(judged.model, words, judged.is_new)
+
+
+def performance_sheet(
     judged: Judged, words: DisplayNames, title: str, header: list[str], rows: list[list[str]], **parts: Any
 ) -> Sheet:
     """A sheet that says which rows were judged."""
-    warned = () if judged.model is None else cautions(judged.model, judged.is_new, words)
+    warned = cautions_of(judged, words)
     return replace(Sheet(title, header, rows, lead=(rows_judged(judged),), cautions=warned), **parts)
 
 
@@ -93,6 +97,13 @@ def against_rest(spec: Spec, words: DisplayNames, name: Any) -> str:
     return f"{words.level(spec.outcome.name, name)} vs the rest"
 
 
+def rows_by_class(
+    spec: Spec, words: DisplayNames, rows: Mapping[Any, list[list[str]]]
+) -> tuple[list[list[str]], tuple[Style, ...]]:
+    """Rows and their styles, under a heading for each of several classes."""
+    return under_headings((None if key is None else against_rest(spec, words, key), own) for key, own in rows.items())
+
+
 def by_outcome(frames: Mapping[Any, pd.DataFrame]) -> pd.DataFrame:
     """One frame, with a first column `outcome` where there are several classes."""
     if None in frames:
@@ -105,10 +116,6 @@ def for_each(values: Mapping[Any, float]) -> float | pd.Series:
     return next(iter(values.values())) if len(values) == 1 else pd.Series(values).rename_axis("outcome")
 
 
-def ready(sheet: Sheet) -> Sheet:
-    return sheet
-
-
 class Curve(Table):
     """A table that plots as a curve, which can share its Axes with those of other models.
 
@@ -117,8 +124,8 @@ class Curve(Table):
         >>> ax = fit.decision_curve().plot(label="Clinical")
     """
 
-    def __init__(self, frame: pd.DataFrame, sheet: Sheet, draw: Callable[[Naming, Any], Any], name: str) -> None:
-        super().__init__(frame, partial(ready, sheet), draw=partial(draw, Naming(name)))
+    def __init__(self, frame: pd.DataFrame, sheet: Sheet, draw: Callable[[CurveLabel, Any], Any], name: str) -> None:
+        super().__init__(frame, sheet, draw=partial(draw, CurveLabel(name)))
         self._draw_named, self._name = draw, name
 
     def plot(self, ax: Axes | None = None, label: str | None = None) -> Axes:
@@ -136,4 +143,4 @@ class Curve(Table):
             >>> ax = glmfit.logit("diabetes ~ glu", data).roc().plot(label="Glucose")
             >>> ax = glmfit.logit("diabetes ~ .", data).roc().plot(ax, label="All")
         """
-        return self._draw_named(Naming(self._name) if label is None else Naming(str(label), True), ax)
+        return self._draw_named(CurveLabel(self._name) if label is None else CurveLabel(str(label), True), ax)

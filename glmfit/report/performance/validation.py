@@ -1,7 +1,6 @@
 """The table of `validate`, and what is said of any resampling and of shrinkage."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,8 +12,8 @@ from glmfit.inference.penalised import net_of
 from glmfit.models.kind import Ability
 from glmfit.report import numbers
 from glmfit.report.cautions import cautions
-from glmfit.report.notes import subject
-from glmfit.report.performance.sheets import NAMES, ROUNDING, printing, ready
+from glmfit.report.notes import fitted_by, subject
+from glmfit.report.performance.sheets import NAMES, ROUNDING, labels_and_decimals
 from glmfit.report.sheet import Chart, Sheet
 from glmfit.report.table import Table
 from glmfit.resampling import validation
@@ -56,7 +55,7 @@ def resampling_notes(model: Model, found: validation.Optimism, method: str, seed
 
 
 def validate(model: Model, method: str, repeats: Any, folds: Any, seed: Any, labels: Any, digits: int | None) -> Table:
-    words, decimals = printing(model.spec, labels, digits)
+    words, decimals = labels_and_decimals(model.spec, labels, digits)
     frame, found = validation.validate(model, method, repeats, folds, seed)
     values = frame[["apparent", "optimism", "estimate"]].to_numpy(copy=True)
     values[np.abs(values[:, 0]) < ROUNDING * np.abs(values[:, 1]), 0] = 0
@@ -72,11 +71,11 @@ def validate(model: Model, method: str, repeats: Any, folds: Any, seed: Any, lab
         ["", "apparent", "optimism", "validated"],
         rows,
         lead=(subject(model, words),),
-        cautions=cautions(model, words=words),
+        cautions=cautions(model, words),
         notes=tuple(resampling_notes(model, found, method, seed)),
         chart=Chart("Performance", series, decimals=decimals),
     )
-    return Table(frame, partial(ready, sheet))
+    return Table(frame, sheet)
 
 
 def described_as_shrunk(model: Model, original: Model, resamples: int, seed: Any) -> Model:
@@ -87,14 +86,14 @@ def described_as_shrunk(model: Model, original: Model, resamples: int, seed: Any
         else "1 − df/χ²"
     )
     fact = f"Slopes multiplied by {model.estimation.shrinkage:.3f} ({how}); intercept re-estimated"
-    wording, fitted_by = model.wording, original.kind.firth_name if original.is_firth else original.wording.fitted_by
+    wording, method = model.wording, fitted_by(original)
     if original.can(Ability.PENALTY_PATH):
         net = net_of(original)
-        fitted_by = f"Penalised likelihood (alpha = {numbers.number(net.alphas[net.place])})"
+        method = f"Penalised likelihood (alpha = {numbers.number(net.alphas[net.place])})"
     wording = replace(
         wording,
         title=f"{wording.title}, shrunk",
-        fitted_by=f"{fitted_by}, then uniform shrinkage",
+        fitted_by=f"{method}, then uniform shrinkage",
         facts=(*wording.facts, fact),
         cautions=tuple(f"Before shrinkage: {text}" for text in wording.cautions),
     )

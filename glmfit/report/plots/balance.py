@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from glmfit.report.plots.canvas import GUIDE, axes, colour, legend, literal
+from glmfit.report.plots.canvas import ABOVE, GUIDE, axes, colour, legend, literal, marker
 
 # By convention, groups are balanced below this difference.
 _BALANCED = 0.1
-_MARKERS = "osD^v"
 
 
 def love_plot(differences: Sequence[tuple[str, float]], name: str, ax: Any) -> Any:
@@ -21,7 +20,7 @@ def love_plot(differences: Sequence[tuple[str, float]], name: str, ax: Any) -> A
     ordered = sorted(differences, key=lambda pair: -np.nan_to_num(pair[1], nan=-1))
     names, values = np.array([literal(label) for label, _ in ordered]), np.array([value for _, value in ordered])
     look = {"color": colour(earlier), "linestyle": "", "markersize": 6, "clip_on": False}
-    (points,) = ax.plot(np.where(np.isinf(values), np.nan, values), names, marker=_MARKERS[earlier % 5], **look)
+    (points,) = ax.plot(np.where(np.isinf(values), np.nan, values), names, marker=marker(earlier), **look)
     if (infinite := np.isinf(values)).any():
         ax.plot(np.ones(infinite.sum()), names[infinite], marker=">", transform=ax.get_yaxis_transform(), **look)
     if not earlier:
@@ -31,5 +30,5 @@ def love_plot(differences: Sequence[tuple[str, float]], name: str, ax: Any) -> A
     ax.grid(axis="y", color="0.92")
     ax.set_axisbelow(True)
     ax.tick_params(axis="y", length=0, pad=6)
-    legend(ax, [(points, name)], loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
+    legend(ax, [(points, name)], **ABOVE, ncols=3)
     return ax

@@ -13,6 +13,7 @@ from glmfit.report.sheet import printable
 
 # Okabe and Ito's colours, which readers with any kind of colour vision can tell apart.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#7F7F7F")
+_MARKERS = "osD^v"
 GUIDE = {"color": "0.55", "linewidth": 0.9, "linestyle": "--", "zorder": 1}
 #: Places for a legend that keep it off the data.
 ABOVE = {"loc": "lower center", "bbox_to_anchor": (0.5, 1)}
@@ -23,6 +24,10 @@ MOST_POINTS = 5_000
 
 def colour(k: int) -> str:
     return _COLOURS[k % len(_COLOURS)]
+
+
+def marker(k: int) -> str:
+    return _MARKERS[k % len(_MARKERS)]
 
 
 def palette(count: int) -> list[Any]:
@@ -102,6 +107,15 @@ def label_points(ax: Any, named: Sequence[tuple[Any, Array]], crowd: Array) -> N
 def thinned(size: int, most: int = MOST_POINTS) -> Array:
     """The positions of at most so many rows: always the same ones, in order."""
     return np.arange(size) if size <= most else np.sort(np.random.default_rng(0).choice(size, most, replace=False))
+
+
+def evenly_spaced(size: int, most: int) -> Array:
+    """The positions of at most so many ordered rows, with the first and the last."""
+    return np.unique(np.linspace(0, size - 1, most).round().astype(int))
+
+
+def whole_ticks(ax: Any) -> None:
+    ax.xaxis.set_major_locator(optional("matplotlib.ticker", "plot").MaxNLocator(integer=True))
 
 
 def log_ticks(ax: Any, which: str = "x") -> None:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from glmfit.report import numbers
 from glmfit.report.labels import DisplayNames
-from glmfit.report.plots.canvas import GUIDE, axes, colour, figure, literal
+from glmfit.report.plots.canvas import GUIDE, axes, colour, evenly_spaced, figure, literal
 
 # With more groups than this, their names could not be read. With more than the second, their intervals only overlap.
 _MOST_NAMED, _MOST_DRAWN = 40, 1_000
@@ -28,7 +28,7 @@ def caterpillar(frame: pd.DataFrame, names: Mapping[str, str], words: DisplayNam
         panels = list(np.atleast_1d(figure(size, 1, len(effects))[1]))
     for ((group, term), rows), panel in zip(effects, panels):
         ordered = rows.sort_values("estimate", kind="stable")
-        ranks = np.unique(np.linspace(0, len(rows) - 1, _MOST_DRAWN).round().astype(int))
+        ranks = evenly_spaced(len(rows), _MOST_DRAWN)
         shown, is_named, name = ordered.iloc[ranks], len(rows) <= _MOST_NAMED, words.variable(group)
         axes(panel, f"{names[term]} ({numbers.interval_name(level)})", name if is_named else f"{name}, by rank")
         look = {"color": colour(0), "linewidth": 1.2 if is_named else 0.5, "alpha": 1 if is_named else 0.4}

@@ -13,8 +13,8 @@ from glmfit.diagnostics import collinearity, residuals
 from glmfit.diagnostics.calibration import agreement
 from glmfit.diagnostics.influence import influence_frame
 from glmfit.diagnostics.scored import Judged, has_risks
-from glmfit.errors import listing, optional, suggestion
-from glmfit.estimands import variables as describe
+from glmfit.errors import listing, suggestion
+from glmfit.estimands import variables
 from glmfit.formula.columns import as_labels, match_levels
 from glmfit.formula.spec import Spec
 from glmfit.hypotheses.distributions import DEFAULT_LEVEL, critical_value
@@ -25,7 +25,18 @@ from glmfit.models.kind import Ability
 from glmfit.report.coefficient_labels import coefficient_labels
 from glmfit.report.labels import DisplayNames
 from glmfit.report.plots import performance
-from glmfit.report.plots.canvas import ABOVE, GUIDE, axes, colour, figure, label_points, legend, literal, thinned
+from glmfit.report.plots.canvas import (
+    ABOVE,
+    GUIDE,
+    axes,
+    colour,
+    figure,
+    label_points,
+    legend,
+    literal,
+    thinned,
+    whole_ticks,
+)
 
 # Of many rows, a sample shows the crowd, and this many of the most extreme on each axis are all kept.
 _EXTREMES = 500
@@ -38,8 +49,8 @@ _RISK_GROUPS = 10
 
 
 def numeric_variable(spec: Spec, name: Any, option: str) -> str:
-    (name,) = describe.names_of(spec, [name], option)
-    if not describe.is_numeric(spec, name):
+    (name,) = variables.names_of(spec, [name], option)
+    if not variables.is_numeric(spec, name):
         raise ValueError(f"{option} needs a numeric variable, but {name!r} is a factor.")
     return name
 
@@ -73,7 +84,7 @@ def convergence(model: Model, ax: Any) -> Any:
     decrements = np.array([step.decrement for step in model.estimation.history])
     size = 4 if len(decrements) < _MOST_MARKERS else 0
     ax.semilogy(np.where(decrements > 0, decrements, np.nan), "o-", color=colour(0), markersize=size)
-    ax.xaxis.set_major_locator(optional("matplotlib.ticker", "plot").MaxNLocator(integer=True))
+    whole_ticks(ax)
     return ax
 
 
@@ -125,12 +136,12 @@ def separation(model: Model, against: str | None, ax: Any) -> Any:
         x = block.design.dot(model.predictor.linear(model.separation.direction))
         x = x[np.abs(x).max(axis=1).argmax()]
     elif (
-        describe.is_numeric(spec, describe.names_of(spec, [name], "against=")[0])
+        variables.is_numeric(spec, variables.names_of(spec, [name], "against=")[0])
         and len(set(block.rows.floats(name))) > 2
     ):
         x = block.rows.floats(name)
     else:
-        levels = describe.levels_of(model.rows_for("plot_separation()"), name)
+        levels = variables.levels_of(model.rows_for("plot_separation()"), name)
         column = as_labels(block.rows[name])
         x = jittered(column.recoded(match_levels(column.levels, levels)))
         ax.set_xticks(range(len(levels)), map(literal, levels))

@@ -12,8 +12,7 @@ from glmfit.design.threads import numerical
 from glmfit.diagnostics import classes
 from glmfit.diagnostics.scored import require_risks
 from glmfit.errors import as_mapping
-from glmfit.estimands import effects
-from glmfit.estimands import variables as describe
+from glmfit.estimands import effects, variables
 from glmfit.estimands.comparisons import is_coded, representatives
 from glmfit.estimands.increments import quantiles_of, strata_of
 from glmfit.estimands.prediction import predicted_means
@@ -32,9 +31,9 @@ _CURVE_POINTS, _GRID = 41, 200
 
 
 def effect(model: Model, variable: str, by: Any, values: Any, new: Any, level: float, labels: Any, ax: Any) -> Any:
-    (name,) = describe.names_of(model.spec, [variable], "variable", model.spec.variables)
+    (name,) = variables.names_of(model.spec, [variable], "variable", model.spec.variables)
     words = DisplayNames.read(labels, [model.spec])
-    groups = [] if isinstance(by, Mapping) else describe.names_of(model.spec, by, "by=", model.spec.variables)
+    groups = [] if isinstance(by, Mapping) else variables.names_of(model.spec, by, "by=", model.spec.variables)
     coded = {
         key: found for key in [*groups, *([name] if values is None else [])] if (found := _coded_values(model, key))
     }
@@ -46,7 +45,7 @@ def effect(model: Model, variable: str, by: Any, values: Any, new: Any, level: f
     if name in strata:
         raise ValueError(f"{name!r} cannot be both the variable and in by=. Name another for one of them.")
     chunks = model.typical_rows_for("plot_effect()")
-    if values is None and describe.is_numeric(model.spec, name) and not describe.is_binary(chunks, name):
+    if values is None and variables.is_numeric(model.spec, name) and not variables.is_binary(chunks, name):
         low, high = quantiles_of(model, name, np.array([0.0, 1.0]), "plot_effect()")
         values = np.linspace(low, high, _CURVE_POINTS)
     at = values_of(name) if values is None else {name: values}
@@ -69,7 +68,7 @@ def effect(model: Model, variable: str, by: Any, values: Any, new: Any, level: f
     notes = [
         *incomplete_notes(model, averaged),
         *no_interaction(model, [name], list(strata)),
-        *cautions(model, new is not None, words),
+        *cautions(model, words, new is not None),
     ]
     return curves(frame, shown[-1], shown[:-1], predicted_name(model, words), notes, ax)
 
@@ -98,20 +97,22 @@ def boundary(model: Model, x: Any, y: Any, at: Any, threshold: Any, ax: Any) -> 
     spec.require_rowwise()
     cut, chunks = classes.read_threshold(model.spec, threshold, None), model.rows_for(task)
     block = only(chunks, task)
-    if x is None and y is None and len(numeric := [n for n in spec.variables if describe.is_numeric(spec, n)]) == 2:
+    if x is None and y is None and len(numeric := [n for n in spec.variables if variables.is_numeric(spec, n)]) == 2:
         x, y = numeric
     if x is None or y is None or x == y:
         raise ValueError(f"{task} needs two different numeric variables, as in plot_boundary('age', 'weight').")
     plane = [numeric_variable(spec, name, task) for name in (x, y)]
     given: Mapping[str, Any] = {} if at is None else as_mapping(at, "at", "{'sex': 'female'}")
-    describe.names_of(spec, list(given), "at=", [name for name in spec.kinds if name not in plane])
+    variables.names_of(spec, list(given), "at=", [name for name in spec.kinds if name not in plane])
     held = {
-        name: describe.typical(spec, chunks, name, describe.is_numeric(spec, name) and describe.is_binary(chunks, name))
+        name: variables.typical(
+            spec, chunks, name, variables.is_numeric(spec, name) and variables.is_binary(chunks, name)
+        )
         for name in spec.kinds
         if name not in plane and name not in given
     } | dict(given)
     grid = np.meshgrid(*(np.linspace(values.min(), values.max(), _GRID) for values in map(block.rows.floats, plane)))
-    setting = describe.settings(spec, [held])
+    setting = variables.settings(spec, [held])
     columns = {name: constant(setting[name], _GRID**2) for name in held}
     rows = Rows(columns | {name: Numbers(values.ravel()) for name, values in zip(plane, grid)}, range(_GRID**2))
     means = predicted_means(model, Block(spec.design(rows), None, rows, spec.offset(rows)), True)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from glmfit.report.for_paper import typeset
-from glmfit.report.plots.canvas import ABOVE, GUIDE, axes, colour, footnote, legend, literal, log_ticks
+from glmfit.report.plots.canvas import ABOVE, GUIDE, axes, colour, footnote, legend, literal, log_ticks, marker
 from glmfit.report.rounding import Rounding
 from glmfit.report.sheet import Chart, PointEstimate, Sheet
 
@@ -49,12 +49,12 @@ def forest(sheet: Sheet, frame: pd.DataFrame, ax: Any) -> Any:
                 if point is None:
                     references.add(row)
                 place = (1.03, heights[row] if point is None else heights[row] + shift)
-                _draw(ax, chart, point, place[1], colour(k), "osD^v"[k % 5])
+                _draw(ax, chart, point, place[1], colour(k), marker(k))
                 look = {"fontsize": "small" if count == 1 else "x-small", "va": "center"}
                 look |= {"color": colour(k)} if count > 1 and point is not None else {}
                 text = _words(point, rounding, "†" if row in chart.marked.get(name, ()) else "")
                 ax.text(*place, text, transform=ax.get_yaxis_transform(), **look)
-        entries.append((ax.plot([], [], color=colour(k), marker="osD^v"[k % 5], markersize=5)[0], name))
+        entries.append((ax.plot([], [], color=colour(k), marker=marker(k), markersize=5)[0], name))
     for y, (_, cells) in enumerate(rows):
         if chart.tests is not None and (p_value := cells[chart.tests]):
             text = f"{sheet.header[chart.tests]} {p_value}"
@@ -119,14 +119,14 @@ def _range(chart: Chart) -> tuple[float, float]:
     return tuple(np.exp(limits) if chart.is_ratio else limits)
 
 
-def _draw(ax: Any, chart: Chart, point: PointEstimate | None, y: float, ink: str, marker: str) -> None:
+def _draw(ax: Any, chart: Chart, point: PointEstimate | None, y: float, ink: str, shape: str) -> None:
     if point is None:
-        ax.plot(chart.null, y, marker=marker, markersize=4, color="0.55", markerfacecolor="none")
+        ax.plot(chart.null, y, marker=shape, markersize=4, color="0.55", markerfacecolor="none")
         return
     low, high = ax.get_xlim()
     ax.plot(np.clip(point[1:], low, high), [y, y], color=ink, linewidth=1.5, solid_capstyle="butt")
     if low <= point[0] <= high:
-        ax.plot(point[0], y, marker=marker, markersize=5.5, color=ink)
+        ax.plot(point[0], y, marker=shape, markersize=5.5, color=ink)
     for edge, arrow, is_beyond in ((low, "<", any(x < low for x in point)), (high, ">", any(x > high for x in point))):
         if is_beyond:
             ax.plot(edge, y, marker=arrow, markersize=5.5, color=ink, clip_on=False)

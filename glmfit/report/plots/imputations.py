@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from glmfit.arrays import Array
-from glmfit.errors import listing, optional, suggestion
+from glmfit.errors import listing, suggestion
 from glmfit.estimands.variables import listed
 from glmfit.formula.columns import Column, as_labels, gaps_of, merge_levels, survey_levels
 from glmfit.formula.frames import Frame
-from glmfit.report.plots.canvas import axes, colour, figure, legend, literal
+from glmfit.report.plots.canvas import axes, colour, figure, legend, literal, whole_ticks
 from glmfit.resampling.imputation.imputed import Filling, Imputed
 
 _ACROSS, _PANEL = 3, (3.4, 2.6)
@@ -41,7 +41,7 @@ def chains(frame: Frame, imputed: Imputed, variables: Any) -> Any:
     for ax, name, _, filling in panels:
         axes(ax, "Sweep", "Mean of imputed values" if filling.level is None else f"Share imputed as {filling.level}")
         ax.plot(np.arange(1, imputed.sweeps + 1), filling.trace.T, color=colour(0), linewidth=0.7, alpha=0.5)
-        ax.xaxis.set_major_locator(optional("matplotlib.ticker", "plot").MaxNLocator(integer=True))
+        whole_ticks(ax)
         ax.set_title(literal(name), fontsize="medium")
     return whole
 

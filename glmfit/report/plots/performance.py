@@ -9,7 +9,17 @@ import pandas as pd
 from glmfit.arrays import TINY
 from glmfit.diagnostics.calibration import Agreement
 from glmfit.report import numbers
-from glmfit.report.plots.canvas import BESIDE, GUIDE, MOST_POINTS, axes, colour, legend, legend_name, literal
+from glmfit.report.plots.canvas import (
+    BESIDE,
+    GUIDE,
+    MOST_POINTS,
+    axes,
+    colour,
+    evenly_spaced,
+    legend,
+    legend_name,
+    literal,
+)
 
 _SQUARE = (4.4, 4.2)
 # A legend of so many lines stays below this sensitivity.
@@ -23,7 +33,7 @@ _SPREAD_HEIGHT = 0.14
 _BELOW_ZERO = 0.15
 
 
-class Naming(NamedTuple):
+class CurveLabel(NamedTuple):
     """What a curve is called. A name that the user did not give shows only once models share the Axes."""
 
     name: str
@@ -34,11 +44,11 @@ def _drawn(ax: Any, kind: str) -> list[Any]:
     return [line for line in ax.lines if line.get_gid() == kind]
 
 
-def _name_curves(ax: Any, naming: Naming, entries: Sequence[tuple[Any, str]], is_alone: bool, **place: Any) -> None:
+def _name_curves(ax: Any, label: CurveLabel, entries: Sequence[tuple[Any, str]], is_alone: bool, **place: Any) -> None:
     """Each entry is an artist, and what to say of it after the model's name. The legend lists all that have a label."""
     for artist, detail in entries:
-        artist.set_label(legend_name(f"{naming.name}: {detail}" if detail else naming.name))
-    short = {artist: legend_name(detail) for artist, detail in entries} if is_alone and not naming.is_given else {}
+        artist.set_label(legend_name(f"{label.name}: {detail}" if detail else label.name))
+    short = {artist: legend_name(detail) for artist, detail in entries} if is_alone and not label.is_given else {}
     shown = [(artist, short.get(artist, name)) for artist, name in zip(*ax.get_legend_handles_labels())]
     # The guides of a decision curve go after the models.
     shown.sort(key=lambda entry: entry[0].get_gid() in ("all", "none"))
@@ -51,25 +61,25 @@ def _of_class(name: Any, detail: str = "") -> str:
     return ", ".join(filter(None, ["" if name is None else str(name), detail]))
 
 
-def roc(curves: Mapping[Any, pd.DataFrame], areas: Sequence[float], naming: Naming, ax: Any) -> Any:
+def roc(curves: Mapping[Any, pd.DataFrame], areas: Sequence[float], label: CurveLabel, ax: Any) -> Any:
     ax = axes(ax, "1 − specificity", "Sensitivity", _SQUARE)
     earlier = len(_drawn(ax, "roc"))
     ax.plot([0, 1], [0, 1], **GUIDE)
     entries = []
     for k, ((name, curve), area) in enumerate(zip(curves.items(), areas), earlier):
-        shown = curve.iloc[np.unique(np.linspace(0, len(curve) - 1, MOST_POINTS).round().astype(int))]
+        shown = curve.iloc[evenly_spaced(len(curve), MOST_POINTS)]
         (line,) = ax.plot(1 - shown["specificity"], shown["sensitivity"], color=colour(k), linewidth=1.8, gid="roc")
         entries.append((line, f"AUC {area:.3f}" if name is None else f"{name}: AUC {area:.3f}"))
     ax.set(xlim=(-0.01, 1.01), ylim=(-0.01, 1.01))
     # The corner under the diagonal is free, unless a curve is worse than chance or the legend is long.
     is_free = all(map(_is_clear_of_corner, _drawn(ax, "roc"))) and earlier + len(entries) <= _MOST_INSIDE
-    _name_curves(ax, naming, entries, not earlier, **(_UNDER_DIAGONAL if is_free else BESIDE))
+    _name_curves(ax, label, entries, not earlier, **(_UNDER_DIAGONAL if is_free else BESIDE))
     return ax
 
 
 def paired_rocs(models: Sequence[tuple[Mapping[Any, pd.DataFrame], Sequence[float], str]], ax: Any) -> Any:
     for curves, areas, name in models:
-        ax = roc(curves, areas, Naming(name, True), ax)
+        ax = roc(curves, areas, CurveLabel(name, True), ax)
     return ax
 
 
@@ -109,7 +119,7 @@ def calibration_curves(found: Mapping[Any, Agreement], ax: Any) -> Any:
     return ax
 
 
-def calibration(found: Mapping[Any, Agreement], naming: Naming, ax: Any) -> Any:
+def calibration(found: Mapping[Any, Agreement], label: CurveLabel, ax: Any) -> Any:
     """The curves, with the spread of the risks under them. A lone curve has its statistics in the corner."""
     ax, artists, top = _curves(found, ax)
     is_lone = len(_drawn(ax, "calibration")) == 1
@@ -128,11 +138,11 @@ def calibration(found: Mapping[Any, Agreement], naming: Naming, ax: Any) -> Any:
     details = [
         _of_class(key, f"intercept {own['Intercept']}, slope {own['Slope']}") for key, own in zip(found, statistics)
     ]
-    if is_lone and not naming.is_given:
-        artists[0].set_label(legend_name(f"{naming.name}: {details[0]}"))
+    if is_lone and not label.is_given:
+        artists[0].set_label(legend_name(f"{label.name}: {details[0]}"))
     else:
         is_alone = len(_drawn(ax, "calibration")) == len(found)
-        _name_curves(ax, naming, list(zip(artists, details)), is_alone, **_OVER)
+        _name_curves(ax, label, list(zip(artists, details)), is_alone, **_OVER)
     return ax
 
 
@@ -161,7 +171,7 @@ def _spread(ax: Any, spread: pd.DataFrame, ink: str) -> None:
             ax.text(-0.01, middle + sign * _SPREAD_HEIGHT / 5, word, fontsize="x-small", color="0.4", **place)
 
 
-def decision_curve(curves: Mapping[Any, pd.DataFrame], naming: Naming, ax: Any) -> Any:
+def decision_curve(curves: Mapping[Any, pd.DataFrame], label: CurveLabel, ax: Any) -> Any:
     ax = axes(ax, "Threshold risk", "Net benefit")
     earlier, entries = len(_drawn(ax, "benefit")), []
     top = ax.get_ylim()[1] / 1.05 if earlier else 0.0
@@ -169,21 +179,19 @@ def decision_curve(curves: Mapping[Any, pd.DataFrame], naming: Naming, ax: Any) 
         x, look = curve["threshold"], {"marker": "o" if len(curve) == 1 else ""}
         (line,) = ax.plot(x, curve["net_benefit"], color=colour(k), linewidth=1.8, gid="benefit", **look)
         entries.append((line, _of_class(name)))
-        label = "" if _drawn(ax, "all") else "Treat all"
-        ax.plot(x, curve["treat_all"], color="0.45", linewidth=1.1, gid="all", label=label, **look)
+        guide = "" if _drawn(ax, "all") else "Treat all"
+        ax.plot(x, curve["treat_all"], color="0.45", linewidth=1.1, gid="all", label=guide, **look)
         top = max(top, curve["net_benefit"].max(), curve["treat_all"].max())
     if not earlier:
         ax.axhline(0, label="Treat none", gid="none", **GUIDE)
     if top > 0:
         ax.set_ylim(-_BELOW_ZERO * top, 1.05 * top)
     # Beside the two guides, even a lone curve needs its name.
-    _name_curves(
-        ax, naming._replace(is_given=naming.is_given or None in curves), entries, not earlier, loc="upper right"
-    )
+    _name_curves(ax, label._replace(is_given=label.is_given or None in curves), entries, not earlier, loc="upper right")
     return ax
 
 
-def gains(frames: Mapping[Any, pd.DataFrame], naming: Naming, ax: Any) -> Any:
+def gains(frames: Mapping[Any, pd.DataFrame], label: CurveLabel, ax: Any) -> Any:
     ax = axes(ax, "Share of rows, from the highest risk down", "Share of events captured", _SQUARE)
     earlier, entries = len(_drawn(ax, "gains")), []
     ax.plot([0, 1], [0, 1], **GUIDE)
@@ -192,7 +200,7 @@ def gains(frames: Mapping[Any, pd.DataFrame], naming: Naming, ax: Any) -> Any:
         (line,) = ax.plot(x, y, color=colour(k), linewidth=1.8, marker="o", markersize=3.5, gid="gains")
         entries.append((line, _of_class(name)))
     ax.set(xlim=(-0.01, 1.01), ylim=(-0.01, 1.01))
-    _name_curves(ax, naming, entries, not earlier, **_UNDER_DIAGONAL)
+    _name_curves(ax, label, entries, not earlier, **_UNDER_DIAGONAL)
     return ax
 
 
