@@ -24,10 +24,10 @@ from glmfit.inference.model import Model
 from glmfit.models.glm.predictor import GlmPredictor
 from glmfit.models.gradient import Change
 from glmfit.models.index import CoefficientIndex
+from glmfit.models.mixed.conditional_variance import conditional_variances
 from glmfit.models.mixed.likelihood import MixedLikelihood
 from glmfit.models.mixed.predictor import PopulationAveraged
 from glmfit.models.mixed.result import MixedResult
-from glmfit.models.mixed.spread import conditional_variances
 from glmfit.models.ordinal.predictor import CumulativePredictor
 
 # The modes are differenced over this share of a standard error.

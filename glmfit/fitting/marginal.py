@@ -18,9 +18,9 @@ from glmfit.objectives.wrappers import Plain
 from glmfit.progress import progress
 from glmfit.solvers.newton import MAX_ITER, Solution, newton
 
-#: The estimates have settled when more points move them by less than this share of their errors. The finer rule is
-#: kept, so what is left is well within a hundredth.
-SETTLED = 0.005
+# The estimates have settled when more points move them by less than this share of their errors. The finer rule is
+# kept, so what is left is well within a hundredth.
+_SETTLED = 0.005
 # The same for the log-likelihood, which likelihood-ratio tests compare.
 _SETTLED_VALUE = 0.02
 # The Newton decrement to stop at, relative to the size of the data; and that of a fit which only leads to another.
@@ -43,60 +43,58 @@ _NO_START = (
 )
 
 
-def climbed(
-    objective: Plain, start: Array, ladder: Sequence[int], settings: FitSettings
+def maximise_marginal(
+    objective: Plain, start: Array, point_counts: Sequence[int], settings: FitSettings
 ) -> tuple[Plain, Solution, float]:
     """The maximum under the first rule that agrees with the one before; and their gap in errors, if none does."""
     likelihood, tolerance = cast(MixedLikelihood, objective.likelihood), settings.tol or _TOLERANCE
-    climb = partial(newton, floor=_NOISE / objective.scale, max_iter=settings.max_iter or MAX_ITER)
-    rough = tolerance if len(ladder) == 1 else _ROUGH_DECREMENT / objective.scale
-    if len(ladder) > 1 and _has_small_groups(likelihood):
-        ladder = ladder[2:]
+    solve = partial(newton, floor=_NOISE / objective.scale, max_iter=settings.max_iter or MAX_ITER)
+    rough = tolerance if len(point_counts) == 1 else _ROUGH_DECREMENT / objective.scale
+    if len(point_counts) > 1 and _has_small_groups(likelihood):
+        # Past Laplace's approximation and the coarsest rule.
+        point_counts = point_counts[2:]
     found: Solution | None = None
     gap = 0.0
-    for points in progress(ladder, "Quadrature") if len(ladder) > 1 else ladder:
-        objective, earlier = replace(objective, likelihood=replace(likelihood, points=points, known=None)), found
+    for points in progress(point_counts, "Quadrature") if len(point_counts) > 1 else point_counts:
+        rule = replace(likelihood, points=points, known=None)
+        objective, earlier = replace(objective, likelihood=rule), found
+        approximate = replace(objective, likelihood=replace(rule, is_rough=True))
         coef, guess = (start, None) if earlier is None else (earlier.coef, earlier.factor)
-        found = climb(_roughly(objective), coef, tol=rough, guess=guess, final_curvature=False)
+        found = solve(approximate, coef, tol=rough, guess=guess, final_curvature=False)
         if found.value == -np.inf:
             raise DataError(_NO_START)
         if settings.max_iter and not found.converged:
             return objective, found, 0.0
         if earlier is not None:
             found, gap = joined(earlier, found), _gap(earlier, found)
-            if not gap or (
-                likelihood.is_runaway(found.coef) and likelihood.is_runaway(earlier.coef) and points > _FINE
-            ):
+            runs_away = points > _FINE and likelihood.is_runaway(found.coef) and likelihood.is_runaway(earlier.coef)
+            if not gap or runs_away:
                 break
     assert found is not None
-    found = _finished(partial(climb, objective, tol=tolerance), likelihood, found)
-    for other in _other_starts(cast(MixedLikelihood, objective.likelihood), found.coef):
+    found = _past_saddles(partial(solve, objective, tol=tolerance), likelihood, found)
+    for other in _other_starts(rule, found.coef):
         modes = likelihood.latest.modes
-        far = climb(objective, other, tol=tolerance, final_curvature=False, max_iter=_FAR_ITERATIONS)
+        far = solve(objective, other, tol=tolerance, final_curvature=False, max_iter=_FAR_ITERATIONS)
         if far.converged and far.value > found.value + _NOISE:
-            found = _finished(partial(climb, objective, tol=tolerance), likelihood, far)
+            found = _past_saddles(partial(solve, objective, tol=tolerance), likelihood, far)
         else:
             likelihood.latest.modes = modes
     return objective, found, gap
 
 
-def _roughly(objective: Plain) -> Plain:
-    return replace(objective, likelihood=replace(cast(MixedLikelihood, objective.likelihood), is_rough=True))
-
-
 def _gap(earlier: Solution, found: Solution) -> float:
     """How many standard errors lie between two rules' maxima, or 0 if they agree."""
     gap = float(np.linalg.norm((found.coef - earlier.coef) @ found.factor.lower))
-    return 0.0 if gap < SETTLED and abs(found.value - earlier.value) < _SETTLED_VALUE else max(gap, SETTLED)
+    return 0.0 if gap < _SETTLED and abs(found.value - earlier.value) < _SETTLED_VALUE else max(gap, _SETTLED)
 
 
-def _finished(climb: Callable[[Array], Solution], likelihood: MixedLikelihood, near: Solution) -> Solution:
+def _past_saddles(solve: Callable[[Array], Solution], likelihood: MixedLikelihood, near: Solution) -> Solution:
     """With the curvature at the maximum, which must not be a saddle."""
-    found = joined(near, climb(near.coef))
+    found = joined(near, solve(near.coef))
     for _ in range(_MOST_SADDLES):
         if not found.converged or (rising := likelihood.rising_direction()) is None:
             break
-        onward = climb(found.coef + _ESCAPE * rising)
+        onward = solve(found.coef + _ESCAPE * rising)
         if not onward.value > found.value + _NOISE:
             break
         found = joined(found, onward)

@@ -9,7 +9,7 @@ import numpy as np
 from glmfit.arrays import Array
 from glmfit.design.source import only
 from glmfit.errors import DataError
-from glmfit.fitting.marginal import climbed
+from glmfit.fitting.marginal import maximise_marginal
 from glmfit.fitting.maximum import Maximum
 from glmfit.fitting.starts import given_start
 from glmfit.models.mixed.groups import Grouped, grouped
@@ -17,15 +17,14 @@ from glmfit.models.mixed.likelihood import MixedLikelihood
 from glmfit.models.mixed.penalty import FixedPartFirth
 from glmfit.models.mixed.problem import as_mixed, mixed_likelihood
 from glmfit.models.mixed.start import mixed_start
-from glmfit.models.problem import Problem
 from glmfit.objectives.abilities import Separable
 from glmfit.objectives.firth import Firth
 from glmfit.objectives.wrappers import Limit, Plain
 
-#: The quadrature's points for each effect, by the number of effects. Each rule is checked by the next.
-LADDERS = {1: (5, 9, 15, 25, 37, 55, 81, 121, 181, 271), 2: (5, 9, 15, 21, 29, 41, 57)}
-#: The most points for one group that `quadrature=` may ask for.
-MOST_NODES = 5_000
+# The quadrature's points for each effect, by the number of effects. Each rule is checked by the next.
+_POINTS = {1: (5, 9, 15, 25, 37, 55, 81, 121, 181, 271), 2: (5, 9, 15, 21, 29, 41, 57)}
+# The most points for one group that `quadrature=` may ask for.
+_MOST_NODES = 5_000
 # A gap of this many errors between the last two rules earns a warning.
 _UNSETTLED = 0.1
 
@@ -40,37 +39,36 @@ def mixed_maximum(points: int | None, independent: Maximum) -> Maximum:
             "effects would have wrong errors. Use logit() and then risk_ratios(), or cluster= for the groups."
         )
     rows = grouped(spec, only(problem.model_frame.chunks, "Random effects"))
-    ladder = _ladder(points, rows)
+    point_counts = _point_counts(points, rows)
     likelihood = mixed_likelihood(problem, fixed, rows)
-    start = mixed_start(likelihood, independent.solution.coef, _constant(problem))
+    start = mixed_start(likelihood, independent.solution.coef, spec.has_intercept)
     if settings.start is not None:
         start[: likelihood.size] = given_start(problem, settings.start)
-    objective, solution, unsettled = climbed(_objective(independent, likelihood), start, ladder, settings)
+    objective, solution, unsettled = maximise_marginal(
+        _objective(independent, likelihood), start, point_counts, settings
+    )
     likelihood = cast(MixedLikelihood, objective.likelihood)
     known = (solution.coef, solution.value) if type(objective) is Plain else None
     likelihood = replace(likelihood, density=likelihood.split(solution.coef)[1], known=known)
     objective = replace(objective, likelihood=likelihood)
     mixed = as_mixed(problem, likelihood, rows, solution.coef, _method(likelihood.points, unsettled))
-    mixed = replace(mixed, wording=replace(mixed.wording, cautions=_cautions(likelihood, solution.coef, unsettled)))
-    mixed = replace(mixed, continuation=partial(mixed_maximum, points))
+    wording = replace(mixed.wording, cautions=_cautions(likelihood, solution.coef, unsettled))
+    mixed = replace(mixed, wording=wording, continuation=partial(mixed_maximum, points))
     return replace(independent, problem=mixed, objective=objective, solution=solution, flic=None)
 
 
-def _constant(problem: Problem) -> Array:
-    return np.eye(1, len(problem.start))[0] * problem.model_frame.spec.has_intercept
-
-
-def _ladder(points: int | None, rows: Grouped) -> tuple[int, ...]:
+def _point_counts(points: int | None, rows: Grouped) -> tuple[int, ...]:
+    """The numbers of points to try, in turn."""
     factors = rows.structure.factors
     if points is None:
-        return (1, *LADDERS.get(factors[0].width, ())) if len(factors) == 1 else (1,)
+        return (1, *_POINTS.get(factors[0].width, ())) if len(factors) == 1 else (1,)
     if points > 1 and len(factors) > 1:
         raise ValueError(
             f"quadrature={points} needs one grouping factor, and this model has {len(factors)}. Leave it out for "
             "Laplace's approximation."
         )
-    if points > LADDERS[1][-1] or points ** factors[0].width > MOST_NODES:
-        most = min(int(MOST_NODES ** (1 / factors[0].width)), LADDERS[1][-1])
+    if points > _POINTS[1][-1] or points ** factors[0].width > _MOST_NODES:
+        most = min(int(_MOST_NODES ** (1 / factors[0].width)), _POINTS[1][-1])
         raise ValueError(f"quadrature={points} is too many points for this model. Use at most {most}, or leave it out.")
     return (points,)
 
@@ -104,10 +102,8 @@ def _cautions(likelihood: MixedLikelihood, coef: Array, unsettled: float) -> tup
     return (f"{cause} Use fewer terms, or cluster= in place of the random ones.",)
 
 
-def _method(points: int, unsettled: float) -> list[str]:
+def _method(points: int, unsettled: float) -> str:
     if points == 1:
-        return ["Integrated by Laplace's approximation"]
-    method = f"Integrated by adaptive quadrature, {points} points"
-    return [
-        f"{method}; the last increase moved the estimates by {unsettled:.2g} standard errors" if unsettled else method
-    ]
+        return "Integrated by Laplace's approximation"
+    moved = f"; the last increase moved the estimates by {unsettled:.2g} standard errors" if unsettled else ""
+    return f"Integrated by adaptive quadrature, {points} points{moved}"

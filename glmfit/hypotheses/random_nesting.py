@@ -9,7 +9,7 @@ import pandas as pd
 
 from glmfit.design.block import Block
 from glmfit.errors import listing
-from glmfit.fitting.marginal import climbed
+from glmfit.fitting.marginal import maximise_marginal
 from glmfit.fitting.maximum import Maximum
 from glmfit.fitting.settings import FitSettings
 from glmfit.formula.crossing import Crossing
@@ -63,7 +63,7 @@ def mixed_ratio(small: Model, big: Model) -> float:
         return likelihood_ratio(big, restricted(big, held), outer.solution)
     objective, solution, points = inner.objective, inner.solution, likelihood.points
     if isinstance(objective.likelihood, MixedLikelihood) and objective.likelihood.points != points:
-        objective, solution, _ = climbed(objective, solution.coef, [points], FitSettings())
+        objective, solution, _ = maximise_marginal(objective, solution.coef, [points], FitSettings())
     inner = replace(inner, objective=objective, solution=solution)
     return max(2 * (_height(outer) - _height(inner)), 0) if solution.converged else np.nan
 

@@ -34,7 +34,7 @@ def _turned(maximum: Maximum, effects: list[int]) -> tuple[Maximum, Array]:
     """The same maximum in the turned columns; and the rows that give a, b and c from its b, as far as they exist."""
     likelihood, coef = cast(MixedLikelihood, maximum.objective.likelihood), maximum.solution.coef
     fixed = len(coef) - likelihood.loadings.size
-    loadings, values = likelihood.loadings.turned(effects, coef[fixed:])
+    loadings, values = likelihood.loadings.rotated(effects, coef[fixed:])
     objective = replace(maximum.objective, likelihood=replace(likelihood, loadings=loadings))
     point = objective(np.append(coef[:fixed], values), True)
     assert point.curvature is not None

@@ -18,8 +18,8 @@ from glmfit.hypotheses.parallel_lines import proportional_odds_test
 from glmfit.hypotheses.restricted import likelihood_obstacle
 from glmfit.inference.model import Model
 from glmfit.models.kind import Ability
+from glmfit.models.mixed.conditional_variance import typical_information
 from glmfit.models.mixed.likelihood import MixedLikelihood
-from glmfit.models.mixed.spread import typical_information
 from glmfit.progress import progress
 from glmfit.report import numbers
 from glmfit.report.cautions import overdispersion

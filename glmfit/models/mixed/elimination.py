@@ -13,13 +13,19 @@ from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-import pandas as pd
 import scipy
 from scipy.linalg import lapack
 
 from glmfit.arrays import Array
 from glmfit.design.groups import Groups, is_nested, outer_levels
 from glmfit.design.matrix import cell_sums
+from glmfit.formula.crossing import crossed
+from glmfit.models.mixed.batched import (
+    group_sums,
+    matmul,
+    matvec,
+    ridged_inverse,
+)
 
 # Dense products beat sparse ones while at least this share of the entries is filled.
 _DENSE_SHARE = 0.03
@@ -50,8 +56,8 @@ def combinations(factors: Sequence[Groups]) -> Groups:
     combined = factors[0]
     for other in factors[1:]:
         if not is_nested(combined, other):
-            codes, found = pd.factorize(combined.codes.astype(np.int64) * other.count + other.codes)
-            combined = Groups(codes, len(found))
+            codes, (levels,) = crossed(combined.codes, [], other.codes, other.count)
+            combined = Groups(codes, len(levels))
     return combined
 
 
@@ -73,38 +79,7 @@ def elimination(factors: Sequence[Effects]) -> "Nested | Crossed":
     return Nested(first.width, merged, elimination(rest))
 
 
-def summed(groups: Groups, values: Array) -> Array:
-    flat = values.reshape(-1, values.shape[-1])
-    return cell_sums(groups.codes, flat, groups.count).reshape(*values.shape[:-1], groups.count)
-
-
-def times(matrices: Array, vectors: Array) -> Array:
-    """(i, j, N) times (..., j, N), cell by cell."""
-    if matrices.shape[1] == 1:
-        return matrices[:, 0] * vectors
-    return np.einsum("ijn,...jn->...in", matrices, vectors)
-
-
-def _product(left: Array, right: Array) -> Array:
-    return left * right if len(right) == 1 else np.einsum("ijn,jkn->ikn", left, right)
-
-
-def _inverted(blocks: Array) -> tuple[Array, float]:
-    """(I + block)⁻¹ for each, and the sum of their log determinants. Gauss–Jordan steps run over all at once."""
-    if len(blocks) == 1:
-        return 1 / (1 + blocks), float(np.log1p(blocks).sum())
-    result, log_det = blocks + np.eye(len(blocks))[..., None], 0.0
-    for j in range(len(blocks)):
-        pivot, column = result[j, j].copy(), result[:, j].copy()
-        log_det += np.log(pivot).sum()
-        row = column / pivot
-        result -= column[:, None] * row
-        result[j] = result[:, j] = row
-        result[j, j] = -1 / pivot
-    return -result, float(log_det)
-
-
-def _joined(own: Array, across: Array, rest: Array) -> Array:
+def _symmetric_blocks(own: Array, across: Array, rest: Array) -> Array:
     width, size = len(own), len(own) + len(rest)
     result = np.empty((size, size, rest.shape[-1]))
     result[:width, :width], result[width:, width:] = own, rest
@@ -131,13 +106,13 @@ class Nested:
         return Groups(outer.codes[self.merged.codes], outer.count)
 
     def factor(self, blocks: Array) -> Factored:
-        own, log_det = _inverted(blocks[: self.width, : self.width])
+        own, log_det = ridged_inverse(blocks[: self.width, : self.width])
         if self.rest is None or self.merged is None:
             return _Separate(log_det, own)
         coupling = blocks[: self.width, self.width :]
-        gain = _product(own, coupling)
-        schur = blocks[self.width :, self.width :] - _product(coupling.swapaxes(0, 1), gain)
-        rest = self.rest.factor(summed(self.merged, schur))
+        gain = matmul(own, coupling)
+        schur = blocks[self.width :, self.width :] - matmul(coupling.swapaxes(0, 1), gain)
+        rest = self.rest.factor(group_sums(self.merged, schur))
         return _NestedFactor(log_det + rest.log_det, own, gain, self.merged, rest)
 
 
@@ -147,7 +122,7 @@ class _Separate:
     own: Array
 
     def solve(self, right: Array) -> Array:
-        return times(self.own, right)
+        return matvec(self.own, right)
 
     def inverse(self) -> Array:
         return self.own
@@ -165,14 +140,14 @@ class _NestedFactor:
 
     def solve(self, right: Array) -> Array:
         first, others = right[..., : len(self.own), :], right[..., len(self.own) :, :]
-        reduced = summed(self.merged, others - times(self.gain.swapaxes(0, 1), first))
+        reduced = group_sums(self.merged, others - matvec(self.gain.swapaxes(0, 1), first))
         outer = self.rest.solve(reduced).take(self.merged.codes, axis=-1)
-        return np.concatenate([times(self.own, first) - times(self.gain, outer), outer], axis=-2)
+        return np.concatenate([matvec(self.own, first) - matvec(self.gain, outer), outer], axis=-2)
 
     def inverse(self) -> Array:
         outer = self.rest.inverse().take(self.merged.codes, axis=-1)
-        across = -_product(self.gain, outer)
-        return _joined(self.own - _product(across, self.gain.swapaxes(0, 1)), across, outer)
+        across = -matmul(self.gain, outer)
+        return _symmetric_blocks(self.own - matmul(across, self.gain.swapaxes(0, 1)), across, outer)
 
 
 @dataclass(frozen=True, eq=False)
@@ -229,9 +204,9 @@ class Crossed:
 
     def factor(self, blocks: Array) -> Factored:
         (levels, width), size = self.first, self.dense_size
-        own, log_det = _inverted(summed(levels, blocks[:width, :width]))
+        own, log_det = ridged_inverse(group_sums(levels, blocks[:width, :width]))
         coupling = blocks[:width, width:]
-        gain = _product(own.take(levels.codes, axis=-1), coupling)
+        gain = matmul(own.take(levels.codes, axis=-1), coupling)
         gains = self.matrix(gain)
         explained = self.matrix(coupling).T @ gains
         schur = np.bincount(self.pairs.ravel(), blocks[width:, width:].ravel(), size * size).reshape(size, size)
@@ -256,11 +231,11 @@ class _CrossedFactor:
     def solve(self, right: Array) -> Array:
         (levels, width), places, size = self.plan.first, self.plan.places, self.plan.dense_size
         each = right.reshape(-1, *right.shape[-2:])
-        first = summed(levels, each[:, :width])
+        first = group_sums(levels, each[:, :width])
         reduced = cell_sums(places.ravel(), each[:, width:].reshape(len(each), -1), size).T
         reduced -= self.gains.T @ first.T.reshape(-1, len(each))
         outer = lapack.dpotrs(self.lower, reduced, lower=1)[0]
-        inner = times(self.own, first) - (self.gains @ outer).reshape(levels.count, width, -1).T
+        inner = matvec(self.own, first) - (self.gains @ outer).reshape(levels.count, width, -1).T
         parts = inner.take(levels.codes, axis=-1), outer.T.take(places, axis=-1)
         return np.concatenate(parts, axis=-2).reshape(right.shape)
 
@@ -269,5 +244,5 @@ class _CrossedFactor:
         outer = lapack.dpotri(self.lower, lower=1)[0].T
         outer += np.triu(outer, 1).T
         across = -plan.at_cells(self.gains, outer)
-        own = self.own - summed(levels, _product(across, self.gain.swapaxes(0, 1)))
-        return _joined(own.take(levels.codes, axis=-1), across, outer.take(plan.pairs))
+        own = self.own - group_sums(levels, matmul(across, self.gain.swapaxes(0, 1)))
+        return _symmetric_blocks(own.take(levels.codes, axis=-1), across, outer.take(plan.pairs))

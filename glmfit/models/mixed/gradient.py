@@ -6,7 +6,7 @@ quadrature are set. One solve with H (an adjoint) carries the modes' part to all
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -15,11 +15,17 @@ from glmfit.arrays import TINY, Array, weighted
 from glmfit.design.gram import PartialGram
 from glmfit.design.matrix import Design
 from glmfit.design.source import add, assembled
+from glmfit.models.mixed.batched import (
+    concatenated,
+    loaded,
+    matvec,
+    sandwiched,
+)
 from glmfit.models.mixed.cells import Cells
-from glmfit.models.mixed.conditional import STEP, Conditional
-from glmfit.models.mixed.elimination import times
-from glmfit.models.mixed.modes import Modes, Precision, RowTerms, Structure, joined, loaded, sandwiched
+from glmfit.models.mixed.density import STEP, Density
+from glmfit.models.mixed.modes import Modes, Precision, RowTerms
 from glmfit.models.mixed.quadrature import Expectations, Quadrature
+from glmfit.models.mixed.structure import Structure
 
 # H⁻¹ is differenced over a change of at most this share of the largest cell's information.
 _NUDGE = 1e-6
@@ -37,7 +43,7 @@ class Marginal:
     """The likelihood at one point."""
 
     structure: Structure
-    density: Conditional
+    density: Density
     designs: Sequence[Design]
     modes: Modes
     quadrature: Quadrature | None
@@ -49,10 +55,13 @@ class Marginal:
 
     @classmethod
     def at(
-        cls, structure: Structure, density: Conditional, designs: Sequence[Design], modes: Modes, points: int
+        cls, structure: Structure, density: Density, designs: Sequence[Design], modes: Modes, points: int
     ) -> "Marginal":
-        quadrature = None if points == 1 else Quadrature.at(density, modes, points)
-        expected = _at_modes(density, structure, modes) if quadrature is None else quadrature.expectations(structure)
+        if points == 1:
+            quadrature, expected = None, _laplace_expectations(density, structure, modes)
+        else:
+            quadrature = Quadrature.at(density, modes, points)
+            expected = quadrature.expectations(structure)
         spread = sandwiched(modes.loadings, expected.sensitivity)
 
         def part(cells: Cells, rows: RowTerms) -> tuple[_Leverage, Array]:
@@ -62,7 +71,7 @@ class Marginal:
             return found, cells.sums(weighted(found.values * found.weight_slope, cells.weights))
 
         leverages, drifts = zip(*structure.each(part, modes.rows))
-        drift = joined(drifts)
+        drift = concatenated(drifts)
         adjoint = modes.factor.solve(expected.in_effects - 0.5 * loaded(modes.loadings.T, drift))
         return cls(structure, density, designs, modes, quadrature, expected, leverages, drift, adjoint)
 
@@ -73,41 +82,42 @@ class Marginal:
     @property
     def value(self) -> float:
         modes = self.modes
-        value = self.expected.value - 0.5 * modes.width.factor.log_det
+        value = self.expected.value - 0.5 * modes.precision.factor.log_det
         if self.quadrature is None:
             # What the step that is left would change.
             value += 0.5 * np.vdot(modes.gradient - loaded(modes.loadings.T, self.drift), modes.step)
-        return float(value)
+        return float(value + self.density.normaliser()[0])
 
     def in_loadings(self) -> Array:
         modes, loadings = self.modes, self.modes.loadings
-        through_eta = times(modes.information, loaded(loadings, self.adjoint)) + 0.5 * self.drift
+        through_eta = matvec(modes.information, loaded(loadings, self.adjoint)) + 0.5 * self.drift
         columns, effects = loadings.shape
-        products = modes.width.information.reshape(columns**2, -1) @ self.expected.sensitivity.reshape(effects**2, -1).T
+        products = (
+            modes.precision.information.reshape(columns**2, -1) @ self.expected.sensitivity.reshape(effects**2, -1).T
+        )
         through_h = np.einsum("ijkl,jk->il", products.reshape(columns, columns, effects, effects), loadings)
         return self.expected.in_loadings + modes.scores @ self.adjoint.T - through_eta @ modes.u.T - through_h
 
     def in_rows(self) -> tuple[Array, Array]:
-        """The gradient in the working columns' coefficients, and in the density's own parameters."""
+        """The gradient in the working columns' coefficients, and in the density's ancillary parameters."""
         density, effects = self.density, loaded(self.modes.loadings, self.adjoint)
 
         def part(
-            cells: Cells, design: Design, rows: RowTerms, leverage: _Leverage, score: Array, own: Array | None
+            cells: Cells, design: Design, rows: RowTerms, leverage: _Leverage, score: Array, ancillary: Array | None
         ) -> tuple[Array, Array]:
             moved = cells.linear(effects[:, cells.cells])
             residuals = score - moved * rows.weight - 0.5 * leverage.values * leverage.weight_slope
             in_columns = design.tdot(weighted(residuals, cells.weights))
-            if own is None:
+            if ancillary is None:
                 return in_columns, np.zeros(0)
-            below, at, above = (density.own_scores(rows.eta + step, cells.y) for step in (-STEP, 0, STEP))
-            own = (
-                own + moved * (above - below) / (2 * STEP) + 0.5 * leverage.values * (above + below - 2 * at) / STEP**2
-            )
-            return in_columns, density.own_gradient(weighted(own, cells.weights), cells.y)
+            below, at, above = (density.ancillary_scores(rows.eta + step, cells.y) for step in (-STEP, 0, STEP))
+            ancillary = ancillary + moved * (above - below) / (2 * STEP)
+            ancillary += 0.5 * leverage.values * (above + below - 2 * at) / STEP**2
+            return in_columns, density.ancillary_gradient(weighted(ancillary, cells.weights), cells.y)
 
-        by_piece = self.designs, self.modes.rows, self.leverages, self.expected.scores, self.expected.own_scores
-        in_columns, in_own = zip(*self.structure.each(part, *by_piece))
-        return sum(in_columns[1:], in_columns[0]), sum(in_own[1:], in_own[0])
+        by_piece = self.designs, self.modes.rows, self.leverages, self.expected.scores, self.expected.ancillary_scores
+        in_columns, in_ancillary = zip(*self.structure.each(part, *by_piece))
+        return reduce(add, in_columns), reduce(add, in_ancillary) + density.normaliser()[1]
 
     def information(self, is_rough: bool) -> Array:
         """Minus the second derivative in the working columns' coefficients. A rough one holds H still."""
@@ -120,7 +130,7 @@ class Marginal:
             return design.gram(weighted(rows.weight, cells.weights))
 
         # How the modes move with each coefficient: (p, m, N).
-        crossed = joined(structure.each(cross_products, self.designs, modes.rows))
+        crossed = concatenated(structure.each(cross_products, self.designs, modes.rows))
         shifts = -modes.factor.solve(loaded(modes.loadings.T, crossed))
         if is_rough:
             plain = assembled(reduce(add, structure.each(gram, self.designs, modes.rows)))
@@ -151,31 +161,30 @@ class Marginal:
             )
 
         grams, changes = zip(*structure.each(laplace, self.designs, modes.rows, self.leverages))
-        return prior + sum(grams) - self._traces(joined(changes))
+        return prior + sum(grams) - self._traces(concatenated(changes))
 
     def _traces(self, changes: Array) -> Array:
         """½ tr(H⁻¹ dH H⁻¹ dH) for each pair of the changes (p, r, r, N) of the cells' information."""
         modes, flat = self.modes, changes.reshape(len(changes), -1)
         steps = _NUDGE * np.abs(modes.information).max() / np.maximum(np.abs(flat).max(axis=1), TINY)
-        fall = partial(_fall_of_inverse, self.structure, modes, self.expected.sensitivity)
+
+        def fall(change: Array) -> Array:
+            factor = Precision.of(self.structure, modes.loadings, modes.information + change).factor
+            return sandwiched(modes.loadings, self.expected.sensitivity - factor.inverse())
+
         return 0.5 * np.array([flat @ fall(step * change).ravel() / step for step, change in zip(steps, changes)])
 
 
-def _fall_of_inverse(structure: Structure, modes: Modes, inverse: Array, change: Array) -> Array:
-    factor = Precision.of(structure, modes.loadings, modes.information + change).factor
-    return sandwiched(modes.loadings, inverse - factor.inverse())
-
-
-def _at_modes(density: Conditional, structure: Structure, modes: Modes) -> Expectations:
-    has_own = len(density.own) > 0
+def _laplace_expectations(density: Density, structure: Structure, modes: Modes) -> Expectations:
+    has_ancillary = len(density.ancillary) > 0
     return Expectations(
         modes.value,
         [rows.score for rows in modes.rows],
         [
-            density.own_scores(rows.eta, cells.y) if has_own else None
+            density.ancillary_scores(rows.eta, cells.y) if has_ancillary else None
             for cells, rows in zip(structure.pieces, modes.rows)
         ],
         modes.scores @ modes.u.T,
         modes.gradient,
-        modes.width.factor.inverse(),
+        modes.precision.factor.inverse(),
     )

@@ -1,5 +1,6 @@
 """From the rows of a fit to the Structure of its random effects, or a refusal if they cannot be estimated."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,10 +14,13 @@ from glmfit.errors import DataError, listing
 from glmfit.formula.grouping import Grouping
 from glmfit.formula.random import RandomTerm, effect_slices
 from glmfit.formula.spec import Spec
+from glmfit.models.mixed.batched import (
+    group_sums,
+)
 from glmfit.models.mixed.cells import Cells
-from glmfit.models.mixed.elimination import Effects, combinations, summed
+from glmfit.models.mixed.elimination import Effects, combinations
 from glmfit.models.mixed.loadings import Loadings, standardised
-from glmfit.models.mixed.modes import Structure
+from glmfit.models.mixed.structure import Structure
 
 #: Crossed factors other than the largest leave one dense matrix of their effects. At this size it takes 800 MB.
 MOST_CROSSED = 10_000
@@ -63,13 +67,14 @@ def grouped(spec: Spec, block: Block) -> Grouped:
     if not cells.is_sorted:
         block, columns = block.take(cells.order), [select(z, cells.order) for z in columns]
     whole = Cells(block.y, block.weights, tuple(columns), cells.sizes, slice(None), slice(None))
-    pieces = tuple(whole.parts(-(-len(block) // max(round(len(block) / _PIECE_ROWS), 1))))
+    piece_count = max(round(len(block) / _PIECE_ROWS), 1)
+    pieces = tuple(whole.parts(math.ceil(len(block) / piece_count)))
     levels = [outer_levels(cells, groups) for groups in by_row]
     factors = tuple(Effects(levels[j], sum(terms[k].width for k in members[j])) for j in leaders)
     structure = Structure(pieces, factors, tuple(levels))
     _require_within_limit(structure, [terms[j].name for j in leaders])
     for j in leaders:
-        _require_separable_variances(whole, levels[j], loadings, [(terms[k], slices[k]) for k in members[j]])
+        _require_identifiable(whole, levels[j], loadings, [(terms[k], slices[k]) for k in members[j]])
     return Grouped(structure, loadings, [block.take(piece.rows) for piece in pieces], groupings)
 
 
@@ -93,8 +98,7 @@ def _require_informative(spec: Spec, term: RandomTerm, groups: Groups, block: Bl
     if spec.outcome.kind == "number" and "trials" not in spec.roles:
         return
     is_class = spec.outcome.kind == "classes"
-    sample = np.zeros(groups.count, block.y.dtype)
-    sample[groups.codes] = block.y
+    sample = block.y.take(groups.examples)
     if (sample.take(groups.codes) != block.y).any() or not (is_class or np.isin(sample, (0, 1)).all()):
         return
     if groups.count == len(block) and (block.weights is None or (block.weights <= 1).all()):
@@ -125,14 +129,14 @@ def _require_within_limit(structure: Structure, names: list[str]) -> None:
         )
 
 
-def _require_separable_variances(
+def _require_identifiable(
     cells: Cells, levels: Groups, loadings: Loadings, terms: list[tuple[RandomTerm, slice]]
 ) -> None:
     """Each variance and covariance gives the rows a pattern of covariance. They must be linearly independent."""
     pairs = [(own.start + i, own.start + j) for _, own in terms for i, j in np.argwhere(loadings.is_free[own, own])]
     if len(pairs) == 1:
         return
-    products = summed(levels, cells.products(np.ones(len(cells.y))))
+    products = group_sums(levels, cells.products(np.ones(len(cells.y))))
     units = loadings.placing.T
     patterns = np.array([np.outer(units[i], units[j]) + np.outer(units[j], units[i]) for i, j in pairs])
     moved = np.einsum("aij,jkn->aikn", patterns, products)

@@ -16,11 +16,15 @@ from glmfit.design.cholesky import Cholesky
 from glmfit.design.source import MemorySource
 from glmfit.families import Link
 from glmfit.models.glm.likelihood import GlmLikelihood
+from glmfit.models.mixed.batched import (
+    sandwiched,
+)
 from glmfit.models.mixed.cells import Cells
-from glmfit.models.mixed.conditional import Conditional, Overdispersed
+from glmfit.models.mixed.density import Density, NegativeBinomialDensity
 from glmfit.models.mixed.gradient import Marginal
 from glmfit.models.mixed.loadings import Loadings
-from glmfit.models.mixed.modes import EXACT, Modes, RowTerms, Structure, find_modes, sandwiched
+from glmfit.models.mixed.modes import EXACT, Modes, RowTerms, find_modes
+from glmfit.models.mixed.structure import Structure
 from glmfit.models.ordinal.likelihood import OrdinalLikelihood
 from glmfit.objectives.likelihood import Likelihood
 from glmfit.objectives.objective import Point
@@ -39,8 +43,10 @@ _RISING = 1e-4
 RUNAWAY = 60.0
 # A trial step to a larger one is refused at once, as the modes would be slow to find and H would lose its digits.
 _LARGEST = 1e3
-# A restricted fit starts with each variance parameter at least this share of the way round the bend at 0.
-_OFF_ZERO, _ROUNDING = 0.1, 1e-10
+# A restricted fit starts with each variance parameter at least this many `_variance_unit`s from 0.
+_OFF_ZERO = 0.1
+# An entry of a constraint below this share of its largest is rounding.
+_ROUNDING = 1e-10
 # The modes and the gradient take about so many passes, and a row's density as long as so many matrix operations.
 _PASSES, _FLOPS_PER_ROW = 4, 400
 
@@ -61,7 +67,7 @@ class MixedLikelihood(Likelihood):
     fixed: Likelihood
     size: int
     structure: Structure
-    density: Conditional
+    density: Density
     loadings: Loadings
     #: Of the quadrature, for each effect. 1 is Laplace's approximation.
     points: int = 1
@@ -95,10 +101,10 @@ class MixedLikelihood(Likelihood):
     def pieces(self) -> list[Block]:
         return self.blocks.collect(lambda block: block)
 
-    def split(self, coef: Array) -> tuple[Array, Conditional, Array]:
-        """The coefficients of all the working columns, the density at its own parameters, and λ."""
+    def split(self, coef: Array) -> tuple[Array, Density, Array]:
+        """The coefficients of all the working columns, the density at its ancillary parameters, and λ."""
         end = len(coef) - self.loadings.size
-        slopes = end - len(self.density.own)
+        slopes = end - len(self.density.ancillary)
         return np.append(np.zeros(self.density.skipped), coef[:slopes]), self.density.at(coef[slopes:end]), coef[end:]
 
     def modes(self, coef: Array, earlier: Modes | None, tolerance: float | None = None) -> Modes | None:
@@ -119,23 +125,22 @@ class MixedLikelihood(Likelihood):
         return Marginal.at(self.structure, self.split(coef)[1], designs, modes, self.points)
 
     def _score(self, marginal: Marginal) -> Array:
-        in_columns, in_own = marginal.in_rows()
-        in_own = in_own + marginal.density.normaliser()[1]
+        in_columns, in_ancillary = marginal.in_rows()
         return np.concatenate(
-            [in_columns[self.density.skipped :], in_own, self.loadings.gradient(marginal.in_loadings())]
+            [in_columns[self.density.skipped :], in_ancillary, self.loadings.gradient(marginal.in_loadings())]
         )
 
     def __call__(self, coef: Array, curvature: bool) -> Point:
         marginal = self.marginal(coef, self.latest.modes, EXACT if curvature else None)
         if marginal is not None:
-            value, score = marginal.value + marginal.density.normaliser()[0], self._score(marginal)
+            value, score = marginal.value, self._score(marginal)
             matrix = self._curvature(coef, marginal, score) if curvature else None
             if np.isfinite(value) and np.isfinite(score).all() and (matrix is None or np.isfinite(matrix).all()):
                 self.latest.modes = marginal.modes
                 if matrix is None:
                     return Point(coef, value, score)
                 self.latest.curvature = matrix
-                return Point(coef, value, score, _positive(matrix))
+                return Point(coef, value, score, _positive_definite(matrix))
         return Point(coef, -np.inf, np.zeros(len(coef)), np.eye(len(coef)) if curvature else None)
 
     def kernel(self, coef: Array, curvature: bool, block: Block) -> tuple[float, Array, Any]:
@@ -144,8 +149,9 @@ class MixedLikelihood(Likelihood):
     def _curvature(self, coef: Array, marginal: Marginal, score: Array) -> Array:
         """By formula for the slopes, of which there may be many, and by differences for the few other parameters."""
         matrix, skipped = np.zeros((len(coef), len(coef))), self.density.skipped
-        slopes = len(coef) - self.loadings.size - len(self.density.own)
-        values = max(marginal.modes.u.size * len(marginal.modes.u), self.structure.largest * marginal.nodes) * slopes
+        slopes = len(coef) - self.loadings.size - len(self.density.ancillary)
+        u = marginal.modes.u
+        values = slopes * max(u.size * len(u), self.structure.largest_cell * marginal.nodes)
         has_formula = self.density.is_concave and marginal.expected.defect <= _LARGEST_DEFECT
         known = slopes if has_formula and values <= _MOST_VALUES else 0
         steps = np.full(len(coef), _DIFFERENCE)
@@ -154,7 +160,7 @@ class MixedLikelihood(Likelihood):
         else:
             gram, rows = self.blocks.sum(lambda block: (block.design.gram(None), len(block)))
             steps[:slopes] /= np.sqrt(gram.diagonal()[skipped:] / rows)
-        steps[-self.loadings.size :] *= np.maximum(np.abs(coef[-self.loadings.size :]), _bend(marginal.modes))
+        steps[-self.loadings.size :] *= np.maximum(np.abs(coef[-self.loadings.size :]), _variance_unit(marginal.modes))
         for j in range(known, len(coef)):
             near = self.marginal(coef + steps[j] * (np.arange(len(coef)) == j), marginal.modes)
             matrix[j] = np.nan if near is None else (score - self._score(near)) / steps[j]
@@ -162,7 +168,7 @@ class MixedLikelihood(Likelihood):
         return (matrix + matrix.T) / 2
 
     def rising_direction(self) -> Array | None:
-        """One along which the last curvature bends upwards, as it does at a variance of 0 that should be larger."""
+        """One along which the last curvature is negative, as it is at a variance of 0 that should be larger."""
         assert self.latest.curvature is not None
         if not Cholesky(self.latest.curvature).damped:
             return None
@@ -172,9 +178,11 @@ class MixedLikelihood(Likelihood):
     def off_stationary(self, start: Array, held: Array) -> Array:
         """A variance that is 0 in the whole model may not be so in a smaller one."""
         assert self.latest.modes is not None
-        least, own = _OFF_ZERO * _bend(self.latest.modes), np.eye(len(self.loadings.order))[self.loadings.is_free]
-        own = np.append(1, own) if isinstance(self.density, Overdispersed) else own
-        is_variance = np.pad(own > 0, (len(start) - len(own), 0))
+        least = _OFF_ZERO * _variance_unit(self.latest.modes)
+        is_variance = np.eye(len(self.loadings.order), dtype=bool)[self.loadings.is_free]
+        if isinstance(self.density, NegativeBinomialDensity):
+            is_variance = np.append(True, is_variance)
+        is_variance = np.pad(is_variance, (len(start) - len(is_variance), 0))
         is_held = (np.abs(held) > _ROUNDING * np.abs(held).max(axis=1, keepdims=True)).any(axis=0)
         return np.where(is_variance & ~is_held & (np.abs(start) < least), least, start)
 
@@ -186,16 +194,14 @@ class MixedLikelihood(Likelihood):
         if self.known is not None and np.array_equal(self.known[0], coef):
             return self.known[1] + self.blocks.sum(self.density.constant)
         marginal = self.marginal(coef, self.latest.modes, EXACT)
-        if marginal is None:
-            return -np.inf
-        return marginal.value + marginal.density.normaliser()[0] + self.blocks.sum(self.density.constant)
+        return -np.inf if marginal is None else marginal.value + self.blocks.sum(self.density.constant)
 
     def fixed_at(self, coef: Array) -> Likelihood:
         """The likelihood without random effects, at this θ."""
         return self._fixed_with(self.split(coef)[1])
 
-    def _fixed_with(self, density: Conditional) -> Likelihood:
-        if isinstance(density, Overdispersed) and isinstance(self.fixed, GlmLikelihood):
+    def _fixed_with(self, density: Density) -> Likelihood:
+        if isinstance(density, NegativeBinomialDensity) and isinstance(self.fixed, GlmLikelihood):
             return replace(self.fixed, family=density.family)
         return self.fixed
 
@@ -210,7 +216,7 @@ class MixedLikelihood(Likelihood):
     def leverages(self, coef: Array) -> list[Array]:
         """For each piece, the share of each row's variance that the modes take up, for one unit of its frequency."""
         modes = self.exact_modes(coef)
-        spread = sandwiched(modes.loadings, modes.width.factor.inverse())
+        spread = sandwiched(modes.loadings, modes.precision.factor.inverse())
 
         def part(cells: Cells, rows: RowTerms, block: Block) -> Array:
             return cells.quadratic(spread[..., cells.cells]) * rows.weight * block.precision
@@ -226,12 +232,12 @@ class MixedLikelihood(Likelihood):
         return self._fixed_with(self.density).null_model(has_intercept)
 
     def embed(self, combinations: Array) -> Array:
-        others = self.loadings.size + isinstance(self.density, Overdispersed)
+        others = self.loadings.size + isinstance(self.density, NegativeBinomialDensity)
         return block_diag(self.fixed.embed(combinations), np.eye(others))
 
 
-def _bend(modes: Modes) -> float:
-    """Near 0, the likelihood bends over the λ at which a cell's rows outweigh the prior."""
+def _variance_unit(modes: Modes) -> float:
+    """The λ at which a cell's rows outweigh the prior. Near 0, the curvature changes on this scale."""
     return 1 / np.sqrt(1 + np.abs(modes.information).mean(axis=-1).max())
 
 
@@ -240,8 +246,8 @@ def _spectrum(matrix: Array) -> tuple[Array, Array, Array]:
     return *np.linalg.eigh(matrix / sizes / sizes[:, None]), sizes
 
 
-def _positive(matrix: Array) -> Array:
-    """The curvature, with its sign turned along any direction that bends upwards, so that Newton's steps climb."""
+def _positive_definite(matrix: Array) -> Array:
+    """The curvature with the absolute values of its eigenvalues, so that Newton's steps lead uphill."""
     if Cholesky(matrix).least_pivot > _FLATTEST:
         return matrix
     values, vectors, sizes = _spectrum(matrix)

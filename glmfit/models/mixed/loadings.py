@@ -56,13 +56,13 @@ class Loadings:
         result[:, self.order] = self.placing.T @ in_cells
         return result[self.is_free]
 
-    def turned(self, effects: list[int], values: Array) -> tuple["Loadings", Array]:
-        """The same covariance, with the columns of one term turned so that these effects of it come first."""
+    def rotated(self, effects: list[int], values: Array) -> tuple["Loadings", Array]:
+        """The same covariance, with the columns of one term rotated so that these effects of it come first."""
         term = np.flatnonzero((self.is_free | self.is_free.T)[effects[0]])
-        turn, lower, block = np.eye(len(self.order)), self.lower(values), np.ix_(term, term)
-        turn[block] = qr(self.scaling[effects][:, term].T)[0]
-        lower[block] = qr((turn.T @ lower)[block].T)[1].T
-        return replace(self, scaling=self.scaling @ turn, placing=self.placing @ turn), lower[self.is_free]
+        rotation, lower, block = np.eye(len(self.order)), self.lower(values), np.ix_(term, term)
+        rotation[block] = qr(self.scaling[effects][:, term].T)[0]
+        lower[block] = qr((rotation.T @ lower)[block].T)[1].T
+        return replace(self, scaling=self.scaling @ rotation, placing=self.placing @ rotation), lower[self.is_free]
 
 
 def effect_columns(spec: Spec, term: RandomTerm, rows: Rows) -> Array:

@@ -4,19 +4,19 @@ The effects u are standard normal, and a row's linear predictor is its fixed par
 the same for all cells. The modes maximise f = Σ log-density − ½|u|², whose curvature is H = I + Σ T'(Σ w z z')T.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from glmfit.arrays import Array, weighted
-from glmfit.design.groups import Groups
-from glmfit.design.threads import in_order
+from glmfit.models.mixed.batched import concatenated, loaded, matvec, sandwiched
 from glmfit.models.mixed.cells import Cells
-from glmfit.models.mixed.conditional import Conditional
-from glmfit.models.mixed.elimination import Crossed, Effects, Factored, Nested, elimination, times
+from glmfit.models.mixed.density import Density
+from glmfit.models.mixed.elimination import Factored
+from glmfit.models.mixed.structure import Structure
 from glmfit.solvers.newton import VALUE_ROUNDING
 
 #: Tolerances are for the largest change of η that a further step would make.
@@ -29,58 +29,6 @@ _NOISE = 1e-7
 # grows by that factor each time that it binds.
 _FIRST_REACH, _FURTHER = 4.0, 1.3
 _MOST_STEPS = 200
-
-
-@dataclass(frozen=True, eq=False)
-class Structure:
-    """How the rows share random effects."""
-
-    pieces: tuple[Cells, ...]
-    #: From the largest to the smallest.
-    factors: tuple[Effects, ...]
-    #: For each random term, in formula order: the level of each cell.
-    terms: tuple[Groups, ...]
-
-    @cached_property
-    def plan(self) -> Nested | Crossed:
-        return elimination(self.factors)
-
-    @cached_property
-    def shares(self) -> Array:
-        """(m, N): one over the number of cells that share each effect."""
-        each = [1 / levels.sizes.take(levels.codes) for levels, _ in self.factors]
-        return np.repeat(each, [width for _, width in self.factors], axis=0)
-
-    @cached_property
-    def sets(self) -> Groups:
-        return self.plan.independent_sets(self.shares.shape[1])
-
-    @cached_property
-    def largest(self) -> int:
-        """The most rows in one cell."""
-        return max(int(cells.sizes.max()) for cells in self.pieces)
-
-    def each(self, function: Callable[..., Any], *by_piece: Iterable[Any]) -> list[Any]:
-        """The function's result for each piece, with its own item of each further argument."""
-        return list(in_order(lambda items: function(*items), list(zip(self.pieces, *by_piece))))
-
-
-def joined(parts: Sequence[Array]) -> Array:
-    return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
-
-
-def sandwiched(outer: Array, blocks: Array) -> Array:
-    """A block A' for each cell's block."""
-    if outer.shape[1] == 1:
-        return (outer * outer.T)[..., None] * blocks
-    size, width = outer.shape
-    both = (outer[:, None, :, None] * outer[None, :, None, :]).reshape(size * size, width * width)
-    return (both @ blocks.reshape(width * width, -1)).reshape(size, size, -1)
-
-
-def loaded(matrix: Array, vectors: Array) -> Array:
-    """A matrix times each cell's vector: (..., j, N) → (..., i, N)."""
-    return matrix * vectors if matrix.shape[1] == 1 else matrix @ vectors
 
 
 class RowTerms(NamedTuple):
@@ -116,25 +64,25 @@ class Modes:
     factor: Factored
     gradient: Array
     step: Array
-    #: What gives the integral's width: H, or its expectation under a link for which H can be nearly singular.
-    width: Precision
+    #: Of the normal approximation: H, or its expectation under a link for which H can be nearly singular.
+    precision: Precision
 
 
 def find_modes(
     structure: Structure,
-    density: Conditional,
+    density: Density,
     fixed: Sequence[Array],
     loadings: Array,
     earlier: Modes | None,
     tolerance: float | None = None,
 ) -> Modes | None:
     """For each piece's fixed part of η. None if some row is impossible there."""
-    climb = partial(_climb, structure, density, fixed, loadings)
+    search = partial(_newton, structure, density, fixed, loadings)
     if earlier is not None:
         start, move = _predicted(structure, fixed, loadings, earlier)
-        if (found := climb(start, tolerance or min(max(_SHARE_OF_MOVE * move, EXACT), _LOOSEST))) is not None:
+        if (found := search(start, tolerance or min(max(_SHARE_OF_MOVE * move, EXACT), _LOOSEST))) is not None:
             return found
-    return climb(np.zeros_like(structure.shares), tolerance or _NOISE)
+    return search(np.zeros_like(structure.shares), tolerance or _NOISE)
 
 
 def _predicted(structure: Structure, fixed: Sequence[Array], loadings: Array, earlier: Modes) -> tuple[Array, float]:
@@ -144,7 +92,9 @@ def _predicted(structure: Structure, fixed: Sequence[Array], loadings: Array, ea
         return cells.sums(weighted((now - before.fixed) * before.weight, cells.weights))
 
     effects = loaded(earlier.loadings, earlier.u)
-    scores = earlier.scores - joined(structure.each(moved, fixed, earlier.rows)) + times(earlier.information, effects)
+    scores = (
+        earlier.scores - concatenated(structure.each(moved, fixed, earlier.rows)) + matvec(earlier.information, effects)
+    )
     factor = earlier.factor
     if not np.array_equal(loadings, earlier.loadings):
         factor = Precision.of(structure, loadings, earlier.information).factor
@@ -154,35 +104,38 @@ def _predicted(structure: Structure, fixed: Sequence[Array], loadings: Array, ea
     return u, float(np.abs(loaded(loadings, u) - effects).max())
 
 
-def _climb(
-    structure: Structure, density: Conditional, fixed: Sequence[Array], loadings: Array, u: Array, tolerance: float
+def _newton(
+    structure: Structure, density: Density, fixed: Sequence[Array], loadings: Array, u: Array, tolerance: float
 ) -> Modes | None:
     """Each independent set of cells has a step length of its own."""
-    sets, shares, best, step, previous = structure.sets, structure.shares, None, np.zeros_like(u), np.inf
+    sets, shares = structure.sets, structure.shares
+    best, step, previous = None, np.zeros_like(u), np.inf
     reach, noise = _FIRST_REACH, _NOISE * max(np.abs(loadings).max(), 1)
     for _ in range(_MOST_STEPS):
         rows, *sums = zip(*structure.each(partial(_row_terms, density, loaded(loadings, u)), fixed))
-        values, scores, information = map(joined, sums)
+        values, scores, information = map(concatenated, sums)
         prior = shares * u
         values = np.bincount(sets.codes, values - 0.5 * np.einsum("jn,jn->n", prior, u), sets.count)
         if best is None and not np.isfinite(values).all():
             return None
         if best is not None and (fell := ~(values >= best - _NOISE - VALUE_ROUNDING * np.abs(best))).any():
+            # Step halving, in the sets whose value fell.
             step = step * np.where(fell, 0.5, 0)[sets.codes]
             u = u - step
             continue
-        width = Precision.of(structure, loadings, information)
-        factor, is_concave = width.factor, np.isfinite(width.factor.log_det)
+        precision = Precision.of(structure, loadings, information)
+        factor, is_concave = precision.factor, np.isfinite(precision.factor.log_det)
         if not density.is_concave:
-            width = Precision.of(structure, loadings, joined(structure.each(partial(_expected, density), rows)))
-            factor = factor if is_concave else width.factor
+            expected = concatenated(structure.each(partial(_expected, density), rows))
+            precision = Precision.of(structure, loadings, expected)
+            factor = factor if is_concave else precision.factor
         gradient = loaded(loadings.T, scores) - prior
         step = factor.solve(gradient)
         changes = np.abs(loaded(loadings, step))
         if not np.isfinite(longest := changes.max()):
             return None
         if is_concave and (longest <= tolerance or previous / 2 <= longest <= noise):
-            return Modes(loadings, u, rows, values.sum(), scores, information, factor, gradient, step, width)
+            return Modes(loadings, u, rows, values.sum(), scores, information, factor, gradient, step, precision)
         if longest > reach:
             lengths = np.full(sets.count, reach)
             np.maximum.at(lengths, sets.codes, changes.max(axis=0))
@@ -191,7 +144,7 @@ def _climb(
     return None
 
 
-def _row_terms(density: Conditional, effects: Array, cells: Cells, fixed: Array) -> tuple[Any, ...]:
+def _row_terms(density: Density, effects: Array, cells: Cells, fixed: Array) -> tuple[Any, ...]:
     eta = fixed + cells.linear(effects[:, cells.cells])
     value, score, weight = density.kernel(eta, cells.y)
     return (
@@ -202,5 +155,5 @@ def _row_terms(density: Conditional, effects: Array, cells: Cells, fixed: Array)
     )
 
 
-def _expected(density: Conditional, cells: Cells, rows: RowTerms) -> Array:
+def _expected(density: Density, cells: Cells, rows: RowTerms) -> Array:
     return cells.products(weighted(density.expected_weight(rows.eta, cells.y), cells.weights))

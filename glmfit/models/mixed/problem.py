@@ -16,7 +16,7 @@ from glmfit.models.glm.likelihood import GlmLikelihood
 from glmfit.models.glm.negative_binomial import POISSON_LIMIT
 from glmfit.models.glm.predictor import GlmPredictor
 from glmfit.models.mixed import KIND
-from glmfit.models.mixed.conditional import Conditional, Cumulative, OfFamily, Overdispersed
+from glmfit.models.mixed.density import Density, FamilyDensity, NegativeBinomialDensity, OrdinalDensity
 from glmfit.models.mixed.groups import Grouped
 from glmfit.models.mixed.likelihood import MixedLikelihood
 from glmfit.models.mixed.result import mixed_result
@@ -37,33 +37,33 @@ def mixed_likelihood(problem: Problem, fixed: Likelihood, rows: Grouped) -> Mixe
     """`fixed` is the likelihood of independent rows, with any θ as fitted."""
     blocks = MemorySource[Block](rows.blocks).kept(problem.working.basis.rebase)
     density = _density(problem, fixed)
-    cost = _CURVATURE_COST + len(density.own) + rows.loadings.size
+    cost = _CURVATURE_COST + len(density.ancillary) + rows.loadings.size
     return MixedLikelihood(blocks, fixed.scale, cost, fixed, len(problem.start), rows.structure, density, rows.loadings)
 
 
-def _density(problem: Problem, fixed: Likelihood) -> Conditional:
+def _density(problem: Problem, fixed: Likelihood) -> Density:
     if isinstance(fixed, OrdinalLikelihood):
-        return Cumulative(fixed.link, fixed.null_cuts())
+        return OrdinalDensity(fixed.link, fixed.null_cuts())
     assert isinstance(fixed, GlmLikelihood)
     family = fixed.family
     if not (isinstance(family, NegativeBinomial) and family.estimates_theta):
-        return OfFamily(family)
+        return FamilyDensity(family)
     block = only(problem.model_frame.chunks, "Random effects")
     codes, counts = pd.factorize(block.y)
     kappa = max(_KAPPA_SHARE / np.sqrt(family.theta), _LEAST_KAPPA)
-    return Overdispersed(family, kappa, counts, np.bincount(codes, block.weights))
+    return NegativeBinomialDensity(family, kappa, counts, np.bincount(codes, block.weights))
 
 
-def as_mixed(problem: Problem, likelihood: MixedLikelihood, rows: Grouped, coef: Array, facts: list[str]) -> Problem:
-    """With a mixed model's parameters, abilities and wording. `coef` is at its maximum."""
+def as_mixed(problem: Problem, likelihood: MixedLikelihood, rows: Grouped, coef: Array, method: str) -> Problem:
+    """With a mixed model's parameters, abilities and wording. `coef` is its maximum, and `method` is in words."""
     wording, spec = problem.wording, problem.model_frame.spec
     counts = {term.name: len(grouping) for term, grouping in zip(spec.random, rows.groupings)}
     groups = ", ".join(f"{name} ({count:,})" for name, count in counts.items())
     within = f"{(wording.ratio or 'coefficient').capitalize()}s hold within a group"
     title = f"Mixed-effects {wording.title if wording.title.startswith('Poisson') else _lowered(wording.title)}"
-    wording = replace(wording, title=title, facts=(*wording.facts, f"Groups: {groups}", within, *facts))
+    wording = replace(wording, title=title, facts=(*wording.facts, f"Groups: {groups}", within, method))
     predictor, density = problem.predictor, likelihood.density
-    if isinstance(density, Overdispersed):
+    if isinstance(density, NegativeBinomialDensity):
         is_poisson = density.kappa**2 * density.counts.max() < _NO_EXCESS
         predictor = GlmPredictor(density.given.with_theta(POISSON_LIMIT) if is_poisson else density.family)
     return replace(

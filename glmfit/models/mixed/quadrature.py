@@ -15,9 +15,15 @@ import numpy as np
 from scipy import special
 
 from glmfit.arrays import Array, weighted
+from glmfit.models.mixed.batched import (
+    cholesky,
+    concatenated,
+    loaded,
+)
 from glmfit.models.mixed.cells import Cells
-from glmfit.models.mixed.conditional import Conditional
-from glmfit.models.mixed.modes import Modes, RowTerms, Structure, joined, loaded
+from glmfit.models.mixed.density import Density
+from glmfit.models.mixed.modes import Modes, RowTerms
+from glmfit.models.mixed.structure import Structure
 
 # Rows are taken so many at a time that, with all their points, they suit the cache.
 _BATCH_VALUES = 32_000
@@ -38,23 +44,14 @@ def _rule(points: int, effects: int) -> tuple[Array, Array]:
     return x[grid], logs[grid].sum(axis=1)
 
 
-def _lower_roots(matrices: Array) -> Array:
-    """The Cholesky factor of each (m, m, N). Where rounding leaves none it is NaN, and the point is not feasible."""
-    roots, rest = np.zeros_like(matrices), matrices.copy()
-    for j in range(len(matrices)):
-        roots[j:, j] = rest[j:, j] / np.sqrt(rest[j, j])
-        rest -= roots[:, None, j] * roots[:, j]
-    return roots
-
-
 class Expectations(NamedTuple):
     """Over the effects, given the outcomes. Laplace's approximation takes each at the mode."""
 
     #: The log-likelihood, but for −½ log det H.
     value: float
-    #: For each piece: the rows' scores in η, and in the density's own parameters if it has any.
+    #: For each piece: the rows' scores in η, and in the density's ancillary parameters if it has any.
     scores: list[Array]
-    own_scores: list[Array | None]
+    ancillary_scores: list[Array | None]
     #: The gradient of f in the loadings (r, m), and in the effects (m, N).
     in_loadings: Array
     in_effects: Array
@@ -68,7 +65,8 @@ class _Points(NamedTuple):
     """For some groups, with the points along the first axis."""
 
     value: float
-    chances: Array
+    #: The weight of each point given the outcomes. They sum to 1 in each group.
+    posterior: Array
     u: Array
     eta: Array
     scores: Array
@@ -76,7 +74,7 @@ class _Points(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Quadrature:
-    density: Conditional
+    density: Density
     modes: Modes
     #: R: (m, m, N).
     roots: Array
@@ -84,9 +82,9 @@ class Quadrature:
     log_weights: Array
 
     @classmethod
-    def at(cls, density: Conditional, modes: Modes, points: int) -> "Quadrature":
-        inverse = modes.width.factor.inverse()
-        return cls(density, modes, _lower_roots(inverse), *_rule(points, len(inverse)))
+    def at(cls, density: Density, modes: Modes, points: int) -> "Quadrature":
+        inverse = modes.precision.factor.inverse()
+        return cls(density, modes, cholesky(inverse), *_rule(points, len(inverse)))
 
     def _parts(self, cells: Cells) -> list[tuple[Cells, slice]]:
         """A piece in batches, each with its place among all the groups."""
@@ -100,52 +98,53 @@ class Quadrature:
         eta = eta[part.rows] + part.linear(loaded(self.modes.loadings, offsets))
         values, scores = self.density.with_slope(eta, part.y)
         logs = part.totals(weighted(values, part.weights)) - 0.5 * (u * u).sum(axis=1) + self.log_weights[:, None]
-        # A point so far out that its density overflows has no chance.
+        # A point so far out that its density overflows has no weight.
         logs[np.isnan(logs)] = -np.inf
         highest = logs.max(axis=0)
-        chances = np.exp(logs - highest)
-        totals = chances.sum(axis=0)
-        if not chances.all():
-            is_possible = part.repeated(chances) > 0
+        posterior = np.exp(logs - highest)
+        totals = posterior.sum(axis=0)
+        if not posterior.all():
+            is_possible = part.repeated(posterior) > 0
             eta, scores = np.where(is_possible, eta, 0), np.where(is_possible, scores, 0)
-        return _Points((highest + np.log(totals)).sum(), chances / totals, u, eta, scores)
+        return _Points((highest + np.log(totals)).sum(), posterior / totals, u, eta, scores)
 
     def _sums(self, cells: Cells, rows: RowTerms) -> tuple[Array, ...]:
+        """One piece's part of the first five `Expectations`, and by group E[gradient of f × x']."""
         found = []
         for part, groups in self._parts(cells):
-            value, chances, u, eta, scores = self._points(part, groups, rows.eta)
-            by_row = part.repeated(chances)
-            sums = part.sums(weighted(scores, part.weights)) * chances[:, None]
-            slopes = loaded(self.modes.loadings.T, sums) - u * chances[:, None]
-            own = np.zeros(0)
-            if len(self.density.own):
-                own = np.einsum("kn,jkn->jn", by_row, self.density.own_scores(eta, part.y))
+            value, posterior, u, eta, scores = self._points(part, groups, rows.eta)
+            by_row = part.repeated(posterior)
+            sums = part.sums(weighted(scores, part.weights)) * posterior[:, None]
+            slopes = loaded(self.modes.loadings.T, sums) - u * posterior[:, None]
+            ancillary = np.zeros(0)
+            if len(self.density.ancillary):
+                ancillary = np.einsum("kn,jkn->jn", by_row, self.density.ancillary_scores(eta, part.y))
             found.append(
                 (
                     np.array([value]),
                     np.einsum("kn,kn->n", by_row, scores),
-                    own,
+                    ancillary,
                     np.einsum("kin,kjn->ij", sums, u)[..., None],
                     slopes.sum(axis=0),
                     np.einsum("kin,kj->ijn", slopes, self.x),
                 )
             )
-        return tuple(map(joined, zip(*found)))
+        return tuple(map(concatenated, zip(*found)))
 
     def expectations(self, structure: Structure) -> Expectations:
-        values, scores, own, in_loadings, in_effects, moments = zip(*structure.each(self._sums, self.modes.rows))
+        values, scores, ancillary, in_loadings, in_effects, moments = zip(*structure.each(self._sums, self.modes.rows))
         # The points move with R, and dR = −R × the lower triangle of R' dH R, with its diagonal halved.
         roots, identity = self.roots, np.eye(len(self.roots))[..., None]
-        whitened = np.einsum("jin,jkn->ikn", roots, joined(moments))
+        whitened = np.einsum("jin,jkn->ikn", roots, concatenated(moments))
         is_lower = np.tri(len(roots), dtype=bool)[..., None]
         defects = identity + np.where(is_lower, whitened, whitened.swapaxes(0, 1))
         sensitivity = np.einsum("ikn,lkn->iln", np.einsum("ijn,jkn->ikn", roots, defects), roots)
         return Expectations(
-            joined(values).sum(),
+            concatenated(values).sum(),
             list(scores),
-            [part if part.size else None for part in own],
-            joined(in_loadings).sum(axis=-1),
-            joined(in_effects),
+            [part if part.size else None for part in ancillary],
+            concatenated(in_loadings).sum(axis=-1),
+            concatenated(in_effects),
             sensitivity,
             float(np.sqrt(np.mean(defects**2))),
         )
@@ -158,12 +157,12 @@ class Quadrature:
         """
         result = np.zeros((len(columns), len(columns)))
         for part, groups in self._parts(cells):
-            _, chances, u, eta, scores = self._points(part, groups, rows.eta)
+            _, posterior, u, eta, scores = self._points(part, groups, rows.eta)
             own = columns[:, part.rows]
-            weights = np.einsum("kn,kn->n", part.repeated(chances), self.density.kernel(eta, part.y)[2])
+            weights = np.einsum("kn,kn->n", part.repeated(posterior), self.density.kernel(eta, part.y)[2])
             slopes = part.totals(own[:, None] * weighted(scores, part.weights))
             slopes -= np.einsum("pjn,kjn->pkn", shifts[..., groups], u)
-            slopes -= np.einsum("pkn,kn->pn", slopes, chances)[:, None]
-            spread = (slopes * np.sqrt(chances)).reshape(len(own), -1)
+            slopes -= np.einsum("pkn,kn->pn", slopes, posterior)[:, None]
+            spread = (slopes * np.sqrt(posterior)).reshape(len(own), -1)
             result += (own * weighted(weights, part.weights)) @ own.T - spread @ spread.T
         return result

@@ -11,8 +11,11 @@ from glmfit.design.groups import is_nested
 from glmfit.formula.grouping import GROUPING, Grouping
 from glmfit.formula.random import effect_slices
 from glmfit.formula.spec import Spec
+from glmfit.models.mixed.batched import (
+    loaded,
+    sandwiched,
+)
 from glmfit.models.mixed.likelihood import MixedLikelihood
-from glmfit.models.mixed.modes import loaded, sandwiched
 from glmfit.shapes import COUNT, FINITE, NUMBER, TEXT, Nullable, check, require
 
 # A direction in which a level's rows would move its mode by less than this share has a variance of 0.
@@ -80,7 +83,7 @@ def mixed_result(
         lower[own, own] = _on_boundary(lower[own, own], information[own].max() / levels.count)
     reported = loadings.scaling @ lower
     effects = loaded(reported, (modes.u + modes.step)[back])
-    variances = np.einsum("iin->in", sandwiched(reported[:, loadings.order], modes.width.factor.inverse()))
+    variances = np.einsum("iin->in", sandwiched(reported[:, loadings.order], modes.precision.factor.inverse()))
     predicted = []
     for own, grouping, levels in zip(slices, groupings, terms):
         cell = levels.examples

@@ -4,7 +4,7 @@ import numpy as np
 
 from glmfit.arrays import Array
 from glmfit.design.cholesky import Cholesky
-from glmfit.models.mixed.conditional import Overdispersed
+from glmfit.models.mixed.density import NegativeBinomialDensity
 from glmfit.models.mixed.likelihood import MixedLikelihood
 
 #: The variance of the latent error under each link. The Cauchy distribution has none.
@@ -19,16 +19,16 @@ _ROUGH = 0.1
 _RIDGE = 1e-4
 
 
-def mixed_start(likelihood: MixedLikelihood, coef: Array, constant: Array) -> Array:
-    """`coef` are the fixed part's own estimates, and `constant` is the change of them that raises every η by 1."""
+def mixed_start(likelihood: MixedLikelihood, coef: Array, has_intercept: bool) -> Array:
+    """`coef` are the fixed part's own estimates."""
     loadings, structure, link = likelihood.loadings, likelihood.structure, likelihood.link.name
-    kappa = likelihood.density.own if isinstance(likelihood.density, Overdispersed) else np.zeros(0)
+    kappa = likelihood.density.ancillary if isinstance(likelihood.density, NegativeBinomialDensity) else np.zeros(0)
 
     def with_variances(lower: Array) -> Array:
         """The fixed part's fit describes means that are averaged over the effects."""
         variance = (lower**2).sum()
         if link == "log":
-            conditional = coef - constant * variance / 2
+            conditional = np.append(coef[0] - variance / 2, coef[1:]) if has_intercept else coef
         else:
             conditional = coef * np.sqrt(1 + variance / LATENT_VARIANCES.get(link, LATENT_VARIANCES["logit"]))
         return np.concatenate([conditional, kappa, lower[loadings.is_free]])
@@ -42,7 +42,7 @@ def mixed_start(likelihood: MixedLikelihood, coef: Array, constant: Array) -> Ar
         # MacKay's update: the modes' sum of squares, over the degrees of freedom that they use.
         squares, used = (
             (shares * values).sum(axis=-1)[np.ix_(back, back)] * is_block
-            for values in (u[:, None] * u, np.eye(len(u))[..., None] - modes.width.factor.inverse())
+            for values in (u[:, None] * u, np.eye(len(u))[..., None] - modes.precision.factor.inverse())
         )
         whiten = Cholesky(used).root
         updated = lower @ Cholesky(whiten @ squares @ whiten.T + _RIDGE * np.eye(len(u))).lower

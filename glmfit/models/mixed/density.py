@@ -22,25 +22,25 @@ STEP = 1e-3
 _SERIES = 1e-3
 
 
-class Conditional(ABC):
-    """It may have parameters of its own: cut points, or θ."""
+class Density(ABC):
+    """It may have ancillary parameters: cut points, or θ."""
 
     #: How many of the working columns have no coefficient: an ordinal model's cuts stand for its intercept.
     skipped = 0
 
     @property
-    def own(self) -> Array:
+    def ancillary(self) -> Array:
         return np.zeros(0)
 
     @property
     def is_concave(self) -> bool:
-        """Whether no weight is ever negative. Otherwise the integral's width comes from `expected_weight`."""
+        """Whether no weight is ever negative. Otherwise the normal approximation uses `expected_weight`."""
         return True
 
     def expected_weight(self, eta: Array, y: Array) -> Array:
         raise NotImplementedError
 
-    def at(self, own: Array) -> Self:
+    def at(self, ancillary: Array) -> Self:
         return self
 
     @abstractmethod
@@ -51,23 +51,23 @@ class Conditional(ABC):
         return self.kernel(eta, y)[:2]
 
     def weight_slope(self, eta: Array, y: Array, weight: Array) -> Array:
-        """That of the weight which gives the integral's width."""
+        """The slope in η of the weight that the normal approximation uses."""
         return (self.kernel(eta + STEP, y)[2] - self.kernel(eta - STEP, y)[2]) / (2 * STEP)
 
     def weight_curvature(self, eta: Array, y: Array, weight: Array) -> Array:
         return (self.kernel(eta + STEP, y)[2] + self.kernel(eta - STEP, y)[2] - 2 * weight) / STEP**2
 
-    def own_scores(self, eta: Array, y: Array) -> Array:
+    def ancillary_scores(self, eta: Array, y: Array) -> Array:
         """Each row's slopes in the parameters that it depends on, along a new first axis."""
         raise NotImplementedError
 
-    def own_gradient(self, scores: Array, y: Array) -> Array:
-        """The sum of weighted `own_scores`, by parameter."""
+    def ancillary_gradient(self, scores: Array, y: Array) -> Array:
+        """The sum of weighted `ancillary_scores`, by parameter."""
         raise NotImplementedError
 
     def normaliser(self) -> tuple[float, Array]:
-        """What the kernel leaves out that depends on its own parameters, over all the rows; and its gradient."""
-        return 0.0, np.zeros(len(self.own))
+        """What the kernel leaves out that depends on the ancillary parameters, over all the rows; and its gradient."""
+        return 0.0, np.zeros(len(self.ancillary))
 
     def constant(self, block: Block) -> float:
         """What else it leaves out."""
@@ -75,7 +75,7 @@ class Conditional(ABC):
 
 
 @dataclass(frozen=True, eq=False)
-class OfFamily(Conditional):
+class FamilyDensity(Density):
     family: Family
 
     @property
@@ -111,7 +111,7 @@ class OfFamily(Conditional):
 
 
 @dataclass(frozen=True, eq=False)
-class Overdispersed(Conditional):
+class NegativeBinomialDensity(Density):
     """The negative binomial, with 1/θ = κ². The Poisson limit is then an ordinary point, like a variance of 0."""
 
     given: NegativeBinomial
@@ -121,11 +121,11 @@ class Overdispersed(Conditional):
     weights: Array
 
     @property
-    def own(self) -> Array:
+    def ancillary(self) -> Array:
         return np.array([self.kappa])
 
-    def at(self, own: Array) -> Self:
-        return replace(self, kappa=float(own[0]))
+    def at(self, ancillary: Array) -> Self:
+        return replace(self, kappa=float(ancillary[0]))
 
     @property
     def _alpha(self) -> float:
@@ -139,14 +139,14 @@ class Overdispersed(Conditional):
         value, score, expected = self.family.kernel(eta, y)
         return value, score, expected * (1 + self._alpha * score)
 
-    def own_scores(self, eta: Array, y: Array) -> Array:
+    def ancillary_scores(self, eta: Array, y: Array) -> Array:
         mu = np.exp(eta)
         x = self._alpha * mu
         # (log(1 + x) − x / (1 + x)) / x².
         ratio = np.where(x < _SERIES, 1 / 2 - x * (2 / 3 - x * 3 / 4), (np.log1p(x) - x / (1 + x)) / (x * x))
         return (2 * self.kappa * mu * (mu * ratio - y / (1 + x)))[None]
 
-    def own_gradient(self, scores: Array, y: Array) -> Array:
+    def ancillary_gradient(self, scores: Array, y: Array) -> Array:
         return scores.sum(axis=-1)
 
     def normaliser(self) -> tuple[float, Array]:
@@ -171,18 +171,18 @@ class Overdispersed(Conditional):
 
 
 @dataclass(frozen=True, eq=False)
-class Cumulative(Conditional):
+class OrdinalDensity(Density):
     link: Link
     cuts: Array
 
     skipped = 1
 
     @property
-    def own(self) -> Array:
+    def ancillary(self) -> Array:
         return self.cuts
 
-    def at(self, own: Array) -> Self:
-        return replace(self, cuts=own)
+    def at(self, ancillary: Array) -> Self:
+        return replace(self, cuts=ancillary)
 
     def kernel(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
         rows = row_terms(self.link, *limits_of(self.cuts, y, eta), None, True)
@@ -192,9 +192,9 @@ class Cumulative(Conditional):
         rows = row_terms(self.link, *limits_of(self.cuts, y, eta), None, False)
         return rows.value, -(rows.u + rows.l)
 
-    def own_scores(self, eta: Array, y: Array) -> Array:
+    def ancillary_scores(self, eta: Array, y: Array) -> Array:
         rows = row_terms(self.link, *limits_of(self.cuts, y, eta), None, False)
         return np.stack([rows.u, rows.l])
 
-    def own_gradient(self, scores: Array, y: Array) -> Array:
+    def ancillary_gradient(self, scores: Array, y: Array) -> Array:
         return cut_sums(len(self.cuts), y, *scores)

@@ -6,9 +6,13 @@ import numpy as np
 
 from glmfit.arrays import Array, weighted
 from glmfit.design.groups import Groups, outer_levels
-from glmfit.models.mixed.elimination import Effects, combinations, elimination, summed
+from glmfit.models.mixed.batched import (
+    concatenated,
+    group_sums,
+    sandwiched,
+)
+from glmfit.models.mixed.elimination import Effects, combinations, elimination
 from glmfit.models.mixed.likelihood import MixedLikelihood
-from glmfit.models.mixed.modes import joined, sandwiched
 
 
 def conditional_variances(likelihood: MixedLikelihood, coef: Array, codes: Sequence[Array], y: Array) -> Array:
@@ -29,7 +33,9 @@ def conditional_variances(likelihood: MixedLikelihood, coef: Array, codes: Seque
         joint.append(Groups(np.append(levels.codes, levels.codes[np.where(own >= 0, own, like)]), levels.count))
     merged, size = combinations(joint), modes.u.shape[1]
     factors = [Effects(outer_levels(merged, own), width) for own, (_, width) in zip(joint, structure.factors)]
-    blocks = summed(Groups(merged.codes[:size], merged.count), sandwiched(modes.loadings.T, modes.width.information))
+    blocks = group_sums(
+        Groups(merged.codes[:size], merged.count), sandwiched(modes.loadings.T, modes.precision.information)
+    )
     inverse = elimination(factors).factor(blocks).inverse().take(merged.codes[size:], axis=-1)
     return np.einsum("in,ijn,jn->n", y[order], inverse, y[order])
 
@@ -38,4 +44,4 @@ def typical_information(likelihood: MixedLikelihood, coef: Array) -> list[float]
     """For each random term, the median over its groups of the sum of their rows' weights."""
     modes, structure = likelihood.exact_modes(coef), likelihood.structure
     totals = structure.each(lambda cells, rows: cells.totals(weighted(rows.weight, cells.weights)), modes.rows)
-    return [float(np.median(summed(levels, joined(totals)))) for levels in structure.terms]
+    return [float(np.median(group_sums(levels, concatenated(totals)))) for levels in structure.terms]
