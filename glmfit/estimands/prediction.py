@@ -27,7 +27,8 @@ from glmfit.formula.spec import Spec
 from glmfit.formula.terms import patsy_order
 from glmfit.inference.coefficients import Coefficients
 from glmfit.inference.model import Model
-from glmfit.models.conditional_logit.likelihood import batches, case_chances
+from glmfit.models.conditional_logit.recursion import case_probabilities
+from glmfit.models.conditional_logit.strata import batches
 from glmfit.models.kind import Ability
 from glmfit.models.predictor import Predictor
 
@@ -232,7 +233,7 @@ def _within_strata(model: Model, new: Any, per_row: Mapping[str, Any], unseen: s
     cases = (~pd.Index(strata).duplicated()).astype(float) if block.y is None else block.y
     eta, chances = linear_predictors(model, block)[0], cases.copy()
     for grid in (rows[grid] for grid in batches(strata[rows], cases[rows])):
-        chances[grid] = case_chances(eta[grid], cases[grid].sum(axis=0))[1]
+        chances[grid] = case_probabilities(eta[grid], cases[grid].sum(axis=0))[1]
     return pd.Series(with_gaps(chances, everything, complete), index=everything.index)
 
 

@@ -56,3 +56,10 @@ def test_a_frequency_that_is_whole_within_rounding_is_predicted_as_whole(data):
         glmfit.conditional_logit("y ~ x", data[:60], "g", freq_weights=data.w[:60] - error) for error in (0, 1e-12)
     )
     assert list(rounded.predict()) == near(list(exact.predict()))
+
+
+def test_the_stratum_that_is_too_large_is_the_one_counted():
+    # The stratum of cases alone is larger still, but it is uninformative, so the recursion never meets it.
+    rows = pd.DataFrame({"y": [1, 0, 1], "x": [0.0, 1, 2], "set": [1, 1, 2], "w": [3000, 2000, 9000]})
+    with pytest.raises(glmfit.DataError, match="A stratum has 5,000 rows"):
+        glmfit.conditional_logit("y ~ x", rows, strata="set", freq_weights="w")

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import glmfit
-from glmfit.models.conditional_logit.likelihood import case_chances
+from glmfit.models.conditional_logit.recursion import case_probabilities
 from glmfit.objectives.firth import Firth
 from tests.support import near, simulated
 
@@ -55,7 +55,7 @@ def test_derivatives(name):
 
 def test_recursion_equals_enumeration():
     eta = np.random.default_rng(0).normal(0, 40, (7, 3))
-    normalisers, chances, _ = case_chances(eta, np.array([1.0, 3, 6]))
+    normalisers, chances, _ = case_probabilities(eta, np.array([1.0, 3, 6]))
     for stratum, cases in enumerate([1, 3, 6]):
         sets = np.array([np.isin(range(7), chosen) for chosen in itertools.combinations(range(7), cases)])
         logs = sets @ eta[:, stratum]

@@ -12,13 +12,16 @@ from glmfit.formula.model_frame import ModelFrame
 from glmfit.formula.sampling import option_of
 from glmfit.models.aliasing import model_basis
 from glmfit.models.conditional_logit import KIND
-from glmfit.models.conditional_logit.likelihood import LARGEST_STRATUM, Batch, ConditionalLikelihood, batches
+from glmfit.models.conditional_logit.likelihood import ConditionalLikelihood
 from glmfit.models.conditional_logit.predictor import MatchedPredictor
+from glmfit.models.conditional_logit.strata import Batch, batches
 from glmfit.models.outliers import refuse_huge_values
 from glmfit.models.problem import LARGEST_SCALE, Problem
 from glmfit.models.wording import Wording, subject
 from glmfit.models.working_columns import WorkingColumns
 
+# The most rows × cases in one stratum, as the recursion holds a number for each.
+_LARGEST_STRATUM = 10_000_000
 # The information is a difference of squares, so a value this many times the usual size leaves it four digits.
 _LARGEST_RATIO = 1e6
 # With fewer rows, a pass is all overhead. With more, the curvature costs about this many passes.
@@ -56,10 +59,11 @@ def _batches(model_frame: ModelFrame) -> tuple[list[Batch], int]:
     strata = as_labels(block.rows[roles["strata"]]).codes
     sizes = np.bincount(strata, block.frequencies)
     cases = np.bincount(strata, weighted(block.y, block.frequencies))
-    if (sizes * cases)[cases < sizes].max(initial=0) > LARGEST_STRATUM:
+    states = np.where(cases < sizes, sizes * cases, 0)
+    if states.max() > _LARGEST_STRATUM:
         raise DataError(
-            f"A stratum has {sizes[(sizes * cases).argmax()]:,.0f} rows, and rows × cases may be at most "
-            f"{LARGEST_STRATUM:,}. With strata this large, glmfit.logit with C(stratum) gives the same answer."
+            f"A stratum has {sizes[states.argmax()]:,.0f} rows, and rows × cases may be at most "
+            f"{_LARGEST_STRATUM:,}. With strata this large, glmfit.logit with C(stratum) gives the same answer."
         )
     rows = np.arange(len(block))
     if block.frequencies is not None:
