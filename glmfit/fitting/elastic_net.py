@@ -8,7 +8,7 @@ from glmfit.design.sparse import is_sparse
 from glmfit.errors import DataError, listing
 from glmfit.fitting.penalty_folds import Folds
 from glmfit.fitting.unpenalised import FreePart
-from glmfit.models.elastic_net.fitting import PenaltyPlan, follow
+from glmfit.models.elastic_net.fitting import PenaltyPlan, solve_path
 from glmfit.models.elastic_net.path import Penalty
 from glmfit.models.elastic_net.problem import NetProblem
 from glmfit.models.elastic_net.result import PenaltyPath
@@ -49,7 +49,7 @@ def fit_path(problem: NetProblem, plan: PenaltyPlan, max_iter: int, tol: float |
             f"{cause if constants else 'There is no predictor'}, so there is nothing to penalise. Add a predictor that "
             "varies to the formula."
         )
-    alphas, optima = follow(solver, plan, problem.model_frame.sample.nobs, tol)
+    alphas, optima = solve_path(solver, plan, problem.model_frame.sample.nobs, tol)
     failed = [alpha for alpha, optimum in zip(alphas, optima) if not optimum.converged]
     validation = None
     if folds is not None:

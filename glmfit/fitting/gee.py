@@ -36,9 +36,9 @@ def _scoring(independent: Maximum, equations: EstimatingEquations) -> tuple[Plai
     """Estimate the correlation and take one step, in turn. There is no objective, so no line search either."""
     settings, coef = independent.settings, independent.solution.coef
     history: list[Iteration] = []
-    step, share, is_fresh, least = np.zeros_like(coef), 1.0, True, np.inf
+    step, share, is_fresh, least_sum = np.zeros_like(coef), 1.0, True, np.inf
     for _ in range((settings.max_iter or MAX_ITER) + 1):
-        if (found := _feasible(independent.objective, equations, coef, share * step, is_fresh)) is None:
+        if (found := _step_halving(independent.objective, equations, coef, share * step, is_fresh)) is None:
             break
         objective, point, squares, taken = found
         coef, share = point.coef, share * taken
@@ -49,11 +49,11 @@ def _scoring(independent: Maximum, equations: EstimatingEquations) -> tuple[Plai
         last = history[-1].decrement if history else np.inf
         history.append(Iteration(np.nan, decrement, share, len(history) + 1, is_fresh))
         # Steps that run away inflate Σ r² even faster than the decrement, which would then look small beside it.
-        if squares > _RUNAWAY * least:
+        if squares > _RUNAWAY * least_sum:
             break
-        squares = least = min(squares, least)
-        is_stalled = last <= decrement <= NOISE_FLOOR * squares
-        if is_stalled or decrement <= (settings.tol or TOLERANCE) * squares + _ROUNDING * equations.scale:
+        least_sum = min(squares, least_sum)
+        is_stalled = last <= decrement <= NOISE_FLOOR * least_sum
+        if is_stalled or decrement <= (settings.tol or TOLERANCE) * least_sum + _ROUNDING * equations.scale:
             if not is_fresh:
                 point = objective(coef, True)
                 assert point.curvature is not None
@@ -66,20 +66,21 @@ def _scoring(independent: Maximum, equations: EstimatingEquations) -> tuple[Plai
     raise not_converged(len(history) - 1)
 
 
-def _feasible(
+def _step_halving(
     wrapper: Plain, equations: EstimatingEquations, coef: Array, step: Array, curvature: bool
 ) -> tuple[Plain, Point, float, float] | None:
     """The equations, their point and Σ r² after the longest share of a step that keeps all means in range."""
     for share in 0.5 ** np.arange(MOST_HALVINGS):
-        if (updated := equations.with_correlation_at(coef + share * step)) is not None:
+        trial = coef + share * step
+        if (updated := equations.with_correlation_at(trial)) is not None:
             objective = replace(wrapper, likelihood=updated[0])
-            if (point := objective(coef + share * step, curvature)).value > -np.inf:
+            if (point := objective(trial, curvature)).value > -np.inf:
                 return objective, point, updated[1], float(share)
     return None
 
 
 def _next_share(share: float, previous: Array, step: Array) -> float:
-    """The share of the previous step that would have ended it, by the secant rule. Both steps are whitened."""
+    """Aitken's relaxation: the share that the secant rule gives, from the last two whitened steps."""
     fall = previous @ (previous - step)
     return float(np.clip(share * (previous @ previous) / fall, _SHORTEST_STEP, 1)) if fall > 0 else 1.0
 

@@ -14,13 +14,23 @@ from glmfit.arrays import Array
 from glmfit.models.elastic_net.step import DAMPING, MARGIN, Step, until_zero
 
 
-class Implicit:
+@dataclass(frozen=True, eq=False)
+class Preconditioner:
+    """Jacobi's, for centred columns: their moments under the working weights, which the classes share."""
+
+    #: 0 for the intercept in column 0. None without an intercept, when nothing is centred.
+    means: Array | None
+    #: For each coefficient, the curvature along its centred column.
+    variances: Array
+
+
+class MatrixFreeCurvature:
     """A curvature that is known by its products, with a ridge on its diagonal."""
 
-    def __init__(self, product: Callable[[Array], Array], ridge: Array, diagonal: "Diagonal") -> None:
-        self.product, self.diagonal = product, diagonal
-        self.added = ridge + DAMPING * diagonal.variances
-        self.inverse = 1 / (diagonal.variances + ridge)
+    def __init__(self, product: Callable[[Array], Array], ridge: Array, preconditioner: Preconditioner) -> None:
+        self.product, self.preconditioner = product, preconditioner
+        self.added = ridge + DAMPING * preconditioner.variances
+        self.inverse = 1 / (preconditioner.variances + ridge)
 
     def times(self, direction: Array) -> Array:
         fall = self.product(direction)
@@ -29,7 +39,7 @@ class Implicit:
 
     def preconditioned(self, slope: Array, moving: Array | None) -> Array:
         """The Newton step if the centred columns were uncorrelated. `slope` is 0 where a coefficient is not moving."""
-        if (means := self.diagonal.means) is None:
+        if (means := self.preconditioner.means) is None:
             return self.inverse * slope
         by_class = slope.reshape(-1, len(means))
         step = by_class - by_class[:, :1] * means
@@ -41,18 +51,14 @@ class Implicit:
         return flat
 
 
-@dataclass(frozen=True, eq=False)
-class Diagonal:
-    """The columns' moments under the working weights, which the classes share."""
-
-    #: 0 for the intercept in column 0. None without an intercept, when nothing is centred.
-    means: Array | None
-    #: For each coefficient, the curvature along its centred column.
-    variances: Array
-
-
 def conjugate_step(
-    curvature: Implicit, start: Array, score: Array, penalties: Array, accuracy: float, enough: float, most: int
+    curvature: MatrixFreeCurvature,
+    start: Array,
+    score: Array,
+    penalties: Array,
+    accuracy: float,
+    enough: float,
+    most: int,
 ) -> Step:
     """As `lasso_step`, until the squared residual is `enough` or the share `accuracy` of the first, in `most` moves."""
     point, first_score, has_lasso = start, score, penalties.any()

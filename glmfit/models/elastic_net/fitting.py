@@ -43,7 +43,7 @@ class PenaltyPlan:
     standardises: bool = True
 
 
-def follow(path: Path, plan: PenaltyPlan, rows: int, tol: float | None) -> tuple[list[float], list[Optimum]]:
+def solve_path(path: Path, plan: PenaltyPlan, rows: int, tol: float | None) -> tuple[list[float], list[Optimum]]:
     """The penalties of the path, and the optimum on all the rows at each."""
     top = path.largest / max(plan.l1_ratio, _LEAST_L1_RATIO)
     if plan.alphas is not None and (plan.validates or not keeps_approach.get()):
@@ -80,6 +80,7 @@ def _approach(path: Path, alpha: float) -> list[float]:
 
 
 def descend(path: Path, alphas: list[float], tol: float | None) -> list[Optimum]:
+    """The optimum at each of these penalties, with warm starts across any wide gap."""
     optima = []
     for alpha in progress(alphas, "Fitting the path"):
         # A ridge has no columns to screen and no signs to find, so Newton's method needs no leading.

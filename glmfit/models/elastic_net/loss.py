@@ -17,7 +17,7 @@ from glmfit.design.matrix import Design
 from glmfit.design.source import MemorySource
 from glmfit.families import Family
 from glmfit.families.power import Gaussian, PowerVariance
-from glmfit.models.elastic_net.conjugate import Diagonal
+from glmfit.models.elastic_net.conjugate import Preconditioner
 from glmfit.models.softmax import softmax, softmax_change, softmax_information
 
 # A variance below this share of the mean square is rounding.
@@ -195,11 +195,11 @@ class MeanLikelihood:
         variances = squares - means**2
         return np.sqrt(np.where(variances > _CONSTANT * squares, variances, 0))
 
-    def diagonal(self, at: Evaluation, has_intercept: bool) -> Diagonal:
+    def preconditioner(self, at: Evaluation, has_intercept: bool) -> Preconditioner:
         sums, squares = self.moments(at)
         means = np.append(0, sums[1:] / max(sums[0], TINY)) if has_intercept else None
         variances = squares if means is None else np.maximum(squares - means * sums, _CONSTANT * squares)
-        return Diagonal(means, np.tile(variances + TINY, self.response.predictors))
+        return Preconditioner(means, np.tile(variances + TINY, self.response.predictors))
 
     def on_columns(self, columns: Array) -> "MeanLikelihood":
         """The likelihood with every other column held at 0."""

@@ -14,9 +14,9 @@ import numpy as np
 
 from glmfit.arrays import Array
 from glmfit.design.sparse import is_sparse
-from glmfit.models.elastic_net.conjugate import Diagonal, Implicit, conjugate_step
+from glmfit.models.elastic_net.conjugate import MatrixFreeCurvature, Preconditioner, conjugate_step
 from glmfit.models.elastic_net.loss import Evaluation, MeanLikelihood
-from glmfit.models.elastic_net.step import MARGIN, Explicit, Step, lasso_step
+from glmfit.models.elastic_net.step import MARGIN, DenseCurvature, Step, lasso_step
 from glmfit.solvers.newton import MOST_HALVINGS, SUFFICIENT_GAIN, VALUE_ROUNDING
 
 # For the Newton decrement, as a share of the deviance. It is just above the deviance's own rounding.
@@ -34,9 +34,9 @@ _SLOW_RATE = 1e-2
 # A curvature is kept while the squared distance from its point is below this share of the deviance.
 _STALE = 1e-3
 # A preconditioner need not be close, so it is kept after a step of up to this share.
-_STALE_DIAGONAL = 0.1
+_STALE_PRECONDITIONER = 0.1
 # With no more columns than this, screening costs more than it saves.
-_FEW = 64
+_FEW_COLUMNS = 64
 # Without a formed curvature further columns cost little, so at least this many may enter at a time.
 _LEAST_ROOM = 1_000
 # Beyond this many coefficients, conjugate gradients cost less than to form the curvature and factor it. It is dearer to
@@ -83,7 +83,7 @@ def _most_formed(likelihood: MeanLikelihood) -> int:
 class Path:
     """Starts at the model without predictors. Each call of `solve` goes on from the one before."""
 
-    def __init__(self, likelihood: MeanLikelihood, intercepts: Array | None, penalty: Penalty, max_iter: int):
+    def __init__(self, likelihood: MeanLikelihood, intercepts: Array | None, penalty: Penalty, max_iter: int) -> None:
         """`intercepts` are a guess at the coefficients of column 0, or None if that is not an intercept."""
         self.likelihood, self.l1, self.l2, self.max_iter = likelihood, penalty.l1, penalty.l2, max_iter
         self.has_intercept, self.spreads = intercepts is not None, likelihood.spreads()
@@ -92,17 +92,17 @@ class Path:
         self.free[0] |= self.has_intercept
         self.varies = (self.spreads > 0) & ~penalty.free
         #: What the penalty multiplies each coefficient by.
-        self.units = np.where(self.varies, self.spreads if penalty.standardises else 1.0, 0.0)
+        self.penalty_scales = np.where(self.varies, self.spreads if penalty.standardises else 1.0, 0.0)
         self.most_formed = _most_formed(likelihood)
         self.alpha = math.inf
         #: The last few penalties and their optima, from which the next is extrapolated.
-        self.trail: deque[tuple[float, Array]] = deque(maxlen=3)
+        self.recent: deque[tuple[float, Array]] = deque(maxlen=3)
         start = np.zeros((likelihood.response.predictors, likelihood.width))
         if intercepts is not None:
             start[:, 0] = intercepts
         self._work_on(np.arange(likelihood.width) < self.has_intercept, start)
         # The kernel leaves out the saturated model's log-likelihood.
-        self.null_deviance = float(self.narrow.deviances(start[None, :, self.columns])[0])
+        self.null_deviance = float(self.on_working.deviances(start[None, :, self.columns])[0])
         self.saturated = self.at.value + self.null_deviance / 2
         self.null_deviance = self._maximise(0.0, _NULL_TOLERANCE).deviance
         if (self.free & ~self.working).any():
@@ -110,83 +110,89 @@ class Path:
             self._maximise(0.0, _NULL_TOLERANCE)
         #: The deviance before any penalised column enters.
         self.first_deviance = self._deviance(self.at.value)
-        self.screens = bool(self.l1) and len(self.varies) > _FEW
+        self.screens = bool(self.l1) and len(self.varies) > _FEW_COLUMNS
         if not self.screens:
             self._work_on(self.varies | self.free, self._widened(self.point))
-        self.strengths = self._strengths()
+        self.score_sizes = self._score_sizes()
         #: The least α × l1 at which every penalised coefficient is 0.
-        self.largest = float(self.strengths.max())
+        self.largest = float(self.score_sizes.max())
 
     def solve(self, alpha: float, tol: float | None) -> Optimum:
         """The optimum at a penalty below the last. `tol` bounds the Newton decrement, as a share of the deviance."""
         optimum = self._solve_screened(alpha, tol) if self.screens else self._maximise(alpha, tol)
         self.alpha = alpha
-        self.trail.append((alpha, optimum.coefficients))
+        self.recent.append((alpha, optimum.coefficients))
         return optimum
 
     def _solve_screened(self, alpha: float, tol: float | None) -> Optimum:
         bound = alpha * self.l1
         # The sequential strong rule (Tibshirani et al. 2012): a score seldom moves faster than the penalty does.
         candidates = self._screened(2 * bound - min(self.alpha * self.l1, max(self.largest, bound)))
-        if (candidates & ~self.working).any() or len(self.columns) > 2 * np.count_nonzero(candidates) + _FEW:
+        if (candidates & ~self.working).any() or len(self.columns) > 2 * np.count_nonzero(candidates) + _FEW_COLUMNS:
             self._work_on(candidates, self._widened(self.point))
         while True:
             optimum = self._maximise(alpha, tol)
-            self.strengths = self._strengths()
-            # The rule can err, so the columns that it left out are checked.
-            if not (optimum.converged and (self.strengths[~self.working] > MARGIN * bound).any()):
+            self.score_sizes = self._score_sizes()
+            # The rule can err, so the KKT conditions are checked in the columns that it left out.
+            if not (optimum.converged and (self.score_sizes[~self.working] > MARGIN * bound).any()):
                 return optimum
             self._work_on(self.working | self._screened(bound, self.working), optimum.coefficients)
 
-    def _strengths(self) -> Array:
+    def _score_sizes(self) -> Array:
         """Each standardised column's largest score."""
         score = self.likelihood.score(self.at) if self.screens else self._widened(self.at.score)
-        return np.abs(score).max(axis=0) / np.where(self.varies, self.units, np.inf)
+        return np.abs(score).max(axis=0) / np.where(self.varies, self.penalty_scales, np.inf)
 
     def _screened(self, bound: float, held: Array | None = None) -> Array:
-        """The columns held (by default, those in the model), and the strongest of any that pass the bound."""
+        """The columns held (by default, those in the model), and the best of any whose scores pass the bound."""
         candidates = self._widened(self.point).any(axis=0) | self.free if held is None else held.copy()
-        passing = np.flatnonzero((self.strengths >= bound) & self.varies & ~candidates)
-        room = max(_FEW // 2, np.count_nonzero(candidates) // (1 if self.l2 else 2))
-        if self.matrix is None:
+        passing = np.flatnonzero((self.score_sizes >= bound) & self.varies & ~candidates)
+        room = max(_FEW_COLUMNS // 2, np.count_nonzero(candidates) // (1 if self.l2 else 2))
+        if self.curvature is None:
             room = max(_LEAST_ROOM, np.count_nonzero(candidates))
-        candidates[passing[np.argsort(-self.strengths[passing], kind="stable")[:room]]] = True
+        candidates[passing[np.argsort(-self.score_sizes[passing], kind="stable")[:room]]] = True
         return candidates
 
     def _work_on(self, working: Array, coefficients: Array) -> None:
+        """Take these columns as the working set, with all others at 0."""
         self.working, self.columns = working, np.flatnonzero(working)
-        self.narrow = self.likelihood.on_columns(self.columns)
+        self.on_working = self.likelihood.on_columns(self.columns)
+        #: The working columns' coefficients, class by class.
         self.point = coefficients[:, self.columns].ravel()
-        self.scales = np.tile(self.units[self.columns], len(coefficients))
-        self.at = self.narrow(self.point, len(self.point) <= self.most_formed or not self.scales.any())
-        self.matrix, self.formed_at = self.at.curvature, self.point
+        self.scales = np.tile(self.penalty_scales[self.columns], len(coefficients))
+        self.at = self.on_working(self.point, len(self.point) <= self.most_formed or not self.scales.any())
+        #: The curvature as it was last formed, and where; None where conjugate gradients take its place.
+        self.curvature, self.formed_at = self.at.curvature, self.point
 
     def _widened(self, values: Array) -> Array:
+        """From the working columns to (K, p)."""
         wide = np.zeros((self.likelihood.response.predictors, self.likelihood.width))
         wide[:, self.columns] = values.reshape(len(wide), -1)
         return wide
 
-    def _step(self, diagonal: Diagonal | None, lasso: Array, ridge: Array, progress: float, threshold: float) -> Step:
-        """`progress` is the last decrement as a share of the deviance, and `threshold` the decrement that will do."""
+    def _proximal_step(
+        self, preconditioner: Preconditioner | None, lasso: Array, ridge: Array, last_gain: float, threshold: float
+    ) -> Step:
+        """`last_gain` is the last decrement as a share of the deviance, and `threshold` the decrement that will do."""
         score = self.at.score - ridge * self.point
-        if self.matrix is None and diagonal is not None:
+        if self.curvature is None and preconditioner is not None:
             can_form = len(score) <= _MOST_FORMED_AT_NEED
-            product = partial(self.narrow.curvature_times, self.at)
-            curvature = Implicit(product, ridge, diagonal)
-            accuracy, most = min(max(progress, _TIGHTEST), _LOOSEST), _MOST_MOVES if can_form else _MOST_MOVES_ALONE
-            step = conjugate_step(curvature, self.point, score, lasso, accuracy, _WELL_WITHIN * threshold, most)
+            product = partial(self.on_working.curvature_times, self.at)
+            implicit = MatrixFreeCurvature(product, ridge, preconditioner)
+            accuracy, most = min(max(last_gain, _TIGHTEST), _LOOSEST), _MOST_MOVES if can_form else _MOST_MOVES_ALONE
+            step = conjugate_step(implicit, self.point, score, lasso, accuracy, _WELL_WITHIN * threshold, most)
             if step.reached or not can_form:
                 return step
             self.most_formed = _MOST_FORMED_AT_NEED
-            self._move(self.point, self.narrow(self.point, True))
-        assert self.matrix is not None
-        return lasso_step(Explicit(self.matrix, ridge), self.point, score, lasso)
+            self._move(self.point, self.on_working(self.point, True))
+        assert self.curvature is not None
+        return lasso_step(DenseCurvature(self.curvature, ridge), self.point, score, lasso)
 
     def _extrapolated(self, alpha: float) -> Array | None:
         """The parabola through the last three optima, at the next penalty. It changes no sign."""
-        if len(self.trail) < 3 or self.likelihood.response.is_quadratic:
+        if len(self.recent) < 3 or self.likelihood.response.is_quadratic:
             return None
-        (a, first), (b, second), (c, last) = self.trail
+        (a, first), (b, second), (c, last) = self.recent
         if not a > b > c > alpha:
             return None
         early = (alpha - b) * (alpha - c) / ((a - b) * (a - c))
@@ -196,15 +202,15 @@ class Path:
 
     def _evaluate(self, point: Array, scale: float, stalls: bool = False) -> Evaluation:
         """The curvature is formed anew only far from where it last was, or when progress is slow."""
-        if self.matrix is None or self.likelihood.response.is_quadratic:
-            return self.narrow(point, False)
+        if self.curvature is None or self.likelihood.response.is_quadratic:
+            return self.on_working(point, False)
         moved = point - self.formed_at
-        return self.narrow(point, stalls or moved @ self.matrix @ moved > _STALE * scale)
+        return self.on_working(point, stalls or moved @ self.curvature @ moved > _STALE * scale)
 
     def _move(self, point: Array, at: Evaluation) -> None:
         self.point, self.at = point, at
         if at.curvature is not None:
-            self.matrix, self.formed_at = at.curvature, point
+            self.curvature, self.formed_at = at.curvature, point
 
     def _maximise(self, alpha: float, tol: float | None) -> Optimum:
         """Over the working columns. The last, negligible step is in the result, but is not evaluated."""
@@ -214,10 +220,8 @@ class Path:
             return at.value - float(lasso @ np.abs(point) + ((ridge * point) @ point / 2 if self.l2 else 0))
 
         value, previous = penalised(self.point, self.at), math.inf
-        diagonal, tol = (
-            None,
-            tol or (_WIDE_TOLERANCE if self.matrix is None and len(lasso) > _MOST_FORMED else _TOLERANCE),
-        )
+        tol = tol or (_WIDE_TOLERANCE if self.curvature is None and len(lasso) > _MOST_FORMED else _TOLERANCE)
+        preconditioner = None
         if (guess := self._extrapolated(alpha)) is not None:
             trial = self._evaluate(guess, self.saturated - value)
             if (better := penalised(guess, trial)) > value:
@@ -225,16 +229,19 @@ class Path:
                 value = better
         for iteration in range(self.max_iter + 1):
             scale = max(self.saturated - value, _LEAST_SCALE * self.null_deviance)
-            if self.matrix is None and (diagonal is None or previous > _STALE_DIAGONAL * scale):
-                diagonal = self.narrow.diagonal(self.at, self.has_intercept)
-            target, decrement, reached = self._step(diagonal, lasso, ridge, previous / scale, tol * scale)
+            if self.curvature is None and (preconditioner is None or previous > _STALE_PRECONDITIONER * scale):
+                preconditioner = self.on_working.preconditioner(self.at, self.has_intercept)
+            target, decrement, reached = self._proximal_step(
+                preconditioner, lasso, ridge, previous / scale, tol * scale
+            )
             point, at, step = self.point, self.at, target - self.point
             if reached and decrement <= tol * scale:
                 return Optimum(self._widened(target), self._deviance(at.value + at.score @ step), True)
             if iteration == self.max_iter:
                 break
             rounding = VALUE_ROUNDING * (abs(at.value) + scale)
-            for size in (0.5**halvings for halvings in range(MOST_HALVINGS)):
+            for halvings in range(MOST_HALVINGS):
+                size = 0.5**halvings
                 moved = target if size == 1 else point + size * step
                 trial = self._evaluate(moved, scale, decrement > _SLOW_RATE * previous)
                 if (better := penalised(moved, trial)) >= value + SUFFICIENT_GAIN * size * decrement - rounding:

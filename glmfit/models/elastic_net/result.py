@@ -1,6 +1,5 @@
 """PenaltyPath: the coefficients of an elastic net at each penalty, and their cross-validation."""
 
-from collections.abc import Sized
 from dataclasses import asdict, dataclass, field, replace
 from numbers import Real
 from typing import Any
@@ -73,15 +72,11 @@ class PenaltyPath:
         check(saved, _SHAPE, "the path")
         path = cls(**saved | {"validation": saved["validation"] and CrossValidation(**saved["validation"])})
         validation, steps = path.validation, len(path.alphas)
-        along: list[Sized] = [
-            path.values,
-            path.deviances,
-            *([validation.means, validation.errors] if validation else []),
-        ]
-        places = [path.place, *(validation.choices.values() if validation else ())]
-        require(
-            all(len(part) == steps for part in along) and max(places) < steps, "the path does not match its penalties"
-        )
+        lengths, places = {len(path.values), len(path.deviances)}, [path.place]
+        if validation is not None:
+            lengths |= {len(validation.means), len(validation.errors)}
+            places += validation.choices.values()
+        require(lengths == {steps} and max(places) < steps, "the path does not match its penalties")
         fits = all(len(part) == len(path.used) for part in (path.spreads, *path.values))
         require(fits and max(path.used, default=0) < coefficients, "the path does not match the coefficients")
         require(validation or not path.rule, "the path has a rule but no cross-validation")

@@ -12,8 +12,8 @@ import numpy as np
 from glmfit.arrays import Array
 from glmfit.design.cholesky import Cholesky
 
-# A share of the diagonal that is added to it, so that duplicate columns, or more columns than rows, can be solved for.
-# It shortens steps, and leaves the point at which they vanish where it is.
+#: A share of the diagonal that is added to it, so that duplicate columns, or more columns than rows, can be solved for.
+#: It shortens steps, and leaves the point at which they vanish where it is.
 DAMPING = 1e-10
 #: A score must pass its penalty by this factor to enter, so that rounding never selects a column.
 MARGIN = 1 + 1e-9
@@ -23,7 +23,7 @@ _MOST_MOVES, _MOVES_PER_COEFFICIENT = 50, 5
 _TRIAL_SHARES = (1.0, 0.5, 0.25, 0.1)
 
 
-class Explicit:
+class DenseCurvature:
     """A curvature held as a matrix, with a ridge on its diagonal."""
 
     def __init__(self, matrix: Array, ridge: Array) -> None:
@@ -45,14 +45,14 @@ class Step(NamedTuple):
     reached: bool
 
 
-def lasso_step(curvature: Explicit, start: Array, score: Array, penalties: Array) -> Step:
+def lasso_step(curvature: DenseCurvature, start: Array, score: Array, penalties: Array) -> Step:
     """The b that maximises score·d − ½ d'Hd − Σ penalty |b|, for d = b − start."""
-    target, reached = _search(curvature, start, score, penalties)
+    target, reached = _active_set_search(curvature, start, score, penalties)
     move = target - start
     return Step(target, float(move @ curvature.times(move)), reached)
 
 
-def _search(curvature: Explicit, start: Array, score: Array, penalties: Array) -> tuple[Array, bool]:
+def _active_set_search(curvature: DenseCurvature, start: Array, score: Array, penalties: Array) -> tuple[Array, bool]:
     point, free, bounds = start, penalties == 0, MARGIN * penalties
     settled = False
     for _ in range(_MOST_MOVES + _MOVES_PER_COEFFICIENT * len(start)):

@@ -63,15 +63,15 @@ class Autoregressive(WorkingCorrelation):
         is_regular = np.abs(steps - np.rint(steps)).max() < _WHOLE and round(usual / shortest) <= _MOST_STEPS
         return cls(times, times.positions, usual, shortest, bool(is_regular))
 
-    def _at(self, distances: Array) -> Array:
+    def _at_distances(self, distances: Array) -> Array:
         sizes = abs(self.alpha) ** (distances / self.usual_gap)
         if self.alpha >= 0:
             return sizes
         return np.where(np.rint(distances / self.shortest_gap) % 2, -sizes, sizes)
 
-    def _with_previous(self, gaps: Array) -> Array:
+    def _adjacent_correlations(self, gaps: Array) -> Array:
         """Each row's correlation with the row before it."""
-        return np.where(gaps > 0, self._at(gaps), 0)
+        return np.where(gaps > 0, self._at_distances(gaps), 0)
 
     def estimated(self, residuals: Residuals, dispersion: float) -> Self:
         def prepared(part: tuple[Runs, Array]) -> tuple[Array, Array, Array]:
@@ -86,7 +86,7 @@ class Autoregressive(WorkingCorrelation):
         products, pairs = parts.sum(partial(_neighbour_sums, self.shortest_gap if self.is_regular else self.usual_gap))
         grid = np.concatenate([-_BRACKETS[::-1], _BRACKETS]) if self.is_regular else _BRACKETS
         found = replace(self, alpha=_nearest_root(cache(slope), grid, products / pairs))
-        if not 1 - abs(closest := found._at(np.array(self.shortest_gap))) > LEAST_EIGENVALUE:
+        if not 1 - abs(closest := found._at_distances(np.array(self.shortest_gap))) > LEAST_EIGENVALUE:
             cause = f"its estimate reaches {closest:.0f} between the closest times, {self.shortest_gap:.3g} apart"
             raise not_positive_definite("AR(1)", cause)
         return found
@@ -94,17 +94,17 @@ class Autoregressive(WorkingCorrelation):
     def _least_squares_slope(self, part: tuple[Array, Array, Array]) -> float:
         """Σ d c (r_j r_k − c) over all pairs, at distance d and with correlation c."""
         gaps, residuals, root_weights = part
-        links = self._with_previous(gaps)
-        return _pair_sum(gaps, links, residuals) - _pair_sum(gaps, links * links, root_weights)
+        adjacent = self._adjacent_correlations(gaps)
+        return _pair_sum(gaps, adjacent, residuals) - _pair_sum(gaps, adjacent * adjacent, root_weights)
 
     def whiten(self, runs: Runs, values: Array) -> Array:
-        links = self._with_previous(_gaps(self.positions, runs))
-        return _innovations(links, values) / np.sqrt(1 - links * links)
+        adjacent = self._adjacent_correlations(_gaps(self.positions, runs))
+        return _innovations(adjacent, values) / np.sqrt(1 - adjacent * adjacent)
 
     def solve(self, runs: Runs, values: Array) -> Array:
-        links = self._with_previous(_gaps(self.positions, runs))
-        result = _innovations(links, values) / (1 - links * links)
-        result[..., :-1] -= links[1:] * result[..., 1:]
+        adjacent = self._adjacent_correlations(_gaps(self.positions, runs))
+        result = _innovations(adjacent, values) / (1 - adjacent * adjacent)
+        result[..., :-1] -= adjacent[1:] * result[..., 1:]
         return result
 
     def shown(self) -> tuple[list[Any], Array]:
@@ -113,13 +113,13 @@ class Autoregressive(WorkingCorrelation):
         else:
             positions = np.arange(_LAGS_SHOWN) * self.usual_gap
             labels = positions.tolist()
-        return labels, self._at(np.abs(positions[:, None] - positions))
+        return labels, self._at_distances(np.abs(positions[:, None] - positions))
 
     def words(self) -> str:
         gap, unit = self.usual_gap, self.times.unit
         if unit:
             unit = f" {unit}" if gap == 1 else f" {unit}s"
-        return f"AR(1), {self._at(np.array(gap)):.3g} at a distance of {gap:.4g}{unit}"
+        return f"AR(1), {self._at_distances(np.array(gap)):.3g} at a distance of {gap:.4g}{unit}"
 
 
 def _nearest_root(slope: Callable[[float], float], grid: Array, start: float) -> float:
@@ -141,10 +141,10 @@ def _gaps(positions: Array, runs: Runs) -> Array:
     return gaps
 
 
-def _innovations(links: Array, values: Array) -> Array:
+def _innovations(adjacent: Array, values: Array) -> Array:
     """What the row before does not predict."""
     result = values.copy()
-    result[..., 1:] -= links[1:] * values[..., :-1]
+    result[..., 1:] -= adjacent[1:] * values[..., :-1]
     return result
 
 
@@ -154,13 +154,13 @@ def _neighbour_sums(gap: float, part: tuple[Array, Array, Array]) -> tuple[float
     return float(residuals[near] @ residuals[near - 1]), float(root_weights[near] @ root_weights[near])
 
 
-def _pair_sum(gaps: Array, links: Array, values: Array) -> float:
-    """Σ d c v_j v_k over all pairs j < k, where d is the sum of the gaps between them, and c the product of the links.
+def _pair_sum(gaps: Array, adjacent: Array, values: Array) -> float:
+    """Σ d c v_j v_k over all pairs j < k, where d is the sum of the gaps between them, and c their correlation.
 
-    Each recursion x_k = link_k x_(k−1) + u_k is a bidiagonal system, which LAPACK solves in one sweep.
+    Each recursion x_k = adjacent_k x_(k−1) + u_k is a bidiagonal system, which LAPACK solves in one sweep.
     """
-    band = np.zeros((2, len(links)), order="F")
-    band[1, :-1] = -links[1:]
+    band = np.zeros((2, len(adjacent)), order="F")
+    band[1, :-1] = -adjacent[1:]
 
     def carried(inputs: Array) -> Array:
         return lapack.dtbtrs(band, inputs, uplo="L", diag="U")[0]

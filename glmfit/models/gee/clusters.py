@@ -10,7 +10,6 @@ import numpy as np
 from glmfit.arrays import Array, weighted
 from glmfit.design.block import Block
 from glmfit.design.groups import Groups
-from glmfit.design.matrix import select
 from glmfit.errors import DataError, counted, listing
 from glmfit.formula.crossing import Crossing
 from glmfit.formula.spec import Spec
@@ -85,7 +84,7 @@ def cluster_blocks(block: Block, spec: Spec, times: Times | None) -> list[Cluste
     for first, last in pairwise(bounds):
         run = slice(groups.starts[first], groups.starts[last - 1] + groups.sizes[last - 1])
         part = block.take(run if is_in_order else order[run])
-        codes = select(times and times.codes, order[run])
+        codes = None if times is None else times.codes[order[run]]
         runs = Runs(groups.sizes[first:last], weights[first:last], part.frequencies, codes)
         per_row = part.offset, part.weights, part.frequencies, part.averaging_weights
         found.append(ClusterBlock(part.design, part.y, part.rows, *per_row, runs=runs))
@@ -119,7 +118,7 @@ def _cluster_weights(block: Block, spec: Spec, groups: Groups) -> Array:
         )
     assert block.averaging_weights is not None
     own = block.averaging_weights if block.frequencies is None else block.averaging_weights / block.frequencies
-    weights = own[groups.order[groups.starts]]
+    weights = own[groups.examples]
     if not np.allclose(own, weights[groups.codes], rtol=_SAME_WEIGHT, atol=0):
         raise DataError(
             "prob_weights= differs within a cluster, and a working correlation would then bias the estimates. "

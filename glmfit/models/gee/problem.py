@@ -23,13 +23,13 @@ from glmfit.models.glm.likelihood import GlmLikelihood
 from glmfit.models.problem import Problem
 
 
-def all_rows(model_frame: ModelFrame) -> Block:
+def _all_rows(model_frame: ModelFrame) -> Block:
     return only(model_frame.chunks, "GEE (correlation=)")
 
 
 def correlated_rows(model_frame: ModelFrame, structure: str) -> tuple[list[ClusterBlock], WorkingCorrelation]:
     """The rows in whole clusters, and a working correlation that is yet to be estimated."""
-    block, spec = all_rows(model_frame), model_frame.spec
+    block, spec = _all_rows(model_frame), model_frame.spec
     times = Times.of(block.rows, spec.roles["time"]) if "time" in spec.roles else None
     blocks = cluster_blocks(block, spec, times)
     runs = [block.runs for block in blocks]
@@ -42,7 +42,9 @@ def correlated_rows(model_frame: ModelFrame, structure: str) -> tuple[list[Clust
         )
     if times is None:
         return blocks, Exchangeable(largest)
-    return blocks, Autoregressive.of(times, runs) if structure == "ar1" else Unstructured.of(times, runs)
+    if structure == "ar1":
+        return blocks, Autoregressive.of(times, runs)
+    return blocks, Unstructured.of(times, runs)
 
 
 def estimating_equations(
@@ -56,16 +58,16 @@ def estimating_equations(
 
 
 def cluster_sizes(model_frame: ModelFrame) -> Array:
-    block = all_rows(model_frame)
+    block = _all_rows(model_frame)
     return np.bincount(Crossing.of(block.rows, model_frame.spec.sampling.clusters[0]).groups.codes, block.frequencies)
 
 
 def as_gee(problem: Problem, correlation: str, sizes: Array) -> Problem:
     """With GEE's abilities and wording. `correlation` is in words."""
     wording, family = problem.wording, problem.predictor.family
-    least, most = f"{sizes.min():,.0f}", counted(round(sizes.max()), "row")
+    least = "" if sizes.min() == sizes.max() else f"{sizes.min():,.0f} to "
     facts = [
-        f"{len(sizes):,} clusters of {most if sizes.min() == sizes.max() else f'{least} to {most}'}",
+        f"{len(sizes):,} clusters of {least}{counted(round(sizes.max()), 'row')}",
         f"Working correlation: {correlation}",
         f"{(wording.ratio or 'coefficient').capitalize()}s are population-averaged",
     ]

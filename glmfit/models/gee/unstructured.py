@@ -75,17 +75,17 @@ class Unstructured(WorkingCorrelation):
         return self.matrix[batch.patterns[:, :, None], batch.patterns[:, None, :]]
 
     def whiten(self, runs: Runs, values: Array) -> Array:
-        return self._times_inverse(runs, values, of_root=True)
+        return self._times_inverse(runs, values, of_cholesky=True)
 
     def solve(self, runs: Runs, values: Array) -> Array:
-        return self._times_inverse(runs, values, of_root=False)
+        return self._times_inverse(runs, values, of_cholesky=False)
 
-    def _times_inverse(self, runs: Runs, values: Array, of_root: bool) -> Array:
+    def _times_inverse(self, runs: Runs, values: Array, of_cholesky: bool) -> Array:
         columns = np.atleast_2d(values).T
         result = np.empty(columns.shape)
         for batch in self.batches[runs]:
             matrices = self._matrices(batch)
-            inverses = np.linalg.inv(np.linalg.cholesky(matrices) if of_root else matrices)
+            inverses = np.linalg.inv(np.linalg.cholesky(matrices) if of_cholesky else matrices)
             result[batch.rows] = inverses[batch.members] @ columns[batch.rows]
         return result.T.reshape(values.shape)
 

@@ -19,7 +19,7 @@ _LOGISTIC = Binomial()
 
 
 class OneVsRestLikelihood(ClassLikelihood):
-    """The sum of one logistic likelihood for each class. Each is maximised as if alone."""
+    """The classes share no coefficient, so each is maximised as if alone."""
 
     def intercepts(self) -> Array:
         return _LOGISTIC.link.apply(self.shares)

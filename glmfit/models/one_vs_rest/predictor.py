@@ -11,6 +11,8 @@ from glmfit.models.gradient import Change, Gradient
 from glmfit.models.predictor import Signs
 from glmfit.models.softmax import softmax, softmax_change, uncertain
 
+_LOGIT = LINKS["logit"]
+
 
 @dataclass(frozen=True, eq=False)
 class OneVsRestPredictor(ByClass):
@@ -19,23 +21,23 @@ class OneVsRestPredictor(ByClass):
     name = "one_vs_rest"
 
     def mean(self, eta: Array) -> Array:
-        return softmax(LINKS["logit"].logs(eta)[0])[0]
+        return softmax(_LOGIT.logs(eta)[0])[0]
 
     def response(self, eta: Array) -> tuple[Array, Gradient]:
         means = self.mean(eta)
         p = uncertain(means)
-        own = p * LINKS["logit"].inverse(-eta)
+        own = p * _LOGIT.inverse(-eta)
         return means, Gradient(np.eye(len(p)), own, ((p, own),))
 
     def log_response(self, eta: Array) -> tuple[Array, Change]:
-        logs, rest = LINKS["logit"].logs(eta)[0], LINKS["logit"].inverse(-eta)
+        logs, rest = _LOGIT.logs(eta)[0], _LOGIT.inverse(-eta)
         p, normaliser = softmax(logs)
         return logs - normaliser, Gradient(np.eye(len(p)), rest, ((np.ones_like(p), p * rest),)).applied
 
     def second_derivative(self, eta: Array, change: Array) -> Gradient:
-        p, rest = uncertain(self.mean(eta)), LINKS["logit"].inverse(-eta)
+        p, rest = uncertain(self.mean(eta)), _LOGIT.inverse(-eta)
         moved = softmax_change(p, rest * change)
-        own = (moved - p * LINKS["logit"].inverse(eta) * change) * rest
+        own = (moved - p * _LOGIT.inverse(eta) * change) * rest
         return Gradient(np.eye(len(p)), own, ((moved, p * rest), (p, own)))
 
     def unsettled(self, eta: Array, direction: Array, signs: Signs) -> Array:
