@@ -33,7 +33,7 @@ class Arms:
         i, *others = spec.factors_with([name])
         factor = spec.factors[i]
         if not others and factor.levels and factor.label == name:
-            first = spec.reference_of(i)
+            first = factor.reference
             return cls(name, i, [factor.levels[first], *(v for k, v in enumerate(factor.levels) if k != first)])
         if not others and is_flag(model, i):
             return cls(name, i, [0, 1])

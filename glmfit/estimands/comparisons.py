@@ -51,7 +51,7 @@ def comparisons(model: Model, chunks: Source[Block], name: str) -> list[Comparis
     factors = spec.factors_with([name])
     own = [i for i in factors if spec.factors[i].levels and spec.factors[i].label == name]
     if own:
-        levels, reference = list(spec.factors[own[0]].levels or ()), spec.reference_of(own[0])
+        levels, reference = list(spec.factors[own[0]].levels or ()), spec.factors[own[0]].reference
     elif is_coded(spec, chunks, name):
         _require_unlinked_terms(spec, name)
         return [_coded(model, chunks, i) for i in factors]
@@ -122,9 +122,7 @@ def _bands(model: Model, chunks: Source[Block], i: int, term: str) -> Comparison
     factor = model.spec.factors[i]
     levels = list(factor.levels or describe.steps_of(chunks, factor))
     values = np.arange(len(levels)) if factor.levels else np.array([levels], dtype=float)
-    return Comparison(
-        term, levels, model.spec.reference_of(i), Scenarios(model, Rows({}, range(len(levels))), {i: values})
-    )
+    return Comparison(term, levels, factor.reference, Scenarios(model, Rows({}, range(len(levels))), {i: values}))
 
 
 def representatives(spec: Spec, chunks: Source[Block], name: str) -> dict[tuple[Any, ...], Any]:

@@ -15,7 +15,7 @@ from glmfit.design.threads import numerical
 from glmfit.errors import DataError, as_mapping, choose, listing, suggestion
 from glmfit.estimands.summary_choice import default_summary, read_variable, why_unfit, without_missing
 from glmfit.estimands.variables import listed
-from glmfit.formula.columns import Column, Numbers, as_labels, merge_levels, survey_levels
+from glmfit.formula.columns import Column, Numbers, as_labels, ordered_levels
 from glmfit.formula.frames import Frame, as_frame
 from glmfit.formula.quantiles import Sample, mean_and_sd, quantiles
 from glmfit.formula.roles import read_options
@@ -157,7 +157,7 @@ def _with_weight(rows: Rows, roles: Mapping[str, str]) -> Rows:
 def _coded(name: str, column: Column) -> tuple[list[Any], Array]:
     """The levels in their order, and each row's position among them; −1 where it is missing."""
     labels = as_labels(column)
-    levels = merge_levels([survey_levels(labels)], name)
+    levels = ordered_levels(labels, name)
     warn_of_case(name, levels)
     return levels, labels.codes_in(levels)
 

@@ -217,7 +217,7 @@ def _changes(model: Model, name: str, increments: Increments, point: Mapping[str
     if factor.levels is None:
         size = increments.units.get(i, Unit()).size
         return [Change({"term": factor.name}, held | {i: np.zeros(1)}, held | {i: np.array([size])})]
-    base, marks = spec.reference_of(i), np.eye(len(factor.levels))
+    base, marks = factor.reference, np.eye(len(factor.levels))
     return [
         Change(
             {"term": f"{factor.name}[T.{level}]"},

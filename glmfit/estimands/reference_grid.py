@@ -33,13 +33,12 @@ def states_at(spec: Spec, point: Mapping[str, Any]) -> States:
 
 def design_row(spec: Spec, terms: Sequence[Term], states: States) -> Array:
     """One row of the design, in some terms. Other numbers are 0, and other factors at their reference or average."""
-    references = {i: c for term in reversed(spec.terms) for part in term.parts for i, c in part if c}
 
     def coded(i: int, contrast: Contrast | None) -> Array:
         if contrast is None:
             return states.get(i, np.zeros(spec.factors[i].width))
-        size, usual = len(spec.factors[i].levels or ()), references[i]
-        default = np.eye(1, size, usual.reference or 0)[0] if usual.matrix is None else np.full(size, 1 / size)
+        size = contrast.level_count
+        default = np.eye(1, size, spec.factors[i].reference)[0] if contrast.matrix is None else np.full(size, 1 / size)
         shares = states.get(i, default)
         return shares[contrast.levels_of_columns] if contrast.matrix is None else shares @ contrast.matrix
 
@@ -73,7 +72,7 @@ def medians(model: Model, names: Sequence[str]) -> dict[str, float]:
 def level_weights(contrast: Contrast, k: int) -> Array:
     """The coefficient of a factor's column k, as a weighted sum of its levels' linear predictors."""
     if contrast.matrix is None:
-        weights = np.zeros(len(contrast.suffixes) + (contrast.reference is not None))
+        weights = np.zeros(contrast.level_count)
         weights[contrast.levels_of_columns[k]] = 1
         if contrast.reference is not None:
             weights[contrast.reference] = -1

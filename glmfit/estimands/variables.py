@@ -13,7 +13,7 @@ from glmfit.arrays import Array
 from glmfit.design.block import Block
 from glmfit.design.source import Source
 from glmfit.errors import DataError, FormulaError, listing, suggestion
-from glmfit.formula.columns import Column, Numbers, as_labels, match_levels, merge_levels, read_column, survey_levels
+from glmfit.formula.columns import Column, Numbers, as_labels, chunk_levels, match_levels, merge_levels, read_column
 from glmfit.formula.factor import Factor, numeric
 from glmfit.formula.gaps import stand_ins
 from glmfit.formula.quantiles import Sample, mean_and_sd
@@ -81,7 +81,7 @@ def levels_of(blocks: Source[Block], name: str) -> list[Any]:
     """The distinct values, in their order."""
 
     def in_block(block: Block) -> tuple[Sequence[Any], Any]:
-        used, order = survey_levels(as_labels(block.rows[name]))
+        used, order = chunk_levels(as_labels(block.rows[name]))
         return used[: MOST_GROUPS + 1], order
 
     levels = merge_levels(blocks.collect(in_block), name)

@@ -18,6 +18,8 @@ from glmfit.design.matrix import Selector, select
 from glmfit.errors import DataError, listing, plain
 
 Origin = Literal["text", "category", "ordered", "boolean", "number", "date"]
+#: A column's kind is one of the first two if it holds Numbers, and otherwise the origin of its Labels.
+NUMERIC_KINDS, CATEGORICAL_KINDS = ("integer", "float"), ("category", "ordered")
 #: Larger values would overflow when they are squared and summed.
 LARGEST_VALUE = 1e150
 # The first size of the hash table that finds distinct values. One that starts small stays in the processor's cache.
@@ -90,7 +92,7 @@ class Labels:
 
     def series(self) -> pd.Series:
         """The column as a formula's own code sees it."""
-        if self.origin in ("category", "ordered"):
+        if self.origin in CATEGORICAL_KINDS:
             return pd.Series(pd.Categorical.from_codes(self.codes, self.levels, ordered=self.origin == "ordered"))
         levels = pd.Index(self.levels, tupleize_cols=False)
         if self.missing() is None:
@@ -288,9 +290,14 @@ def declared_order(labels: Labels) -> Sequence[Any] | None:
     return labels.levels if labels.origin == "category" else None
 
 
-def survey_levels(labels: Labels) -> tuple[list[Any], Sequence[Any] | None]:
+def chunk_levels(labels: Labels) -> tuple[list[Any], Sequence[Any] | None]:
     """The levels that a chunk uses, and their declared order: one entry for `merge_levels`."""
     return labels.used(), declared_order(labels)
+
+
+def ordered_levels(labels: Labels, name: str) -> list[Any]:
+    """The levels that occur: in their declared order, or else sorted."""
+    return merge_levels([chunk_levels(labels)], name)
 
 
 def match_levels(found: Sequence[Any], known: Sequence[Any]) -> list[int]:
@@ -301,6 +308,11 @@ def match_levels(found: Sequence[Any], known: Sequence[Any]) -> list[int]:
         spelled = {_spelling(level): i for i, level in enumerate(known)}
         matched = [spelled.get(_spelling(level), -1) if i < 0 else i for level, i in zip(found, matched)]
     return matched
+
+
+def unmatched(found: Sequence[Any], known: Sequence[Any]) -> list[Any]:
+    """The found levels that match no known one."""
+    return [level for level, position in zip(found, match_levels(found, known)) if position < 0]
 
 
 def _spelling(level: Any) -> str:

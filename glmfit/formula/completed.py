@@ -9,7 +9,7 @@ import numpy as np
 
 from glmfit.arrays import Array
 from glmfit.errors import DataError, listing
-from glmfit.formula.columns import Column, Labels, Numbers, gaps_of, merge_levels, survey_levels
+from glmfit.formula.columns import Column, Labels, Numbers, chunk_levels, gaps_of, merge_levels
 from glmfit.formula.frames import Frame, as_frame, is_dask
 from glmfit.formula.likeness import looks_imputed, require_agreement, require_same_numbers, unlike
 from glmfit.formula.rows import Rows
@@ -119,7 +119,7 @@ def _blend(name: str, columns: Sequence[Column], is_checked: bool) -> Column:
         ):
             return first
         same_order = all(list(one.levels) == list(labels[0].levels) for one in labels)
-        levels = labels[0].levels if same_order else merge_levels(list(map(survey_levels, labels)), name)
+        levels = labels[0].levels if same_order else merge_levels(list(map(chunk_levels, labels)), name)
         return Labels(_pick(np.array([one.codes_in(levels) for one in labels])), levels, labels[0].origin)
     values = np.array([column.floats() for column in columns if isinstance(column, Numbers)])
     assert isinstance(first, Numbers)

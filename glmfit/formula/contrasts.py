@@ -4,13 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import patsy
 from patsy.contrasts import code_contrast_matrix
 
 from glmfit.arrays import Array
-from glmfit.errors import FormulaError, listing, plain, suggestion
-from glmfit.formula.columns import match_levels
-from glmfit.formula.factor import Factor
+from glmfit.errors import FormulaError, listing, plain
+from glmfit.formula.factor import Factor, is_treatment
 
 # A coding with more entries than this is held as a sparse matrix.
 DENSE_ENTRIES = 20_000
@@ -26,26 +24,25 @@ class Contrast:
     matrix: Array | None = None
 
     @property
+    def level_count(self) -> int:
+        return len(self.suffixes) + (self.reference is not None) if self.matrix is None else len(self.matrix)
+
+    @property
     def levels_of_columns(self) -> list[int]:
         """For indicators, the level that each column marks."""
-        return [i for i in range(len(self.suffixes) + (self.reference is not None)) if i != self.reference]
+        return [i for i in range(self.level_count) if i != self.reference]
 
     def coding(self, as_sparse: bool) -> Any:
         """The levels × columns matrix."""
         width = len(self.suffixes)
         if not as_sparse:
-            levels = width + (self.reference is not None)
-            return np.eye(levels)[:, self.levels_of_columns] if self.matrix is None else self.matrix
+            return np.eye(self.level_count)[:, self.levels_of_columns] if self.matrix is None else self.matrix
         from scipy import sparse
 
         if self.matrix is not None:
             return sparse.csr_array(self.matrix)
         entries = np.ones(width), (self.levels_of_columns, np.arange(width))
-        return sparse.csr_array(entries, shape=(width + (self.reference is not None), width))
-
-
-def is_treatment(asked: Any) -> bool:
-    return asked is None or asked is patsy.Treatment or type(asked) is patsy.Treatment
+        return sparse.csr_array(entries, shape=(self.level_count, width))
 
 
 def learn_contrast(factor: Factor, asked: Any, full_rank: bool) -> Contrast:
@@ -55,8 +52,7 @@ def learn_contrast(factor: Factor, asked: Any, full_rank: bool) -> Contrast:
         names = [level if isinstance(level, str) else repr(plain(level)) for level in levels]
         if full_rank:
             return Contrast(tuple(f"[{name}]" for name in names))
-        reference = reference_position(factor, levels, getattr(asked, "reference", None))
-        return Contrast(tuple(f"[T.{name}]" for i, name in enumerate(names) if i != reference), reference)
+        return Contrast(tuple(f"[T.{name}]" for i, name in enumerate(names) if i != factor.reference), factor.reference)
     try:
         coded = code_contrast_matrix(full_rank, levels, asked)
     except Exception as error:
@@ -70,18 +66,3 @@ def learn_contrast(factor: Factor, asked: Any, full_rank: bool) -> Contrast:
             f"{listing(levels)}. Give it one row for each."
         )
     return Contrast(tuple(coded.column_suffixes), matrix=np.asarray(coded.matrix, dtype=float))
-
-
-def reference_position(factor: Factor, levels: list[Any], wanted: Any) -> int:
-    if wanted is None:
-        return 0
-    if (position := match_levels([wanted], levels)[0]) >= 0:
-        return position
-    # patsy reads any other integer as a position. Among numeric levels that is more likely a level that is absent.
-    by_position = isinstance(wanted, int) and (wanted <= 0 or not isinstance(levels[0], int | float))
-    if by_position and -len(levels) <= wanted < len(levels):
-        return wanted % len(levels)
-    raise FormulaError(
-        f"The reference {wanted!r} of {factor.name} is not among the levels in the rows used: {listing(levels, 10)}."
-        f"{suggestion(wanted, levels)}"
-    )

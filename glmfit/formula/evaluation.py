@@ -12,7 +12,7 @@ import pandas as pd
 from glmfit.arrays import Array
 from glmfit.errors import DataError, FormulaError, listing
 from glmfit.formula import gaps, operands, syntax
-from glmfit.formula.columns import Column, Labels, Numbers, as_labels, read_column
+from glmfit.formula.columns import CATEGORICAL_KINDS, Column, Labels, Numbers, as_labels, read_column
 from glmfit.formula.functions import CODING_OPTIONS, FUNCTIONS, Categorical
 from glmfit.formula.rows import Rows
 from glmfit.formula.transforms import Transform
@@ -55,7 +55,7 @@ def evaluate(expression: "Expression", rows: Rows) -> Value:
 def _with_missing_level(labels: Labels, name: str, is_missing: Array) -> Labels:
     levels = list(labels.levels) if name in list(labels.levels) else [*labels.levels, name]
     codes = np.where(is_missing, levels.index(name), labels.codes.astype(np.intp))
-    return Labels(codes, levels, labels.origin if labels.origin in ("category", "ordered") else "text")
+    return Labels(codes, levels, labels.origin if labels.origin in CATEGORICAL_KINDS else "text")
 
 
 def run(expression: "Expression", node: ast.expr, rows: Rows | None, extrapolated: list[str] | None = None) -> Any:

@@ -69,6 +69,14 @@ class Expression:
         """Whether the code is only a column's name."""
         return bare_name(self.code) is not None
 
+    @property
+    def label(self) -> str:
+        """As in a printed table."""
+        if not self.reads_values:
+            return self.columns[0]
+        code = self.code.replace("`", "")
+        return code[2:-1] if code.startswith("I(") and code.endswith(")") else code
+
     @cached_property
     def tree(self) -> ast.expr:
         return syntax.read(self.code, self.columns).tree

@@ -1,21 +1,33 @@
 """Factor: one expression of the formula, as numbers or as codes of known levels."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import patsy
 
 from glmfit.arrays import Array
 from glmfit.design.source import Source
 from glmfit.errors import DataError, DataWarning, FormulaError, listing, suggestion, warn
 from glmfit.formula import text
 from glmfit.formula.bad_values import check_finite, refuse_rows
-from glmfit.formula.columns import Labels, Numbers, as_labels, match_levels, merge_levels, survey_levels
+from glmfit.formula.columns import (
+    CATEGORICAL_KINDS,
+    Labels,
+    Numbers,
+    Origin,
+    as_labels,
+    chunk_levels,
+    match_levels,
+    merge_levels,
+    unmatched,
+)
 from glmfit.formula.evaluation import Value
 from glmfit.formula.expression import Expression
+from glmfit.formula.functions import Categorical
 from glmfit.formula.lookalikes import ambiguous, lookalikes
 from glmfit.formula.quoting import bare_name
 from glmfit.formula.rows import Rows
@@ -33,6 +45,8 @@ class Factor:
     width: int = 1
     #: The pooled levels of the fit that look like a common one or a missing value, and so are known to be neither.
     twins: tuple[Any, ...] = ()
+    #: The position of the level that the others are compared with, also where every level has a column.
+    reference: int = 0
 
     @property
     def name(self) -> str:
@@ -42,11 +56,7 @@ class Factor:
 
     @property
     def label(self) -> str:
-        """As in a printed table."""
-        if not self.expression.reads_values:
-            return self.expression.columns[0]
-        code = self.expression.code.replace("`", "")
-        return code[2:-1] if code.startswith("I(") and code.endswith(")") else code
+        return self.expression.label
 
     @property
     def pools(self) -> bool:
@@ -69,7 +79,11 @@ class Factor:
     def lookalikes(self, labels: Sequence[Any]) -> dict[Any, Any]:
         """Of labels without a level of their own, those that may be one or a missing value, and which."""
         alike = lookalikes(labels, [None, *(level for level in self.levels or () if level != POOLED)])
-        return {label: alike[label] for label, at in zip(alike, match_levels(list(alike), self.twins)) if at < 0}
+        return {label: alike[label] for label in unmatched(list(alike), self.twins)}
+
+    def has_no_level(self, labels: Labels) -> Array:
+        """The rows whose label is missing, or is none of the factor's and cannot be pooled."""
+        return labels.recoded(self.positions(labels.levels)) < 0
 
     def values(self, rows: Rows, warns: bool = False) -> Array:
         """The code of each row's level, or a matrix with a row for each numeric column."""
@@ -128,65 +142,97 @@ def _labels(expression: Expression, value: Value, rows: Rows) -> Labels:
     return rows.cache[key]
 
 
+class _ChunkLevels(NamedTuple):
+    """What one chunk shows of a categorical factor."""
+
+    used: list[Any]
+    declared: Sequence[Any] | None
+    origin: Origin
+    marked: Categorical | None
+    #: The rows of each level, which are counted only for `min_count=`.
+    counts: dict[Any, float]
+
+
 def learn_factor(
     expression: Expression, chunks: Source[Rows], most_levels: int, counts_of: Callable[[Rows], Array | None]
 ) -> tuple[Factor, Any]:
     """The factor, and the contrast that C() asked for. `counts_of` says what each row counts for in `min_count=`."""
 
-    def levels_in(rows: Rows) -> Any:
-        """For numbers, how many columns. For labels: those used, their order, their origin, any C(), and counts."""
+    def levels_or_width(rows: Rows) -> _ChunkLevels | int:
         value = expression.value(rows)
         if value.marked is None and not isinstance(value.data, Labels):
             return len(value.data) if isinstance(value.data, np.ndarray) else 1
         labels = _labels(expression, value, rows)
         if value.marked is None and labels.origin == "date":
-            raise text.refuse_dates(Factor(expression).label, expression.code)
-        used, order = survey_levels(labels)
+            raise text.refuse_dates(expression.label, expression.code)
+        (used, declared), counts = chunk_levels(labels), {}
         if value.marked is not None and value.marked.min_count is not None:
-            counts = np.bincount(labels.codes, counts_of(rows), len(labels.levels))
-            return used, order, labels.origin, value.marked, dict(zip(labels.levels, counts.tolist()))
-        if len(used) > most_levels:
+            counts = dict(zip(labels.levels, np.bincount(labels.codes, counts_of(rows), len(labels.levels)).tolist()))
+        elif len(used) > most_levels:
             if value.marked is None:
-                _check_is_factor(expression, used, labels.origin)
+                text.check_is_factor(expression.label, expression.code, used, labels.origin)
             raise too_many_columns(expression.code, len(used) - 1, most_levels)
-        return used, order, labels.origin, value.marked, {}
+        return _ChunkLevels(used, declared, labels.origin, value.marked, counts)
 
-    found = [part for part in chunks.collect(lambda rows: levels_in(rows) if rows.size else None) if part is not None]
-    if all(isinstance(part, int) for part in found):
-        return Factor(expression, width=found[0]), None
-    if any(isinstance(part, int) for part in found):
+    found = chunks.collect(lambda rows: levels_or_width(rows) if rows.size else None)
+    widths = [part for part in found if isinstance(part, int)]
+    categorical = [part for part in found if isinstance(part, _ChunkLevels)]
+    if not categorical:
+        return Factor(expression, width=widths[0]), None
+    if widths:
         raise DataError(f"{expression.code} is numbers in some partitions and labels in others. Give it one dtype.")
-    origin, marked = found[0][2:4]
-    surveys = [part[:2] for part in found]
+    return _categorical_factor(expression, categorical)
+
+
+def _categorical_factor(expression: Expression, found: list[_ChunkLevels]) -> tuple[Factor, Any]:
+    code, label, origin = expression.code, expression.label, found[0].origin
+    options = found[0].marked or Categorical(None)
     # The level of missing values goes last, so that it is not the reference, and does not upset the sorting of numbers.
-    last = [marked.missing] if marked and any(marked.missing in used for used, _ in surveys) else []
-    if last:
-        surveys = [([level for level in used if level not in last], order) for used, order in surveys]
-    levels = merge_levels(surveys, expression.code, marked is None or marked.levels is None) + last
-    label = Factor(expression).label
-    if marked is None:
-        _check_is_factor(expression, levels, origin)
-    if expression.is_bare and origin in ("category", "ordered"):
-        declared = list(dict.fromkeys(level for _, order, *_ in found for level in order or ()))
-        text.check_categories(label, expression.code, levels, declared, origin == "ordered")
+    last = [options.missing] if options.missing and any(options.missing in part.used for part in found) else []
+    others = [([level for level in part.used if level not in last], part.declared) for part in found]
+    levels = observed = merge_levels(others, code, options.levels is None) + last
+    if found[0].marked is None:
+        text.check_is_factor(label, code, levels, origin)
+    if expression.is_bare and origin in CATEGORICAL_KINDS:
+        declared = list(dict.fromkeys(level for part in found for level in part.declared or ()))
+        text.check_categories(label, code, levels, declared, origin == "ordered")
     text.warn_of_case(label, levels)
-    met = levels
-    if marked is not None and marked.min_count is not None:
-        levels = _pooled(expression.code, levels, [part[4] for part in found], marked.min_count)
+    if options.min_count is not None:
+        levels = _pooled(code, levels, [part.counts for part in found], options.min_count)
         last.append(POOLED)
-    if marked is not None and marked.levels is not None:
-        order = list(marked.levels)
-        levels = in_given_order(expression.code, levels, order + [level for level in last if level not in order])
+    if options.levels is not None:
+        order = list(options.levels)
+        levels = in_given_order(code, levels, order + [level for level in last if level not in order])
     if len(levels) < 2:
         raise DataError(
             f"{label} has only the level {listing(levels)} in the rows used, so it has no effect to estimate. "
             "Remove it from the formula."
         )
-    factor = Factor(expression, tuple(levels))
+    asked = getattr(options.contrast, "reference", None) if is_treatment(options.contrast) else None
+    factor = Factor(expression, tuple(levels), reference=reference_position(code, levels, asked))
     if factor.pool >= 0:
-        rare = [level for level, position in zip(met, match_levels(met, levels)) if position < 0]
-        factor = replace(factor, twins=tuple(factor.lookalikes(rare)))
-    return factor, marked and marked.contrast
+        factor = replace(factor, twins=tuple(factor.lookalikes(unmatched(observed, levels))))
+    return factor, options.contrast
+
+
+def is_treatment(asked: Any) -> bool:
+    return asked is None or asked is patsy.Treatment or type(asked) is patsy.Treatment
+
+
+def reference_position(name: str, levels: list[Any], wanted: Any) -> int:
+    """Where the argument of Treatment() stands among the levels."""
+    if wanted is None:
+        return 0
+    if isinstance(wanted, Hashable) and (position := match_levels([wanted], levels)[0]) >= 0:
+        return position
+    # patsy reads any other integer as a position. Among numeric levels that is more likely a level that is absent.
+    by_position = isinstance(wanted, int) and (wanted <= 0 or not isinstance(levels[0], int | float))
+    if by_position and -len(levels) <= wanted < len(levels):
+        return wanted % len(levels)
+    raise FormulaError(
+        f"The reference {wanted!r} of {name} is not among the levels in the rows used: {listing(levels, 10)}."
+        f"{suggestion(wanted, levels)}"
+    )
 
 
 def _pooled(code: str, levels: list[Any], chunk_counts: list[dict[Any, float]], least: int) -> list[Any]:
@@ -201,10 +247,6 @@ def _pooled(code: str, levels: list[Any], chunk_counts: list[dict[Any, float]], 
             "Lower min_count=, or remove the term."
         )
     return common if len(common) == len(levels) else [*common, POOLED]
-
-
-def _check_is_factor(expression: Expression, levels: Sequence[Any], origin: str) -> None:
-    text.check_is_factor(Factor(expression).label, expression.code, levels, origin)
 
 
 def in_given_order(code: str, levels: list[Any], order: list[Any]) -> list[Any]:

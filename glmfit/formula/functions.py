@@ -38,6 +38,8 @@ class Categorical:
         count = self.min_count
         if count is not None and (isinstance(count, bool) or not isinstance(count, Integral) or count < 1):
             raise FormulaError(f"min_count={count!r} in C() is a number of rows: a whole number, 1 or more.")
+        if self.levels is not None and not np.iterable(self.levels):
+            raise FormulaError(f"levels={self.levels!r} in C() must list the levels, as in C(x, levels=['a', 'b']).")
         if self.missing is not None and not (
             isinstance(self.missing, str) and self.missing == self.missing.strip() != ""
         ):

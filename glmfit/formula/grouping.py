@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from glmfit.arrays import Array
-from glmfit.formula.columns import as_labels, match_levels, merge_levels, survey_levels
+from glmfit.formula.columns import as_labels, ordered_levels, unmatched
 from glmfit.formula.crossing import crossed
 from glmfit.formula.lookalikes import ambiguous, lookalikes
 from glmfit.formula.rows import Rows
@@ -33,7 +33,7 @@ class Grouping:
         values, positions, codes = [], list[Array](), np.zeros(0, np.intp)
         for name in columns:
             labels = as_labels(rows[name])
-            values.append(merge_levels([survey_levels(labels)], name))
+            values.append(ordered_levels(labels, name))
             own, width = labels.codes_in(values[-1]), len(values[-1])
             if positions:
                 codes, positions = crossed(codes, positions, own, width, sort=True)
@@ -67,9 +67,7 @@ class Grouping:
         codes = self.codes(rows)
         new = rows.take(np.flatnonzero(codes < 0))
         for name, values in zip(self.columns, self.values) if new.size else ():
-            used = as_labels(new[name]).used()
-            unmatched = [label for label, position in zip(used, match_levels(used, values)) if position < 0]
-            if alike := lookalikes(unmatched, values):
+            if alike := lookalikes(unmatched(as_labels(new[name]).used(), values), values):
                 raise ambiguous(name, alike, "If they are new groups, leave them blank or give them other labels.")
         return codes
 

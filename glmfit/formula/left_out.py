@@ -56,7 +56,7 @@ def without_left_out(spec: Spec, rows: Rows, read: Rows) -> Rows:
     lost = np.zeros(rows.size, bool)
     for i, levels in spec.left_out.items() if rows.size else ():
         labels = _labels(spec.factors[i], rows)
-        unknown = (labels.recoded(spec.factors[i].positions(labels.levels)) < 0) & (labels.codes >= 0)
+        unknown = spec.factors[i].has_no_level(labels) & (labels.codes >= 0)
         if not unknown.any():
             continue
         if levels is None:

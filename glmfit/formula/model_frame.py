@@ -12,7 +12,7 @@ from glmfit.design.block import Block
 from glmfit.design.source import MemorySource, Source, only
 from glmfit.errors import DataError, FormulaError, choose, listing
 from glmfit.formula.bars import split_random
-from glmfit.formula.columns import Labels, as_labels, declared_order, merge_levels
+from glmfit.formula.columns import CATEGORICAL_KINDS, NUMERIC_KINDS, Labels, as_labels, declared_order, merge_levels
 from glmfit.formula.expression import Expression
 from glmfit.formula.factor import Factor, learn_factor
 from glmfit.formula.frames import Frame, as_frame
@@ -129,7 +129,7 @@ def build_model_frame(
             require_no_lag(expression, only(chunks, expression.code), sample.given - sample.used)
 
     def factor_of(expression: Expression, rows: Source[Rows]) -> tuple[Factor, Any]:
-        is_number = expression.is_bare and kinds[expression.columns[0]] in ("integer", "float")
+        is_number = expression.is_bare and kinds[expression.columns[0]] in NUMERIC_KINDS
         if is_number:
             return Factor(expression), None
         return learn_factor(expression, rows, most_columns, partial(row_counts, outcome, roles))
@@ -211,7 +211,7 @@ def _kinds(names: Sequence[str], counts: Sequence[ChunkCounts]) -> dict[str, str
 
 def _categories(expressions: Sequence[Expression], kinds: Mapping[str, str], chunks: Source[Rows]) -> dict[str, Any]:
     used = {name for e in expressions if e.reads_values for name in e.columns}
-    names = sorted(name for name in used if kinds[name] in ("category", "ordered"))
+    names = sorted(name for name in used if kinds[name] in CATEGORICAL_KINDS)
     found = chunks.collect(lambda rows: [declared_order(as_labels(rows.columns[n])) for n in names]) if names else []
     return {name: merge_levels([(part[k] or [], part[k]) for part in found], name) for k, name in enumerate(names)}
 

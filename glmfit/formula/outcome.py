@@ -13,10 +13,18 @@ from glmfit.errors import DataError, FormulaError, listing, plain, suggestion
 from glmfit.families.power import is_count
 from glmfit.formula import text
 from glmfit.formula.bad_values import check_finite, refuse_rows
-from glmfit.formula.columns import Column, Labels, Numbers, as_labels, match_levels, merge_levels, survey_levels
-from glmfit.formula.contrasts import is_treatment, reference_position
+from glmfit.formula.columns import (
+    CATEGORICAL_KINDS,
+    Column,
+    Labels,
+    Numbers,
+    as_labels,
+    chunk_levels,
+    match_levels,
+    merge_levels,
+)
 from glmfit.formula.expression import Expression
-from glmfit.formula.factor import Factor, in_given_order
+from glmfit.formula.factor import in_given_order, is_treatment, reference_position
 from glmfit.formula.functions import Categorical
 from glmfit.formula.rows import Rows
 
@@ -50,7 +58,7 @@ class Outcome:
 
     @property
     def name(self) -> str:
-        return Factor(self.expressions[0]).label
+        return self.expressions[0].label
 
     @property
     def columns(self) -> list[str]:
@@ -148,7 +156,7 @@ def _answer(level: Any) -> int | None:
 def learn_outcome(
     expressions: tuple[Expression, ...], chunks: Source[Rows], wanted: ResponseType, trials: bool
 ) -> Outcome:
-    expression, name = expressions[0], Factor(expressions[0]).label
+    expression, name = expressions[0], expressions[0].label
     if trials or len(expressions) == 2:
         if not wanted.takes_trials or wanted.event is not None or (trials and len(expressions) == 2):
             raise FormulaError(
@@ -162,7 +170,7 @@ def learn_outcome(
     def levels_in(rows: Rows) -> tuple[Sequence[Any], Sequence[Any] | None, str]:
         column = _column(expression, rows)
         if isinstance(column, Labels):
-            used, order = survey_levels(column)
+            used, order = chunk_levels(column)
             return used[:_MOST_GATHERED], order, column.origin
         if wanted.kind == "number" and wanted.event is None and expression.value(rows).marked is None:
             return [], None, "number"
@@ -198,7 +206,7 @@ def learn_outcome(
 def _coding(expression: Expression, rows: Rows) -> Categorical | None:
     """What the outcome's code says of its levels, through C() or by listing categories."""
     value = expression.value(rows)
-    if expression.lists_categories and isinstance(value.data, Labels) and value.data.origin in ("category", "ordered"):
+    if expression.lists_categories and isinstance(value.data, Labels) and value.data.origin in CATEGORICAL_KINDS:
         marked = value.marked or Categorical(None)
         return marked if marked.levels is not None else replace(marked, levels=value.data.levels)
     return value.marked
@@ -206,7 +214,7 @@ def _coding(expression: Expression, rows: Rows) -> Categorical | None:
 
 def _as_written(expression: Expression, marked: Categorical, levels: list[Any], wanted: ResponseType) -> ResponseType:
     """Turn Treatment() and levels= on the outcome into the event, the order or the reference."""
-    code, name = expression.code, Factor(expression).label
+    code, name = expression.code, expression.label
     if marked.min_count is not None or marked.missing is not None:
         raise FormulaError(f"In {code}, min_count= and missing= are for predictors. Recode the outcome as a column.")
     reference = getattr(marked.contrast, "reference", None)
@@ -217,7 +225,7 @@ def _as_written(expression: Expression, marked: Categorical, levels: list[Any], 
         return wanted
     order = list(levels if marked.levels is None else in_given_order(code, levels, list(marked.levels)))
     if reference is not None:
-        order.insert(0, order.pop(reference_position(Factor(expression), order, reference)))
+        order.insert(0, order.pop(reference_position(code, order, reference)))
     if wanted.kind == "ordered":
         option, agrees = "order", wanted.order is None or in_given_order(code, order, list(wanted.order)) == order
     elif wanted.kind == "classes":

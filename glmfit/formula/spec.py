@@ -14,7 +14,15 @@ from glmfit.design.matrix import Design
 from glmfit.errors import DataError, listing
 from glmfit.formula.absorbed import EFFECTS, Absorbed
 from glmfit.formula.builder import Builder
-from glmfit.formula.columns import Column, Labels, Numbers, as_labels, match_levels
+from glmfit.formula.columns import (
+    CATEGORICAL_KINDS,
+    NUMERIC_KINDS,
+    Column,
+    Labels,
+    Numbers,
+    as_labels,
+    unmatched,
+)
 from glmfit.formula.expression import Expression
 from glmfit.formula.factor import Factor, unseen_levels
 from glmfit.formula.outcome import Outcome
@@ -137,11 +145,6 @@ class Spec:
                     users.setdefault(key, []).append(user)
         return users
 
-    def reference_of(self, factor: int) -> int:
-        """The position of the level that a categorical factor's others are compared with."""
-        own = (c for term in self.terms_with([factor]) for part in term.parts for i, c in part if c and i == factor)
-        return next((contrast.reference for contrast in own if contrast.reference is not None), 0)
-
     def term_label(self, term: Term) -> str:
         return " × ".join(self.factors[i].label for i in term.factors) or "Intercept"
 
@@ -240,10 +243,10 @@ class Spec:
         kind = self.kinds.get(name)
         if name in self.categories:
             return self._in_categories(name, as_labels(column))
-        if kind in ("category", "ordered") and name in self._read_by_code:
+        if kind in CATEGORICAL_KINDS and name in self._read_by_code:
             # A saved model lists no categories where its code gives the same for plain labels.
             return replace(as_labels(column), origin="text")
-        if kind not in ("integer", "float"):
+        if kind not in NUMERIC_KINDS:
             if isinstance(column, Labels) or kind is None:
                 return column
             labels = as_labels(column)
@@ -279,8 +282,7 @@ class Spec:
     def _in_categories(self, name: str, labels: Labels) -> Labels:
         known = self.categories[name]
         if not self.has_closed_categories(name):
-            positions = match_levels(labels.levels, known)
-            known = known + [level for level, position in zip(labels.levels, positions) if position < 0]
+            known = known + unmatched(labels.levels, known)
         codes = labels.codes_in(known)
         if (unseen := (codes < 0) & (labels.codes >= 0)).any():
             raise unseen_levels(name, labels.take(np.flatnonzero(unseen)).used(), known)

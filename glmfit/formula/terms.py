@@ -130,8 +130,9 @@ def column_labels(term: Term, factors: Sequence[Factor]) -> list[str]:
         level = factor.levels[indicated[id(contrast)][k]]
         if level is True and contrast.reference is not None:
             return factor.label
-        versus = contrast.reference is not None and len(term.factors) == 1
-        return f"{factor.label}: {level}" + (f" vs {factor.levels[contrast.reference or 0]}" if versus else "")
+        if contrast.reference is None or len(term.factors) > 1:
+            return f"{factor.label}: {level}"
+        return f"{factor.label}: {level} vs {factor.levels[contrast.reference]}"
 
     return [" × ".join(label(factors[i], c, k) for i, c, k in cell) or "Intercept" for cell in cells(term, factors)]
 

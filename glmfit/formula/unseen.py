@@ -6,7 +6,7 @@ import numpy as np
 
 from glmfit.arrays import Array
 from glmfit.errors import DataWarning, counted, listing, warn
-from glmfit.formula.columns import Column, Labels, Numbers, as_labels
+from glmfit.formula.columns import NUMERIC_KINDS, Column, Labels, Numbers, as_labels
 from glmfit.formula.factor import Factor
 from glmfit.formula.gaps import labelled_as_missing
 from glmfit.formula.rows import Rows
@@ -22,7 +22,7 @@ def without_unfitted_gaps(spec: Spec, rows: Rows) -> Rows:
         if (gaps := labelled_as_missing(expression, rows)).any():
             labels = expression.value(rows).data
             assert isinstance(labels, Labels)
-            if (lost := gaps & (labels.recoded(factor.positions(labels.levels)) < 0)).any():
+            if (lost := gaps & factor.has_no_level(labels)).any():
                 warn(
                     f"There is no prediction for {counted(int(lost.sum()), 'row')} in which {factor.label} is missing. "
                     "It never was in the rows of the fit, so missing= has no estimate. Fill in those values.",
@@ -71,13 +71,12 @@ class Unseen:
 
     def _has_no_value(self, factor: Factor, rows: Rows) -> Array:
         expression = factor.expression
-        if factor.levels is None and all(self.spec.kinds[name] in ("integer", "float") for name in expression.columns):
+        if factor.levels is None and all(self.spec.kinds[name] in NUMERIC_KINDS for name in expression.columns):
             return np.zeros(rows.size, bool)
         data = expression.value(rows).data
         if isinstance(data, np.ndarray):
             return np.asarray(np.isnan(data).any(axis=0))
         if factor.levels is not None:
-            labels = as_labels(data)
-            return labels.recoded(factor.positions(labels.levels)) < 0
+            return factor.has_no_level(as_labels(data))
         # Code that looks labels up, such as g.map(points), gives NaN for a new one.
         return np.isnan(data.floats()) if isinstance(data, Numbers) else data.codes < 0

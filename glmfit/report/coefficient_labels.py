@@ -60,7 +60,7 @@ def simple_effect(spec: Spec, term: Term, cell: Cell, labels: DisplayNames) -> s
         if i not in coded:
             # Later columns of the term measure from this factor's reference.
             usual = next(c for part in term.parts for j, c in part if j == i and c)
-            at = f"{name} = {labels.level(factor.label, levels[usual.reference or 0])}"
+            at = f"{name} = {labels.level(factor.label, levels[factor.reference])}"
             held.append(at if usual.matrix is None else f"the average over {name}")
         elif contrast is None:
             compared.append(f"{name} [{k}]" if factor.width > 1 else name)

@@ -29,7 +29,7 @@ def held_at(
         elif contrast.matrix is not None:
             values.setdefault(i, f"the average over {name}")
         elif contrast.reference is not None or every:
-            values.setdefault(i, f"{name} = {labels.level(factor.label, factor.levels[contrast.reference or 0])}")
+            values.setdefault(i, f"{name} = {labels.level(factor.label, factor.levels[factor.reference])}")
     return " and ".join(values.values())
 
 

@@ -6,7 +6,7 @@ from typing import Any, cast
 import numpy as np
 
 from glmfit.estimands.level_counts import exposure_key
-from glmfit.formula.columns import Numbers
+from glmfit.formula.columns import NUMERIC_KINDS, Numbers
 from glmfit.formula.expression import Expression
 from glmfit.formula.factor import Factor
 from glmfit.formula.rows import Rows
@@ -51,8 +51,9 @@ def _check_factor(spec: Spec, factor: Factor) -> None:
     require(factor.width >= 1, f"{factor.name} has no columns")
     if levels is not None:
         require(2 <= len(levels) == len(set(levels)) and factor.width == 1, f"the levels of {factor.name} are wrong")
+        require(factor.reference < len(levels), f"the reference of {factor.name} is not a level")
     if expression.is_bare and factor not in spec.offsets:
-        is_number = spec.kinds[expression.columns[0]] in ("integer", "float")
+        is_number = spec.kinds[expression.columns[0]] in NUMERIC_KINDS
         require(is_number == (levels is None) and factor.width == 1, f"{factor.name} does not match its column")
     elif _takes_any_number(spec, expression):
         rows = Rows({name: Numbers(np.array([1.0, 2.0])) for name in expression.columns}, range(2))
@@ -67,7 +68,7 @@ def _takes_any_number(spec: Spec, expression: Expression) -> bool:
         bool(expression.state)
         and expression.rowwise
         and not expression.live_names
-        and all(spec.kinds[name] in ("integer", "float") for name in expression.columns)
+        and all(spec.kinds[name] in NUMERIC_KINDS for name in expression.columns)
         and not any(isinstance(node, ast.Subscript) for node in ast.walk(expression.tree))
         and not expression.words & {"astype", "map"}
     )

@@ -53,6 +53,7 @@ def write_design(spec: Spec, rows: int) -> dict[str, Any]:
                 "width": f.width,
                 "left_out": i in spec.left_out,
                 **({"twins": list(f.twins)} if f.twins else {}),
+                **({"reference": f.reference} if f.reference else {}),
             }
             for i, f in enumerate(spec.factors)
         ],
@@ -92,14 +93,23 @@ def _needed_categories(spec: Spec, rows: int) -> dict[str, list[Any]]:
 
 def read_design(fields: Mapping[str, Any], functions: Mapping[str, Any]) -> Spec:
     read = partial(read_expression, kinds=fields["columns"], functions=functions)
-    factors = tuple(
-        Factor(read(f["expression"]), f["levels"] and tuple(f["levels"]), f["width"], tuple(f.get("twins", ())))
-        for f in fields["factors"]
-    )
     contrasts = [
         Contrast(tuple(c["suffixes"]), c["reference"], c["matrix"] and np.array(c["matrix"], dtype=float))
         for c in fields["contrasts"]
     ]
+    # Older files hold a factor's reference only in its contrasts.
+    coded = (pair for term in fields["terms"] for part in term["parts"] for pair in part if pair[1] is not None)
+    references = {i: reference for i, c in coded if (reference := contrasts[c].reference) is not None}
+    factors = tuple(
+        Factor(
+            read(f["expression"]),
+            f["levels"] and tuple(f["levels"]),
+            f["width"],
+            tuple(f.get("twins", ())),
+            references.get(i, f.get("reference", 0)),
+        )
+        for i, f in enumerate(fields["factors"])
+    )
 
     def read_terms(saved: Sequence[Mapping[str, Any]]) -> tuple[Term, ...]:
         terms: list[Term] = []

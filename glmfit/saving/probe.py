@@ -12,7 +12,7 @@ import pandas as pd
 from glmfit.arrays import Array
 from glmfit.errors import DataError, FormulaError
 from glmfit.formula import batches
-from glmfit.formula.columns import Column, Labels, Numbers, numbers
+from glmfit.formula.columns import NUMERIC_KINDS, Column, Labels, Numbers, numbers
 from glmfit.formula.dependencies import dependencies, is_own_function, read_code
 from glmfit.formula.expression import Expression
 from glmfit.formula.rows import Rows
@@ -78,7 +78,7 @@ def _score(label: Any) -> float:
 
 def _made_up(kind: str, values: Array, labels: Sequence[Any]) -> Column:
     gaps = np.isnan(values)
-    if kind in ("integer", "float"):
+    if kind in NUMERIC_KINDS:
         return numbers(np.rint(values) if kind == "integer" else values, kind == "integer")
     steps = np.where(gaps, -1, np.abs(np.nan_to_num(values)).astype(np.int64) % _DATES)
     if kind == "date":

@@ -54,6 +54,7 @@ _DESIGN = {
             "width": COUNT,
             "left_out": FLAG,
             "twins": MayLack([LABEL]),
+            "reference": MayLack(COUNT),
         }
     ],
     "offsets": [_EXPRESSION],

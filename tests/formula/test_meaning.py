@@ -251,3 +251,28 @@ def test_a_sum_of_thousands_of_items(data, tmp_path):
     glmfit.logit(f"y ~ I({total})", pd.concat([items, data.y], axis=1)).save(tmp_path / "model.json")
     want = glmfit.logit("y ~ total", data.assign(total=items @ signs)).predict()
     assert list(glmfit.load(tmp_path / "model.json").predict(items)) == near(list(want))
+
+
+@pytest.mark.parametrize("right", ["0 + {}", "0 + {} * x", "x:{}"])
+def test_a_factor_with_a_column_for_every_level_keeps_its_reference(data, right):
+    fit = glmfit.logit("y ~ " + right.format("C(g, Treatment('b'))"), data)
+    assert fit.marginal_effects("g").to_frame()["contrast"].tolist() == ["a - b", "c - b"]
+    with pytest.raises(glmfit.FormulaError, match="not among the levels"):
+        glmfit.logit("y ~ " + right.format("C(g, Treatment('d'))"), data)
+
+
+@pytest.mark.parametrize("right", ["0 + {} * x", "0 + {0} + x:{0}"])
+def test_a_ratio_holds_at_the_reference_that_its_note_names(data, right, tmp_path):
+    fit = glmfit.logit("y ~ " + right.format("C(g, Treatment('b'))"), data)
+    fit.save(tmp_path / "fit.json")
+    slope = glmfit.logit("y ~ x", data[data.g == "b"]).params["x"]
+    for model in (fit, glmfit.load(tmp_path / "fit.json")):
+        table = model.odds_ratios("x", between=(0, 1))
+        assert "holds at g = b" in str(table)
+        assert table.to_frame()["estimate"].item() == near(np.exp(slope))
+
+
+@pytest.mark.parametrize("term", ["C(g, levels=3)", "C(g, Treatment(['a']))"])
+def test_levels_and_a_reference_of_the_wrong_type_are_refused(data, term):
+    with pytest.raises(glmfit.FormulaError, match="levels"):
+        glmfit.logit(f"y ~ {term}", data)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from glmfit.arrays import Array
 from glmfit.errors import DataError, plain
-from glmfit.formula.columns import Labels, Numbers, as_typed, merge_levels, survey_levels
+from glmfit.formula.columns import Labels, Numbers, as_typed, ordered_levels
 from glmfit.formula.rows import Rows
 
 _DAY = pd.Timedelta(days=1)
@@ -38,7 +38,7 @@ class Times:
             return cls(called, codes, levels, (wide - wide[0]).astype(float))
         if column.origin == "date":
             return cls._of_dates(called, column)
-        levels = merge_levels([survey_levels(column)], name)
+        levels = ordered_levels(column, name)
         if column.origin not in ("ordered", "boolean"):
             return cls(called, column.codes_in(levels), levels, None)
         # A category that no row has still takes up its place.

@@ -8,7 +8,7 @@ import numpy as np
 from glmfit.arrays import Array
 from glmfit.errors import listing, suggestion
 from glmfit.estimands.variables import listed
-from glmfit.formula.columns import Column, as_labels, gaps_of, merge_levels, survey_levels
+from glmfit.formula.columns import Column, as_labels, gaps_of, ordered_levels
 from glmfit.formula.frames import Frame
 from glmfit.report.plots.canvas import axes, colour, figure, legend, literal, whole_ticks
 from glmfit.resampling.imputation.imputed import Filling, Imputed
@@ -71,7 +71,7 @@ def _distributions(ax: Any, name: str, column: Any, filling: Filling) -> tuple[A
 
 def _level_shares(ax: Any, name: str, column: Column, filling: Filling) -> tuple[Any, Any]:
     labels = as_labels(column)
-    levels = merge_levels([survey_levels(labels)], name)
+    levels = ordered_levels(labels, name)
     codes, places = labels.codes_in(levels), np.arange(len(levels))
 
     def shares(some: Array) -> Array:

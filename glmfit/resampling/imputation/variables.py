@@ -17,7 +17,14 @@ from glmfit.design.matrix import cell_sums
 from glmfit.errors import DataError, listing
 from glmfit.estimands.summary_choice import read_variable, why_unfit
 from glmfit.formula import text
-from glmfit.formula.columns import Column, Labels, Numbers, as_labels, gaps_of, merge_levels, survey_levels
+from glmfit.formula.columns import (
+    Column,
+    Labels,
+    Numbers,
+    as_labels,
+    gaps_of,
+    ordered_levels,
+)
 
 Method = Literal["matching", "logit", "multinomial", "ordinal"]
 ONE_VALUE = "only one value"
@@ -85,7 +92,7 @@ class Variable:
             values = np.nan_to_num((column.floats() - moments[0]) / moments[1])
         else:
             labels = as_labels(column)
-            levels = merge_levels([survey_levels(labels)], name)
+            levels = ordered_levels(labels, name)
             values = np.maximum(labels.codes_in(levels), 0).astype(np.intp)
             method = "logit" if len(levels) == 2 else "ordinal" if labels.origin == "ordered" else "multinomial"
         holding = (groups for groups in groupings if len(gaps) and _is_constant(values, gaps, groups))
