@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from types import FrameType, ModuleType
 from typing import Any
 
-_PACKAGE = os.path.dirname(__file__) + os.sep
+PACKAGE_FOLDER = os.path.dirname(__file__) + os.sep
 #: Set in a Dask task, whose warnings go back with its result to be raised at the user's line.
 held_warnings: ContextVar[list[tuple[str, type[Warning]]] | None] = ContextVar("held_warnings", default=None)
 
@@ -74,7 +74,7 @@ class DataWarning(UserWarning):
 def user_frame() -> tuple[FrameType, int]:
     """The nearest frame outside glmfit, and how many calls above our caller it is."""
     frame, depth = sys._getframe(1), 0
-    while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+    while frame.f_back is not None and frame.f_code.co_filename.startswith(PACKAGE_FOLDER):
         frame, depth = frame.f_back, depth + 1
     return frame, depth
 

@@ -1,15 +1,12 @@
 """The bars of a formula: `y ~ x | firm + year` absorbs factors, and `(1 + x | site)` is a random effect."""
 
-import itertools
 import re
 from functools import lru_cache
 from typing import NamedTuple
 
 from glmfit.errors import FormulaError
-from glmfit.formula.quoting import bare_name, hide_names, quote, restore_names
+from glmfit.formula.quoting import bare_name, hide_names, is_bracketed, quote, restore_names, split_outside
 
-# A string, a bracket, or one of the signs that divide a formula.
-_SIGNS = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[()\[\]{}|+:/~-]""")
 _NOT_ABSORBED = (
     "Cannot absorb {!r}. After the bar come names of columns, joined by +, with a:b for a crossing, as in "
     "'y ~ x | firm + region:year'. Compute any other grouping as a column first, and put offsets before the bar."
@@ -29,19 +26,8 @@ class Bar(NamedTuple):
     is_correlated: bool
 
 
-def _split(code: str, sign: str) -> list[str]:
-    """At each sign that is outside brackets and strings."""
-    parts, start, depth = [], 0, 0
-    for match in _SIGNS.finditer(code):
-        depth += (match[0] in ("(", "[", "{")) - (match[0] in (")", "]", "}"))
-        if match[0] == sign and not depth:
-            parts.append(code[start : match.start()])
-            start = match.end()
-    return [part.strip() for part in (*parts, code[start:])]
-
-
 def has_bar(formula: str) -> bool:
-    return "|" in formula and any("~" in part for part in _split(hide_names(formula)[0], "|")[:-1])
+    return "|" in formula and any("~" in part for part in split_outside(hide_names(formula)[0], "|")[:-1])
 
 
 @lru_cache(maxsize=256)
@@ -50,19 +36,19 @@ def split_at_bar(formula: str) -> tuple[str, tuple[tuple[str, ...], ...]]:
     if not has_bar(formula):
         return formula, ()
     code, hidden = hide_names(formula)
-    before, after, *others = _split(code, "|")
+    before, after, *others = split_outside(code, "|")
     if others:
         raise FormulaError(
             f"{formula!r} has several bars. Use one, and join the factors with +: 'y ~ x | firm + year'."
         )
-    if len(summands := _split(before, "+")) > 1 and summands[-1] == "1":
+    if len(summands := split_outside(before, "+")) > 1 and summands[-1] == "1":
         group = restore_names(after, hidden)
         raise FormulaError(
             f"'+ 1 | {group}' is ambiguous. For a random intercept write + (1 | {group}), and to absorb it leave out "
             "the '+ 1'."
         )
     factors: dict[frozenset[str], tuple[str, ...]] = {}
-    for term in _split(after, "+"):
+    for term in split_outside(after, "+"):
         columns = _crossing(term, hidden, _NOT_ABSORBED)
         factors.setdefault(frozenset(columns), columns)
     return restore_names(before, hidden), tuple(factors.values())
@@ -79,12 +65,12 @@ def with_terms(formula: str, terms: str) -> str:
 def split_random(formula: str) -> tuple[str, tuple[Bar, ...]]:
     """The formula without its random terms, and those terms. (1 | a/b) is two."""
     code, hidden = hide_names(formula)
-    if "|" not in code or len(sides := _split(code, "~")) != 2:
+    if "|" not in code or len(sides := split_outside(code, "~")) != 2:
         return formula, ()
     fixed, bars = [], []
-    for summand in _split(sides[1], "+"):
-        first, *subtracted = _split(summand, "-")
-        if _is_bracketed(first) and len(parts := _split(first[1:-1], "|")) > 1:
+    for summand in split_outside(sides[1], "+"):
+        first, *subtracted = split_outside(summand, "-")
+        if is_bracketed(first) and len(parts := split_outside(first[1:-1], "|")) > 1:
             bars += _bars(parts, hidden, restore_names(first, hidden))
             summand = " - ".join(["", *subtracted])
         fixed.append(summand)
@@ -93,24 +79,17 @@ def split_random(formula: str) -> tuple[str, tuple[Bar, ...]]:
     return (restore_names(f"{sides[0]} ~ {right}", hidden), tuple(bars)) if bars else (formula, ())
 
 
-def _is_bracketed(code: str) -> bool:
-    """Whether one pair of round brackets holds it all, unlike (a):(b)."""
-    signs = [match[0] for match in _SIGNS.finditer(code[:-1])]
-    depths = itertools.accumulate((sign in ("(", "[", "{")) - (sign in (")", "]", "}")) for sign in signs)
-    return code.startswith("(") and code.endswith(")") and all(depths)
-
-
 def _bars(parts: list[str], hidden: list[str], written: str) -> list[Bar]:
     effects, *between, group = parts
     if between not in ([], [""]) or not effects:
         raise FormulaError(f"Cannot read the random term {written}. Write it like (1 | site) or (1 + time | patient).")
-    nested = _split(group, "/")
+    nested = split_outside(group, "/")
     crossings = (_crossing(":".join(nested[: k + 1]), hidden, _NOT_A_GROUP) for k in range(len(nested)))
     return [Bar(restore_names(effects, hidden), columns, not between) for columns in crossings]
 
 
 def _crossing(code: str, hidden: list[str], refusal: str) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(_column(restore_names(part, hidden), refusal) for part in _split(code, ":")))
+    return tuple(dict.fromkeys(_column(restore_names(part, hidden), refusal) for part in split_outside(code, ":")))
 
 
 def _column(code: str, refusal: str) -> str:

@@ -258,7 +258,7 @@ def merge_levels(
 
 
 def _consistent_order(levels: list[Any], orders: Sequence[Sequence[Any]]) -> tuple[list[Any], str]:
-    """The levels, moved as the orders require, and what keeps that from being the only answer."""
+    """The levels in a topological sort of the orders, and what keeps that from being the only answer."""
     places = {level: i for i, level in enumerate(levels)}
     graph = TopologicalSorter[Any](dict.fromkeys(levels, ()))
     for lower, higher in dict.fromkeys(pair for order in orders for pair in pairwise(order)):

@@ -114,22 +114,20 @@ def _blend(name: str, columns: Sequence[Column], is_checked: bool) -> Column:
         if type(column) is not type(first):
             raise unlike(number, f"type of {name!r}", "Give it one dtype")
     if labels := [column for column in columns if isinstance(column, Labels)]:
-        if all(
-            np.array_equal(one.codes, labels[0].codes) and list(one.levels) == list(labels[0].levels) for one in labels
-        ):
-            return first
         same_order = all(list(one.levels) == list(labels[0].levels) for one in labels)
+        if same_order and all(np.array_equal(one.codes, labels[0].codes) for one in labels):
+            return first
         levels = labels[0].levels if same_order else merge_levels(list(map(chunk_levels, labels)), name)
         return Labels(_pick(np.array([one.codes_in(levels) for one in labels])), levels, labels[0].origin)
-    values = np.array([column.floats() for column in columns if isinstance(column, Numbers)])
-    assert isinstance(first, Numbers)
+    numbers = [column for column in columns if isinstance(column, Numbers)]
+    values = np.array([one.floats() for one in numbers])
     if np.array_equal(values, np.broadcast_to(values[0], values.shape), equal_nan=True):
         return first
     for number, other in enumerate(values[1:] if is_checked else (), 2):
         require_same_numbers(name, values[0], other, number)
-    picked = _pick(values)
-    is_alike = first.absent is None and all(getattr(one, "values").dtype == first.values.dtype for one in columns)  # noqa: B009
-    return Numbers(picked.astype(first.values.dtype), first.whole) if is_alike else Numbers(picked, first.whole)
+    picked, dtype = _pick(values), numbers[0].values.dtype
+    keeps_dtype = numbers[0].absent is None and all(one.values.dtype == dtype for one in numbers)
+    return Numbers(picked.astype(dtype) if keeps_dtype else picked, numbers[0].whole)
 
 
 def _pick(values: Array) -> Array:

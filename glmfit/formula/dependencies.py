@@ -2,7 +2,6 @@
 
 import dis
 import functools
-import os
 import site
 import sys
 import sysconfig
@@ -13,11 +12,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from glmfit.errors import PACKAGE_FOLDER
+from glmfit.formula.frames import library_of
+
 #: The way to a part from a name in the formula, such as ("bent", "settings", "power").
 Path = tuple[Any, ...]
 
 _INSTALLED = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
-_GLMFIT = os.path.dirname(os.path.dirname(__file__)) + os.sep
 # Modules whose objects (locks, loggers, files) change by themselves and affect no result.
 _IGNORED_MODULES = ("threading", "logging", "queue", "concurrent", "_io", "tqdm")
 # The walk is made at every prediction, so a longer container is hashed whole, and deeper parts are not visited.
@@ -26,7 +27,7 @@ _MOST_ITEMS, _DEEPEST = 200, 12
 
 def _is_installed(module: str | None) -> bool:
     file = getattr(sys.modules.get(module or ""), "__file__", None) or ""
-    return module in sys.builtin_module_names or file.startswith((*_INSTALLED, _GLMFIT))
+    return module in sys.builtin_module_names or file.startswith((*_INSTALLED, PACKAGE_FOLDER))
 
 
 @functools.lru_cache(maxsize=256)
@@ -91,14 +92,11 @@ def _parts(value: Any, used: frozenset[str]) -> Mapping[Any, Any]:
         return value if isinstance(value, dict) else dict(enumerate(value))
     if isinstance(value, pd.DataFrame):
         return {name: value[name] for name in used if name in value.columns}
-    if isinstance(value, _ARRAYS) or type(value).__module__.partition(".")[0] in _IGNORED_MODULES:
+    if isinstance(value, np.ndarray | pd.Series | pd.Index) or library_of(value) in _IGNORED_MODULES:
         return {}
     slots = {name: getattr(value, name, None) for name in getattr(type(value), "__slots__", ())}
     attributes = slots | dict(getattr(value, "__dict__", {}))
     return attributes if _is_installed(type(value).__module__) else attributes | {"class": type(value)}
-
-
-_ARRAYS = np.ndarray | pd.Series | pd.Index
 
 
 def digest(value: Any) -> Any:

@@ -167,6 +167,11 @@ def as_floats(expression: "Expression", values: Any) -> Array:
 
 
 def failure(expression: "Expression", error: Exception, rows: Rows | None = None) -> ValueError:
+    if isinstance(error, NameError) and str(error.name).startswith(syntax.COLUMN):
+        # Only a transform's options are run without rows.
+        return FormulaError(
+            f"In {expression.code}, a column stands where an option belongs. Give each variable a term of its own."
+        )
     columns = {name: rows.columns[name] for name in expression.columns} if rows else {}
     for name, column in columns.items():
         if isinstance(error, TypeError) and isinstance(column, Labels) and column.origin != "boolean":

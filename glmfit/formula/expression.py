@@ -117,7 +117,7 @@ class Expression:
 
     @cached_property
     def handles_missing(self) -> bool:
-        return not self.is_bare and gaps.handles_missing(self.words)
+        return gaps.handles_missing(self.words)
 
     @property
     def lists_categories(self) -> bool:

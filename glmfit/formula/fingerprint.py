@@ -21,7 +21,7 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)
 class Fingerprint:
     #: Sums of the rows' hashes: of their labels and integers, and of all their values.
     discrete: int
-    whole: int
+    overall: int
     #: A hash of each column of floats by itself.
     floats: list[int]
     #: Sums of products of the floats, and the largest that each could be.
@@ -32,7 +32,7 @@ class Fingerprint:
         if self.discrete != other.discrete or len(self.floats) != len(other.floats):
             return False
         if self.floats == other.floats:
-            return self.whole == other.whole
+            return self.overall == other.overall
         # Some floats have other bits, which only rounding may explain.
         return bool((np.abs(self.products - other.products) <= _ROUNDING * self.bounds).all())
 

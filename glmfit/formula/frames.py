@@ -111,7 +111,7 @@ class _Columns(Mapping[str, Any]):
         return len(self.frame.names)
 
 
-def _library(value: Any) -> str:
+def library_of(value: Any) -> str:
     """Where a value's type comes from, which is known without importing any optional package."""
     return type(value).__module__.partition(".")[0]
 
@@ -122,7 +122,7 @@ def is_dask(value: Any) -> bool:
 
 def is_matrix(data: Any) -> bool:
     """Whether the data are a NumPy or SciPy matrix, whose columns have no names."""
-    return _library(data) in ("numpy", "scipy") and getattr(data, "ndim", 0) == 2
+    return library_of(data) in ("numpy", "scipy") and getattr(data, "ndim", 0) == 2
 
 
 def is_imputed(data: Any) -> bool:
@@ -151,9 +151,9 @@ def as_frame(data: Any) -> Frame:
         from glmfit.formula.dask_frame import DaskFrame
 
         return DaskFrame(data)
-    if _library(data) == "polars" and hasattr(data, "get_column"):
+    if library_of(data) == "polars" and hasattr(data, "get_column"):
         return Frame(data.columns, lambda label: _from_polars(data.get_column(label)), pd.RangeIndex(len(data)))
-    if _library(data) == "pyarrow" and hasattr(data, "column_names"):
+    if library_of(data) == "pyarrow" and hasattr(data, "column_names"):
         # A table made from pandas holds the index as columns, which `y ~ .` must not take for predictors.
         index = (data.schema.pandas_metadata or {}).get("index_columns", [])
         labels = [label for label in data.column_names if label not in index]
@@ -217,9 +217,9 @@ def _vector(name: Any, values: Any) -> Any:
         return values
     if is_dask(values):
         raise DataError(f"{name} is a Dask collection, but the data are in memory. Pass a Dask DataFrame as the data.")
-    if _library(values) == "pyarrow" and hasattr(values, "null_count"):
+    if library_of(values) == "pyarrow" and hasattr(values, "null_count"):
         return _from_arrow(values)
-    if _library(values) == "polars" and hasattr(values, "dtype"):
+    if library_of(values) == "polars" and hasattr(values, "dtype"):
         return _from_polars(values)
     if np.ndim(values) > 1:
         raise DataError(f"{name} must have one value for each row, but has shape {np.shape(values)}.")
@@ -259,6 +259,21 @@ def aligned(name: str, values: Any, index: pd.Index) -> Any:
             "Give a column's name, or one value for each row."
         )
     return vector
+
+
+def named_or_given(options: Mapping[str, Any]) -> tuple[dict[str, str], dict[str, Any]]:
+    """The column of each per-row option that is set, and the values of those that were not given as a column's name.
+
+    Such values become a column named for their option, as in "offset=".
+    """
+    columns, given = {}, {}
+    for option, value in options.items():
+        if isinstance(value, str):
+            columns[option] = value
+        elif value is not None:
+            columns[option] = f"{option}="
+            given[f"{option}="] = value
+    return columns, given
 
 
 def first_rows(chunks: Source[Rows], names: Sequence[str]) -> Rows:

@@ -227,7 +227,7 @@ def stand_ins(expression: "Expression", name: str, rows: Rows) -> Array:
     if not expression.handles_missing or not np.isnan(x).any():
         return x
     whole = expression.data(rows)
-    for call in syntax.calls(expression.tree):
+    for call in expression.calls:
         filler = expression.part(call, rows)
         if np.shape(filler) == x.shape and getattr(getattr(filler, "dtype", None), "kind", "") in ("f", "i"):
             tried = np.where(np.isnan(x), filler, x)

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from glmfit.design.source import Source
 from glmfit.errors import DataError, FormulaError
@@ -22,7 +23,8 @@ def learn(expression: Expression, chunks: Source[Rows], frequencies: str | None)
     if not expression.reads_values:
         return
     learn_state(expression, chunks, frequencies)
-    if not expression.is_elementwise:
+    # Even in plain arithmetic, a list of the caller's may hold a value for each training row.
+    if not (expression.is_elementwise and all(map(pd.api.types.is_scalar, expression.scope.values()))):
         expression.rowwise = not _is_sequential(expression) and all(chunks.collect(partial(_scores_alike, expression)))
         if chunks.in_memory:
             is_usable = expression.rowwise or not frequencies
@@ -72,12 +74,12 @@ def _learn_transform(
         raise evaluation.failure(expression, error) from error
 
 
-def _summary(expression: Expression, program: ast.expr, frequencies: str | None, rows: Rows) -> list[Any]:
+def _summary(expression: Expression, call: ast.Call, frequencies: str | None, rows: Rows) -> list[Any]:
     """The call's value if it is a summary of the rows, such as x.mean(); otherwise nothing."""
-    if not batches.is_summary(value := evaluation.run(expression, program, rows), rows.size):
+    if not batches.is_summary(value := evaluation.run(expression, call, rows), rows.size):
         return []
     if frequencies:
-        value = evaluation.run(expression, program, batches.repeated(expression.code, rows, frequencies))
+        value = evaluation.run(expression, call, batches.repeated(expression.code, rows, frequencies))
     return [value]
 
 

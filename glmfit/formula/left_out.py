@@ -7,13 +7,14 @@ import numpy as np
 
 from glmfit.arrays import Array
 from glmfit.design.source import Source
-from glmfit.errors import DataError, DataWarning, FormulaError, counted, warn
+from glmfit.errors import DataError, FormulaError
 from glmfit.formula.columns import Labels, Numbers, as_labels
 from glmfit.formula.factor import Factor
 from glmfit.formula.frames import Frame
 from glmfit.formula.gaps import complete_rows
 from glmfit.formula.rows import Rows
 from glmfit.formula.spec import WEIGHTS, Spec
+from glmfit.formula.unseen import warn_unscored
 
 
 def levels_left_out(factors: Sequence[Factor], kept: Source[Rows]) -> dict[int, list[Any] | None]:
@@ -66,11 +67,7 @@ def without_left_out(spec: Spec, rows: Rows, read: Rows) -> Rows:
             lost |= unknown & (labels.codes_in(levels) >= 0)
     if not lost.any():
         return rows
-    warn(
-        f"There is no prediction for {counted(int(lost.sum()), 'row')} with a level that the fit met only in rows "
-        "with a missing value or a weight of 0.",
-        DataWarning,
-    )
+    warn_unscored(lost, "with a level that the fit met only in rows with a missing value or a weight of 0")
     return rows.take(np.flatnonzero(~lost))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
-from typing import Any
+from typing import Any, get_args
 
 from glmfit.arrays import Array, weight_of
 from glmfit.design.block import Block
@@ -31,6 +31,7 @@ from glmfit.formula.spec import Spec
 from glmfit.formula.survey_design import with_places
 from glmfit.formula.terms import Term, learn_terms
 from glmfit.formula.watch import start_watch
+from glmfit.typing import Missing
 
 #: The information matrix of this many coefficients takes 200 MB, and each factorisation seconds.
 MOST_COLUMNS = 5_000
@@ -63,7 +64,7 @@ def redesigned(spec: Spec, block: Block) -> Block:
 def build_model_frame(
     formula: str,
     data: Any,
-    wanted: ResponseType,
+    response: ResponseType,
     scope: Mapping[str, Any],
     per_row: Mapping[str, Any],
     missing: str = "drop",
@@ -122,20 +123,20 @@ def build_model_frame(
         shared = categories | _categories(outcome, next(count.kinds for count in counts if count.used), chunks)
         chunks = chunks.kept(partial(_with_categories, shared)) if shared else chunks
 
-    examples = chunks if frame.mosaic is None else screen(frame.mosaic).kept(lambda pair: pair[0])
-    examples.together([partial(learn, e, frequencies=roles.get("freq_weights")) for e in every])
+    # All imputations learn from one mosaic of their rows, so that they share levels and knots.
+    training = chunks if frame.mosaic is None else screen(frame.mosaic).kept(lambda pair: pair[0])
+    training.together([partial(learn, e, frequencies=roles.get("freq_weights")) for e in every])
     if sample.used < sample.given and chunks.in_memory:
         for expression in every:
             require_no_lag(expression, only(chunks, expression.code), sample.given - sample.used)
 
     def factor_of(expression: Expression, rows: Source[Rows]) -> tuple[Factor, Any]:
-        is_number = expression.is_bare and kinds[expression.columns[0]] in NUMERIC_KINDS
-        if is_number:
+        if expression.is_bare and kinds[expression.columns[0]] in NUMERIC_KINDS:
             return Factor(expression), None
         return learn_factor(expression, rows, most_columns, partial(row_counts, outcome, roles))
 
-    outcome_of = partial(learn_outcome, outcome, wanted=wanted, trials="trials" in roles)
-    *learned, learned_outcome = examples.together([*(partial(factor_of, e) for e in expressions), outcome_of])
+    outcome_of = partial(learn_outcome, outcome, response=response, trials="trials" in roles)
+    *learned, learned_outcome = training.together([*(partial(factor_of, e) for e in expressions), outcome_of])
     factors = tuple(factor for factor, _ in learned)
     if not (len(outcome) == 2 or roles.keys() & {"freq_weights", "trials", "var_weights"}):
         _refuse_identifiers(factors, sample.used)
@@ -153,17 +154,17 @@ def build_model_frame(
         for bar, own in zip(bars, effects)
     )
     spec = Spec(
-        formula,
-        learned_outcome,
-        factors,
-        coded(members),
-        tuple(members),
-        tuple(map(Factor, offsets)),
-        kinds,
-        {role: name for role, name in roles.items() if option_of(role) not in ("subset", "survey", "random")},
-        sample.nobs / sum(count.sampled for count in counts),
-        categories,
-        levels_left_out(factors, screened.map(lambda pair: pair[0])) if sample.used < sample.inside else {},
+        formula=formula,
+        outcome=learned_outcome,
+        factors=factors,
+        terms=coded(members),
+        written=tuple(members),
+        offsets=tuple(map(Factor, offsets)),
+        kinds=kinds,
+        roles={role: name for role, name in roles.items() if option_of(role) not in ("subset", "survey", "random")},
+        sampling_scale=sample.nobs / sum(count.sampling_total for count in counts),
+        categories=categories,
+        left_out=levels_left_out(factors, screened.map(lambda pair: pair[0])) if sample.used < sample.inside else {},
         random=random,
         survey=None if surveyed is None else surveyed.design(only(chunks, "survey=")),
     )
@@ -191,7 +192,7 @@ def _check_arguments(formula: Any, data: Any, missing: str) -> None:
                 "glmfit.sklearn's GLMClassifier or GLMRegressor."
             )
         raise FormulaError(message)
-    choose("missing", missing, ("drop", "raise", "impute"))
+    choose("missing", missing, get_args(Missing))
     if missing == "impute":
         # A call that can pool has replaced it by now.
         raise DataError("This call cannot pool imputations. Use missing='drop', or fill the values in first.")
@@ -201,7 +202,7 @@ def _kinds(names: Sequence[str], counts: Sequence[ChunkCounts]) -> dict[str, str
     kinds = {}
     for name in names:
         found = {count.kinds[name] for count in counts if count.used}
-        if len(found) > 1 and found != {"integer", "float"}:
+        if len(found) > 1 and found != set(NUMERIC_KINDS):
             raise DataError(
                 f"Column {name!r} differs between partitions ({listing(sorted(found))}). Give it one dtype."
             )

@@ -1,4 +1,4 @@
-"""Cubic splines that are straight past their outer knots: Harrell's and R's bases, and where each puts its knots."""
+"""Cubic splines that are linear past their outer knots: Harrell's and R's bases, and where each puts its knots."""
 
 from collections.abc import Callable
 from functools import partial
@@ -9,7 +9,7 @@ import numpy as np
 from glmfit.arrays import Array, total
 from glmfit.design.source import Source
 from glmfit.errors import DataWarning, listing, warn
-from glmfit.formula.quantiles import Sample, between, extremes, few_values, quantiles, size_of
+from glmfit.formula.quantiles import Sample, between, even_quantiles, extremes, few_values, quantiles, size_of
 
 # Harrell's rules, as in rms. A value is heavily tied if it has this share of the rows.
 _TIED = 0.05
@@ -33,18 +33,18 @@ def spline_columns(x: Array, knots: Array) -> Array:
 
 
 def natural_columns(x: Array, knots: Array) -> Array:
-    """The columns of R's `ns`: B-splines without the first, rotated so that none bends at the outer knots."""
+    """The columns of R's `ns`: B-splines without the first, rotated to be linear at the outer knots."""
     from scipy.interpolate import BSpline
 
     padded = np.pad(knots, 3, mode="edge")
     splines = np.eye(len(knots) + 2)[:, 1:]
     # Adding 0 turns −0 into 0, whose sign would change the rotation.
-    bends = BSpline(padded, splines, 3)(knots[[0, -1]], 2) + 0.0
-    rotation = np.linalg.qr(bends.T, mode="complete")[0][:, 2:]
-    return straight_beyond(BSpline(padded, splines @ rotation, 3), x, knots[0], knots[-1])
+    second_derivatives = BSpline(padded, splines, 3)(knots[[0, -1]], 2) + 0.0
+    rotation = np.linalg.qr(second_derivatives.T, mode="complete")[0][:, 2:]
+    return with_linear_tails(BSpline(padded, splines @ rotation, 3), x, knots[0], knots[-1])
 
 
-def straight_beyond(spline: Callable[..., Array], x: Array, lower: float, upper: float) -> Array:
+def with_linear_tails(spline: Callable[..., Array], x: Array, lower: float, upper: float) -> Array:
     """A SciPy spline's values, carried on along its tangents outside a range."""
     result = spline(np.clip(x, lower, upper))
     for beyond, edge in ((x < lower, lower), (x > upper, upper)):
@@ -57,7 +57,7 @@ def quantile_knots(samples: Source[Sample], count: int, lower: float, upper: flo
     inside = samples.kept(partial(between, lower, upper, True))
     if not size_of(inside):
         raise ValueError(f"no value lies between the bounds {lower:g} and {upper:g}")
-    knots = quantiles(inside, np.linspace(0, 1, count + 2)[1:-1])
+    knots = even_quantiles(inside, count)
     for edge in (lower, upper):
         if (tied := knots == edge).any():
             if tied.all():
@@ -70,7 +70,7 @@ def quantile_knots(samples: Source[Sample], count: int, lower: float, upper: flo
 def harrell_knots(samples: Source[Sample], count: int) -> Array:
     """The knots that rms chooses. Ties can change their number, which gets a warning."""
     few = few_values(samples, count + 2)
-    knots = np.unique(_among_many(samples, count) if few is None else few[1:-1])
+    knots = np.unique(_default_knots(samples, count) if few is None else few[1:-1])
     if len(knots) < 3:
         raise ValueError(
             "the values are too few or too tied to place three knots; give them, as in rcs(x, [1, 2, 5]), or use C(x)"
@@ -84,8 +84,11 @@ def harrell_knots(samples: Source[Sample], count: int) -> Array:
     return knots
 
 
-def _among_many(samples: Source[Sample], count: int) -> list[float]:
-    """An end that is heavily tied has its knot at the next value, and the other knots share the rest of the rows."""
+def _default_knots(samples: Source[Sample], count: int) -> list[float]:
+    """Harrell's quantiles.
+
+    An end that is heavily tied has its knot at the next value, and the other knots share the rest of the rows.
+    """
     outer = 0.1 if count == 3 else 0.05 if count <= 6 else 0.025
     has_first, has_last = _tied_ends(samples)
     first, last = -np.inf, np.inf
@@ -98,7 +101,10 @@ def _among_many(samples: Source[Sample], count: int) -> list[float]:
         knots = quantiles(samples, np.linspace(outer, 1 - outer, 2 * count))
     if count > 1 and _FROM_END <= size_of(samples) < _SMALL_SAMPLE:
         low, high = _sorted(samples)[[_FROM_END - 1, -_FROM_END]]
-        knots[0], knots[count - 1] = knots[0] if has_first else low, knots[count - 1] if has_last else high
+        if not has_first:
+            knots[0] = low
+        if not has_last:
+            knots[count - 1] = high
     return [knot for knot in (first, *knots, last) if np.isfinite(knot)]
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
@@ -11,17 +11,18 @@ from glmfit.design.block import Block
 from glmfit.design.source import Source
 from glmfit.errors import DataError, counted, listing
 from glmfit.formula.absorbed import EFFECTS
-from glmfit.formula.frames import Frame, as_frame
+from glmfit.formula.frames import Frame, as_frame, named_or_given
 from glmfit.formula.gaps import complete_rows
 from glmfit.formula.left_out import screening_columns, without_left_out
 from glmfit.formula.rows import Rows
 from glmfit.formula.sampling import option_of
 from glmfit.formula.screening import SampleCounts, checked_weights
 from glmfit.formula.spec import WEIGHTS, Spec
-from glmfit.formula.unseen import Unseen, without_unfitted_gaps
+from glmfit.formula.unseen import UnseenRows, without_unfitted_gaps
+from glmfit.typing import Unseen
 
 #: What a level that the fit has not seen may do.
-UNSEEN = ("raise", "nan")
+UNSEEN = get_args(Unseen)
 # The weights that say how many units a row stands for.
 _AVERAGING_WEIGHTS = ("freq_weights", "prob_weights", "trials")
 
@@ -78,7 +79,7 @@ def read_new(
 
     def prepare(read: Rows) -> tuple[Rows, Rows]:
         columns = {name: read[renamed.get(name, name)] for name in names}
-        lenient = Unseen(spec, read.size) if unseen == "nan" else None
+        lenient = UnseenRows(spec, read.size) if unseen == "nan" else None
         if lenient is not None:
             columns = {name: lenient.blanked(name, column) for name, column in columns.items()}
         rows = Rows({name: spec.conform(name, column) for name, column in columns.items()}, read.index)
@@ -109,20 +110,15 @@ def require_roles(spec: Spec, frame: Frame, options: Sequence[str]) -> None:
 
 def _renewed(spec: Spec, per_row: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
     """The values that were passed, and what now stands for each of the fit's columns."""
-    given, renamed = {}, {}
-    for role, value in ((role, value) for role, value in per_row.items() if value is not None):
+    columns, given = named_or_given(per_row)
+    for role in columns:
         if role not in spec.roles:
             raise ValueError(f"The model was fitted without {role}=, so it cannot take one now.")
         if (name := spec.roles[role]) in spec.variables:
             raise ValueError(
                 f"{name!r} is both the {role} and a predictor, so set that column in the new data instead."
             )
-        if isinstance(value, str):
-            renamed[name] = value
-        else:
-            renamed[name] = f"{role}="
-            given[f"{role}="] = value
-    return given, renamed
+    return given, {spec.roles[role]: name for role, name in columns.items()}
 
 
 def new_blocks(
@@ -147,9 +143,8 @@ def new_blocks(
             f"Each row counts for its trials in an average, so the new rows need the outcome's {listing(counts)}. "
             "Add them, with the same values in every row for equal rows."
         )
-    return rows.kept(partial(_block_to_average, spec, has_counts, also)), SampleCounts(
-        given, complete, given - complete
-    )
+    sample = SampleCounts(given, complete, given - complete)
+    return rows.kept(partial(_block_to_average, spec, has_counts, also)), sample
 
 
 def _block_to_average(spec: Spec, with_outcome: bool, keep: Sequence[str], pair: tuple[Rows, Rows]) -> Block:

@@ -154,11 +154,11 @@ def _answer(level: Any) -> int | None:
 
 
 def learn_outcome(
-    expressions: tuple[Expression, ...], chunks: Source[Rows], wanted: ResponseType, trials: bool
+    expressions: tuple[Expression, ...], chunks: Source[Rows], response: ResponseType, trials: bool
 ) -> Outcome:
     expression, name = expressions[0], expressions[0].label
     if trials or len(expressions) == 2:
-        if not wanted.takes_trials or wanted.event is not None or (trials and len(expressions) == 2):
+        if not response.takes_trials or response.event is not None or (trials and len(expressions) == 2):
             raise FormulaError(
                 "Successes out of trials need a binomial model, without event=, and either trials= or "
                 "cbind(successes, failures). For a sum of columns, write I(a + b)."
@@ -172,7 +172,7 @@ def learn_outcome(
         if isinstance(column, Labels):
             used, order = chunk_levels(column)
             return used[:_MOST_GATHERED], order, column.origin
-        if wanted.kind == "number" and wanted.event is None and expression.value(rows).marked is None:
+        if response.kind == "number" and response.event is None and expression.value(rows).marked is None:
             return [], None, "number"
         ones, zeros = np.count_nonzero(column.values == 1), np.count_nonzero(column.values == 0)
         if ones + zeros == rows.size:
@@ -184,23 +184,23 @@ def learn_outcome(
     levels = merge_levels(
         [part[:2] for part in found],
         name,
-        wanted.kind == "ordered" and wanted.order is None and not (marked and marked.levels is not None),
+        response.kind == "ordered" and response.order is None and not (marked and marked.levels is not None),
     )
     origin = next((origin for used, _, origin in found if len(used)), "number")
     if marked is None:
         text.check_is_not_labelled_number(name, expression.code, levels, origin)
     else:
-        wanted = _as_written(expression, marked, levels, wanted)
-    if wanted.kind in ("classes", "ordered"):
-        return Outcome(expressions, "classes", _classes(name, levels, origin, wanted))
-    if wanted.kind != "event" and wanted.event is None:
-        if origin == "number" and (wanted.kind == "number" or levels != [0, 1]):
+        response = _as_written(expression, marked, levels, response)
+    if response.kind in ("classes", "ordered"):
+        return Outcome(expressions, "classes", _classes(name, levels, origin, response))
+    if response.kind != "event" and response.event is None:
+        if origin == "number" and (response.kind == "number" or levels != [0, 1]):
             return Outcome(expressions, "number")
-        if wanted.kind == "number" and {_answer(level) for level in levels} != {0, 1} and len(levels) > 2:
+        if response.kind == "number" and {_answer(level) for level in levels} != {0, 1} and len(levels) > 2:
             if origin == "text":
                 text.check_is_not_numbers(name, expression.code, levels)
             return Outcome(expressions, "number")
-    return Outcome(expressions, "event", _event_classes(name, expression.code, levels, wanted.event))
+    return Outcome(expressions, "event", _event_classes(name, expression.code, levels, response.event))
 
 
 def _coding(expression: Expression, rows: Rows) -> Categorical | None:
@@ -212,36 +212,34 @@ def _coding(expression: Expression, rows: Rows) -> Categorical | None:
     return value.marked
 
 
-def _as_written(expression: Expression, marked: Categorical, levels: list[Any], wanted: ResponseType) -> ResponseType:
+def _as_written(expression: Expression, marked: Categorical, levels: list[Any], response: ResponseType) -> ResponseType:
     """Turn Treatment() and levels= on the outcome into the event, the order or the reference."""
     code, name = expression.code, expression.label
     if marked.min_count is not None or marked.missing is not None:
         raise FormulaError(f"In {code}, min_count= and missing= are for predictors. Recode the outcome as a column.")
     reference = getattr(marked.contrast, "reference", None)
-    if not is_treatment(marked.contrast) or (wanted.kind == "ordered" and reference is not None):
-        remedy = "levels=[...], from lowest to highest" if wanted.kind == "ordered" else "Treatment(reference)"
+    if not is_treatment(marked.contrast) or (response.kind == "ordered" and reference is not None):
+        remedy = "levels=[...], from lowest to highest" if response.kind == "ordered" else "Treatment(reference)"
         raise FormulaError(f"The contrast in {code} has no meaning for this model's outcome. Write C(y, {remedy}).")
     if reference is None and marked.levels is None:
-        return wanted
+        return response
     order = list(levels if marked.levels is None else in_given_order(code, levels, list(marked.levels)))
     if reference is not None:
         order.insert(0, order.pop(reference_position(code, order, reference)))
-    if wanted.kind == "ordered":
-        option, agrees = "order", wanted.order is None or in_given_order(code, order, list(wanted.order)) == order
-    elif wanted.kind == "classes":
-        option, agrees = (
-            "reference",
-            wanted.reference is None or not _position(name, "reference", wanted.reference, order),
-        )
+    if response.kind == "ordered":
+        option, agrees = "order", response.order is None or in_given_order(code, order, list(response.order)) == order
+    elif response.kind == "classes":
+        option = "reference"
+        agrees = response.reference is None or _position(name, option, response.reference, order) == 0
     else:
-        event = _event_classes(name, code, levels, order[0])[0]
-        option, agrees = "event", wanted.event is None or _event_classes(name, code, levels, wanted.event)[1] == event
+        option, event = "event", _event_classes(name, code, levels, order[0])[0]
+        agrees = response.event is None or _event_classes(name, code, levels, response.event)[1] == event
     if not agrees:
         raise FormulaError(
             f"{code} puts {plain(order[0])!r} first, in the order {listing(order)}, but {option}="
-            f"{getattr(wanted, option)!r} says otherwise. Leave out one of the two."
+            f"{getattr(response, option)!r} says otherwise. Leave out one of the two."
         )
-    return replace(wanted, event=event) if option == "event" else replace(wanted, order=order)
+    return replace(response, event=event) if option == "event" else replace(response, order=order)
 
 
 def _event_classes(name: str, code: str, levels: list[Any], event: Any) -> tuple[Any, Any]:
@@ -283,23 +281,23 @@ def _position(name: str, option: str, value: Any, classes: list[Any]) -> int:
     return position
 
 
-def _classes(name: str, levels: list[Any], origin: str, wanted: ResponseType) -> tuple[Any, ...]:
+def _classes(name: str, levels: list[Any], origin: str, response: ResponseType) -> tuple[Any, ...]:
     if not 2 <= len(levels) <= MOST_CLASSES:
         raise DataError(
             f"The outcome {name!r} must have from 2 to {MOST_CLASSES} classes, but has {listing(levels)}. "
             "Check its coding; for a measurement or a count, use glmfit.glm."
         )
     text.warn_of_case(name, levels)
-    if wanted.order is not None:
-        order = list(wanted.order)
+    if response.order is not None:
+        order = list(response.order)
         positions = match_levels(levels, order)
         if -1 in positions or len(set(order)) < len(order):
             raise DataError(f"order={order!r} must list each value of {name!r} once: {listing(levels, 12)}.")
         return tuple(level for _, level in sorted(zip(positions, levels)))
-    if wanted.kind == "ordered" and origin not in ("number", "ordered", "boolean"):
+    if response.kind == "ordered" and origin not in ("number", "ordered", "boolean"):
         raise DataError(
             f"The classes of {name!r} have no order. Give it from lowest to highest, as in order={levels[:12]!r}."
         )
-    if wanted.reference is not None:
-        levels.insert(0, levels.pop(_position(name, "reference", wanted.reference, levels)))
+    if response.reference is not None:
+        levels.insert(0, levels.pop(_position(name, "reference", response.reference, levels)))
     return tuple(levels)

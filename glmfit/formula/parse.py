@@ -12,7 +12,15 @@ from patsy.parse_formula import parse_formula
 
 from glmfit.errors import FormulaError
 from glmfit.formula.bars import has_bar
-from glmfit.formula.quoting import bare_name, hide_names, hide_number_words, quote, restore_names, without_strings
+from glmfit.formula.quoting import (
+    bare_name,
+    hide_names,
+    hide_number_words,
+    quote,
+    restore_names,
+    split_outside,
+    without_strings,
+)
 
 #: The codes of a term's factors.
 Codes = tuple[str, ...]
@@ -29,11 +37,14 @@ class Formula:
     #: The code inside each `offset(...)`.
     offsets: Codes
     has_dot: bool
+    #: patsy's parse tree of the right side, and the names that were hidden from it.
     right: Any
     hidden: list[str]
 
-    def code(self, node: Any) -> str:
-        return _code(node, self.hidden)
+    @property
+    def codes(self) -> list[str]:
+        """All the code that is written on either side, even in a term that is subtracted."""
+        return [*self.outcome, *(_code(node, self.hidden) for node in _leaves(self.right))]
 
 
 @dataclass
@@ -45,6 +56,11 @@ class _Sum:
     def add(self, codes: Codes) -> None:
         factors = {_identity(code): code for code in reversed(codes)}
         self.terms.setdefault(frozenset(factors), tuple(dict.fromkeys(factors[_identity(code)] for code in codes)))
+
+    def extend(self, other: "_Sum") -> None:
+        """Add the other's terms. One that is here already keeps its place and its order of factors."""
+        for key, codes in other.terms.items():
+            self.terms.setdefault(key, codes)
 
 
 def _identity(code: str) -> str:
@@ -70,7 +86,7 @@ def parse(text: str) -> Formula:
     code, hidden = hide_names(text)
     code = hide_number_words(code, hidden)
     _refuse_caret(without_strings(code), hidden)
-    if without_strings(code).count("~") == 0 or code.strip().startswith("~"):
+    if "~" not in without_strings(code) or code.strip().startswith("~"):
         raise FormulaError(f"The formula {text!r} has no outcome. Write it as 'outcome ~ predictors'.")
     try:
         left, right = parse_formula(code).args
@@ -87,35 +103,25 @@ def parse(text: str) -> Formula:
         )
     outcome = tuple(_code(side, hidden) for side in sides)
     if len(outcome) == 1 and (inner := _inside("cbind", sides[0].token.extra)):
-        outcome = tuple(restore_names(part, hidden) for part in _arguments(inner))
+        outcome = tuple(restore_names(part, hidden) for part in split_outside(inner, ","))
         if len(outcome) != 2:
             raise FormulaError(f"cbind() in {text!r} takes two columns: cbind(successes, failures).")
-    atoms = [node.token.extra for node in _walk(right) if node.type == "PYTHON_EXPR"]
+    atoms = [node.token.extra for node in _leaves(right)]
     offsets = dict.fromkeys(restore_names(inner, hidden) for atom in atoms if (inner := _inside("offset", atom)))
     return Formula(text, outcome, tuple(offsets), "." in atoms, right, hidden)
 
 
-def _walk(root: Any) -> list[Any]:
+def _leaves(root: Any) -> list[Any]:
+    """The nodes of a parse tree that are Python code."""
     nodes = [root]
     for node in nodes:
         nodes.extend(node.args)
-    return nodes
+    return [node for node in nodes if node.type == "PYTHON_EXPR"]
 
 
 def _inside(function: str, code: str) -> str | None:
     match = re.fullmatch(rf"{function}\((.+)\)", code)
     return match[1] if match else None
-
-
-def _arguments(code: str) -> list[str]:
-    parts, depth = [""], 0
-    for character in code:
-        depth += (character in "([{") - (character in ")]}")
-        if character == "," and depth == 0:
-            parts.append("")
-        else:
-            parts[-1] += character
-    return [part.strip() for part in parts]
 
 
 def _refuse_caret(code: str, hidden: list[str]) -> None:
@@ -160,7 +166,7 @@ class _Algebra:
         for sign, operand in reversed(steps):
             other = self.evaluate(operand)
             if sign == "+":
-                result.terms |= {key: codes for key, codes in other.terms.items() if key not in result.terms}
+                result.extend(other)
             else:
                 self._subtract(result, other)
             if operand.type == "ZERO" or other.intercept:
@@ -180,7 +186,7 @@ class _Algebra:
     def _operand(self, node: Any) -> _Sum:
         result = _Sum()
         if node.type == "PYTHON_EXPR":
-            for code in self.dot if node.token.extra == "." else [self.formula.code(node)]:
+            for code in self.dot if node.token.extra == "." else [_code(node, self.formula.hidden)]:
                 result.add((code,))
         elif node.type in ("ZERO", "ONE"):
             result.intercept = node.type == "ONE"
@@ -208,10 +214,10 @@ class _Algebra:
         if left.intercept is not None or right.intercept is not None:
             raise self._arithmetic(node)
         if len(left.terms) == 1 and left.terms.keys() == right.terms.keys():
-            raise _lost_power(left, "2")
+            raise _crossed_with_itself(left, "2")
         result = _Sum({} if node.type == ":" else dict(left.terms))
         if node.type == "*":
-            result.terms |= {key: codes for key, codes in right.terms.items() if key not in result.terms}
+            result.extend(right)
         lefts = list(left.terms.values())
         _interact([tuple(code for codes in lefts for code in codes)] if node.type == "/" else lefts, right, result)
         return result
@@ -220,13 +226,13 @@ class _Algebra:
         base, exponent = self.evaluate(node.args[0]), node.args[1]
         written = exponent.origin.relevant_code()
         if len(base.terms) == 1:
-            raise _lost_power(base, written)
+            raise _crossed_with_itself(base, written)
         if base.intercept is not None or not written.isdecimal() or int(written) < 1:
             raise self._arithmetic(node)
         result, latest = _Sum(dict(base.terms)), base
         for _ in range(1, min(int(written), len(base.terms))):
             latest = _interact(list(base.terms.values()), latest, _Sum())
-            result.terms |= {key: codes for key, codes in latest.terms.items() if key not in result.terms}
+            result.extend(latest)
         return result
 
 
@@ -241,7 +247,7 @@ def _interact(lefts: list[Codes], right: _Sum, into: _Sum) -> _Sum:
     return into
 
 
-def _lost_power(base: _Sum, exponent: str) -> FormulaError:
+def _crossed_with_itself(base: _Sum, exponent: str) -> FormulaError:
     code = " * ".join(next(iter(base.terms.values())))
     return FormulaError(
         f"In a formula, * and ** cross terms, so {code} crossed with itself is only {code}. "

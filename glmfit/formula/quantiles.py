@@ -1,4 +1,4 @@
-"""Order statistics of a variable over a Source, as spline knots need them."""
+"""Quantiles and other summaries of a variable over a Source, as spline knots and tables need them."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -47,18 +47,23 @@ def extremes(samples: Source[Sample]) -> tuple[float, float]:
 
 
 def quantiles(samples: Source[Sample], shares: Array) -> Array:
-    """R's default quantiles, of the rows repeated by their weights."""
+    """R's default (type 7) quantiles, of the rows repeated by their weights."""
     if not len(shares):
         return shares
     if samples.in_memory and samples.every(lambda sample: sample.frequencies is None):
         return np.quantile(np.concatenate(samples.collect(lambda sample: sample.x)), shares, overwrite_input=True)
     ranks = shares * (size_of(samples) - 1)
-    below, above = _ranked(samples, np.concatenate([np.floor(ranks), np.ceil(ranks)])).reshape(2, -1)
+    below, above = _order_statistics(samples, np.concatenate([np.floor(ranks), np.ceil(ranks)])).reshape(2, -1)
     return below + (ranks - np.floor(ranks)) * (above - below)
 
 
-def _ranked(samples: Source[Sample], ranks: Array) -> Array:
-    """The values with these ranks, counted from 0: exactly, and from histograms alone.
+def even_quantiles(samples: Source[Sample], count: int) -> Array:
+    """So many quantiles, which cut the rows into equal parts."""
+    return quantiles(samples, np.linspace(0, 1, count + 2)[1:-1])
+
+
+def _order_statistics(samples: Source[Sample], ranks: Array) -> Array:
+    """The values with these ranks, counted from 0: exactly, by radix selection, which needs only histograms.
 
     Floats are read as integers of the same order. Each pass counts the next few bits of those that agree with an
     answer so far, which settles those bits of the answer.

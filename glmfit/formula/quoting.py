@@ -1,8 +1,9 @@
-"""Column names inside formulas: back ticks, `Q()` and Python keywords."""
+"""A formula's text: column names in back ticks, `Q()` or as Python keywords, and its strings and brackets."""
 
 import ast
 import keyword
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 
 _STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
@@ -13,6 +14,8 @@ _NUMBER = r"0[xXoObB][\da-fA-F_]+|(?:\d[\d_]*\.?[\d_]*|\.\d[\d_]*)(?:[eE][-+]?\d
 # Names that can be no Python code, as some part starts with a digit: 1st, bdi.2m, pretest.1.
 _ODD = rf"(?<![\w.)\]])(?!(?:{_NUMBER})(?![\w.]))((?:\w+\.+)*\d\w*)"
 _HIDDEN = re.compile(rf"{_QUOTED.pattern}|{_ODD}")
+# A string, a bracket, or one of the signs that divide a formula.
+_SIGNS = re.compile(rf"{_STRING}|[()\[\]{{}}|+:/~,-]")
 # patsy takes these for numbers.
 _NUMBER_WORDS = re.compile(rf"{_STRING}|(?<![\w.])((?i:inf|infinity|nan))(?![\w.])")
 
@@ -79,3 +82,22 @@ def quote_keywords(code: str, columns: list[str]) -> str:
 
 def without_strings(code: str) -> str:
     return re.sub(_STRING, "''", code)
+
+
+def _signs(code: str) -> Iterator[tuple[re.Match[str], int]]:
+    """Each sign, and how many brackets are open after it."""
+    depth = 0
+    for match in _SIGNS.finditer(code):
+        depth += (match[0] in ("(", "[", "{")) - (match[0] in (")", "]", "}"))
+        yield match, depth
+
+
+def split_outside(code: str, sign: str) -> list[str]:
+    """Split at each such sign that is outside brackets and strings."""
+    cuts = [match.start() for match, depth in _signs(code) if match[0] == sign and not depth]
+    return [code[start + 1 : stop].strip() for start, stop in zip([-1, *cuts], [*cuts, len(code)])]
+
+
+def is_bracketed(code: str) -> bool:
+    """Whether one pair of round brackets holds it all, unlike (a):(b)."""
+    return code.startswith("(") and code.endswith(")") and all(depth for _, depth in _signs(code[:-1]))

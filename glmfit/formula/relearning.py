@@ -20,10 +20,6 @@ from glmfit.formula.terms import learn_terms
 _FREQUENCIES = "resample="
 
 
-def learns(factor: Factor) -> bool:
-    return bool(factor.expression.state) or factor.pools
-
-
 class Relearner:
     """For the block of a fit.
 
@@ -32,7 +28,7 @@ class Relearner:
 
     def __init__(self, spec: Spec, block: Block) -> None:
         self.spec, self.block = spec, block
-        self.learning = [i for i, factor in enumerate(spec.factors) if learns(factor)]
+        self.learning = [i for i, factor in enumerate(spec.factors) if factor.expression.state or factor.pools]
         #: How many resamples had to keep something that the fit learned, such as knots where too few values were left.
         self.kept = 0
 
@@ -41,12 +37,12 @@ class Relearner:
         if not self.learning:
             return self.spec, self.block
         rows, spec = self.block.rows.having(self.spec.variables, {}), self.spec
-        factors, contrasts, is_whole = list(spec.factors), list(self._contrasts), True
+        factors, contrasts, is_relearned = list(spec.factors), list(self._contrasts), True
         for i in self.learning:
             try:
                 factors[i], contrasts[i] = self._factor(factors[i], rows, resample)
             except (DataError, FormulaError):
-                is_whole = False
+                is_relearned = False
                 rows.cache.clear()
         try:
             is_alike = all(
@@ -56,8 +52,8 @@ class Relearner:
             spec = replace(spec, factors=tuple(factors), terms=terms, _builders={})
             block = replace(self.block, design=spec.design(rows))
         except (DataError, FormulaError):
-            spec, block, is_whole = self.spec, self.block, False
-        self.kept += not is_whole
+            spec, block, is_relearned = self.spec, self.block, False
+        self.kept += not is_relearned
         return spec, block
 
     @cached_property
@@ -83,6 +79,5 @@ class Relearner:
             # Quantiles of plain rows are much faster than weighted ones.
             return rows.take(np.arange(rows.size).repeat(resample.astype(np.intp))), None
         counts = Numbers((resample * self.block.frequencies).round())
-        return rows.having([*rows.columns, _FREQUENCIES], {_FREQUENCIES: counts}).take(
-            np.flatnonzero(resample)
-        ), _FREQUENCIES
+        weighted = rows.having([*rows.columns, _FREQUENCIES], {_FREQUENCIES: counts})
+        return weighted.take(np.flatnonzero(resample)), _FREQUENCIES

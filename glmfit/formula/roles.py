@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from glmfit.formula.completed import require_observed
-from glmfit.formula.frames import Frame
+from glmfit.formula.frames import Frame, named_or_given
 from glmfit.formula.sampling import with_crossings
 from glmfit.formula.subset import require_column
 from glmfit.formula.survey_sample import SurveySample
@@ -18,13 +18,7 @@ def read_options(
     surveyed = None if per_row.get("survey") is None else SurveySample.read(per_row["survey"], frame)
     if surveyed is not None:
         per_row = {**per_row, **surveyed.per_row()}
-    roles, given = {}, {}
-    for role, value in with_crossings(per_row, frame).items():
-        if isinstance(value, str):
-            roles[role] = value
-        elif value is not None:
-            roles[role] = f"{role}="
-            given[f"{role}="] = value
+    roles, given = named_or_given(with_crossings(per_row, frame))
     if frame.mosaic is not None:
         require_observed(frame, roles, {} if surveyed is None else surveyed.named_parts)
     return roles, given, surveyed

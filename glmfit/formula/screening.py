@@ -52,8 +52,8 @@ class ChunkCounts:
     used: int
     missing: dict[str, int]
     #: The sum of the frequency weights, and of those times the sampling weights.
-    repeated: float
-    sampled: float
+    frequency_total: float
+    sampling_total: float
     kinds: dict[str, str]
 
 
@@ -71,12 +71,12 @@ def screened_chunk(
     weights = {role: checked_weights(role, roles[role], kept) for role in WEIGHTS if role in roles}
     if "trials" in weights and len(outcome) == 1 and not weights["trials"].all():
         require_no_events(outcome[0], kept.take(np.flatnonzero(weights["trials"] == 0)))
-    counting = product(*(values > 0 for values in weights.values()))
+    has_weight = product(*(values > 0 for values in weights.values()))
     if len(outcome) == 2:
-        counting = product(counting, has_trials(outcome, kept))
-    if counting is not None and not counting.all():
-        kept = kept.take(np.flatnonzero(counting))
-        weights = {role: values[counting] for role, values in weights.items()}
+        has_weight = product(has_weight, has_trials(outcome, kept))
+    if has_weight is not None and not has_weight.all():
+        kept = kept.take(np.flatnonzero(has_weight))
+        weights = {role: values[has_weight] for role, values in weights.items()}
     frequencies = weights.get("freq_weights")
     sizes = weight_of(kept.size, frequencies), weight_of(kept.size, product(frequencies, weights.get("prob_weights")))
     kinds = {name: kind_of(rows.columns[name]) for name in names}
@@ -117,5 +117,5 @@ def sample_counts(counts: Sequence[ChunkCounts], on_missing: str) -> SampleCount
         else:
             cause = "Every row has weight 0"
         raise DataError(f"{cause}, so there is nothing to fit. Check the data and any filter, or drop a column.")
-    nobs = round(sum(count.repeated for count in counts))
+    nobs = round(sum(count.frequency_total for count in counts))
     return SampleCounts(given, used, inside - complete, missing, nobs, given - inside)

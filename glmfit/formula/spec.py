@@ -71,6 +71,11 @@ class Spec:
     def has_intercept(self) -> bool:
         return bool(self.terms) and not self.terms[0].factors
 
+    @property
+    def all_terms(self) -> list[Term]:
+        """The fixed terms, and then the effects of each random one."""
+        return [*self.terms, *(term for random in self.random for term in random.terms)]
+
     @cached_property
     def sampling(self) -> SamplingDesign:
         return SamplingDesign.of(self.roles, self.survey)

@@ -10,7 +10,7 @@ from glmfit.design.source import only
 from glmfit.errors import DataError, DataWarning, counted, listing, warn
 from glmfit.formula.columns import Numbers
 from glmfit.formula.crossing import Crossing
-from glmfit.formula.frames import Frame
+from glmfit.formula.frames import Frame, named_or_given
 from glmfit.formula.rows import Rows
 from glmfit.formula.survey import Survey
 from glmfit.formula.survey_design import ROWS_JUDGED, Linearised, Replicated, SurveyDesign, places_of
@@ -35,9 +35,7 @@ class SurveySample:
 
     @classmethod
     def read(cls, survey: Survey, frame: Frame) -> "SurveySample":
-        values = {part: getattr(survey, part) for part in ("weights", "strata", "psu", "fpc")}
-        parts = {part: v if isinstance(v, str) else f"{part}=" for part, v in values.items() if v is not None}
-        given = {name: values[part] for part, name in parts.items() if not isinstance(values[part], str)}
+        parts, given = named_or_given({part: getattr(survey, part) for part in ("weights", "strata", "psu", "fpc")})
         names = [name for name in (*parts.values(), *(survey.replicates or ())) if name not in given]
         chunks = frame.read(names, given)
         if not chunks.in_memory:

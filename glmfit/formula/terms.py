@@ -36,6 +36,10 @@ class Term:
         return range(self.start, self.stop)
 
 
+def term_name(member: Sequence[int], factors: Sequence[Factor]) -> str:
+    return ":".join(factors[i].name for i in member) or "Intercept"
+
+
 def widths(part: Part, factors: Sequence[Factor]) -> list[int]:
     return [factors[i].width if contrast is None else len(contrast.suffixes) for i, contrast in part]
 
@@ -68,7 +72,7 @@ def learn_terms(
 
     terms: list[Term] = []
     for member in sorted(members, key=len):
-        name = ":".join(factors[i].name for i in member) or "Intercept"
+        name = term_name(member, factors)
         start = terms[-1].stop if terms else 0
         if len(member) == 1 and member[0] in numeric and frozenset(member) not in spanned:
             # The commonest term has no coding to choose.

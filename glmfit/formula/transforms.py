@@ -6,6 +6,7 @@ and keep their state as plain numbers.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,9 +19,9 @@ from glmfit.formula.natural_splines import (
     natural_columns,
     quantile_knots,
     spline_columns,
-    straight_beyond,
+    with_linear_tails,
 )
-from glmfit.formula.quantiles import Sample, distinct_values, extremes, quantiles
+from glmfit.formula.quantiles import Sample, distinct_values, even_quantiles, extremes
 
 State = dict[str, Any]
 
@@ -90,19 +91,21 @@ class Poly(Transform):
         mean, count = _mean(samples)
         state: State = {"mean": float(mean), "centres": [], "norms": [float(np.sqrt(count))]}
         for _ in range(int(degree)):
-            centre, _ = _mean(samples, lambda x: (x - mean) * self._recur(state, x)[-1] ** 2)
+            centre, _ = _mean(samples, lambda x: (x - mean) * self._polynomials(state, x)[-1] ** 2)
             state["centres"].append(float(centre * count))
+            # The new polynomial's norm is found from its values before they are normalised.
             state["norms"].append(1.0)
-            state["norms"][-1] = float(np.sqrt(count * _mean(samples, lambda x: self._recur(state, x)[-1] ** 2)[0]))
+            mean_square, _ = _mean(samples, lambda x: self._polynomials(state, x)[-1] ** 2)
+            state["norms"][-1] = float(np.sqrt(count * mean_square))
             if not state["norms"][-1] > _VANISHED * state["norms"][1]:
                 raise ValueError("the degree must be less than the number of distinct values")
         return state
 
     def apply(self, state: State, x: Array, degree: int = 1, raw: bool = False) -> Array:
-        return np.array([x**power for power in range(1, int(degree) + 1)] if raw else self._recur(state, x)[1:]).T
+        return np.array([x**power for power in range(1, int(degree) + 1)] if raw else self._polynomials(state, x)[1:]).T
 
     @staticmethod
-    def _recur(state: State, x: Array) -> list[Array]:
+    def _polynomials(state: State, x: Array) -> list[Array]:
         x, norms = x - state["mean"], state["norms"]
         columns = [np.zeros_like(x), np.full_like(x, 1 / norms[0])]
         for k, centre in enumerate(state["centres"]):
@@ -116,6 +119,26 @@ def _span(samples: Source[Sample], lower: float | None, upper: float | None) -> 
     if not lower < upper:
         raise ValueError(f"a spline needs a range of values, but they run from {lower:g} to {upper:g}")
     return lower, upper
+
+
+def _given_knots(knots: Any) -> Array:
+    found = np.sort(np.asarray(knots, dtype=float).ravel())
+    if not np.isfinite(found).all() or len(found) > _MOST_DF:
+        raise ValueError(f"the knots must be finite numbers, and at most {_MOST_DF}")
+    return found
+
+
+def _inner_knots(knots: Any, df: Any, df_without: int, place: Callable[[int], Array]) -> Array:
+    """Those given, or as many as `df` asks for. Each adds a column to the `df_without` that the spline has anyway."""
+    if knots is None:
+        fewest = max(df_without, 1)
+        if np.ndim(df) or df not in range(fewest, _MOST_DF + 1):
+            raise ValueError(f"give knots=, or a whole df= from {fewest} to {_MOST_DF}")
+        return _given_knots(place(int(df) - df_without))
+    inner = _given_knots(knots)
+    if df is not None and len(inner) != df - df_without:
+        raise ValueError(f"df={df} goes with {df - df_without} knots, not {len(inner)}; give only one of the two")
+    return inner
 
 
 class BSplines(Transform):
@@ -132,14 +155,7 @@ class BSplines(Transform):
         upper_bound: float | None = None,
     ) -> State:
         lower, upper = _span(samples, lower_bound, upper_bound)
-        fewest = degree + bool(include_intercept)
-        if knots is None:
-            if df is None or not fewest <= df <= _MOST_DF:
-                raise ValueError(f"give knots=, or df= from {fewest} to {_MOST_DF}")
-            knots = quantiles(samples, np.linspace(0, 1, df - fewest + 2)[1:-1])
-        inner = sorted(np.asarray(knots, dtype=float).ravel().tolist())
-        if df is not None and len(inner) != df - fewest:
-            raise ValueError(f"df={df} goes with {df - fewest} knots, not {len(inner)}; give only one of the two")
+        inner = _inner_knots(knots, df, degree + bool(include_intercept), partial(even_quantiles, samples)).tolist()
         if inner and not lower <= inner[0] <= inner[-1] < upper:
             raise ValueError(f"the knots {inner} must lie between {lower:g} and {upper:g}; lower df, or give knots=")
         all_knots = [lower] * (degree + 1) + inner + [upper] * (degree + 1)
@@ -172,15 +188,12 @@ class CubicSplines(Transform):
     ) -> State:
         lower, upper = _span(samples, lower_bound, upper_bound)
         centred = isinstance(constraints, str) and constraints == "center"
-        if knots is None:
-            if df is None or df > _MOST_DF:
-                raise ValueError(f"give knots=, or df= up to {_MOST_DF}")
-            # "center" is one constraint, and a matrix has one in each row.
-            spent = 0 if constraints is None else len(np.atleast_2d(constraints))
-            if (count := df - 2 + spent + self.cyclic) < 0:
-                raise ValueError(f"df={df} is too small")
-            knots = quantiles(distinct_values(samples, lower, upper), np.linspace(0, 1, count + 2)[1:-1])
-        state: State = {"knots": np.asarray(knots, dtype=float).tolist(), "lower_bound": lower, "upper_bound": upper}
+        # "center" is one constraint, and a matrix has one in each row.
+        spent = 0 if constraints is None else len(np.atleast_2d(constraints))
+        inner = _inner_knots(
+            knots, df, 2 - spent - self.cyclic, lambda n: even_quantiles(distinct_values(samples, lower, upper), n)
+        )
+        state: State = {"knots": inner.tolist(), "lower_bound": lower, "upper_bound": upper}
         if centred:
             constraints = _mean(samples, lambda x: self.apply(state, x))[0]
         return state if constraints is None else state | {"constraints": np.atleast_2d(constraints).tolist()}
@@ -194,13 +207,13 @@ class CubicSplines(Transform):
         # Each column is the spline through its values at the knots, so patsy, which is slow, need give only those.
         knots = np.unique([state["lower_bound"], *state["knots"], state["upper_bound"]])
         spline = CubicSpline(knots, patsy.cr(knots, **state), bc_type="natural")
-        return straight_beyond(spline, x, knots[0], knots[-1])
+        return with_linear_tails(spline, x, knots[0], knots[-1])
 
     def bounds(self, state: State) -> tuple[float, float] | None:
         return None if self.cyclic else (state["lower_bound"], state["upper_bound"])
 
 
-class StraightTails(Transform):
+class LinearTails(Transform):
     """A spline whose outer knots may lie inside the data. Only a value beyond both is an extrapolation."""
 
     @staticmethod
@@ -213,14 +226,7 @@ class StraightTails(Transform):
         return state["lower_bound"], state["upper_bound"]
 
 
-def _given_knots(knots: Any) -> Array:
-    found = np.sort(np.asarray(knots, dtype=float).ravel())
-    if not np.isfinite(found).all() or len(found) > _MOST_DF:
-        raise ValueError(f"the knots must be finite numbers, and at most {_MOST_DF}")
-    return found
-
-
-class RestrictedCubicSplines(StraightTails):
+class RestrictedCubicSplines(LinearTails):
     """Harrell's `rcs`: x itself, and then a column in x's units for each knot but the last two."""
 
     def learn(self, samples: Source[Sample], knots: Any = 5) -> State:
@@ -238,7 +244,7 @@ class RestrictedCubicSplines(StraightTails):
         return np.vstack([x, np.ptp(knots) * spline_columns(x, knots)]).T
 
 
-class NaturalSplines(StraightTails):
+class NaturalSplines(LinearTails):
     """R's `ns`. Its `Boundary.knots` are named as in `bs`."""
 
     def learn(
@@ -250,13 +256,7 @@ class NaturalSplines(StraightTails):
         upper_bound: float | None = None,
     ) -> State:
         lower, upper = _span(samples, lower_bound, upper_bound)
-        if knots is None:
-            if df is None or np.ndim(df) or df not in range(1, _MOST_DF + 1):
-                raise ValueError(f"give knots=, or a whole df= from 1 to {_MOST_DF}")
-            knots = quantile_knots(samples, int(df) - 1, lower, upper)
-        inner = _given_knots(knots)
-        if df is not None and len(inner) != df - 1:
-            raise ValueError(f"df={df} goes with {df - 1} knots, not {len(inner)}; give only one of the two")
+        inner = _inner_knots(knots, df, 1, lambda count: quantile_knots(samples, count, lower, upper))
         if not ((lower < inner) & (inner < upper)).all():
             raise ValueError(f"the knots {inner.tolist()} must lie strictly between {lower:g} and {upper:g}")
         return self.state(samples, np.array([lower, *inner, upper]))

@@ -13,6 +13,10 @@ from glmfit.formula.rows import Rows
 from glmfit.formula.spec import Spec
 
 
+def warn_unscored(lost: Array, cause: str) -> None:
+    warn(f"There is no prediction for {counted(int(lost.sum()), 'row')} {cause}.", DataWarning)
+
+
 def without_unfitted_gaps(spec: Spec, rows: Rows) -> Rows:
     """The complete rows, less those that need the level of C(x, missing=) where the fit had no gap to estimate it."""
     for factor in spec.factors:
@@ -23,16 +27,16 @@ def without_unfitted_gaps(spec: Spec, rows: Rows) -> Rows:
             labels = expression.value(rows).data
             assert isinstance(labels, Labels)
             if (lost := gaps & factor.has_no_level(labels)).any():
-                warn(
-                    f"There is no prediction for {counted(int(lost.sum()), 'row')} in which {factor.label} is missing. "
-                    "It never was in the rows of the fit, so missing= has no estimate. Fill in those values.",
-                    DataWarning,
+                warn_unscored(
+                    lost,
+                    f"in which {factor.label} is missing. It never was in the rows of the fit, so missing= has no "
+                    "estimate. Fill in those values",
                 )
                 rows = rows.take(np.flatnonzero(~lost))
     return rows
 
 
-class Unseen:
+class UnseenRows:
     """Finds such rows in one chunk: first by its categorical columns, and then by its factors."""
 
     def __init__(self, spec: Spec, size: int) -> None:
@@ -57,11 +61,7 @@ class Unseen:
         if not self.lost.any():
             return rows
         where = [f"{name}: {listing(levels, 4) or 'missing'}" for name, levels in self.levels.items()]
-        warn(
-            f"There is no prediction for {counted(int(self.lost.sum()), 'row')} with a level that the fit has not seen "
-            f"({listing(where, 4, False)}).",
-            DataWarning,
-        )
+        warn_unscored(self.lost, f"with a level that the fit has not seen ({listing(where, 4, False)})")
         return rows.take(np.flatnonzero(~self.lost[rows.positions]))
 
     def _note(self, name: str, labels: Labels, unseen: Array, positions: Array) -> None:

@@ -113,7 +113,7 @@ def vet(expression: Expression, kinds: Mapping[str, str], supplied: Container[st
     `kinds` is the Spec's. `supplied` has the names in the scope that come from the caller, and not from a file.
     """
     if not expression.is_bare:
-        calls = dict(enumerate(syntax.calls(expression.tree)))
+        calls = dict(enumerate(expression.calls))
         learned = {id(calls[position]): state for position, state in expression.state.items()}
         _Vetter(expression, kinds, supplied, learned, remedy).kind(expression.tree)
 
@@ -246,7 +246,7 @@ class _Vetter:
         given = [*node.args, *(word.value for word in node.keywords)]
         kinds = [self.kind(part) for part in given]
         self.check_arguments(node, path, kinds)
-        if is_learned and not isinstance(self.expression.callee(node), Transform):
+        if is_learned and not self.expression.is_transform(node):
             return self.constant(self.learned[id(node)])
         if receiver and path in ("map", "apply"):
             is_function = isinstance(given[0], ast.Name) and given[0].id in self.supplied

@@ -14,7 +14,7 @@ from glmfit.formula.parse import parse
 from glmfit.formula.quoting import bare_name
 from glmfit.formula.random import written_effects
 from glmfit.formula.spec import Spec
-from glmfit.formula.transforms import Memorizing, Transform
+from glmfit.formula.transforms import Memorizing
 from glmfit.formula.vetting import is_elementwise, vet
 from glmfit.formula.watch import first_run
 from glmfit.saving.probe import is_same, probe
@@ -58,9 +58,9 @@ def write_expression(expression: Expression, kinds: Mapping[str, str], rows: int
     vet(expression, kinds, own, _WRAP)
     for name, entry in names.items():
         require_few(code, f"the variable {name}", entry.get("value"), rows // 2)
-    calls, learned = [] if expression.is_bare else syntax.calls(expression.tree), []
+    learned = []
     for position, state in expression.state.items():
-        is_transform = isinstance(expression.callee(calls[position]), Transform)
+        is_transform = expression.is_transform(expression.calls[position])
         if not is_transform:
             state = np.asarray(state) if isinstance(state, pd.Index | pd.api.extensions.ExtensionArray) else state
             require_few(code, "a summary of the data", state, rows // 10)
@@ -116,7 +116,7 @@ def read_expression(fields: Mapping[str, Any], kinds: Mapping[str, str], functio
     own = [name for name, entry in fields["names"].items() if "supplied" in entry]
     vet(expression, kinds, own, _UNTRUSTED)
     for position, learned in state.items():
-        if isinstance(expression.callee(syntax.calls(expression.tree)[position]), Transform):
+        if expression.is_transform(expression.calls[position]):
             parts = {key: np.array(value, dtype=float) for key, value in learned.items()}
             is_finite = all(np.isfinite(part).all() for part in parts.values())
             if parts.keys() - _STATE or np.size(parts.get("knots", [])) > _MOST_KNOTS or not is_finite:
@@ -145,14 +145,8 @@ def _read_name(name: str, entry: Mapping[str, Any], functions: Mapping[str, Any]
 def require_formula_agrees(spec: Spec, is_saving: bool) -> None:
     """The formula's text is never run, but a user may well fit it again. So it may hold only code that was vetted."""
     fixed, bars = split_random(split_at_bar(spec.formula)[0])
-    parsed = parse(fixed)
-    expressions = [*spec.outcome.expressions, *spec.expressions]
-    vetted = {expression.code for expression in expressions}
-    nodes, codes = [parsed.right], [*parsed.outcome]
-    codes += [code for bar in bars for term in written_effects(bar) for code in term]
-    for node in nodes:
-        nodes.extend(node.args)
-        codes += [parsed.code(node)] if node.type == "PYTHON_EXPR" else []
+    codes = [*parse(fixed).codes, *(code for bar in bars for term in written_effects(bar) for code in term)]
+    vetted = {expression.code for expression in (*spec.outcome.expressions, *spec.expressions)}
     vetted |= {".", *(f"offset({code})" for code in vetted)}
     if others := [code for code in codes if code not in vetted and bare_name(code) is None]:
         remedy = "Refit without it." if is_saving else _UNTRUSTED

@@ -11,6 +11,7 @@ from glmfit.formula.expression import Expression
 from glmfit.formula.factor import Factor
 from glmfit.formula.rows import Rows
 from glmfit.formula.spec import Spec
+from glmfit.formula.terms import term_name
 from glmfit.inference.model import Model
 from glmfit.inference.statistics import NAMES
 from glmfit.models.kind import Ability
@@ -28,13 +29,11 @@ def check_spec(spec: Spec) -> None:
     for factor in (*spec.factors, *spec.offsets):
         _check_factor(spec, factor)
     members = [term.factors for term in spec.terms]
+    in_terms = {i for term in spec.all_terms for i in term.factors}
     require(sorted(members) == sorted(spec.written), "the written terms do not match the terms")
-    every = [*spec.terms, *(term for random in spec.random for term in random.terms)]
-    require({i for term in every for i in term.factors} == set(range(len(spec.factors))), "a factor is in no term")
-    for term in every:
-        require(
-            term.name == (":".join(spec.factors[i].name for i in term.factors) or "Intercept"), "a term is misnamed"
-        )
+    require(in_terms == set(range(len(spec.factors))), "a factor is in no term")
+    for term in spec.all_terms:
+        require(term.name == term_name(term.factors, spec.factors), "a term is misnamed")
         for i, contrast in (pair for part in term.parts for pair in part):
             levels = spec.factors[i].levels
             require(i in term.factors and (contrast is None) == (levels is None), f"{term.name} is wrongly coded")
@@ -114,8 +113,8 @@ def check_coherent(model: Model) -> None:
     require(all(j < len(coefficients) for key, _ in results.profile_limits for j, _ in key), "a profile is wrong")
     for factor in spec.factors:
         for counts in map(results.level_counts.get, (factor.name, exposure_key(factor))):
-            is_whole = counts is None or len(counts) == len(factor.levels or (0, 1))
-            require(is_whole, f"the counts of {factor.name} are wrong")
+            is_complete = counts is None or len(counts) == len(factor.levels or (0, 1))
+            require(is_complete, f"the counts of {factor.name} are wrong")
     apart = len(predictor.linear_names) if model.kind.fits_classes_apart else 1
     for tests in results.term_tests.values():
         require(all(len(values) == apart for values in tests.values()), "the tests of terms are wrong")

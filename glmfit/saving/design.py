@@ -21,8 +21,7 @@ from glmfit.saving.probe import needs_categories
 
 def write_design(spec: Spec, rows: int) -> dict[str, Any]:
     write = partial(write_expression, kinds=spec.kinds, rows=rows)
-    every = [*spec.terms, *(term for random in spec.random for term in random.terms)]
-    contrasts = list(dict.fromkeys(c for term in every for part in term.parts for _, c in part if c))
+    contrasts = list(dict.fromkeys(c for term in spec.all_terms for part in term.parts for _, c in part if c))
     places = {None: None} | {contrast: place for place, contrast in enumerate(contrasts)}
 
     def written(terms: Sequence[Term]) -> list[dict[str, Any]]:
@@ -84,7 +83,7 @@ def _needed_categories(spec: Spec, rows: int) -> dict[str, list[Any]]:
             needed[name] = categories
             continue
         for e in spec.expressions:
-            is_code = name in e.columns and e.rowwise and not (e.is_bare or e.marks_column)
+            is_code = name in e.columns and e.rowwise and e.reads_values
             if is_code and needs_categories(e, spec.kinds, spec.categories, name):
                 require_few(e.code, f"the order of {name!r}", categories, rows // 10)
                 needed[name] = categories

@@ -159,7 +159,7 @@ class Estimator(BaseEstimator):
         keeps_approach.set(self.formula is not None)
         if self.alpha != 0:
             return self._penalised(formula, data, family, options)
-        # Without a penalty that holds of every term, so a search over alpha can include 0.
+        # With alpha=0 every term is unpenalised. Ignoring the option lets a search over alpha include 0.
         options.pop("unpenalised", None)
         if family == "multinomial":
             return suggesting_alpha(partial(multinomial, formula, data, **options))

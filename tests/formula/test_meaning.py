@@ -276,3 +276,29 @@ def test_a_ratio_holds_at_the_reference_that_its_note_names(data, right, tmp_pat
 def test_levels_and_a_reference_of_the_wrong_type_are_refused(data, term):
     with pytest.raises(glmfit.FormulaError, match="levels"):
         glmfit.logit(f"y ~ {term}", data)
+
+
+@pytest.mark.parametrize(("term", "as_data"), [("listed", pd.DataFrame), ("array", dict), ("box['u']", pd.DataFrame)])
+def test_a_callers_value_for_each_row_is_never_paired_with_new_rows(data, term, as_data):
+    listed, array, box = data.u.tolist(), data.u.to_numpy(), {"u": data.u.to_numpy()}  # noqa: F841
+    fit = glmfit.logit(f"y ~ I(x * {term})", as_data(data))
+    assert slopes(fit) == near(slopes(glmfit.logit("y ~ I(x * u)", data)))
+    with pytest.raises(glmfit.FormulaError, match="depends on the other rows"):
+        fit.predict(data[::-1])
+
+
+@pytest.mark.parametrize(("spline", "df"), [("bs", 5), ("ns", 3), ("cr", 4), ("cc", 3)])
+def test_a_splines_df_must_agree_with_its_knots(data, spline, df):
+    assert len(glmfit.logit(f"y ~ 0 + {spline}(x, df={df}, knots=[0, 1])", data).params) == df
+    with pytest.raises(glmfit.FormulaError, match="goes with 3 knots, not 2"):
+        glmfit.logit(f"y ~ 0 + {spline}(x, df={df + 1}, knots=[0, 1])", data)
+
+
+def test_a_transforms_options_cannot_be_columns(data):
+    with pytest.raises(glmfit.FormulaError, match="where an option belongs"):
+        glmfit.logit("y ~ poly(x, z, degree=2)", data)
+
+
+def test_a_bracket_in_a_string_does_not_hide_the_comma_of_cbind(data):
+    fit = glmfit.logit("cbind(I(y * (g != '(')), w) ~ x", data)
+    assert slopes(fit) == near(slopes(glmfit.logit("cbind(y, w) ~ x", data)))

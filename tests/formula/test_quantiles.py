@@ -26,7 +26,7 @@ def test_histograms_find_the_exact_order_statistics(name, count):
     parts = zip(np.split(x, [0, 1, 500]), np.split(repeats * 1.0, [0, 1, 500]))
     samples, ordered = MemorySource([Sample((part,), weights) for part, weights in parts]), np.sort(x.repeat(repeats))
     ranks = np.linspace(0, len(ordered) - 1, count).round()
-    assert module._ranked(samples, ranks).tolist() == ordered[ranks.astype(int)].tolist()
+    assert module._order_statistics(samples, ranks).tolist() == ordered[ranks.astype(int)].tolist()
     shares = np.linspace(0, 1, count)
     assert quantiles(samples, shares).tolist() == near(np.quantile(ordered, shares).tolist(), 1e-9)
 
