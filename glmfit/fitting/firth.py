@@ -14,7 +14,7 @@ from glmfit.objectives.abilities import Separable, WithJeffreys
 from glmfit.objectives.firth import Firth
 from glmfit.objectives.wrappers import Plain
 from glmfit.solvers.maxima import MOST_RESTARTS, highest_maximum, is_higher, is_same, jittered, widest_margin
-from glmfit.solvers.newton import Solution, newton
+from glmfit.solvers.newton import MOST_HALVINGS, Solution, newton
 
 # The budget for restarts, each of which is charged (rows + coefficients) × coefficients², the cost of one evaluation.
 _SEARCH_EFFORT = 6e6
@@ -32,6 +32,9 @@ _FAR_DECREMENT = 10
 _DRAWS = 4
 # Another lies this share of the way to the likelihood's own point, which under separation is much too far out.
 _PART_WAY = 0.05
+# How far below the known maximum a restart may lie, for each row. From further down, the information is all but
+# singular, and a climb takes hundreds of evaluations.
+_DEEPEST_START = 2
 
 
 def firth_maximum(
@@ -49,7 +52,7 @@ def firth_maximum(
         return settle(firth, first.coef, problem.start, solve)
 
     is_large = bool(firth.curvature_cost) and loose.in_memory and first.point.curvature is not None
-    if is_large and firth.shortcut is None and max(count, size**2) < _FEW * rows:
+    if is_large and not firth.has_cheap_score and max(count, size**2) < _FEW * rows:
         # Only the loose rows' weights change much on the way, so search on them and then polish on all the rows.
         near = _search(firth.focused(loose.split(_if_any), first.point), first.coef, problem.start, count)
         start = solve(firth, near.coef, guess=near.factor, final_curvature=False)
@@ -83,6 +86,15 @@ def _is_far_out(firth: Firth, coef: Array) -> bool:
     return bool(point.score @ Cholesky(point.curvature).solve(point.score) > _FAR_DECREMENT * len(coef))
 
 
+def _raised(firth: Firth, start: Array, null: Array, lowest: float) -> Array:
+    """The start, with its effects halved until its value is no lower than `lowest`."""
+    for _ in range(MOST_HALVINGS):
+        if firth(start, False).value >= lowest:
+            break
+        start = (start + null) / 2
+    return start
+
+
 def _search(firth: Firth, unpenalised: Array, null: Array, rows: int, is_resample: bool = False) -> Solution:
     """Roughly the highest maximum, from as many starts as the size of the problem allows."""
     restarts = min(int(_SEARCH_EFFORT / ((rows + len(null)) * len(null) ** 2)), MOST_RESTARTS)
@@ -102,5 +114,6 @@ def _search(firth: Firth, unpenalised: Array, null: Array, rows: int, is_resampl
             restarts = 0
         for other in others:
             found = other if is_higher(other, found) or found.value == -np.inf else found
-        found = highest_maximum(climb, found, null, restarts)
+        lowest = found.value - _DEEPEST_START * firth.scale
+        found = highest_maximum(lambda start: climb(_raised(firth, start, null, lowest)), found, null, restarts)
     return replace(found, coef=jittered(found))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
@@ -31,14 +32,29 @@ def softmax_change(p: Array, change: Array) -> Array:
     return p * (change - (p * change).sum(axis=0))
 
 
+@cache
+def class_pairs(count: int) -> tuple[Array, ...]:
+    """The first and the second class of each pair."""
+    return np.triu_indices(count, 1)
+
+
+def without_best_references(diagonal: Array) -> Array:
+    """Which coefficients to keep for a well-conditioned information, given its diagonal as classes × columns.
+
+    Where a column rules out the reference class, the others' coefficients can only move together. So each column takes
+    as its reference the class of which it tells most.
+    """
+    return np.flatnonzero(np.arange(len(diagonal))[:, None] != diagonal.argmax(axis=0))
+
+
 def softmax_information(pair_grams: Sequence[Array]) -> Array:
     """The information for all classes' coefficients, from X' diag(p_k p_l) X for each pair k < l in turn.
 
     It is Σ (e_k − e_l)(e_k − e_l)' ⊗ X' diag(p_k p_l) X. Written so, it has no 1 − p to lose digits.
     """
     count, width = math.isqrt(2 * len(pair_grams)) + 1, len(pair_grams[0])
-    first, second = np.triu_indices(count, 1)
+    first, second = class_pairs(count)
     blocks = np.zeros((count, count, width, width))
     blocks[first, second] = blocks[second, first] = np.negative(pair_grams)
-    blocks[np.diag_indices(count)] = -blocks.sum(axis=1)
+    blocks[range(count), range(count)] = -blocks.sum(axis=1)
     return blocks.transpose(0, 2, 1, 3).reshape(count * width, count * width)

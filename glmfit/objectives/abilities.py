@@ -5,9 +5,9 @@ sandwich errors.
 """
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
-from typing import Self
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -27,8 +27,16 @@ FAR = 60.0
 #: leaves room for rounding.
 LARGEST_LOSS = 0.5
 
-#: b → Firth's value and score alone, or None where rounding would spoil them.
-Shortcut = Callable[[Array], Point | None]
+
+class Shortcut(Protocol):
+    """Firth's objective, by a way that suits one shape of data."""
+
+    @property
+    def has_cheap_score(self) -> bool:
+        """Whether a search is faster if it seldom asks for the curvature."""
+
+    def __call__(self, coef: Array, curvature: bool, strength: float) -> Point | None:
+        """None leaves it to `jeffreys`, as where rounding would spoil the result."""
 
 
 class Separable(Likelihood):

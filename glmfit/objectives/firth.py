@@ -1,5 +1,6 @@
 """Firth's (1993) penalised likelihood."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -38,13 +39,16 @@ class Firth(Plain):
 
     @property
     def shortcut(self) -> Shortcut | None:
-        """It serves evaluations without the curvature, whose points then have no information either."""
-        is_plain = self.rest is None and np.isscalar(self.strength) and self.strength == 1
-        return self.likelihood.shortcut if is_plain else None
+        """Its points have no information unless they have the curvature."""
+        return self.likelihood.shortcut if self.rest is None and isinstance(self.strength, float) else None
+
+    @property
+    def has_cheap_score(self) -> bool:
+        return self.shortcut is not None and self.shortcut.has_cheap_score
 
     @property
     def curvature_cost(self) -> float:
-        if self.shortcut is not None:
+        if self.has_cheap_score:
             return _COST_BESIDE_SHORTCUT
         return min(self.likelihood.curvature_cost, _CURVATURE_COST)
 
@@ -53,9 +57,9 @@ class Firth(Plain):
         return False
 
     def __call__(self, coef: Array, curvature: bool) -> Point:
-        quick = None if curvature or (shortcut := self.shortcut) is None else shortcut(coef)
-        if quick is not None and np.isfinite(quick.value + quick.score.sum()):
-            return quick
+        quick = None if (shortcut := self.shortcut) is None else shortcut(coef, curvature, float(self.strength))
+        if quick is not None:
+            return quick if math.isfinite(quick.value + quick.score.sum()) else replace(quick, value=-np.inf)
         point = self.likelihood(coef, True)
         if (rest := self.rest) is not None:
             assert rest.curvature is not None

@@ -10,7 +10,9 @@ from scipy.special import log_softmax
 from scipy.stats import chi2
 
 import glmfit
+from glmfit.design.cholesky import ILL_CONDITIONED
 from glmfit.hypotheses import profile
+from glmfit.objectives.firth import Firth
 from glmfit.solvers.contour import Reach
 from tests.support import near
 
@@ -33,14 +35,30 @@ FITS = {
 }
 
 
+def without_shortcut(maximum, coef, strength):
+    return Firth(maximum.likelihood, np.array(strength))(coef, True)
+
+
 @pytest.mark.parametrize("name", FITS)
-def test_a_shortcut_gives_firths_value_and_score(name):
+@pytest.mark.parametrize("strength", [1.0, 0.1])
+def test_a_shortcut_gives_firths_value_and_score(name, strength):
     maximum = FITS[name]()._model.maximum
     coef = maximum.solution.coef + np.random.default_rng(0).normal(0, 0.3, len(maximum.solution.coef))
-    quick, full = maximum.objective.shortcut(coef), maximum.objective(coef, True)
+    quick, full = maximum.objective.shortcut(coef, False, strength), without_shortcut(maximum, coef, strength)
     assert quick.value == near(full.value, 1e-12)
     np.testing.assert_allclose(quick.score, full.score, atol=1e-10)
     assert maximum.solution.point.information is not None
+
+
+@pytest.mark.parametrize("reference_behind", [0, 20])
+def test_the_classes_shortcut_gives_the_curvature_too_even_where_the_reference_vanishes(reference_behind):
+    maximum = FITS["classes"]()._model.maximum
+    coef = maximum.solution.coef + reference_behind * np.tile(np.eye(11)[0], 3)
+    quick, full = maximum.objective.shortcut(coef, True, 1.0), without_shortcut(maximum, coef, 1.0)
+    assert (quick.information.least_pivot < ILL_CONDITIONED) == bool(reference_behind)
+    assert quick.value == near(full.value, 1e-12)
+    np.testing.assert_allclose(quick.score, full.score, atol=1e-10)
+    np.testing.assert_allclose(quick.curvature, full.curvature, atol=1e-10)
 
 
 def test_limits_and_tests_are_those_of_the_penalised_likelihood():

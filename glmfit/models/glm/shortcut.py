@@ -15,11 +15,15 @@ class EliminatedFirth:
     block: Block
     elimination: Elimination
 
-    def __call__(self, coef: Array) -> Point | None:
+    has_cheap_score = True
+
+    def __call__(self, coef: Array, curvature: bool, strength: float) -> Point | None:
+        if curvature:
+            return None
         block, eta = self.block, self.block.predictor(coef)
         values, scores, weights = self.family.kernel(eta, block.y)
         if (found := self.elimination.leverages(weighted(weights, block.weights))) is None:
             return None
         penalty, hats = found
-        scores = weighted(scores, block.weights) + 0.5 * hats * self.family.weight_slope(eta)
-        return Point(coef, total(values, block.weights) + penalty, block.design.tdot(scores))
+        scores = weighted(scores, block.weights) + 0.5 * strength * hats * self.family.weight_slope(eta)
+        return Point(coef, total(values, block.weights) + strength * penalty, block.design.tdot(scores))

@@ -1,6 +1,5 @@
 """The softmax likelihood. Its coefficients run class by class."""
 
-import itertools
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
@@ -15,7 +14,7 @@ from glmfit.design.matrix import Design, select
 from glmfit.design.threads import in_order
 from glmfit.models.by_class import ClassLikelihood, in_each_class
 from glmfit.models.multinomial.shortcut import PackedFirth
-from glmfit.models.softmax import softmax, softmax_information, with_reference
+from glmfit.models.softmax import class_pairs, softmax, softmax_information, with_reference, without_best_references
 from glmfit.objectives.abilities import LARGEST_LOSS
 from glmfit.objectives.constraints import Constraints
 
@@ -23,8 +22,6 @@ from glmfit.objectives.constraints import Constraints
 _WORTH_A_THREAD = 2e6
 # The most values of xx', over all the rows, that are kept for Firth's shortcut. Packed, they take 32 MB.
 _MOST_PRODUCTS = 8e6
-# With no more coefficients than this, it is as fast to form the curvature at every step.
-_FEW_COEFFICIENTS = 30
 
 
 def _each(function: Callable[[Any], Any], items: Sequence[Any], block: Block) -> Iterator[Any]:
@@ -42,7 +39,7 @@ class MultinomialLikelihood(ClassLikelihood):
 
     @cached_property
     def _pairs(self) -> list[tuple[int, int]]:
-        return list(itertools.combinations(range(len(self.shares)), 2))
+        return list(zip(*class_pairs(len(self.shares))))
 
     def intercepts(self) -> Array:
         return np.log(self.shares[1:] / self.shares[0])
@@ -53,8 +50,8 @@ class MultinomialLikelihood(ClassLikelihood):
         p, normaliser = softmax(eta)
         own = block.y * len(block) + np.arange(len(block))
         residuals = -p
-        np.put(residuals, own, 0)
-        np.put(residuals, own, -residuals.sum(axis=0))
+        residuals.put(own, 0)
+        residuals.put(own, -residuals.sum(axis=0))
         return eta.take(own) - normaliser, p, residuals[1:]
 
     def residuals(self, coef: Array, block: Block) -> Array:
@@ -91,11 +88,8 @@ class MultinomialLikelihood(ClassLikelihood):
         return np.ascontiguousarray(softmax_information(sums)[width:, width:])
 
     def recoded_information(self, coef: Array) -> tuple[Cholesky, Array]:
-        # Where a column rules out the reference class, the others' coefficients can only move together. So each
-        # column takes as its reference the class of which it tells most.
         whole = softmax_information(self.blocks.sum(lambda block: self.kernel(coef, True, block)[2]))
-        sizes = whole.diagonal().reshape(len(self.shares), -1)
-        kept = np.flatnonzero(np.arange(len(sizes))[:, None] != sizes.argmax(axis=0))
+        kept = without_best_references(whole.diagonal().reshape(len(self.shares), -1))
         factor, covariance = Cholesky(whole[np.ix_(kept, kept)]), np.zeros_like(whole)
         covariance[np.ix_(kept, kept)] = factor.inverse()
         return factor, covariance
@@ -121,9 +115,7 @@ class MultinomialLikelihood(ClassLikelihood):
         width = block.design.width
         # Each row also has several values for each pair of classes.
         values = len(block) * (width**2 + 4 * self.predictors**2)
-        if self.predictors * width <= _FEW_COEFFICIENTS or values > _MOST_PRODUCTS:
-            return None
-        return PackedFirth(block, self.predictors, self._rows)
+        return PackedFirth(block, len(self.shares), self._rows) if values <= _MOST_PRODUCTS else None
 
     def constraints(self, coef: Array, block: Block) -> Constraints:
         # One for each row and each class that it does not have.
