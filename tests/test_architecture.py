@@ -16,7 +16,7 @@ LAYERS = [
     "deferred",
     "errors",
     "progress",
-    "shapes",
+    "schema",
     "datasets",
     "families",
     "design",

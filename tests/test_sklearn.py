@@ -201,3 +201,16 @@ def test_a_mean_out_of_range_is_put_at_its_edge():
     model = GLMRegressor(family="poisson", link="identity").fit([[0], [0], [1], [1]], [1, 3, 3, 5])
     with pytest.warns(glmfit.DataWarning, match="gives 1 row of X a mean"):
         assert model.predict([[-5], [2]]).tolist() == near([0, 6])
+
+
+def test_classes_keep_their_columns_however_they_are_spelled(data):
+    x, decomposed = data[["x", "z"]], data.g.replace({"a": "a\u0308"})
+    expected = GLMClassifier().fit(x, data.g).predict_proba(x)
+    assert GLMClassifier().fit(x, decomposed).predict_proba(x) == near(expected)
+    with pytest.raises(glmfit.DataError, match="differ only in"):
+        GLMClassifier().fit(x, data.g.replace({"c": "a "}))
+
+
+def test_negative_weights_are_not_blamed_on_the_classes(data):
+    with pytest.raises(glmfit.DataError, match="0 or more"):
+        GLMClassifier().fit(data[["x"]], data.y, sample_weight=-data.w)

@@ -317,4 +317,4 @@ def unmatched(found: Sequence[Any], known: Sequence[Any]) -> list[Any]:
 
 def _spelling(level: Any) -> str:
     level = plain(level)
-    return str(int(level) if isinstance(level, float) and level.is_integer() else level).strip()
+    return _tidy(str(int(level) if isinstance(level, float) and level.is_integer() else level))

@@ -12,9 +12,9 @@ from glmfit.formula.columns import as_labels, ordered_levels, unmatched
 from glmfit.formula.crossing import crossed
 from glmfit.formula.lookalikes import ambiguous, lookalikes
 from glmfit.formula.rows import Rows
-from glmfit.shapes import COUNT, LABEL, require
+from glmfit.schema import COUNT, LABEL, require
 
-#: The shape of a saved one.
+#: The schema of a saved one.
 GROUPING = {"values": [[LABEL]], "positions": [[COUNT]]}
 
 

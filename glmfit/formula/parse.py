@@ -174,6 +174,8 @@ class _Algebra:
         return result
 
     def _subtract(self, result: _Sum, other: _Sum) -> None:
+        if any(_inside("offset", code) for codes in other.terms.values() for code in codes):
+            raise FormulaError("An offset cannot be subtracted. Leave it out, or write + offset(-x) for its negative.")
         removed = [result.terms.pop(key, None) for key in other.terms]
         allowed = [frozenset([code]) for code in self.set_aside]
         if removed and not any(removed) and not any(key in allowed for key in other.terms):

@@ -8,7 +8,7 @@ import numpy as np
 from glmfit.formula.absorbed import Absorbed, Levels
 from glmfit.formula.bars import split_at_bar
 from glmfit.formula.grouping import Grouping
-from glmfit.shapes import require
+from glmfit.schema import require
 
 
 def write_absorbed(absorbed: Absorbed) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from glmfit.formula.terms import term_name
 from glmfit.inference.model import Model
 from glmfit.inference.statistics import NAMES
 from glmfit.models.kind import Ability
-from glmfit.shapes import require
+from glmfit.schema import require
 
 
 def check_spec(spec: Spec) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from glmfit.covariance.listed import Listed
 from glmfit.covariance.satterthwaite import MOST_BY_FORM, ByCluster, DegreesOfFreedom, Satterthwaite, TotalVariance
-from glmfit.shapes import require
+from glmfit.schema import require
 
 
 def saveable(degrees: DegreesOfFreedom | None, most: float) -> DegreesOfFreedom | None:

@@ -22,8 +22,8 @@ from glmfit.saving.coherence import check_coherent, check_spec
 from glmfit.saving.degrees_of_freedom import read_degrees, write_degrees
 from glmfit.saving.design import read_design, write_design
 from glmfit.saving.response import read_response, write_response
-from glmfit.saving.shape import MODEL
-from glmfit.shapes import check
+from glmfit.saving.schema import MODEL
+from glmfit.schema import check
 from glmfit.solvers.newton import Iteration
 
 # JSON's keys are text, so these results are saved as lists of [key, value].

@@ -14,7 +14,7 @@ from scipy import special
 from glmfit.arrays import Array, weighted
 from glmfit.errors import DataError, listing, optional, plain
 from glmfit.families import Binomial, Family, Link, resolve_family
-from glmfit.formula.columns import match_levels
+from glmfit.formula.columns import as_labels, match_levels, read_column
 from glmfit.inference.class_weights import ClassWeights
 from glmfit.typing import Data, FamilyName, LinkName
 
@@ -105,10 +105,15 @@ class GLMClassifier(ClassifierMixin, Estimator):
         return self
 
     def _fit_classes(self, x: Any, codes: Array, weights: Array | None) -> Self:
-        present = np.unique(codes[weights > 0] if weights is not None and weights.shape == codes.shape else codes)
+        present = np.unique(codes[weights != 0] if weights is not None and weights.shape == codes.shape else codes)
         if len(present) < 2:
             raise DataError(f"y has only one class, {listing(self.classes_[present])}. A classifier needs two or more.")
         labels = pd.Categorical.from_codes(codes, self.classes_)
+        if len(as_labels(read_column("y", labels)).levels) < len(self.classes_):
+            raise DataError(
+                f"y has classes that are blank, or differ only in their spaces or encoding: {listing(self.classes_)}. "
+                "Give each class one label."
+            )
         if len(self.classes_) == 2:
             return self._fit(x, labels, weights, "binomial", event=plain(self.classes_[1]))
         if self.link is not None:

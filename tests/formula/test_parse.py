@@ -25,6 +25,7 @@ from tests.support import near
         ("y ~ Site", "Did you mean 'site'"),
         ("y ~ log(Site)", "Did you mean 'site'"),
         ("y ~ g:offset(x)", "offset cannot"),
+        ("y ~ g + offset(x) - offset(x)", "offset cannot be subtracted"),
         ("y + flag + w ~ x", "successes"),
         ("y ~ C(w, Treatment(2 + 2))", "not among the levels"),
     ],

@@ -8,7 +8,7 @@ import numpy as np
 
 from glmfit.arrays import Array
 from glmfit.errors import choose
-from glmfit.shapes import COUNT, FINITE, FLAG, INTEGER, NUMBER, SIZE, TEXT, MayLack, Nullable, check, one_of, require
+from glmfit.schema import COUNT, FINITE, FLAG, INTEGER, NUMBER, SIZE, TEXT, MayLack, Nullable, check, one_of, require
 
 RULES = ("min", "1se")
 # An alpha that is copied from a table has six digits.

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from glmfit.shapes import LABEL, NUMBER, check, require
+from glmfit.schema import LABEL, NUMBER, check, require
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,7 +16,7 @@ from glmfit.models.mixed.batched import (
     sandwiched,
 )
 from glmfit.models.mixed.likelihood import MixedLikelihood
-from glmfit.shapes import COUNT, FINITE, NUMBER, TEXT, Nullable, check, require
+from glmfit.schema import COUNT, FINITE, NUMBER, TEXT, Nullable, check, require
 
 # A direction in which a level's rows would move its mode by less than this share has a variance of 0.
 _NO_SHRINKAGE = 1e-6

@@ -1,7 +1,7 @@
 """The type of every field of a saved model. A checksum shows only that a file is as its writer left it."""
 
 from glmfit.formula.grouping import GROUPING
-from glmfit.shapes import (
+from glmfit.schema import (
     ANY,
     COUNT,
     FINITE,

@@ -11,19 +11,19 @@ class Rule(NamedTuple):
 
 
 class Each(NamedTuple):
-    """An object with any keys, whose values all have one shape."""
+    """An object with any keys, whose values all have one schema."""
 
     value: Any
 
 
 class Nullable(NamedTuple):
-    shape: Any
+    schema: Any
 
 
 class MayLack(NamedTuple):
     """A field that may be left out."""
 
-    shape: Any
+    schema: Any
 
 
 def one_of(*choices: str) -> Rule:
@@ -46,23 +46,23 @@ LABEL = Rule("a label", lambda value: isinstance(value, Hashable) and value is n
 ANY = Rule("a value", lambda _: True)
 
 
-def check(value: Any, shape: Any, where: str) -> None:
-    """A list in a shape stands for any number of its item, and a tuple for exactly its items."""
-    if isinstance(shape, Rule):
-        require(shape.passes(value), f"{where} is not {shape.words}")
-    elif isinstance(shape, Nullable | MayLack):
-        if value is not None or isinstance(shape, MayLack):
-            check(value, shape.shape, where)
-    elif isinstance(shape, Each | dict):
+def check(value: Any, schema: Any, where: str) -> None:
+    """A list in a schema stands for any number of its item, and a tuple for exactly its items."""
+    if isinstance(schema, Rule):
+        require(schema.passes(value), f"{where} is not {schema.words}")
+    elif isinstance(schema, Nullable | MayLack):
+        if value is not None or isinstance(schema, MayLack):
+            check(value, schema.schema, where)
+    elif isinstance(schema, Each | dict):
         require(type(value) is dict and all(map(TEXT.passes, value)), f"{where} is not an object")
-        for key, part in (dict.fromkeys(value, shape.value) if isinstance(shape, Each) else shape).items():
+        for key, part in (dict.fromkeys(value, schema.value) if isinstance(schema, Each) else schema).items():
             if key in value or not isinstance(part, MayLack):
                 check(value[key], part, f"{where}.{key}")
     else:
         require(type(value) in (list, tuple), f"{where} is not a list")
-        shapes = shape * len(value) if isinstance(shape, list) else shape
-        require(len(shapes) == len(value), f"{where} does not have {len(shapes)} items")
-        for item, part in zip(value, shapes):
+        schemas = schema * len(value) if isinstance(schema, list) else schema
+        require(len(schemas) == len(value), f"{where} does not have {len(schemas)} items")
+        for item, part in zip(value, schemas):
             if not (isinstance(part, Rule) and part.passes(item)):
                 check(item, part, f"an item of {where}")
 
