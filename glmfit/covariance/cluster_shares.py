@@ -50,7 +50,8 @@ def cluster_shares(point: FittedPoint, clusters: ClusterScores, chosen: Array) -
 def _trimmed(members: Array, values: Array, vectors: Array) -> Shares:
     """The eigenvectors come as columns."""
     kept = (values > _NO_SHARE).any(axis=0)
-    return Shares(members, np.clip(values[:, kept], 0, 1), vectors.swapaxes(1, 2)[:, kept])
+    # Unlike a mask, `compress` leaves each cluster's numbers together, so that later products need no copy.
+    return Shares(members, np.clip(values.compress(kept, 1), 0, 1), vectors.swapaxes(1, 2).compress(kept, 1))
 
 
 def _pieces(point: FittedPoint, clusters: ClusterScores, chosen: Array) -> Source[tuple[Block, Array]]:

@@ -62,6 +62,15 @@ def chunks_of(point: FittedPoint) -> Source[Block]:
     return point.chunks or point.likelihood.blocks
 
 
+def _row_leverages(point: FittedPoint, inverse: QuadraticForm, block: Block) -> Array:
+    def of_piece(piece: Block) -> Any:
+        terms = point.with_scores.information_terms(point.coef, piece)
+        return sum(weights * design.quadratic(inverse) for design, weights in terms)
+
+    # With several classes each term is many times as wide as the design, so whole chunks would overflow the cache.
+    return np.concatenate([of_piece(piece) for piece in (block.pieces() if block.has_separate_rows else [block])])
+
+
 def cluster_scores(
     point: FittedPoint, ways: Sequence[Sequence[str]], leverages_above: float = np.inf
 ) -> list[ClusterScores]:
@@ -78,8 +87,7 @@ def cluster_scores(
             groups = crossing.groups
             leverages = np.zeros(groups.count)
             if inverse is not None and (groups.count > leverages_above or not is_whole):
-                for term, weights in likelihood.information_terms(coef, block):
-                    leverages += np.bincount(groups.codes, weights * term.quadratic(inverse), groups.count)
+                leverages = np.bincount(groups.codes, _row_leverages(point, inverse, block), groups.count)
             # One chunk has nothing to merge, so it is spared the labels.
             labels = groups.codes if is_whole else crossing.labels()
             parts = design.group_sums(residuals, groups.codes, groups.count), np.column_stack([groups.sizes, leverages])

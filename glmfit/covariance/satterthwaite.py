@@ -28,6 +28,8 @@ _BATCH_VALUES = 500_000
 # A joint test sums P_gh over all g, and over a sample of h if there are more than this many or they would cost more
 # operations than this. Those terms are then a small part of the total.
 _MOST_PAIRED, _PAIRING_COST, _FEWEST_PAIRED = 500, 3e9, 8
+# The most second moments that may take the place of those pairs (32 MB).
+_MOST_MOMENTS = 4_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,36 +101,45 @@ class ByCluster:
 
     def of_all(self, contrasts: Array) -> float:
         plain, gained = self._parts(contrasts)
-        total = self.weights @ np.concatenate([_spread(part, part) for part in plain])
-        members = [(part[g], root[g]) for part, root in zip(gained, self.roots) for g in range(len(root))]
+        own = self.weights @ np.concatenate([_traces(part, part) for part in plain])
         sizes = self.weights * np.concatenate([(part**2).sum(axis=(1, 2)) for part in gained])
         cost = sum(part.size for part in gained) * (self.width + len(contrasts))
         count = int(np.clip(_PAIRING_COST / max(cost, 1), _FEWEST_PAIRED, _MOST_PAIRED))
         sample, stands_for = proportional_sample(sizes, count)
-        step = max(_BATCH_VALUES // max(sum(part.size for part in gained) * len(contrasts), 1), 1)
+        moments = (self.width * len(contrasts)) ** 2
+        is_narrow = moments <= _MOST_MOMENTS and moments * len(self.weights) < cost * len(sample)
+        between = self._pairs_by_moments if is_narrow else self._pairs_in_turn
+        return float(own + between(gained, sample, stands_for * self.weights[sample]))
+
+    def _pairs_in_turn(self, gained: list[Array], sample: Array, sample_weights: Array) -> float:
+        """The total's terms for each cluster h of the sample, with every other cluster g."""
+        members = [(part[g], root[g]) for part, root in zip(gained, self.roots) for g in range(len(root))]
+        total, step = 0.0, max(_BATCH_VALUES // max(sum(part.size * part.shape[-1] for part in gained), 1), 1)
         for start in range(0, len(sample), step):
-            chosen, weights = sample[start : start + step], stands_for[start : start + step]
+            chosen = sample[start : start + step]
             moved = np.array([members[h][1].T @ members[h][0] for h in chosen])
-            pairs = np.hstack([_spread(part, _times_each(root, moved)) for part, root in zip(gained, self.roots)])
+            pairs = np.hstack([_traces(part, _times_each(root, moved)) for part, root in zip(gained, self.roots)])
             pairs[np.arange(len(chosen)), chosen] = 0
-            total += (weights * self.weights[chosen]) @ pairs @ self.weights
-        return float(total)
+            total += sample_weights[start : start + step] @ pairs @ self.weights
+        return total
+
+    def _pairs_by_moments(self, gained: list[Array], sample: Array, sample_weights: Array) -> float:
+        """The same sum from the second moments of the A_g C, which need no pairs but have (pq)² entries."""
+        moved = np.concatenate([root.swapaxes(1, 2) @ part for root, part in zip(self.roots, gained)])
+        chosen = moved[sample]
+        of_all, of_sample = _moments(moved, np.sqrt(self.weights)), _moments(chosen, np.sqrt(sample_weights))
+        with_itself = (sample_weights * self.weights[sample]) @ _traces(chosen, chosen)
+        return np.vdot(of_all, of_sample + of_sample.swapaxes(1, 3)) - with_itself
 
     @cached_property
     def as_form(self) -> TotalVariance:
         width = self.width
         shares = np.concatenate([root.swapaxes(1, 2) @ root for root in self.roots])
         gained = np.concatenate([root.swapaxes(1, 2) * g[:, None] @ root for root, g in zip(self.roots, self.gains)])
-
-        def moments(matrices: Array, scales: Array) -> Array:
-            """Σ scale² × M[a, b] M[c, d]."""
-            flat = matrices.reshape(len(matrices), width**2) * scales[:, None]
-            return (flat.T @ flat).reshape([width] * 4)
-
-        single = moments(gained, np.sqrt(self.weights)).swapaxes(1, 2).reshape(width**2, width**2)
+        single = _moments(gained, np.sqrt(self.weights)).swapaxes(1, 2).reshape(width**2, width**2)
         # The moments of A_g A_h over all pairs, in which those with g = h give way to B_g.
         tensor = (single @ single).reshape([width] * 4).swapaxes(1, 2)
-        tensor = tensor - moments(gained @ gained, self.weights) + moments(shares, np.sqrt(self.weights))
+        tensor = tensor - _moments(gained @ gained, self.weights) + _moments(shares, np.sqrt(self.weights))
         tensor = tensor + tensor.transpose(1, 2, 3, 0)
         # CC' is symmetric, so each entry below its diagonal is folded onto the one above.
         first, second = np.triu_indices(width)
@@ -138,13 +149,20 @@ class ByCluster:
         return TotalVariance((matrix + matrix.T) / 2)
 
 
+def _moments(matrices: Array, scales: Array) -> Array:
+    """Σ scale² × M[a, b] M[c, d]."""
+    shape = matrices.shape[1:]
+    flat = matrices.reshape(len(matrices), math.prod(shape)) * scales[:, None]
+    return (flat.T @ flat).reshape(shape * 2)
+
+
 def _times_each(roots: Array, matrices: Array) -> Array:
     """Clusters × r × p, times each of H × p × q, in one product: H × clusters × r × q."""
     count, rank, width = roots.shape
     return (roots.reshape(count * rank, width) @ matrices).reshape(len(matrices), count, rank, matrices.shape[-1])
 
 
-def _spread(left: Array, right: Array) -> Array:
+def _traces(left: Array, right: Array) -> Array:
     """tr(P)² + tr(P P), for P = left' right in each cluster."""
     product = left.swapaxes(1, 2) @ right
     return np.einsum("...ss->...", product) ** 2 + np.einsum("...st,...ts->...", product, product)

@@ -74,7 +74,8 @@ def _knots_to_try(chunks: Source[Block], factor: Factor) -> list[Array]:
 def _test(model: Model, factor: Factor) -> Test:
     maximum = model.maximum_for("linearity()")
     for tried in _knots_to_try(maximum.problem.model_frame.chunks, factor):
-        wide = maximum.likelihood.on(maximum.likelihood.blocks.map(partial(_widened, factor, tried)))
+        widened = partial(_widened, factor, tried)
+        wide = maximum.likelihood.on(maximum.likelihood.blocks.map(widened))
         rank = maximum.basis.rank
         embedded = maximum.likelihood.embed(np.eye(rank, rank + len(tried) - 2))
         coef, added = maximum.solution.coef @ embedded, ~embedded.any(axis=0)
@@ -88,12 +89,13 @@ def _test(model: Model, factor: Factor) -> Test:
         # Estimating equations have no value that the step should raise, so there it need only be feasible.
         least = point.value if model.can(Ability.LIKELIHOOD) else -np.inf
         is_centred = (model.spec.sampling.clusters or model.spec.survey) and wide(coef + step, False).value > least
+        fitted = covariance_point(maximum)
         at = replace(
-            covariance_point(maximum),
+            fitted,
             likelihood=wide,
             coef=coef + step if is_centred else coef,
             information=information,
-            chunks=None,
+            chunks=fitted.chunks and fitted.chunks.map(widened),
         )
         try:
             covariance = covariance_at(at, model.covariance.kind if model.covariance.is_robust else "fisher")

@@ -189,3 +189,15 @@ def test_a_saved_model_keeps_its_degrees_of_freedom(terms, tmp_path):
     else:
         with pytest.warns(glmfit.DataWarning, match="too wide"):
             assert list(loaded.predictions(frame[:4]).to_frame().conf_low) == near(list(want), 0.05)
+
+
+@pytest.mark.parametrize("most_paired", [20, 500])
+def test_a_joint_test_has_the_same_df_from_moments_as_from_pairs(monkeypatch, most_paired):
+    rng = np.random.default_rng(3)
+    data = pd.DataFrame(rng.normal(size=(900, 20))).add_prefix("x")
+    formula = "y ~ " + " + ".join(data)
+    fit = glmfit.logit(formula, data.assign(y=rng.integers(2, size=900), g=rng.integers(90, size=900)), cluster="g")
+    monkeypatch.setattr("glmfit.covariance.satterthwaite._MOST_PAIRED", most_paired)
+    by_moments = fit.wald_test("x0 = 0, x1 = 0, x2 = x3").to_frame()
+    monkeypatch.setattr("glmfit.covariance.satterthwaite._MOST_MOMENTS", 0)
+    pd.testing.assert_frame_equal(fit.wald_test("x0 = 0, x1 = 0, x2 = x3").to_frame(), by_moments, rtol=1e-10)
