@@ -85,7 +85,7 @@ def cluster_scores(
         for way in ways:
             crossing = Crossing.of(block.rows, way)
             groups = crossing.groups
-            leverages = np.zeros(groups.count)
+            leverages: Array = np.zeros(groups.count)
             if inverse is not None and (groups.count > leverages_above or not is_whole):
                 leverages = np.bincount(groups.codes, _row_leverages(point, inverse, block), groups.count)
             # One chunk has nothing to merge, so it is spared the labels.

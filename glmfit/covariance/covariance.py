@@ -42,6 +42,19 @@ class Covariance:
     #: What the user must be told of these errors.
     caution: str = ""
 
+    @classmethod
+    def none(cls, size: int, dispersion: float = 1.0) -> "Covariance":
+        """For coefficients that have been shrunk, and so have no standard errors."""
+        return cls(np.full((1, size), np.nan), "fisher", "No standard errors", dispersion=dispersion)
+
+    def blanked(self) -> "Covariance":
+        """With every error NaN, for a fit at which they do not hold."""
+        return replace(self, root=self.root * np.nan, null_space=None, satterthwaite=None)
+
+    @property
+    def is_bias_reduced(self) -> bool:
+        return self.kind in ("CR2", "CR3")
+
     @property
     def is_robust(self) -> bool:
         return self.kind not in ("fisher", "observed")

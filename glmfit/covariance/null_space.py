@@ -12,7 +12,7 @@ from glmfit.design.cholesky import Cholesky
 _DEPENDENT = 1e-4
 
 
-def spanned(information: Cholesky, directions: Array) -> Array:
+def root_within(information: Cholesky, directions: Array) -> Array:
     """The root of the model's covariance within the span of some directions."""
     whitened = directions @ information.lower
     _, singular_values, axes = np.linalg.svd(
@@ -21,12 +21,12 @@ def spanned(information: Cholesky, directions: Array) -> Array:
     return axes[singular_values > _DEPENDENT] @ information.root
 
 
-def guarded(found: Covariance, information: Cholesky, free: Array, functionals: Array) -> Covariance:
+def with_model_variance(found: Covariance, information: Cholesky, free: Array, functionals: Array) -> Covariance:
     """The sandwich, plus the model-based variance along the `free` directions, where the scores do not vary.
 
     `functionals` has a row for each separated coefficient; each ends with at least its Fisher variance.
     """
-    root = np.vstack([found.root, np.sqrt(found.dispersion) * spanned(information, free)])
+    root = np.vstack([found.root, np.sqrt(found.dispersion) * root_within(information, free)])
     model = information.root @ functionals.T
     shortfall = np.maximum((model**2).sum(axis=0) - ((root @ functionals.T) ** 2).sum(axis=0), 0)
     # Each further row lies along that coefficient's column of the Fisher covariance.

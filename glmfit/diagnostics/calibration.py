@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from glmfit.arrays import Array, total, weight_of, weighted
+from glmfit.arrays import Array, total, weight_of
 from glmfit.covariance.jacobian import Jacobian
 from glmfit.design.block import Block
 from glmfit.design.matrix import Design
@@ -46,7 +46,7 @@ def log_odds(risk: Array) -> Array:
 
 def brier(scored: Scored) -> float:
     squares = scored.events @ (1 - scored.risk) ** 2 + scored.others @ scored.risk**2
-    return float(squares / (scored.events.sum() + scored.others.sum()))
+    return float(squares / scored.weights.sum())
 
 
 def log_loss(scored: Scored) -> float:
@@ -94,10 +94,8 @@ def intercept_and_slope(scored: Scored, with_errors: bool = True) -> tuple[Array
             values[k] = found.coef[k] + k
             if with_errors:
                 covariance = scored.covariance(likelihood, found.coef, found.information)
-                errors[k], df[k] = (
-                    np.linalg.norm(covariance.root[:, k]),
-                    covariance.df_of(Jacobian.of(np.eye(k + 1)))[k],
-                )
+                errors[k] = np.linalg.norm(covariance.root[:, k])
+                df[k] = covariance.df_of(Jacobian.of(np.eye(k + 1)))[k]
     return values, errors, df
 
 
@@ -119,8 +117,7 @@ def agreement(scored: Scored, groups: int, level: float, is_new: bool) -> Agreem
     values, errors, df = intercept_and_slope(scored)
     line = wald_frame({"term": ["intercept", "slope"]}, values, errors, df, level, null=np.array([0, 1]))
     codes = scored.risk_groups(groups)
-    weights = scored.events + scored.others
-    size, events, expected = (np.bincount(codes, part) for part in (weights, scored.events, weights * scored.risk))
+    size, events, expected = scored.group_totals(codes)
     # Hosmer and Lemeshow's rule: the statistic has two degrees of freedom fewer on the rows of the fit.
     degrees = len(size) - (0 if is_new else 2)
     gaps = (events - expected) ** 2
@@ -133,7 +130,7 @@ def agreement(scored: Scored, groups: int, level: float, is_new: bool) -> Agreem
     ]
     rates, effective = events / size, size.astype(float)
     if scored.sampling.is_weighted:
-        effective = size**2 / np.bincount(codes, weighted(scored.block.precision * np.ones(len(codes)), weights))
+        effective = size**2 / np.bincount(codes, scored.block.precision * scored.weights)
     binned = {"n": size, "predicted": expected / size, "observed": rates} | wilson(rates, effective, level)
     measures = pd.DataFrame([*line.to_dict("records"), *others])
     smoother = Smoother.of(scored, expected / size)

@@ -120,26 +120,21 @@ def _effective_sizes(judged: Judged, threshold: float | None, keys: list[tuple[s
     """For each rate, its effective number of rows and its degrees of freedom."""
     scored = list(judged.each_class(None, "classification()").values())
     predicted = choices(np.array([one.risk for one in scored]), threshold)
-    found = []
-    for term, j in keys:
-        one, called = scored[j if threshold is None else 0], predicted == (j if threshold is None else 1)
-        weights = one.events + one.others
-        true, rejected = one.events * called, one.others * ~called
-        if term == "accuracy":
-            right = (
-                true + rejected
-                if threshold is not None
-                else sum(c.events * (predicted == k) for k, c in enumerate(scored))
-            )
-            found.append(effective_size(one, np.asarray(right), weights))
-        elif term == "f1":
-            found.append((np.nan, np.inf))
-        else:
-            among = {
-                "sensitivity": one.events,
-                "specificity": one.others,
-                "ppv": weights * called,
-                "npv": weights * ~called,
-            }
-            found.append(effective_size(one, true if term in ("sensitivity", "ppv") else rejected, among[term]))
-    return np.array(found)
+    if threshold is None:
+        right = np.sum([one.events * (predicted == j) for j, one in enumerate(scored)], axis=0)
+    else:
+        right = np.where(predicted == 1, scored[0].events, scored[0].others)
+
+    def of_rate(term: str, j: int) -> tuple[float, float]:
+        one, called = scored[j if threshold is None else 0], predicted == j
+        weights, true, rejected = one.weights, one.events * called, one.others * ~called
+        fractions = {
+            "accuracy": (right, weights),
+            "sensitivity": (true, one.events),
+            "specificity": (rejected, one.others),
+            "ppv": (true, weights * called),
+            "npv": (rejected, weights * ~called),
+        }
+        return effective_size(one, *fractions[term]) if term in fractions else (np.nan, np.inf)
+
+    return np.array([of_rate(term, j) for term, j in keys])

@@ -54,8 +54,8 @@ def net_benefit(ranking: Ranking, thresholds: Array) -> pd.DataFrame:
 def lift(scored: Scored, groups: Any) -> pd.DataFrame:
     """Groups of risk from the highest down. `share`, `captured` and `cumulative_lift` count those before it too."""
     codes = scored.risk_groups(groups)
-    codes, weights = codes.max() - codes, scored.events + scored.others
-    size, events, expected = (np.bincount(codes, part) for part in (weights, scored.events, weights * scored.risk))
+    codes = codes.max() - codes
+    size, events, expected = scored.group_totals(codes)
     if scored.sampling.is_weighted:
         # Sampling weights have no scale of their own, so the counts are made to total the rows.
         scale = weight_of(len(codes), scored.block.frequencies) / size.sum()

@@ -129,7 +129,7 @@ def paired_with(first: Scored, second: Scored, task: str) -> Scored:
 
 
 def _has_same_weights(first: Scored, second: Scored) -> bool:
-    one, other = (scored.events + scored.others for scored in (first, second))
+    one, other = first.weights, second.weights
     # Each fit scales its sampling weights by those of its own rows.
     return bool(np.allclose(one, other * (one.sum() / other.sum() if first.sampling.is_weighted else 1)))
 

@@ -41,7 +41,7 @@ class Dispersion(NamedTuple):
         return self.inflation >= _HARMFUL and self.p_value < _FALSE_ALARMS
 
 
-def _is_due(model: Model) -> bool:
+def _applies(model: Model) -> bool:
     if (family := model.family) is None or not model.can(Ability.LIKELIHOOD) or model.covariance.is_robust:
         return False
     is_count = family.name == "Poisson" or (family.name == "binomial" and model.spec.outcome.kind != "event")
@@ -50,7 +50,7 @@ def _is_due(model: Model) -> bool:
 
 def find_with_dispersion(model: Model, names: Sequence[str]) -> None:
     """Find these statistics, and those that `dispersion` needs, in shared passes where a pass is costly."""
-    if _is_due(model):
+    if _applies(model):
         statistics.find_together(model, [*names, "pearson_chi2"], {"dispersion_p": _score_test})
     else:
         statistics.find_together(model, names, {})
@@ -58,7 +58,7 @@ def find_with_dispersion(model: Model, names: Sequence[str]) -> None:
 
 def dispersion(model: Model) -> Dispersion | None:
     """None unless the errors rest on a dispersion of 1. It costs a pass over the rows, and is remembered and saved."""
-    if not _is_due(model):
+    if not _applies(model):
         return None
     known, df = model.results.statistics, statistics.df_resid(model)
     if "dispersion_p" not in known and model.maximum is not None:

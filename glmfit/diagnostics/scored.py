@@ -211,6 +211,10 @@ class Scored:
     def others(self) -> Array:
         return weighted(1 - self.block.y, self.block.weights)
 
+    @cached_property
+    def weights(self) -> Array:
+        return self.events + self.others
+
     @property
     def has_both(self) -> bool:
         return bool(self.events.any() and self.others.any())
@@ -218,6 +222,10 @@ class Scored:
     def risk_groups(self, count: Any) -> Array:
         """Each row's group, from the lowest risks up."""
         return grouped(self.risk.round(_RISK_DECIMALS), self.block.weights, count, "groups")
+
+    def group_totals(self, codes: Array) -> list[Array]:
+        """Each group's size, its events, and the events that its risks expect."""
+        return [np.bincount(codes, part) for part in (self.weights, self.events, self.weights * self.risk)]
 
     def covariance(self, likelihood: GlmLikelihood, coef: Array, information: Cholesky) -> Covariance:
         """Of a small model of these rows, honouring their clusters and sampling weights."""

@@ -8,11 +8,10 @@ import numpy as np
 
 from glmfit.arrays import total, weight_of
 from glmfit.design.block import Block
-from glmfit.estimands import variables as describe
 from glmfit.estimands.increments import is_flag
 from glmfit.estimands.level_counts import counted_units, counts_events
+from glmfit.estimands.variables import groups, names_of
 from glmfit.formula.quoting import quote
-from glmfit.formula.spec import Spec
 from glmfit.inference.model import Model
 
 
@@ -29,7 +28,7 @@ class Arms:
         spec = model.spec
         if not isinstance(variable, str):
             raise ValueError(f"{option} is the name of one variable, such as {(spec.variables or ['arm'])[0]!r}.")
-        (name,) = describe.names_of(spec, variable, option, spec.variables)
+        (name,) = names_of(spec, variable, option, spec.variables)
         i, *others = spec.factors_with([name])
         factor = spec.factors[i]
         if not others and factor.levels and factor.label == name:
@@ -41,10 +40,6 @@ class Arms:
             f"{option} must be a factor or a 0/1 column that enters the model as itself, and {name!r} is not. "
             f"Write C({quote(name)}) in the formula, or make a column of its groups and refit."
         )
-
-    def crossed_with(self, spec: Spec) -> list[str]:
-        """The other variables of its interactions."""
-        return [name for name in spec.columns_of(spec.terms_with([self.factor])) if name != self.name]
 
 
 def require_one_outcome(model: Model, task: str) -> None:
@@ -66,4 +61,4 @@ def cell_counts(model: Model, names: Sequence[str]) -> dict[tuple[Any, ...], tup
         units = counted_units(model.spec, block)
         return total(block.y, units) if has_events else np.nan, weight_of(len(block), units)
 
-    return {tuple(keys.values()): rows.sum(count) for keys, rows in describe.groups(model.rows, names)}
+    return {tuple(keys.values()): rows.sum(count) for keys, rows in groups(model.rows, names)}

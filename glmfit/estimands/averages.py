@@ -16,7 +16,7 @@ from glmfit.design.block import Block
 from glmfit.design.matrix import Design
 from glmfit.design.source import Source
 from glmfit.estimands.limits import at_limit
-from glmfit.estimands.variables import factor_slope
+from glmfit.estimands.variables import factor_slope, factor_values
 from glmfit.formula.rows import Rows, constant
 from glmfit.formula.spec import Spec
 from glmfit.formula.survey_design import places_of
@@ -90,8 +90,9 @@ class Scenarios:
         others = {i for term in terms for i in term.factors} - set(factors)
         kept = np.ones(spec.width)
         kept[[j for term in terms for j in term.columns]] = 0
-        alike = not others and len(fixed) == len(factors) and not self.model.is_limit
-        shifts = spec.design(self.settings, terms, fixed) if alike else None
+        # If the changed terms hold nothing that varies by row, a scenario adds one constant to every row's η.
+        is_shift = not others and len(fixed) == len(factors) and not self.model.is_limit
+        shifts = spec.design(self.settings, terms, fixed) if is_shift else None
         moves_offset = any(changed.intersection(offset.expression.columns) for offset in spec.offsets)
         predictor = self.model.predictor
         linear = predictor.linear(self.model.coefficients.values)
@@ -99,9 +100,7 @@ class Scenarios:
 
         def part(constants: Array | None, block: Block) -> tuple[Array, Array, Array]:
             base, size = block.design.dot(linear * kept), len(block)
-            given = {
-                i: spec.factors[i].values(block.rows.having(spec.factors[i].expression.columns, {})) for i in others
-            }
+            given = {i: factor_values(spec.factors[i], block) for i in others}
             values, jacobians, gradients = [], [], []
             for s in range(self.settings.size if constants is None else constants.shape[1]):
                 offset, design = block.offset, None

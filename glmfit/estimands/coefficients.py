@@ -51,15 +51,18 @@ def combinations(
     """
     critical_value(level)
     values, errors = np.array([_wald(model, weights) for weights in sums]).reshape(-1, 2).T.copy()
+    jacobian = _jacobian(sums, len(model.coefficients))
     if are_cells and len(model.coefficients.aliases):
-        is_unknown = touches(
-            _dense_rows(sums, len(model.coefficients), np.arange(len(sums))), model.coefficients.aliases
-        )
+        is_unknown = touches(jacobian.matrix(), model.coefficients.aliases)
         values[is_unknown] = errors[is_unknown] = np.nan
     due = [k for k, weights in enumerate(sums) if method.profiled[list(weights)].any() and not np.isnan(values[k])]
     profiles = {k: _profile(model, sums[k], values[k], level, tests) for k in progress(due, "Profiling")}
-    jacobian = _jacobian(sums, len(model.coefficients))
     return Estimates(keys, values, errors, jacobian, model.covariance, level, profiles=profiles, model=model)
+
+
+def nonzero_weights(row: Array) -> dict[int, float]:
+    """A row of weights as one of the `sums`."""
+    return {int(j): float(row[j]) for j in np.flatnonzero(row)}
 
 
 def _jacobian(sums: Sequence[Mapping[int, float]], width: int) -> Jacobian:

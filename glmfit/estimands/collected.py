@@ -13,7 +13,7 @@ from glmfit.covariance.survey import with_sampled_covariates
 from glmfit.deferred import Deferred
 from glmfit.errors import DataError, DataWarning, warn
 from glmfit.estimands.averages import Sums
-from glmfit.estimands.estimates import Estimates
+from glmfit.estimands.estimates import Estimates, key_table
 from glmfit.formula.screening import SampleCounts
 from glmfit.inference.coefficients import touches
 from glmfit.inference.model import Model
@@ -63,8 +63,7 @@ class Collected:
                 "Use Firth's method where the model has it, merge levels, or choose other rows with by= or at=.",
                 DataWarning,
             )
-        coefficients = model.coefficients
-        aliased = np.isnan(coefficients.params) & ~model.separation.undetermined.any(axis=0)
+        coefficients, aliased = model.coefficients, model.is_aliased
         covariance, survey = model.covariance, model.spec.survey
         if survey is not None:
             jacobian, in_units = np.hsplit(jacobian, [len(coefficients)])
@@ -87,7 +86,7 @@ class Collected:
         errors = covariance.errors(jacobian)
         # An error of 0 means that all the rows are at a limit, where the delta method says nothing.
         errors[~np.isfinite(values) | ((errors == 0) & model.is_limit)] = np.nan
-        keys = {name: [key[name] for key in self.keys] for name in self.keys[0]}
+        keys = key_table(self.keys)
         return Estimates(
             keys, values, errors, Jacobian.of(jacobian), covariance, level, model=model, new_rows=self.new_rows
         )

@@ -10,9 +10,17 @@ from glmfit.arrays import Array
 from glmfit.design.block import Block
 from glmfit.design.source import Source
 from glmfit.errors import DataError
-from glmfit.estimands import variables as describe
 from glmfit.estimands.averages import Scenarios
-from glmfit.estimands.increments import factor_values
+from glmfit.estimands.variables import (
+    MOST_GROUPS,
+    factor_values,
+    is_binary,
+    is_numeric,
+    is_stepped,
+    levels_of,
+    settings,
+    steps_of,
+)
 from glmfit.formula.columns import as_labels
 from glmfit.formula.rows import Rows
 from glmfit.formula.spec import Spec
@@ -55,16 +63,16 @@ def comparisons(model: Model, chunks: Source[Block], name: str) -> list[Comparis
     elif is_coded(spec, chunks, name):
         _require_unlinked_terms(spec, name)
         return [_coded(model, chunks, i) for i in factors]
-    elif not describe.is_numeric(spec, name):
-        levels, reference = describe.levels_of(chunks, name), 0
-    elif describe.is_binary(chunks, name):
+    elif not is_numeric(spec, name):
+        levels, reference = levels_of(chunks, name), 0
+    elif is_binary(chunks, name):
         levels, reference = [0, 1], 0
-    elif all(spec.factors[i].levels or describe.is_stepped(chunks, spec.factors[i], name) for i in factors):
+    elif all(spec.factors[i].levels or is_stepped(chunks, spec.factors[i], name) for i in factors):
         # A number that enters only through bands, such as I(age > 65): compare the bands.
         return [_bands(model, chunks, i, name if len(factors) == 1 else spec.factors[i].label) for i in factors]
     else:
         return []
-    return [Comparison(name, levels, reference, Scenarios(model, describe.settings(spec, [{name: v} for v in levels])))]
+    return [Comparison(name, levels, reference, Scenarios(model, settings(spec, [{name: v} for v in levels])))]
 
 
 def is_coded(spec: Spec, chunks: Source[Block], name: str) -> bool:
@@ -76,7 +84,7 @@ def is_coded(spec: Spec, chunks: Source[Block], name: str) -> bool:
         return True
     if any(factor.expression.columns != (name,) for factor in factors):
         return False
-    labels = set().union(*chunks.collect(lambda b: as_labels(b.rows[name]).used()[: describe.MOST_GROUPS + 1]))
+    labels = set().union(*chunks.collect(lambda b: as_labels(b.rows[name]).used()[: MOST_GROUPS + 1]))
 
     def is_one_to_one(i: int) -> bool:
         return len(spec.factors[i].levels or _distinct(spec, chunks, i, len(labels))) == len(labels)
@@ -120,7 +128,7 @@ def at_values(model: Model, part: Part, values: list[Any]) -> Comparison:
 
 def _bands(model: Model, chunks: Source[Block], i: int, term: str) -> Comparison:
     factor = model.spec.factors[i]
-    levels = list(factor.levels or describe.steps_of(chunks, factor))
+    levels = list(factor.levels or steps_of(chunks, factor))
     values = np.arange(len(levels)) if factor.levels else np.array([levels], dtype=float)
     return Comparison(term, levels, factor.reference, Scenarios(model, Rows({}, range(len(levels))), {i: values}))
 

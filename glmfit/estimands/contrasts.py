@@ -11,7 +11,7 @@ import pandas as pd
 from glmfit.arrays import Array
 from glmfit.design.threads import numerical
 from glmfit.errors import choose, listing
-from glmfit.estimands.coefficients import combinations
+from glmfit.estimands.coefficients import combinations, nonzero_weights
 from glmfit.estimands.estimates import Estimates
 from glmfit.estimands.interval_method import choose_method
 from glmfit.formula.spec import Spec
@@ -198,7 +198,7 @@ def of_coefficients(model: Model, hypothesis: Any, level: float, ci: str | None)
     if constants.any():
         raise ValueError("contrast() takes sums of coefficients, such as 'a - b'. To test a value, use wald_test().")
     names = hypothesis_names(index)
-    sums = [{int(j): float(row[j]) for j in np.flatnonzero(row)} for row in rows]
+    sums = [nonzero_weights(row) for row in rows]
     return combinations(
         model, {"contrast": [written(row, names) for row in rows]}, sums, level, choose_method(model, ci)
     )

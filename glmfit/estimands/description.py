@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from glmfit.arrays import Array, product, total, weight_of, weighted
-from glmfit.design.matrix import Design
+from glmfit.design.matrix import Design, select
 from glmfit.design.source import MemorySource, Source, only
 from glmfit.design.threads import numerical
 from glmfit.errors import DataError, as_mapping, choose, listing, suggestion
@@ -168,11 +168,11 @@ def _groups(rows: Rows, by: str | None, roles: Mapping[str, str]) -> tuple[list[
     )
 
     def group(chosen: Array | slice, count: int) -> Group:
-        repeats, shares = (None if weights is None else weights[chosen] for weights in (frequencies, sampling))
-        weights = product(repeats, shares)
-        size, observed = weight_of(count, weights), weight_of(count, repeats)
-        effective = observed if shares is None else 1 / total((shares / size) ** 2, repeats)
-        return Group(chosen, weights, repeats, size, observed, effective)
+        own_frequencies, own_sampling = select(frequencies, chosen), select(sampling, chosen)
+        weights = product(own_frequencies, own_sampling)
+        size, observed = weight_of(count, weights), weight_of(count, own_frequencies)
+        effective = observed if own_sampling is None else 1 / total((own_sampling / size) ** 2, own_frequencies)
+        return Group(chosen, weights, own_frequencies, size, observed, effective)
 
     whole = group(slice(None), rows.size)
     if by is None:
@@ -235,9 +235,8 @@ def _moments(x: Array, group: Group, has_quartiles: bool) -> dict[str, float]:
     missing = float(total(np.isnan(x), group.weights))
     x, (weights, frequencies) = without_missing(x, group.weights, group.frequencies)
     size, observed = weight_of(len(x), weights), weight_of(len(x), frequencies)
-    found = {"n": size, "missing": missing} | dict.fromkeys(
-        ["mean", "sd", *(_QUARTILES if has_quartiles else ())], np.nan
-    )
+    found = {"n": size, "missing": missing, "mean": np.nan, "sd": np.nan}
+    found |= dict.fromkeys(_QUARTILES if has_quartiles else (), np.nan)
     if not len(x):
         return found
     # Sampling weights are scaled to the number of units observed, so that their own scale changes nothing.

@@ -12,7 +12,6 @@ from glmfit.design.block import Block
 from glmfit.design.source import Source
 from glmfit.design.threads import numerical
 from glmfit.errors import DataError
-from glmfit.estimands import variables as describe
 from glmfit.estimands.averages import Scenarios, Sums, part_slope, plain_column, plain_slopes, slope
 from glmfit.estimands.collected import Collected, Inestimable, without_repeats
 from glmfit.estimands.comparisons import Comparison, Part, comparisons
@@ -21,6 +20,7 @@ from glmfit.estimands.pooling import pooled
 from glmfit.estimands.population import Population
 from glmfit.estimands.prediction import in_range, warn_undetermined
 from glmfit.estimands.small_sample import for_few_trials
+from glmfit.estimands.variables import grid, names_of, samples_of, settings, warn_of_extrapolation
 from glmfit.formula.quantiles import mean_and_sd
 from glmfit.inference.model import Model
 from glmfit.progress import progress
@@ -40,7 +40,7 @@ def marginal_effects(
 ) -> tuple[Estimates, dict[str, DataError]]:
     """The effects, and why any variable has none. `is_named` says that the user chose the variables."""
     spec = model.spec
-    names = spec.variables if variables is None else describe.names_of(spec, variables, "variables", spec.variables)
+    names = spec.variables if variables is None else names_of(spec, variables, "variables", spec.variables)
     if not names:
         raise ValueError("There is no variable to find the effect of. Add a predictor to the formula, or name one.")
     population = Population.of(model, "marginal_effects()", new, at, by)
@@ -54,7 +54,7 @@ def marginal_effects(
     compared = without_repeats(compared)
     sloped = [name for name, found in compared.items() if not found]
     plain = {name: column for name in sloped if (column := plain_column(spec, name)) is not None}
-    spreads = {name: mean_and_sd(describe.samples_of(chunks, name))[1] or 1.0 for name in sloped if name not in plain}
+    spreads = {name: mean_and_sd(samples_of(chunks, name))[1] or 1.0 for name in sloped if name not in plain}
     collected = Collected(model, population.new_rows)
     for strata, blocks in population.strata(set_here=True):
         weight = _weight(blocks)
@@ -100,12 +100,12 @@ def _limit_of_slope(model: Model, sums: Sums) -> Sums:
 def average_predictions(model: Model, new: Any, at: Any, by: Any, level: float) -> Estimates:
     population = Population.of(model, "predictions()", new, at, by)
     model = population.model
-    points = describe.grid(at) if isinstance(at, Mapping) else [{}]
-    settings = describe.settings(model.spec, points)
-    describe.warn_of_extrapolation(model.spec, settings)
+    points = grid(at) if isinstance(at, Mapping) else [{}]
+    chosen = settings(model.spec, points)
+    warn_of_extrapolation(model.spec, chosen)
     collected = Collected(model, population.new_rows)
     for strata, blocks in population.strata(set_here=False):
-        values, jacobians = Scenarios(model, settings).sums(blocks)
+        values, jacobians = Scenarios(model, chosen).sums(blocks)
         weight = _weight(blocks)
         for point, value, jacobian in zip(points, values, jacobians):
             collected.add([{}], (value, jacobian), weight, strata | point)

@@ -82,9 +82,7 @@ class Estimates:
     @classmethod
     def of(cls, keys: Sequence[Mapping[str, Any]], values: Array, jacobian: Array, like: "Estimates") -> "Estimates":
         """Other functions of the same coefficients, with a dictionary of keys for each."""
-        names = dict.fromkeys(name for key in keys for name in key)
-        table = {name: [key.get(name, "") for key in keys] for name in names}
-        errors = np.where(np.isfinite(values), like.covariance.errors(jacobian), np.nan)
+        table, errors = key_table(keys), np.where(np.isfinite(values), like.covariance.errors(jacobian), np.nan)
         return cls(table, values, errors, Jacobian.of(jacobian), like.covariance, like.level, model=like.model)
 
     @cached_property
@@ -116,6 +114,12 @@ class Estimates:
         limits = self.values + np.array([[-1], [1]]) * critical * self.errors
         with np.errstate(over="ignore"):
             frame["conf_low"], frame["conf_high"] = limits if self.scale is None else self.scale.inverse(limits)
+
+
+def key_table(keys: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:
+    """From the keys of each row to a column for each key. A row that lacks one has "" there."""
+    names = dict.fromkeys(name for key in keys for name in key)
+    return {name: [key.get(name, "") for key in keys] for name in names}
 
 
 def key_columns(frame: pd.DataFrame) -> list[Any]:

@@ -11,11 +11,18 @@ import numpy as np
 import pandas as pd
 
 from glmfit.arrays import Array
-from glmfit.design.block import Block
 from glmfit.design.source import Source
 from glmfit.errors import DataError, as_mapping, choose
-from glmfit.estimands import variables as describe
-from glmfit.formula.factor import Factor
+from glmfit.estimands.variables import (
+    factor_samples,
+    grid,
+    is_binary,
+    is_numeric,
+    levels_of,
+    names_of,
+    samples_of,
+    with_value,
+)
 from glmfit.formula.quantiles import Sample, mean_and_sd, quantiles
 from glmfit.formula.spec import Spec
 from glmfit.inference.model import Model
@@ -80,8 +87,8 @@ def read_spans(spec: Spec, names: Sequence[str], between: Any) -> dict[str, tupl
         between = {names[0]: between}
     spans = {}
     for name, pair in as_mapping(between, "between", "{'age': (20, 30)}").items():
-        describe.names_of(spec, [name], "between=", spec.variables)
-        if not describe.is_numeric(spec, name):
+        names_of(spec, [name], "between=", spec.variables)
+        if not is_numeric(spec, name):
             raise ValueError(f"between= is for numbers, and {name!r} is a factor. Its levels are compared anyway.")
         values = list(pair) if pd.api.types.is_list_like(pair) else []
         if len(values) != 2 or not all(map(_is_finite, values)) or values[0] == values[1]:
@@ -106,7 +113,7 @@ def is_flag(model: Model, i: int) -> bool:
     if factor.levels is not None or not factor.expression.is_bare:
         return False
     name = factor.expression.columns[0]
-    return remembered(model.results.is_binary, name, lambda: describe.is_binary(model.typical_rows_for("per="), name))
+    return remembered(model.results.is_binary, name, lambda: is_binary(model.typical_rows_for("per="), name))
 
 
 def _scaled_factor(spec: Spec, name: Any) -> int:
@@ -117,7 +124,7 @@ def _scaled_factor(spec: Spec, name: Any) -> int:
             if not is_straight(spec, i) and spec.terms_with([i]) and factor.expression.is_bare:
                 break
             return i
-    describe.names_of(spec, [name], "per=", spec.variables)
+    names_of(spec, [name], "per=", spec.variables)
     raise ValueError(
         f"per= needs a term that is one number, but {name!r} is a factor or is transformed. "
         f"For a curve, compare two values with between={{{name!r}: (a, b)}}."
@@ -133,7 +140,7 @@ def _units(model: Model, i: int, units: Any) -> Unit:
     choose("per", units, _SPREADS)
 
     def compute() -> float:
-        samples = factor_samples(model.typical_rows_for(f"per={units!r}"), factor, "averaging_weights")
+        samples = factor_samples(model.typical_rows_for(f"per={units!r}"), factor)
         if units == "iqr":
             return float(np.ptp(quantiles(samples, np.array([0.25, 0.75]))))
         return mean_and_sd(samples)[1]
@@ -144,21 +151,8 @@ def _units(model: Model, i: int, units: Any) -> Unit:
     return Unit(spread, units)
 
 
-def factor_values(factor: Factor, block: Block) -> Array:
-    return factor.values(block.rows.having(factor.expression.columns, {}))
-
-
-def _factor_sample(factor: Factor, weights: str, block: Block) -> Sample:
-    return Sample((factor_values(factor, block)[0],), getattr(block, weights))
-
-
-def factor_samples(chunks: Source[Block], factor: Factor, weights: str) -> Source[Sample]:
-    """A numeric factor's values, with the block's `weights`: "frequencies" or "averaging_weights"."""
-    return chunks.kept(partial(_factor_sample, factor, weights))
-
-
 def quantiles_of(model: Model, name: str, shares: Array, task: str) -> Array:
-    return quantiles(describe.samples_of(model.typical_rows_for(task), name), shares)
+    return quantiles(samples_of(model.typical_rows_for(task), name), shares)
 
 
 def rounded_quartiles(samples: Source[Sample]) -> list[float]:
@@ -175,27 +169,27 @@ def five_numbers(model: Model, name: str) -> list[float]:
     return remembered(
         model.results.quartiles,
         name,
-        lambda: rounded_quartiles(describe.samples_of(model.typical_rows_for(task), name)),
+        lambda: rounded_quartiles(samples_of(model.typical_rows_for(task), name)),
     )
 
 
 def strata_of(model: Model, by: Any) -> dict[str, list[Any]]:
     """The values of each `by` variable: those given, a factor's levels, a few distinct numbers, or the quartiles."""
     spec = model.spec
-    names = describe.names_of(spec, list(by) if isinstance(by, Mapping) else by, "by=", spec.variables)
+    names = names_of(spec, list(by) if isinstance(by, Mapping) else by, "by=", spec.variables)
     if isinstance(by, Mapping):
-        return {name: [point[name] for point in describe.grid({name: by[name]})] for name in names}
+        return {name: [point[name] for point in grid({name: by[name]})] for name in names}
 
     def values(name: str) -> list[Any]:
         for factor in (spec.factors[i] for i in spec.factors_with([name])):
             if factor.levels and factor.label == name:
                 return list(factor.levels)
         chunks = model.typical_rows_for(f"by={name!r} without values (give them as by={{{name!r}: [...]}})")
-        if describe.is_numeric(spec, name):
-            chunks = chunks.map(partial(describe.with_value, name))
+        if is_numeric(spec, name):
+            chunks = chunks.map(partial(with_value, name))
             found = chunks.collect(lambda block: pd.unique(block.rows.floats(name))[: _FEW_VALUES + 1])
             if len(np.unique(np.concatenate(found))) > _FEW_VALUES:
                 return list(dict.fromkeys(five_numbers(model, name)[1:-1]))
-        return describe.levels_of(chunks, name)
+        return levels_of(chunks, name)
 
     return {name: values(name) for name in names}

@@ -10,11 +10,12 @@ import numpy as np
 from glmfit.arrays import Array
 from glmfit.design.threads import numerical
 from glmfit.estimands.arms import Arms, require_one_outcome
-from glmfit.estimands.coefficients import combinations
+from glmfit.estimands.coefficients import combinations, nonzero_weights
 from glmfit.estimands.estimates import Estimates
 from glmfit.estimands.interval_method import IntervalMethod
 from glmfit.estimands.pooling import pooled
 from glmfit.estimands.reference_grid import design_row, states_at
+from glmfit.estimands.variables import crossed_with
 from glmfit.families import LINKS
 from glmfit.formula.quoting import quote
 from glmfit.inference.model import Model
@@ -43,7 +44,7 @@ def interaction(model: Model, a: Any, b: Any, level: float, method: IntervalMeth
     require_one_outcome(model, task)
     first, second = Arms.of(model, a, "a="), Arms.of(model, b, "b=")
     for one, other in ((first, second), (second, first)):
-        if other.name not in (crossed := one.crossed_with(spec)):
+        if other.name not in (crossed := crossed_with(spec, one.name)):
             raise ValueError(f"The formula has no interaction of {a} with {b}. Refit with '{quote(a)} * {quote(b)}'.")
         if third := [name for name in crossed if name != other.name]:
             raise ValueError(
@@ -56,7 +57,7 @@ def interaction(model: Model, a: Any, b: Any, level: float, method: IntervalMeth
 
     def estimated(term: str, differences: Mapping[str, Array]) -> Estimates:
         by_position = [np.where(columns >= 0, row[columns], 0) for row in differences.values()]
-        sums = [{int(j): float(row[j]) for j in np.flatnonzero(row)} for row in by_position]
+        sums = [nonzero_weights(row) for row in by_position]
         keys = {"term": [term] * len(sums), "contrast": list(differences)}
         return replace(combinations(model, keys, sums, level, method, are_cells=True), scale=LINKS["log"])
 

@@ -41,8 +41,8 @@ def choose_method(model: Model, ci: str | None) -> IntervalMethod:
     if ci == "profile":
         require_likelihood(model, "A profile interval", "ci='wald'")
         return IntervalMethod(finite | infinite, "all")
-    is_due = model.can(Ability.LIKELIHOOD) and (model.is_firth or infinite.any())
-    if ci == "wald" or model.covariance.is_robust or model.estimation.no_inference or not is_due:
+    needs_profile = model.can(Ability.LIKELIHOOD) and (model.is_firth or infinite.any())
+    if ci == "wald" or model.covariance.is_robust or model.estimation.no_inference or not needs_profile:
         return IntervalMethod(none, "none")
 
     observations, in_separation = model.estimation.observations

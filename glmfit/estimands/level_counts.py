@@ -6,7 +6,8 @@ import numpy as np
 
 from glmfit.arrays import Array, weighted
 from glmfit.design.block import Block
-from glmfit.estimands.increments import factor_values, is_flag
+from glmfit.estimands.increments import is_flag
+from glmfit.estimands.variables import factor_values
 from glmfit.formula.factor import Factor
 from glmfit.formula.spec import Spec
 from glmfit.inference.model import Model

@@ -138,9 +138,11 @@ def _on_interval_scale(model: Model, linear: Array) -> tuple[Array, Change]:
     own, is_given = slice(-predictor.effects), ~linear[-predictor.effects :].any(axis=0)
     given, of_given = on_interval_scale(model.predictor, linear[own], model.is_limit)
     averaged, of_averaged = through_means(predictor, linear)
-    return np.where(is_given, given, averaged), lambda change: np.where(
-        is_given, of_given(change[own]), of_averaged(change)
-    )
+
+    def moved(change: Array) -> Array:
+        return np.where(is_given, of_given(change[own]), of_averaged(change))
+
+    return np.where(is_given, given, averaged), moved
 
 
 def row_errors(model: Model, block: Block, eta: Array) -> tuple[Array, Array]:

@@ -9,8 +9,19 @@ from glmfit.deferred import Deferred
 from glmfit.design.block import Block
 from glmfit.design.source import MemorySource, Source
 from glmfit.errors import DataError, FormulaError, as_mapping, listing, suggestion
-from glmfit.estimands import variables as describe
 from glmfit.estimands.prediction import pieces
+from glmfit.estimands.variables import (
+    grid,
+    groups,
+    is_binary,
+    is_numeric,
+    listed,
+    names_of,
+    settings,
+    typical,
+    warn_of_extrapolation,
+    with_values,
+)
 from glmfit.formula.new_data import new_blocks
 from glmfit.formula.quoting import quote
 from glmfit.formula.screening import SampleCounts
@@ -43,10 +54,9 @@ class Population:
                 raise ValueError("No row has typical absorbed effects, so at= takes only values, as in {'age': 30}.")
             model.spec.require_settable(at if isinstance(at, Mapping) else ())
             model = absorbed.for_averages(model)
-        groups = model.spec.group_columns
-        if groups:
-            chosen = {*(at if isinstance(at, Mapping) else ()), *describe.listed(by)} - model.spec.kinds.keys()
-            if named := [name for name in groups if name in chosen]:
+        if grouping := model.spec.group_columns:
+            chosen = {*(at if isinstance(at, Mapping) else ()), *listed(by)} - model.spec.kinds.keys()
+            if named := [name for name in grouping if name in chosen]:
                 raise ValueError(
                     f"Averages are over the random effects, so they cannot tell the groups of {named[0]} apart. For "
                     "each group's own, average predict() within it, or see random_effects()."
@@ -55,12 +65,12 @@ class Population:
         spec = model.spec
         spec.require_rowwise()
         if at is not None and not (isinstance(at, str) and at == "mean"):
-            describe.names_of(spec, list(as_mapping(at, "at", "{'age': [20, 30]}, or 'mean'")), "at=")
+            names_of(spec, list(as_mapping(at, "at", "{'age': [20, 30]}, or 'mean'")), "at=")
         is_set = isinstance(at, Mapping) and at.keys() >= spec.kinds.keys() and spec.absorbed is None
         if new is None and model.rows is None and is_set:
             # Every variable is set, so any one row stands for all.
-            new = {name: [value] for name, value in describe.grid(at)[0].items()}
-        names, counts = describe.listed(by), None
+            new = {name: [value] for name, value in grid(at)[0].items()}
+        names, counts = listed(by), None
         _require_groups(model, names, new is not None)
         if new is None:
             chunks = model.rows_for(task) if spec.absorbed is None else absorbed.everyone(model)
@@ -77,21 +87,18 @@ class Population:
     def strata(self, set_here: bool) -> Iterator[tuple[dict[str, Any], Source[Block]]]:
         """The keys and blocks of each group and, if `set_here`, each point of `at`."""
         spec = self.model.spec
-        points = describe.grid(self.at) if set_here and isinstance(self.at, Mapping) and self.at else [{}]
-        binary = {
-            n: self.at == "mean" and describe.is_numeric(spec, n) and describe.is_binary(self.chunks, n)
-            for n in spec.kinds
-        }
+        points = grid(self.at) if set_here and isinstance(self.at, Mapping) and self.at else [{}]
+        binary = {n: self.at == "mean" and is_numeric(spec, n) and is_binary(self.chunks, n) for n in spec.kinds}
         if points[0]:
-            describe.warn_of_extrapolation(spec, describe.settings(spec, points))
-        for keys, chunks in describe.groups(self.chunks, self.by):
+            warn_of_extrapolation(spec, settings(spec, points))
+        for keys, chunks in groups(self.chunks, self.by):
             blocks = chunks if spec.survey else chunks.split(partial(pieces, self.model.predictor))
             if self.at == "mean":
-                point = {name: describe.typical(spec, blocks, name, binary[name]) for name in spec.kinds}
-                blocks = MemorySource([spec.block(describe.settings(spec, [point]), with_outcome=False)])
+                point = {name: typical(spec, blocks, name, binary[name]) for name in spec.kinds}
+                blocks = MemorySource([spec.block(settings(spec, [point]), with_outcome=False)])
             for point in points:
-                setting = describe.settings(spec, [point])
-                yield keys | point, blocks.kept(partial(describe.with_values, spec, setting)) if point else blocks
+                setting = settings(spec, [point])
+                yield keys | point, blocks.kept(partial(with_values, spec, setting)) if point else blocks
 
 
 def _require_groups(model: Model, names: list[str], has_new: bool) -> None:

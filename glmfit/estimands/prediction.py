@@ -240,10 +240,5 @@ def _within_strata(model: Model, new: Any, per_row: Mapping[str, Any], unseen: s
 def design_matrix(model: Model) -> pd.DataFrame:
     block, spec = only(model.rows_for("design_matrix()"), "design_matrix()"), model.spec
     order = patsy_order(spec.written, spec.terms, spec.factors)
-    names = [spec.names[j] for j in order]
-    return pd.DataFrame(
-        replace(block.design, layout=block.design.layout.moved(np.argsort(order), len(order))).toarray(),
-        index=block.rows.index,
-        columns=names,
-        copy=False,
-    )
+    design = replace(block.design, layout=block.design.layout.moved(np.argsort(order), len(order)))
+    return pd.DataFrame(design.toarray(), index=block.rows.index, columns=[spec.names[j] for j in order], copy=False)

@@ -12,11 +12,20 @@ import pandas as pd
 from glmfit.arrays import Array
 from glmfit.design.threads import numerical
 from glmfit.errors import DataWarning, listing, warn
-from glmfit.estimands import variables as describe
-from glmfit.estimands.coefficients import combinations
+from glmfit.estimands.coefficients import combinations, nonzero_weights
 from glmfit.estimands.estimates import Estimates, Profile
 from glmfit.estimands.increments import five_numbers, quantiles_of, strata_of
 from glmfit.estimands.interval_method import IntervalMethod
+from glmfit.estimands.variables import (
+    crossed_with,
+    grid,
+    is_binary,
+    is_numeric,
+    names_of,
+    samples_of,
+    settings,
+    warn_of_extrapolation,
+)
 from glmfit.families import LINKS
 from glmfit.formula.columns import Numbers
 from glmfit.formula.rows import Rows, constant
@@ -68,9 +77,9 @@ def ratio_curves(
 ) -> Curves:
     name, strata = _read_variable(model, variable), strata_of(model, by)
     _require_strata(model.spec, name, strata)
-    points = describe.grid(strata)
+    points = grid(strata)
     if strata:
-        describe.warn_of_extrapolation(model.spec, describe.settings(model.spec, points))
+        warn_of_extrapolation(model.spec, settings(model.spec, points))
     reference = five_numbers(model, name)[2] if reference is None else _read_numbers("reference", reference, 0).item()
     if values is None:
         values, printed = _round_values(model, name, reference)
@@ -88,7 +97,7 @@ def ratio_curves(
         for point, shape in zip(points, shapes):
             groups.append(own | point)
             rows = log_ratios(point, values, reference)
-            sums += [{int(j): float(row[j]) for j in np.flatnonzero(row)} for row in rows]
+            sums += [nonzero_weights(row) for row in rows]
             tests += [(groups[-1], kind, test) for kind, test in _shape_tests(model, probes, shape).items()]
         if len(points) > 1:
             tests.append((own, INTERACTION, _test(model, np.vstack([shape - shapes[0] for shape in shapes[1:]]))))
@@ -105,12 +114,10 @@ def ratio_curves(
 
 def _read_variable(model: Model, variable: Any) -> str:
     spec = model.spec
-    (name,) = describe.names_of(spec, [variable], "variable", spec.variables)
-    if not describe.is_numeric(spec, name):
+    (name,) = names_of(spec, [variable], "variable", spec.variables)
+    if not is_numeric(spec, name):
         raise ValueError(f"A curve is for a number, and {name!r} is a factor. Call ratios({name!r}).plot().")
-    if model.results.is_binary.get(name) or (
-        model.typical_rows is not None and describe.is_binary(model.typical_rows, name)
-    ):
+    if model.results.is_binary.get(name) or (model.typical_rows is not None and is_binary(model.typical_rows, name)):
         raise ValueError(f"{name!r} is only 0 or 1, so it has one ratio and no curve. Call ratios({name!r}).")
     for term in spec.terms_with(spec.factors_with([name])):
         for i in term.factors:
@@ -120,7 +127,7 @@ def _read_variable(model: Model, variable: Any) -> str:
 
 def _require_strata(spec: Spec, name: str, strata: Mapping[str, Any]) -> None:
     """They must be just the variables that the curve depends on."""
-    crossed = [other for other in spec.columns_of(spec.terms_with(spec.factors_with([name]))) if other != name]
+    crossed = crossed_with(spec, name)
     if name in strata:
         raise ValueError(f"{name!r} cannot be both the variable and in by=. Name another for one of them.")
     if apart := [other for other in strata if other not in crossed]:
@@ -180,7 +187,7 @@ def _log_ratios(
 ) -> Array:
     """For each value, the weights of the coefficients that give its log ratio against the reference."""
     spec, index, x = model.spec, model.coefficients.index, np.append(values, reference)
-    held = describe.settings(spec, [point])
+    held = settings(spec, [point])
     rows = Rows({other: constant(held[other], len(x)) for other in point} | {name: Numbers(x)}, range(len(x)))
     design = spec.design(rows, spec.terms_with(spec.factors_with([name]))).toarray()
     is_own = (index.columns >= 0) & [found == outcome for found in index.outcomes or [None] * len(index.names)]
@@ -203,10 +210,10 @@ def _shape_tests(model: Model, x: Array, rows: Array) -> dict[str, Test]:
     scales: Sequence[tuple[str, Array]] = [(NON_LINEARITY, x), *([(LOG_NON_LINEARITY, np.log(x))] if x[0] > 0 else [])]
     for kind, scale in scales:
         line = scale - scale[0]
-        bends = _test(model, rows - np.outer(line, line @ rows / (line @ line)))
+        departure = _test(model, rows - np.outer(line, line @ rows / (line @ line)))
         # Taking the line out frees one degree of freedom only if it was among the curves.
-        if bends.df == tests[ASSOCIATION].df - 1:
-            return tests | {kind: bends}
+        if departure.df == tests[ASSOCIATION].df - 1:
+            return tests | {kind: departure}
     return tests
 
 
@@ -219,6 +226,5 @@ def histogram(model: Model, name: str, low: float, high: float) -> tuple[Array, 
         # Bins that held unequal numbers of whole values would make a comb.
         width = np.ceil((high - low) / _BINS)
         edges = np.ceil(low) - 0.5 + width * np.arange((high - low) // width + 2)
-    return describe.samples_of(model.typical_rows, name).sum(
-        lambda s: np.histogram(s.x, edges, weights=s.frequencies)[0]
-    ), edges
+    samples = samples_of(model.typical_rows, name)
+    return samples.sum(lambda sample: np.histogram(sample.x, edges, weights=sample.frequencies)[0]), edges

@@ -2,17 +2,15 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from glmfit.arrays import Array
 from glmfit.design.threads import numerical
-from glmfit.estimands import variables as describe
-from glmfit.estimands.coefficients import combinations
-from glmfit.estimands.estimates import Estimates
+from glmfit.estimands.coefficients import combinations, nonzero_weights
+from glmfit.estimands.estimates import Estimates, key_table
 from glmfit.estimands.increments import Increments, Unit
 from glmfit.estimands.interval_method import IntervalMethod
 from glmfit.estimands.reference_grid import (
@@ -25,6 +23,7 @@ from glmfit.estimands.reference_grid import (
     states_at,
     terms_above,
 )
+from glmfit.estimands.variables import crossed_with, grid, is_numeric
 from glmfit.formula.spec import Spec
 from glmfit.formula.terms import Term, cells
 from glmfit.inference.model import Model
@@ -117,8 +116,7 @@ def ratios(
             places[outcome][ratio] = len(keys)
             keys.append(({} if outcome is None else {"outcome": outcome}) | dict(ratio.keys))
             sums.append({positions[outcome, column]: weight for column, weight in ratio.weights.items()})
-    columns = dict.fromkeys(name for key in keys or [{"term": ""}] for name in key)
-    table = {name: [key.get(name, "") for key in keys] for name in columns}
+    table = key_table(keys) or {"term": []}
     return Ratios(groups, combinations(model, table, sums, level, method, are_cells=bool(strata)), places)
 
 
@@ -162,7 +160,7 @@ def _term_ratios(spec: Spec, term: Term, increments: Increments, middle: Mapping
         keys, weights = {"term": spec.names[column]}, {column: scale}
         if curves:
             change = {i: level_weights(c, k) if c else np.eye(spec.factors[i].width)[k] for i, c, k in cell}
-            weights |= _sparse(scale * design_row(spec, curves, held | change))
+            weights |= nonzero_weights(scale * design_row(spec, curves, held | change))
             keys["contrast"] = "at " + ", ".join(f"{name} = {value:.10g}" for name, value in middle.items())
         found.append(Ratio(keys, weights))
     return TermRatios(term, found, middle)
@@ -172,15 +170,12 @@ def _within_strata(
     model: Model, names: Sequence[str], increments: Increments, strata: Mapping[str, list[Any]]
 ) -> list[Group]:
     spec = model.spec
-
-    def is_crossed(name: str, others: Iterable[str]) -> bool:
-        return not set(spec.columns_of(spec.terms_with(spec.factors_with([name])))).isdisjoint(others)
-
-    names = names or [name for name in spec.variables if name not in strata and is_crossed(name, strata)]
+    if not names:
+        names = [name for name in spec.variables if name not in strata and strata.keys() & crossed_with(spec, name)]
     if shared := [name for name in names if name in strata]:
         raise ValueError(f"{shared[0]!r} cannot be both the variable and in by=. Name another for one of them.")
     for other in strata:
-        if apart := [name for name in names or [""] if not is_crossed(name, [other])]:
+        if apart := [name for name in names or [""] if other not in crossed_with(spec, name)]:
             raise ValueError(
                 f"The formula has no interaction of {apart[0] or 'any variable'} with {other}, so the ratio is the "
                 f"same in every stratum. Add one, as in '{apart[0] or 'x'} * {other}', or leave out by=."
@@ -193,7 +188,7 @@ def _variable_ratios(
     model: Model, name: str, increments: Increments, strata: Mapping[str, list[Any]]
 ) -> VariableRatios:
     spec, own = model.spec, model.spec.factors_with([name])
-    terms, points = spec.terms_with(own), describe.grid(strata)
+    terms, points = spec.terms_with(own), grid(strata)
     beside = [replace(term, factors=tuple(i for i in term.factors if i not in own)) for term in terms]
     middle = medians(model, curved_variables(spec, beside, {name, *strata}))
     by_point = [_changes(model, name, increments, middle | point) for point in points]
@@ -201,7 +196,7 @@ def _variable_ratios(
     def ratio(change: Change, point: Mapping[str, Any]) -> Ratio:
         stratum = {f"{other}_" if other in ("term", "contrast", "outcome") else other: v for other, v in point.items()}
         difference = design_row(spec, terms, change.after) - design_row(spec, terms, change.before)
-        return Ratio({**change.keys, **stratum}, _sparse(difference))
+        return Ratio({**change.keys, **stratum}, nonzero_weights(difference))
 
     found = [list(map(ratio, changes, points)) for changes in zip(*by_point)]
     return VariableRatios(name, by_point[0], points, found, middle)
@@ -232,7 +227,7 @@ def _changes(model: Model, name: str, increments: Increments, point: Mapping[str
 
 def _across_span(model: Model, name: str, increments: Increments, point: Mapping[str, Any]) -> Change:
     spec = model.spec
-    if not describe.is_numeric(spec, name):
+    if not is_numeric(spec, name):
         raise ValueError(f"{name!r} enters the model in several ways. Use risk_ratios() or marginal_effects().")
     columns = (column for i in spec.factors_with([name]) for column in spec.factors[i].expression.columns)
     if needed := [column for column in columns if column != name and column not in point]:
@@ -244,10 +239,4 @@ def _across_span(model: Model, name: str, increments: Increments, point: Mapping
 
 def _stands_alone(spec: Spec, name: str) -> bool:
     factors = [spec.factors[i] for i in spec.factors_with([name])]
-    return describe.is_numeric(spec, name) and all(
-        f.expression.columns == (name,) and f.expression.rowwise for f in factors
-    )
-
-
-def _sparse(row: Array) -> dict[int, float]:
-    return {int(j): float(row[j]) for j in np.flatnonzero(row)}
+    return is_numeric(spec, name) and all(f.expression.columns == (name,) and f.expression.rowwise for f in factors)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from glmfit.arrays import Array
-from glmfit.estimands import variables as describe
 from glmfit.estimands.increments import five_numbers
+from glmfit.estimands.variables import is_numeric, settings
 from glmfit.formula.contrasts import Contrast
 from glmfit.formula.spec import Spec
 from glmfit.formula.terms import Term, cells
@@ -22,7 +22,7 @@ _CONTRAST_SUM = 1e-8
 
 def states_at(spec: Spec, point: Mapping[str, Any]) -> States:
     """The factors that these values of variables settle."""
-    rows, states = describe.settings(spec, [point]), {}
+    rows, states = settings(spec, [point]), {}
     for i, factor in enumerate(spec.factors):
         if set(factor.expression.columns) <= set(point):
             factor.expression.require_rowwise()
@@ -61,7 +61,7 @@ def curved_variables(spec: Spec, terms: Sequence[Term], free: Collection[str]) -
     """Those in the terms' splines and polynomials, apart from the `free` ones."""
     factors = [spec.factors[i] for term in terms for i in term.factors]
     names = (n for f in factors if f.width > 1 and f.expression.rowwise for n in f.expression.columns)
-    return [name for name in dict.fromkeys(names) if name not in free and describe.is_numeric(spec, name)]
+    return [name for name in dict.fromkeys(names) if name not in free and is_numeric(spec, name)]
 
 
 def medians(model: Model, names: Sequence[str]) -> dict[str, float]:

@@ -9,22 +9,15 @@ from glmfit.design.block import Block
 from glmfit.design.source import Source
 from glmfit.design.threads import numerical
 from glmfit.errors import DataError
-from glmfit.estimands import variables as describe
 from glmfit.estimands.averages import Scenarios, Sums
 from glmfit.estimands.collected import Collected, Inestimable, without_repeats
 from glmfit.estimands.comparisons import Comparison, Part, at_values, comparisons
 from glmfit.estimands.estimates import Estimates
-from glmfit.estimands.increments import (
-    Increments,
-    factor_samples,
-    five_numbers,
-    read_spans,
-    rounded_quartiles,
-    usual_span,
-)
+from glmfit.estimands.increments import Increments, five_numbers, read_spans, rounded_quartiles, usual_span
 from glmfit.estimands.pooling import pooled
 from glmfit.estimands.population import Population
 from glmfit.estimands.small_sample import for_few_trials
+from glmfit.estimands.variables import factor_samples, is_numeric, names_of, settings, warn_of_extrapolation
 from glmfit.families import LINKS
 from glmfit.inference.model import Model
 
@@ -45,7 +38,7 @@ class RiskRatios:
 @numerical
 def risk_ratios(model: Model, variable: Any, between: Any, by: Any, new: Any, level: float) -> RiskRatios:
     spec = model.spec
-    names = describe.names_of(spec, variable, "variable", spec.variables) or spec.variables
+    names = names_of(spec, variable, "variable", spec.variables) or spec.variables
     if not names:
         raise ValueError("There is no variable to find the ratio for. Add a predictor to the formula.")
     increments = Increments({}, read_spans(spec, names, between))
@@ -84,18 +77,18 @@ def _compared(
             found = comparisons(without_rows, chunks, name)
         except DataError:
             # A number that has neither a slope nor bands can still be set to two values.
-            if not describe.is_numeric(spec, name):
+            if not is_numeric(spec, name):
                 raise
     if not found:
         ends = increments.span(model, name)
-        settings = describe.settings(spec, [{name: value} for value in ends])
-        describe.warn_of_extrapolation(spec, settings)
+        chosen = settings(spec, [{name: value} for value in ends])
+        warn_of_extrapolation(spec, chosen)
         if name not in increments.spans:
             quartiles[name] = five_numbers(model, name)
-        return [Comparison(name, [f"{value:.10g}" for value in ends], 0, Scenarios(without_rows, settings))]
+        return [Comparison(name, [f"{value:.10g}" for value in ends], 0, Scenarios(without_rows, chosen))]
 
     def at_quartiles(part: Part) -> Comparison:
-        five = rounded_quartiles(factor_samples(chunks, spec.factors[part.factor], "averaging_weights"))
+        five = rounded_quartiles(factor_samples(chunks, spec.factors[part.factor]))
         if five[0] == five[-1]:
             raise DataError(f"{part.term} is {five[0]:g} in every row. Pass rows in which it varies as new=.")
         quartiles[part.term] = five

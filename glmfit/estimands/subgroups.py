@@ -8,8 +8,6 @@ import numpy as np
 
 from glmfit.design.threads import numerical
 from glmfit.errors import choose
-from glmfit.estimands import variables as describe
-from glmfit.estimands.arms import Arms
 from glmfit.estimands.contrasts import contrast, joint_test
 from glmfit.estimands.effects import marginal_effects
 from glmfit.estimands.estimates import Estimates
@@ -17,6 +15,7 @@ from glmfit.estimands.increments import Increments
 from glmfit.estimands.interval_method import choose_method
 from glmfit.estimands.ratios import ratios
 from glmfit.estimands.risk_ratios import risk_ratios
+from glmfit.estimands.variables import crossed_with, levels_of
 from glmfit.families import LINKS
 from glmfit.hypotheses.distributions import test_frame
 from glmfit.inference.model import Model
@@ -55,12 +54,12 @@ def subgroup_effects(model: Model, arm: str, name: str | None, measure: str, lev
     """The model has the interaction of the arm with that variable."""
     by = [] if name is None else [name]
     if measure == model.wording.ratio:
-        if others := [other for other in Arms.of(model, arm, "arm=").crossed_with(model.spec) if other != name]:
+        if others := [other for other in crossed_with(model.spec, arm) if other != name]:
             raise ValueError(
                 f"{arm} already interacts with {others[0]}, so it has no one {measure} in a subgroup. Remove that "
                 "interaction, or choose an averaged measure= such as 'risk difference'."
             )
-        strata = {name: describe.levels_of(model.typical_rows_for("subgroups()"), name) for name in by}
+        strata = {name: levels_of(model.typical_rows_for("subgroups()"), name) for name in by}
         found = ratios(model, [arm], Increments({}, {}), strata, level, choose_method(model, None)).estimates
         found = replace(found, scale=LINKS["log"])
     elif measure.endswith("ratio"):

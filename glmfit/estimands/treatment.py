@@ -22,12 +22,12 @@ from glmfit.design.matrix import Design
 from glmfit.design.source import Source, only
 from glmfit.design.threads import numerical
 from glmfit.errors import DataError
-from glmfit.estimands import variables as describe
 from glmfit.estimands.arms import Arms
 from glmfit.estimands.estimates import Estimates
 from glmfit.estimands.pooling import pooled
 from glmfit.estimands.prediction import predicted_means
-from glmfit.families import LINKS, Link
+from glmfit.estimands.variables import settings, with_values
+from glmfit.families import LINKS, Family, Link
 from glmfit.formula.columns import as_labels
 from glmfit.formula.crossing import Crossing
 from glmfit.formula.spec import Spec
@@ -95,7 +95,7 @@ def treatment_effect(model: Model, arm: Any, level: float) -> TreatmentEffect:
     spec.require_rowwise()
     arms = Arms.of(model, arm, "arm=")
     is_risk = predicts_risks(spec, family)
-    means, covariance = _arm_means(model, arms, is_risk)
+    means, covariance = _arm_means(model, family, arms, is_risk)
     names, units = [str(value) for value in arms.levels], np.eye(len(means))
     plain = Estimates({}, means, covariance.errors(units), Jacobian.of(units), covariance, level, model=model)
 
@@ -116,7 +116,7 @@ def treatment_effect(model: Model, arm: Any, level: float) -> TreatmentEffect:
     return TreatmentEffect(arms, measure, each, compared(f"{measure} difference", LINKS["identity"]), ratios)
 
 
-def _arm_means(model: Model, arms: Arms, is_risk: bool) -> tuple[Array, Covariance]:
+def _arm_means(model: Model, family: Family, arms: Arms, is_risk: bool) -> tuple[Array, Covariance]:
     spec, light = model.spec, model.without_rows()
     predicted = model.rows_for("treatment_effect()").kept(partial(_predicted, light, arms))
 
@@ -127,7 +127,7 @@ def _arm_means(model: Model, arms: Arms, is_risk: bool) -> tuple[Array, Covarian
         return block.design.tdot(weights), sizes, outcomes
 
     sums, sizes, outcomes = predicted.sum(totals)
-    edges = (0, 1) if is_risk else model.family.mean_range if model.family else ()
+    edges = (0, 1) if is_risk else family.mean_range
     for value, observed in zip(arms.levels, outcomes / sizes):
         if observed in edges:
             raise DataError(
@@ -140,8 +140,7 @@ def _arm_means(model: Model, arms: Arms, is_risk: bool) -> tuple[Array, Covarian
             "Merge levels, or drop the interaction."
         )
     size = sizes.sum()
-    is_binomial = model.family is not None and not model.family.estimates_dispersion
-    by_trials = spec.outcome.kind == "counts" and is_binomial and not model.covariance.is_robust
+    by_trials = spec.outcome.kind == "counts" and not family.estimates_dispersion and not model.covariance.is_robust
     blocks = predicted.kept(partial(_influence, sizes / size, by_trials))
     # Under a canonical link the influence values average to the means. Under another they are centred on their own.
     centre = blocks.sum(lambda block: total(block.design.panel, block.weights)) / size
@@ -176,7 +175,7 @@ def _predicted(model: Model, arms: Arms, block: Block) -> tuple[Block, Array]:
     """The block with each row's prediction in each arm as its design, and each row's own arm."""
     spec, means = model.spec, []
     for value in arms.levels:
-        changed = describe.with_values(spec, describe.settings(spec, [{arms.name: value}]), block)
+        changed = with_values(spec, settings(spec, [{arms.name: value}]), block)
         means.append(predicted_means(model, changed, True)[0])
     return replace(block, design=Design.of(np.array(means))), as_labels(block.rows[arms.name]).codes_in(arms.levels)
 
@@ -188,11 +187,8 @@ def _influence(shares: Array, by_trials: bool, pair: tuple[Block, Array]) -> Blo
         # Each row becomes its events and its other trials, as those are the independent units.
         parts, twice = np.concatenate([block.y, 1 - block.y]), np.tile(np.arange(len(block)), 2)
         rows, events = twice[parts > 0], (np.arange(len(twice)) < len(block))[parts > 0]
-        parts, codes = parts[parts > 0], codes[rows]
-        block, weights = (
-            replace(block.take(rows), y=events * 1.0, frequencies=weights[rows] * parts),
-            weights[rows] * parts,
-        )
+        weights, codes = weights[rows] * parts[parts > 0], codes[rows]
+        block = replace(block.take(rows), y=events * 1.0, frequencies=weights)
     means = block.design.panel
     in_arm = np.arange(len(shares))[:, None] == codes
     values = means + in_arm * (block.y - means) / shares[:, None]

@@ -41,13 +41,10 @@ def names_of(
     allowed = dict.fromkeys(spec.kinds if known is None else known)
     for name in chosen:
         if not isinstance(name, str) or name not in allowed:
+            remedy = "It has none, so add this one to the formula."
             raise FormulaError(
                 f"{option} names {str(name)[:60]!r}, which is not a variable of the model.{suggestion(name, allowed)} "
-                + (
-                    f"Its variables are {listing(allowed, 12)}."
-                    if allowed
-                    else "It has none, so add this one to the formula."
-                )
+                + (f"Its variables are {listing(allowed, 12)}." if allowed else remedy)
             )
     return list(dict.fromkeys(chosen))
 
@@ -56,6 +53,11 @@ def is_numeric(spec: Spec, name: str) -> bool:
     """Whether the variable is a number that the model can take at any value."""
     marked = any(spec.factors[i].expression.marks_column for i in spec.factors_with([name]))
     return spec.kinds[name] in ("integer", "float") and not marked
+
+
+def crossed_with(spec: Spec, name: str) -> list[str]:
+    """The other variables of the terms that hold this one."""
+    return [other for other in spec.columns_of(spec.terms_with(spec.factors_with([name]))) if other != name]
 
 
 def is_binary(blocks: Source[Block], name: str) -> bool:
@@ -75,6 +77,15 @@ def with_value(name: str, block: Block) -> Block:
 def samples_of(blocks: Source[Block], name: str) -> Source[Sample]:
     """A numeric variable's values, with the weights of an average."""
     return blocks.map(partial(with_value, name)).map(lambda b: Sample((b.rows.floats(name),), b.averaging_weights))
+
+
+def factor_values(factor: Factor, block: Block) -> Array:
+    return factor.values(block.rows.having(factor.expression.columns, {}))
+
+
+def factor_samples(blocks: Source[Block], factor: Factor, weights: str = "averaging_weights") -> Source[Sample]:
+    """A numeric factor's values, with the blocks' weights of that name."""
+    return blocks.kept(lambda block: Sample((factor_values(factor, block)[0],), getattr(block, weights)))
 
 
 def levels_of(blocks: Source[Block], name: str) -> list[Any]:
@@ -123,8 +134,8 @@ def _with_code(code: int, pair: tuple[Block, Array]) -> Block:
 def grid(at: Mapping[str, Any]) -> list[dict[str, Any]]:
     """Every combination of the values given for each variable."""
     values = [list(value) if pd.api.types.is_list_like(value) else [value] for value in at.values()]
-    for name, listed in zip(at, values):
-        if not listed or pd.isna(pd.Series(listed, dtype=object)).any():
+    for name, given in zip(at, values):
+        if not given or pd.isna(pd.Series(given, dtype=object)).any():
             raise DataError(f"at= needs one or more values for {name!r}, and none of them missing.")
     return [dict(zip(at, choice)) for choice in itertools.product(*values)]
 
@@ -191,9 +202,7 @@ def is_stepped(chunks: Source[Block], factor: Factor, name: str) -> bool:
 
 def steps_of(chunks: Source[Block], factor: Factor) -> list[float]:
     """The distinct values of such a factor."""
-    found = chunks.collect(
-        lambda b: np.unique(factor.values(b.rows.having(factor.expression.columns, {})))[: _MOST_STEPS + 1]
-    )
+    found = chunks.collect(lambda block: np.unique(factor_values(factor, block))[: _MOST_STEPS + 1])
     steps = np.unique(np.concatenate(found)).tolist()
     if len(steps) > _MOST_STEPS:
         raise DataError(

@@ -121,7 +121,8 @@ def clustering(model: Model) -> list[Quantity]:
     if not all(term.is_intercept for term in terms):
         return found
     link = model.family.link if model.family else cast(CumulativePredictor, model.predictor).link
-    for k, (term, within) in enumerate(zip(terms, result_of((*model.imputations, model)[0]).within)):
+    nesting = result_of(model.imputations[0] if model.imputations else model).within
+    for k, (term, within) in enumerate(zip(terms, nesting)):
         if latent := LATENT_VARIANCES.get(link.name):
             kind: Kind = "intraclass correlation"
             found.append(Quantity(kind, term.name, kind, tuple(within), latent))
@@ -160,7 +161,7 @@ def with_intervals(
     profiles, are_profiled, shown = {}, [], []
     for k, quantity in progress(list(enumerate(quantities)), "Profiling"):
         limits, spread = quantity.wald_limits(found.values[k], found.errors[k], criticals[k])
-        are_profiled.append(ci == "profile" or (ci is None and _is_due(model, quantities, k, level, spread)))
+        are_profiled.append(ci == "profile" or (ci is None and _needs_profile(model, quantities, k, level, spread)))
         if are_profiled[-1]:
             limits = np.array(_profile_limits(model, quantity, level))
         profiles[k] = Profile(np.nan, *quantity.shown(limits)[0])
@@ -168,12 +169,11 @@ def with_intervals(
         shown.append((value, slope if np.isfinite(spread) else np.nan))
     values, slopes = np.array(shown).T
     jacobian = Jacobian.of(found.jacobian.matrix() * slopes[:, None])
-    return replace(
-        found, values=values, errors=found.errors * slopes, jacobian=jacobian, profiles=profiles
-    ), are_profiled
+    found = replace(found, values=values, errors=found.errors * slopes, jacobian=jacobian, profiles=profiles)
+    return found, are_profiled
 
 
-def _is_due(model: Model, quantities: Sequence[Quantity], k: int, level: float, spread: float) -> bool:
+def _needs_profile(model: Model, quantities: Sequence[Quantity], k: int, level: float, spread: float) -> bool:
     if not model.can(Ability.LIKELIHOOD) or model.estimation.no_inference:
         return False
     if model.maximum is None:

@@ -74,7 +74,8 @@ def absorbed_model(
     rank, nested = free_effects(dummies), levels.nested_in_clusters(block, dummies, spec.sampling)
     known = Levels(factors, reported.effects, remainder.pulls, *levels.probes(block, dummies, columns, rank))
     in_sandwich = levels.counted_by_clusters(dummies, nested) if spec.sampling.clusters else rank
-    spec = replace(spec, absorbed=Absorbed(absorbed, rank, in_sandwich, corrects, known, _held(spec, everyone, codes)))
+    held = _constant_within_groups(spec, everyone, codes)
+    spec = replace(spec, absorbed=Absorbed(absorbed, rank, in_sandwich, corrects, known, held))
     effects = dummies.dot(reported.effects)
     rows = MemorySource[Block]([replace(block, offset=effects if block.offset is None else block.offset + effects)])
     sample = replace(model_frame.sample, nobs=round(weight_of(len(block), block.frequencies)))
@@ -95,7 +96,9 @@ def absorbed_model(
     return _with_verdict(model, details, remainder)
 
 
-def _held(spec: Spec, block: Block, factors: Sequence[Array]) -> tuple[str, ...]:
+def _constant_within_groups(spec: Spec, block: Block, factors: Sequence[Array]) -> tuple[str, ...]:
+    """The variables of interactions that do not vary within the groups of some absorbed factor."""
+
     def is_constant(values: Array, groups: Array) -> bool:
         one_of_each = np.empty(groups.max() + 1, values.dtype)
         one_of_each[groups] = values
@@ -198,11 +201,12 @@ def _no_refit(model_frame: ModelFrame) -> NoReturn:
 def _with_verdict(model: Model, details: Absorption, remainder: Remainder) -> Model:
     """A coefficient that only the rows set aside could determine has no estimate."""
     coefficients, basis = model.coefficients, details.basis
-    is_open = np.zeros(len(coefficients), bool)
+    is_undetermined = np.zeros(len(coefficients), bool)
     if len(basis.null) and not remainder.is_kept.all():
         always = WithinColumns.of(details.everyone, details.dummies).basis.dropped
-        is_open |= basis.null[~np.isin(basis.dropped, always)].any(axis=0)
-    model = replace(model, coefficients=replace(coefficients, params=np.where(is_open, np.nan, coefficients.params)))
+        is_undetermined |= basis.null[~np.isin(basis.dropped, always)].any(axis=0)
+    params = np.where(is_undetermined, np.nan, coefficients.params)
+    model = replace(model, coefficients=replace(coefficients, params=params))
     if model.estimation.no_inference:
         reason = (
             f"the fit did not converge in {counted(len(remainder.joint.history), 'iteration')}, so these are not the "
@@ -210,9 +214,9 @@ def _with_verdict(model: Model, details: Absorption, remainder: Remainder) -> Mo
             "their range, use the log link (logit for the binomial family)."
         )
         model = replace(model, estimation=replace(model.estimation, no_inference=reason))
-    if not (remainder.is_separated.any() and is_open.any()):
+    if not (remainder.is_separated.any() and is_undetermined.any()):
         return model
-    labels = tuple(np.array(coefficients.index.names)[is_open].tolist())
+    labels = tuple(np.array(coefficients.index.names)[is_undetermined].tolist())
     separation = replace(
         Separation.none(len(coefficients)),
         kind="quasi-complete",

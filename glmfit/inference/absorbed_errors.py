@@ -7,7 +7,7 @@ import numpy as np
 from glmfit.arrays import Array
 from glmfit.covariance.choice import covariance_at
 from glmfit.covariance.covariance import Covariance, FittedPoint
-from glmfit.covariance.null_space import guarded
+from glmfit.covariance.null_space import with_model_variance
 from glmfit.design.cholesky import Cholesky
 from glmfit.design.matrix import Design
 from glmfit.design.source import MemorySource
@@ -29,7 +29,7 @@ def counts_crossing_effects(model: Model, details: Absorption) -> bool:
     dummies, covariance = details.reported.likelihood.panel.dummies, model.covariance
     levels = sum(dummies.used[k] for k in dummies.needed if k not in details.nested)
     is_small = covariance.df < _MOST_CLUSTERS and levels <= _MOST_LEVELS and levels * len(dummies) <= _MOST_VALUES
-    return covariance.kind in ("CR2", "CR3") and levels > 0 and is_small and not model.estimation.no_inference
+    return covariance.is_bias_reduced and levels > 0 and is_small and not model.estimation.no_inference
 
 
 def nested_part(details: Absorption, columns: Array, weights: Array) -> Array:
@@ -82,7 +82,7 @@ def _covariance(model: Model, details: Absorption, further: Array, weights: Arra
     )
     found = covariance_at(point, own.kind)
     if model.estimation.no_inference:
-        return replace(found, root=found.root * np.nan, satterthwaite=None)
-    if found.null_space is None or own.kind not in ("CR2", "CR3"):
+        return found.blanked()
+    if found.null_space is None or not own.is_bias_reduced:
         return found
-    return guarded(found, point.information, found.null_space, np.zeros((0, len(point.coef))))
+    return with_model_variance(found, point.information, found.null_space, np.zeros((0, len(point.coef))))

@@ -7,7 +7,7 @@ import numpy as np
 from glmfit.arrays import weight_of
 from glmfit.covariance.choice import covariance_at, kind_for
 from glmfit.covariance.covariance import Covariance, FittedPoint
-from glmfit.covariance.null_space import guarded, spanned
+from glmfit.covariance.null_space import root_within, with_model_variance
 from glmfit.covariance.sandwich import correction
 from glmfit.covariance.satterthwaite import Satterthwaite
 from glmfit.covariance.survey import from_replicates
@@ -38,7 +38,7 @@ def estimate(maximum: Maximum, vcov: str | None, bread: str | None = None) -> Mo
         raise ValueError("bread= belongs to sandwich errors. For the observed information alone, use vcov='observed'.")
     covariance = _covariance(maximum, kind, bread, not no_inference)
     if no_inference:
-        covariance = replace(covariance, root=covariance.root * np.nan, null_space=None, satterthwaite=None)
+        covariance = covariance.blanked()
     estimation = Estimation(
         method="firth" if isinstance(maximum.objective, Firth) else "ml",
         converged=solution.converged,
@@ -72,8 +72,8 @@ def _coefficients(maximum: Maximum) -> Coefficients:
     if len(problem.aliases):
         params[problem.aliased] = np.nan
     if maximum.cone is not None and isinstance(maximum.objective, Limit):
-        opens = np.flatnonzero(maximum.cone.free.any(axis=0)).tolist()
-        params[opens] = [np.inf * maximum.cone.sign(j) for j in opens]
+        undetermined = np.flatnonzero(maximum.cone.free.any(axis=0)).tolist()
+        params[undetermined] = [np.inf * maximum.cone.sign(j) for j in undetermined]
     return Coefficients(problem.index, params, values, problem.aliases, len(problem.start) - problem.other_parameters)
 
 
@@ -81,13 +81,13 @@ def _separation(maximum: Maximum) -> Separation:
     index, cone, marked = maximum.problem.index, maximum.cone, maximum.marked
     if cone is None or marked is None:
         return Separation.none(len(index.names))
-    opens = np.flatnonzero(cone.free.any(axis=0))
+    undetermined = np.flatnonzero(cone.free.any(axis=0))
     count, incomplete = marked.sum(lambda m: (np.count_nonzero(m.rows), 1 - m.is_complete))
     return Separation(
         kind="quasi-complete" if incomplete else "complete",
-        terms=tuple(index.for_pandas[opens]),
+        terms=tuple(index.for_pandas[undetermined]),
         count=int(count),
-        labels=tuple(dict.fromkeys(index.names[j] for j in opens)),
+        labels=tuple(dict.fromkeys(index.names[j] for j in undetermined)),
         marked=marked,
         undetermined=cone.free,
         direction=cone.direction,
@@ -134,27 +134,27 @@ def _covariance(maximum: Maximum, kind: str, bread: str | None, has_inference: b
     else:
         found = replace(covariance_at(point, kind), bread=bread)
     if found.is_robust and has_inference:
-        found = _guarded(maximum, point, found)
+        found = _completed_sandwich(maximum, point, found)
     return (found if maximum.flic is None else found.mapped(maximum.flic.adjusted)).mapped(problem.expand)
 
 
-def _guarded(maximum: Maximum, point: FittedPoint, found: Covariance) -> Covariance:
+def _completed_sandwich(maximum: Maximum, point: FittedPoint, found: Covariance) -> Covariance:
     """A sandwich sees no variation among separated rows, or in a term that one cluster or row has to itself."""
     problem, information, is_limit = maximum.problem, point.information, isinstance(maximum.objective, Limit)
     null_space, likelihood = found.null_space, point.likelihood
-    is_bias_reduced = found.kind in ("CR2", "CR3")
-    if isinstance(maximum.objective, Firth) and isinstance(likelihood, WithLeverages) and not is_bias_reduced:
+    if isinstance(maximum.objective, Firth) and isinstance(likelihood, WithLeverages) and not found.is_bias_reduced:
         # Only with the penalty's share do the scores of a cluster with its own dummy sum to zero.
         penalised = likelihood.with_penalty_in_scores(QuadraticForm(information.inverse()))
         null_space = covariance_at(replace(point, likelihood=penalised), found.kind).null_space
-    opens = np.zeros((0, len(problem.index.names))) if maximum.cone is None else maximum.cone.free
-    free = problem.reduce(opens) if len(opens) else np.zeros((0, len(point.coef)))
+    undetermined = np.zeros((0, len(problem.index.names))) if maximum.cone is None else maximum.cone.free
+    free = problem.reduce(undetermined) if len(undetermined) else np.zeros((0, len(point.coef)))
     unseen = free if null_space is None else np.vstack([free, null_space])
-    is_new = len(unseen) > len(free) and len(spanned(information, unseen)) > len(free)
+    is_new = len(unseen) > len(free) and len(root_within(information, unseen)) > len(free)
     found = replace(found, null_space=null_space if is_new else None)
     if not is_new and (is_limit or not len(free)):
         return found
-    return guarded(found, information, unseen, maximum.functionals[opens.any(axis=0) & (not is_limit)])
+    separated = maximum.functionals[undetermined.any(axis=0) & (not is_limit)]
+    return with_model_variance(found, information, unseen, separated)
 
 
 def in_null_space(model: Model) -> list[str]:

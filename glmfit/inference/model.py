@@ -117,6 +117,11 @@ class Model:
     def is_firth(self) -> bool:
         return self.estimation.method == "firth"
 
+    @property
+    def is_aliased(self) -> Array:
+        """For each coefficient. One that separation leaves undetermined is NaN too, but is not aliased."""
+        return np.isnan(self.coefficients.params) & ~self.separation.undetermined.any(axis=0)
+
     @cached_property
     def bse(self) -> Array:
         root = self.covariance.root

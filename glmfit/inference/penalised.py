@@ -37,7 +37,7 @@ def penalised_model(problem: NetProblem, fitted: FittedPath, cautions: list[str]
         sample=model_frame.sample,
         predictor=problem.predictor,
         coefficients=Coefficients(index, np.zeros(size), np.zeros(size), np.zeros((0, size)), 0),
-        covariance=Covariance(np.full((1, size), np.nan), "fisher", "No standard errors"),
+        covariance=Covariance.none(size),
         estimation=Estimation("penalised", converged=not fitted.failed, no_inference=NO_INFERENCE),
         separation=Separation.none(size),
         details=replace(fitted.path, cautions=cautions),

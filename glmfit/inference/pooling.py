@@ -103,14 +103,14 @@ def pool(models: Sequence[Model]) -> Model:
     # Quartiles and spreads are those of the mosaic, so that every imputation is asked the same question.
     shared = {name: getattr(results, name) for name in ("is_binary", "quartiles", "spreads")}
     models = [replace(one, mosaic=mosaic, results=replace(one.results, **shared)) for one in models]
-    facts = [
-        [fact for one in models for fact in one.wording.facts if without_numbers(fact) == key] for key in _kinds(models)
-    ]
+    facts: dict[tuple[str, ...], list[str]] = {}
+    for fact in (fact for one in models for fact in one.wording.facts):
+        facts.setdefault(without_numbers(fact), []).append(fact)
     wording = replace(
         first.wording,
         subject=averaged_text([one.wording.subject for one in models]),
         cautions=(),
-        facts=(*map(averaged_text, facts), f"Pooled over {len(models)} imputations by Rubin's rules"),
+        facts=(*map(averaged_text, facts.values()), f"Pooled over {len(models)} imputations by Rubin's rules"),
     )
     unsure = next((k for k, one in enumerate(models) if one.estimation.no_inference), None)
     estimation = replace(
@@ -134,10 +134,6 @@ def pool(models: Sequence[Model]) -> Model:
         imputations=tuple(models),
         mosaic=mosaic,
     )
-
-
-def _kinds(models: Sequence[Model]) -> list[tuple[str, ...]]:
-    return list(dict.fromkeys(without_numbers(fact) for one in models for fact in one.wording.facts))
 
 
 def pooled_covariance(models: Sequence[Model]) -> Pooled:
@@ -197,8 +193,8 @@ def _mean_coefficients(models: Sequence[Model]) -> Coefficients:
     """A coefficient that one imputation cannot estimate has no pooled estimate."""
     each, first = [one.coefficients for one in models], models[0].coefficients
     params = np.array([one.params for one in each])
-    is_open = np.isnan(params)
-    is_uneven = is_open.any(axis=0) & ~is_open.all(axis=0)
+    is_missing = np.isnan(params)
+    is_uneven = is_missing.any(axis=0) & ~is_missing.all(axis=0)
     for one in each:
         # Leaving out a column that is all 0 changes no other coefficient's meaning. Leaving out any other does.
         mixed = one.aliases[np.count_nonzero(one.aliases, axis=1) > 1]
@@ -207,7 +203,7 @@ def _mean_coefficients(models: Sequence[Model]) -> Coefficients:
                 f"{listing(np.array(first.index.names)[doubtful], 4, False)} is aliased in some imputations and not in "
                 "others, so their coefficients mean different things. Merge rare levels, or remove that term."
             )
-    added = np.eye(len(first))[is_uneven & ~is_open[0]]
+    added = np.eye(len(first))[is_uneven & ~is_missing[0]]
     values = np.mean([one.values for one in each], axis=0)
     return Coefficients(
         first.index, params.mean(axis=0), values, np.vstack([first.aliases, added]), first.rank - len(added)

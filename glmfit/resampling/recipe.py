@@ -159,8 +159,8 @@ def _with_average_effects(found: _Refit, spec: Spec, block: Block) -> Array:
     terms = np.repeat(np.arange(len(spec.terms)), [len(term.columns) for term in spec.terms])
     covariance = np.where(terms[:, None] == terms, gram - np.outer(sums, sums) / size, 0)
     directions, linear = found.predictor.linear(found.aliases), found.predictor.linear(found.values)
-    pulls = (directions @ covariance).reshape(len(directions), -1)
-    form = pulls @ directions.reshape(len(directions), -1).T
+    products = (directions @ covariance).reshape(len(directions), -1)
+    form = products @ directions.reshape(len(directions), -1).T
     units = np.sqrt(np.where(form.diagonal() > 0, form.diagonal(), 1))
-    steps = np.linalg.lstsq(form / np.outer(units, units), -(pulls @ linear.ravel()) / units, rcond=None)[0]
+    steps = np.linalg.lstsq(form / np.outer(units, units), -(products @ linear.ravel()) / units, rcond=None)[0]
     return np.asarray(found.values + steps / units @ found.aliases)

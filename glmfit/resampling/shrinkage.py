@@ -108,7 +108,7 @@ def shrunk(model: Model, factor: float) -> Model:
         coefficients=replace(
             coefficients, params=np.where(np.isnan(coefficients.params), np.nan, values), values=values
         ),
-        covariance=Covariance(np.full((1, len(values)), np.nan), "fisher", "No standard errors", dispersion=dispersion),
+        covariance=Covariance.none(len(values), dispersion),
         estimation=replace(
             model.estimation, method="shrunk", no_inference=NO_INFERENCE, is_recentred=True, shrinkage=factor
         ),
