@@ -135,10 +135,10 @@ def find_basis(
     for _ in range(len(gram) + 2):
         floors = _SUSPECT * gram.diagonal()
         floors[basis.replaced] = np.maximum(floors[basis.replaced], (_ROUNDING * np.abs(basis.recipes) @ norms) ** 2)
-        lower, sound = _ordered_factor(gram, floors)
+        lower, sound = ordered_factor(gram, floors)
         while (hidden := _cancels(lower[sound], gram.diagonal()[sound])).any():
             floors[np.flatnonzero(sound)[hidden]] = np.inf
-            lower, sound = _ordered_factor(gram, floors)
+            lower, sound = ordered_factor(gram, floors)
         if sound.all():
             break
         suspects = np.flatnonzero(~sound)
@@ -161,7 +161,7 @@ def find_basis(
     return basis, gram
 
 
-def _ordered_factor(gram: Array, floors: Array) -> tuple[Array, Array]:
+def ordered_factor(gram: Array, floors: Array) -> tuple[Array, Array]:
     """A Cholesky factor that passes over each column whose pivot is at most its floor, and which columns it took."""
     size = len(gram)
     rest, factor, sound = gram.copy(), np.zeros((size, size), order="F"), np.zeros(size, bool)

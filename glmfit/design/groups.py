@@ -53,6 +53,36 @@ class Groups:
             yield alike, self.order[self.starts[alike, None] + np.arange(size)]
 
 
+@dataclass(frozen=True, eq=False)
+class Runs:
+    """Groups whose rows follow one another along the last axis, for segment sums. None is empty."""
+
+    sizes: Array
+
+    @cached_property
+    def starts(self) -> Array:
+        return np.cumsum(self.sizes) - self.sizes
+
+    @cached_property
+    def length(self) -> int:
+        return int(self.sizes.sum())
+
+    def totals(self, values: Array) -> Array:
+        """From the rows to the runs. With one row in each, the result is the argument itself."""
+        return values if len(self.sizes) == self.length else np.add.reduceat(values, self.starts, axis=-1)
+
+    def repeated(self, values: Array) -> Array:
+        """From the runs to the rows, likewise."""
+        return values if len(self.sizes) == self.length else values.repeat(self.sizes, axis=-1)
+
+    def batches(self, rows: int) -> Iterator[tuple[slice, slice]]:
+        """Whole runs of about so many rows together: which runs, and which rows."""
+        marks = np.arange(0, self.length, max(rows, 1))
+        firsts = np.unique(np.searchsorted(self.starts, marks, side="right") - 1).tolist()
+        runs, bounds = [*firsts, len(self.sizes)], [*self.starts[firsts].tolist(), self.length]
+        return zip(map(slice, runs, runs[1:]), map(slice, bounds, bounds[1:]))
+
+
 def is_nested(inner: Groups, outer: Groups) -> bool:
     return inner.count >= outer.count and np.array_equal(
         outer_levels(inner, outer).codes.take(inner.codes), outer.codes

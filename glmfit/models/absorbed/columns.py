@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from glmfit.arrays import Array, weighted
-from glmfit.design.basis import Basis, find_basis
+from glmfit.design.basis import Basis, find_basis, ordered_factor
 from glmfit.design.block import Block
 from glmfit.design.source import MemorySource
 from glmfit.models.absorbed.dummies import Dummies
@@ -61,16 +61,8 @@ class WithinColumns:
 
 def _orthonormal(products: Array, squares: Array) -> tuple[Array, Array, Array]:
     """Orthonormal combinations of the columns in their order; which columns those take; and the dependencies."""
-    size = len(products)
-    lower, kept, null = np.zeros((size, size)), np.zeros(size, bool), []
-    for j in range(size):
-        column = products[j:, j] - lower[j:, :j] @ lower[j, :j]
-        kept[j] = column[0] > max(_PROJECTION_ERROR * squares[j], _ROUNDING * products[j, j])
-        if kept[j]:
-            lower[j:, j] = column / np.sqrt(column[0])
-    axes = np.zeros((np.count_nonzero(kept), size))
+    lower, kept = ordered_factor(products, np.maximum(_PROJECTION_ERROR * squares, _ROUNDING * products.diagonal()))
+    axes = np.zeros(lower.T.shape)
     if len(axes):
-        axes[:, kept] = solve_triangular(lower[kept][:, kept], np.eye(len(axes)), lower=True)
-    for j in np.flatnonzero(~kept).tolist():
-        null.append(np.eye(1, size, j)[0] - lower[j, kept] @ axes)
-    return axes, kept, np.reshape(null, (size - len(axes), size))
+        axes[:, kept] = solve_triangular(lower[kept], np.eye(len(axes)), lower=True)
+    return axes, kept, np.eye(len(kept))[~kept] - lower[~kept] @ axes

@@ -15,7 +15,7 @@ from scipy.linalg import lapack
 
 from glmfit.arrays import Array
 from glmfit.errors import DataError
-from glmfit.models.gee.clusters import Runs
+from glmfit.models.gee.clusters import Clusters
 from glmfit.models.gee.correlation import (
     LEAST_EIGENVALUE,
     MOST_TIMES,
@@ -50,7 +50,7 @@ class Autoregressive(WorkingCorrelation):
     alpha: float = 0.0
 
     @classmethod
-    def of(cls, times: Times, blocks: Sequence[Runs]) -> "Autoregressive":
+    def of(cls, times: Times, blocks: Sequence[Clusters]) -> "Autoregressive":
         if times.positions is None:
             raise DataError(
                 f"correlation='ar1' needs distances, but {times.name} holds labels without an order. Give numbers, "
@@ -74,9 +74,9 @@ class Autoregressive(WorkingCorrelation):
         return np.where(gaps > 0, self._at_distances(gaps), 0)
 
     def estimated(self, residuals: Residuals, dispersion: float) -> Self:
-        def prepared(part: tuple[Runs, Array]) -> tuple[Array, Array, Array]:
+        def prepared(part: tuple[Clusters, Array]) -> tuple[Array, Array, Array]:
             runs, values = part
-            return _gaps(self.positions, runs), values / np.sqrt(dispersion), runs.spread(np.sqrt(runs.weights))
+            return _gaps(self.positions, runs), values / np.sqrt(dispersion), runs.repeated(np.sqrt(runs.weights))
 
         parts = residuals.kept(prepared)
 
@@ -97,11 +97,11 @@ class Autoregressive(WorkingCorrelation):
         adjacent = self._adjacent_correlations(gaps)
         return _pair_sum(gaps, adjacent, residuals) - _pair_sum(gaps, adjacent * adjacent, root_weights)
 
-    def whiten(self, runs: Runs, values: Array) -> Array:
+    def whiten(self, runs: Clusters, values: Array) -> Array:
         adjacent = self._adjacent_correlations(_gaps(self.positions, runs))
         return _innovations(adjacent, values) / np.sqrt(1 - adjacent * adjacent)
 
-    def solve(self, runs: Runs, values: Array) -> Array:
+    def solve(self, runs: Clusters, values: Array) -> Array:
         adjacent = self._adjacent_correlations(_gaps(self.positions, runs))
         result = _innovations(adjacent, values) / (1 - adjacent * adjacent)
         result[..., :-1] -= adjacent[1:] * result[..., 1:]
@@ -134,7 +134,7 @@ def _nearest_root(slope: Callable[[float], float], grid: Array, start: float) ->
     return sign * np.exp(scipy.optimize.brentq(lambda log: slope(sign * np.exp(log)), *ends, xtol=_ROOT_TOLERANCE))
 
 
-def _gaps(positions: Array, runs: Runs) -> Array:
+def _gaps(positions: Array, runs: Clusters) -> Array:
     """Each row's distance from the row before it; 0 for the first of a cluster."""
     gaps = np.diff(positions[runs.times], prepend=0)
     gaps[runs.starts] = 0

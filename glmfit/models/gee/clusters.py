@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from glmfit.arrays import Array, weighted
 from glmfit.design.block import Block
-from glmfit.design.groups import Groups
+from glmfit.design.groups import Groups, Runs
 from glmfit.errors import DataError, counted, listing
 from glmfit.formula.crossing import Crossing
 from glmfit.formula.spec import Spec
@@ -22,24 +21,19 @@ _SAME_WEIGHT = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
-class Runs:
+class Clusters(Runs):
     """Clusters whose rows follow one another. Arrays over the rows have them along the last axis."""
 
-    #: Each cluster's number of rows, and its sampling weight.
-    sizes: Array
+    #: Each cluster's sampling weight.
     weights: Array
     #: Each row's frequency weight, and the code of its time.
     frequencies: Array | None
     times: Any
 
     @cached_property
-    def starts(self) -> Array:
-        return np.cumsum(self.sizes) - self.sizes
-
-    @cached_property
     def counts(self) -> Array:
         """Each cluster's rows, each as often as its frequency."""
-        return self.sizes * 1.0 if self.frequencies is None else self.sums(self.frequencies)
+        return self.sizes * 1.0 if self.frequencies is None else self.totals(self.frequencies)
 
     @cached_property
     def root_frequencies(self) -> Array | None:
@@ -48,23 +42,16 @@ class Runs:
     @cached_property
     def codes(self) -> Array:
         """Each row's cluster."""
-        return self.spread(np.arange(len(self.sizes)))
+        return self.repeated(np.arange(len(self.sizes)))
 
-    def sums(self, values: Array) -> Array:
-        return np.add.reduceat(values, self.starts, axis=-1)
-
-    def totals(self, values: Array) -> Array:
+    def frequency_totals(self, values: Array) -> Array:
         """The sums over all the repeats of rows, for values that hold the root of their frequency already."""
-        return self.sums(weighted(values, self.root_frequencies))
-
-    def spread(self, values: Array) -> Array:
-        """Each cluster's value, for each of its rows."""
-        return np.repeat(values, self.sizes, axis=-1)
+        return self.totals(weighted(values, self.root_frequencies))
 
 
 @dataclass(frozen=True, eq=False, slots=True)
 class ClusterBlock(Block):
-    runs: Runs = field(kw_only=True)
+    runs: Clusters = field(kw_only=True)
 
     has_separate_rows = False
 
@@ -78,14 +65,11 @@ def cluster_blocks(block: Block, spec: Spec, times: Times | None) -> list[Cluste
         _require_distinct(block, groups, times, order)
     weights = _cluster_weights(block, spec, groups)
     is_in_order = bool((order[1:] > order[:-1]).all())
-    step = max(min(_BLOCK_ROWS, _BLOCK_VALUES // block.design.width), 1)
-    bounds = np.flatnonzero(np.diff(groups.starts // step, prepend=-1, append=-1))
     found = []
-    for first, last in pairwise(bounds):
-        run = slice(groups.starts[first], groups.starts[last - 1] + groups.sizes[last - 1])
+    for clusters, run in Runs(groups.sizes).batches(min(_BLOCK_ROWS, _BLOCK_VALUES // block.design.width)):
         part = block.take(run if is_in_order else order[run])
         codes = None if times is None else times.codes[order[run]]
-        runs = Runs(groups.sizes[first:last], weights[first:last], part.frequencies, codes)
+        runs = Clusters(groups.sizes[clusters], weights[clusters], part.frequencies, codes)
         per_row = part.offset, part.weights, part.frequencies, part.averaging_weights
         found.append(ClusterBlock(part.design, part.y, part.rows, *per_row, runs=runs))
     return found

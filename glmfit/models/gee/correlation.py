@@ -10,7 +10,7 @@ from typing import Any, Self
 from glmfit.arrays import Array
 from glmfit.design.source import Source
 from glmfit.errors import DataError
-from glmfit.models.gee.clusters import Runs
+from glmfit.models.gee.clusters import Clusters
 
 #: The most rows and columns of a working correlation that is shown, and the most times of an unstructured one.
 MOST_TIMES = 50
@@ -18,7 +18,7 @@ MOST_TIMES = 50
 LEAST_EIGENVALUE = 1e-8
 
 #: For each block, its clusters and its Pearson residuals. Those hold the root of any frequency or sampling weight.
-Residuals = Source[tuple[Runs, Array]]
+Residuals = Source[tuple[Clusters, Array]]
 
 
 class WorkingCorrelation(ABC):
@@ -27,11 +27,11 @@ class WorkingCorrelation(ABC):
         """With its parameters fitted anew. Raises DataError unless every cluster's R is positive definite."""
 
     @abstractmethod
-    def whiten(self, runs: Runs, values: Array) -> Array:
+    def whiten(self, runs: Clusters, values: Array) -> Array:
         """A v along the last axis, for some A with A'A = R⁻¹."""
 
     @abstractmethod
-    def solve(self, runs: Runs, values: Array) -> Array:
+    def solve(self, runs: Clusters, values: Array) -> Array:
         """R⁻¹ v along the last axis."""
 
     @abstractmethod

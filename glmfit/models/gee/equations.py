@@ -17,7 +17,7 @@ from glmfit.design.gram import QuadraticForm
 from glmfit.design.matrix import Design
 from glmfit.design.source import Source
 from glmfit.errors import DataError
-from glmfit.models.gee.clusters import ClusterBlock, Runs
+from glmfit.models.gee.clusters import ClusterBlock, Clusters
 from glmfit.models.gee.correlation import WorkingCorrelation
 from glmfit.models.glm.likelihood import GlmLikelihood
 
@@ -34,7 +34,7 @@ class EstimatingEquations(GlmLikelihood):
     def with_correlation_at(self, coef: Array) -> tuple[Self, float] | None:
         """With the correlation estimated from the residuals at b, and their Σ r². None if a mean is out of range."""
 
-        def part(block: Block) -> tuple[Runs, Array]:
+        def part(block: Block) -> tuple[Clusters, Array]:
             value, _, residuals = self._standardised(coef, block)
             return _runs(block), residuals if np.isfinite(value) else residuals * np.nan
 
@@ -92,7 +92,7 @@ class EstimatingEquations(GlmLikelihood):
         return block.design.tdot(0.5 * hats * self.family.weight_slope(eta)), extra
 
 
-def _runs(block: Block) -> Runs:
+def _runs(block: Block) -> Clusters:
     assert isinstance(block, ClusterBlock)
     return block.runs
 
@@ -104,6 +104,6 @@ def _scaled_columns(roots: Array, block: Block) -> Array:
     return columns
 
 
-def _squares(part: tuple[Runs, Array]) -> tuple[float, float]:
+def _squares(part: tuple[Clusters, Array]) -> tuple[float, float]:
     runs, residuals = part
     return float(residuals @ residuals), float(runs.weights @ runs.counts)

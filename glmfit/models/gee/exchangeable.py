@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from glmfit.arrays import Array, weighted
-from glmfit.models.gee.clusters import Runs
+from glmfit.models.gee.clusters import Clusters
 from glmfit.models.gee.correlation import (
     LEAST_EIGENVALUE,
     Residuals,
@@ -36,15 +36,17 @@ class Exchangeable(WorkingCorrelation):
             )
         return replace(self, alpha=alpha)
 
-    def whiten(self, runs: Runs, values: Array) -> Array:
+    def whiten(self, runs: Clusters, values: Array) -> Array:
         return self._power(runs, values, -0.5)
 
-    def solve(self, runs: Runs, values: Array) -> Array:
+    def solve(self, runs: Clusters, values: Array) -> Array:
         return self._power(runs, values, -1.0)
 
-    def _power(self, runs: Runs, values: Array, power: float) -> Array:
+    def _power(self, runs: Clusters, values: Array, power: float) -> Array:
         across, along = (1 - self.alpha) ** power, (1 + (runs.counts - 1) * self.alpha) ** power
-        result = weighted(runs.spread(runs.totals(values) * ((along - across) / runs.counts)), runs.root_frequencies)
+        result = weighted(
+            runs.repeated(runs.frequency_totals(values) * ((along - across) / runs.counts)), runs.root_frequencies
+        )
         result += across * values
         return result
 
@@ -56,8 +58,8 @@ class Exchangeable(WorkingCorrelation):
         return f"exchangeable, {self.alpha:.3g}"
 
 
-def _pair_sums(part: tuple[Runs, Array]) -> tuple[float, float]:
+def _pair_sums(part: tuple[Clusters, Array]) -> tuple[float, float]:
     """The residuals' products over all ordered pairs within clusters, and the number of those."""
     runs, residuals = part
-    totals = runs.totals(residuals)
+    totals = runs.frequency_totals(residuals)
     return totals @ totals - residuals @ residuals, runs.weights @ (runs.counts * (runs.counts - 1))

@@ -9,7 +9,7 @@ import numpy as np
 from glmfit.arrays import Array
 from glmfit.design.groups import Groups
 from glmfit.errors import DataError, listing
-from glmfit.models.gee.clusters import Runs
+from glmfit.models.gee.clusters import Clusters
 from glmfit.models.gee.correlation import (
     LEAST_EIGENVALUE,
     MOST_TIMES,
@@ -36,20 +36,20 @@ class _Batch(NamedTuple):
 class Unstructured(WorkingCorrelation):
     times: Times
     #: By block.
-    batches: dict[Runs, list[_Batch]]
+    batches: dict[Clusters, list[_Batch]]
     #: Times × times: how many clusters have both; and the correlations, which are NaN where none has.
     pairs: Array
     matrix: Array
 
     @classmethod
-    def of(cls, times: Times, blocks: Sequence[Runs]) -> "Unstructured":
+    def of(cls, times: Times, blocks: Sequence[Clusters]) -> "Unstructured":
         count = len(times.levels)
         if count > MOST_TIMES:
             raise DataError(
                 f"correlation='unstructured' takes at most {MOST_TIMES} distinct times, but {times.name} has "
                 f"{count:,}. Give the number of each visit, or use correlation='ar1' or 'exchangeable'."
             )
-        pairs = np.sum([_products(count, runs, runs.spread(np.sqrt(runs.weights))) for runs in blocks], axis=0)
+        pairs = np.sum([_products(count, runs, runs.repeated(np.sqrt(runs.weights))) for runs in blocks], axis=0)
         return cls(times, {runs: _batches(runs) for runs in blocks}, pairs, np.eye(count))
 
     def estimated(self, residuals: Residuals, dispersion: float) -> Self:
@@ -74,13 +74,13 @@ class Unstructured(WorkingCorrelation):
     def _matrices(self, batch: _Batch) -> Array:
         return self.matrix[batch.patterns[:, :, None], batch.patterns[:, None, :]]
 
-    def whiten(self, runs: Runs, values: Array) -> Array:
+    def whiten(self, runs: Clusters, values: Array) -> Array:
         return self._times_inverse(runs, values, of_cholesky=True)
 
-    def solve(self, runs: Runs, values: Array) -> Array:
+    def solve(self, runs: Clusters, values: Array) -> Array:
         return self._times_inverse(runs, values, of_cholesky=False)
 
-    def _times_inverse(self, runs: Runs, values: Array, of_cholesky: bool) -> Array:
+    def _times_inverse(self, runs: Clusters, values: Array, of_cholesky: bool) -> Array:
         columns = np.atleast_2d(values).T
         result = np.empty(columns.shape)
         for batch in self.batches[runs]:
@@ -97,16 +97,16 @@ class Unstructured(WorkingCorrelation):
         return f"unstructured over {len(self.matrix)} times, from {np.nanmin(values):.3g} to {np.nanmax(values):.3g}"
 
 
-def _products(count: int, runs: Runs, values: Array) -> Array:
+def _products(count: int, runs: Clusters, values: Array) -> Array:
     """For each pair of times, the sum over clusters of the two values' product."""
     table = np.zeros((len(runs.sizes), count))
     table[runs.codes, runs.times] = values
     return table.T @ table
 
 
-def _batches(runs: Runs) -> list[_Batch]:
+def _batches(runs: Clusters) -> list[_Batch]:
     # A pattern is a set of at most MOST_TIMES times, so it fits in the bits of one integer.
-    keys = runs.sums(np.left_shift(1, runs.times, dtype=np.int64))
+    keys = runs.totals(np.left_shift(1, runs.times, dtype=np.int64))
     found = []
     for clusters, rows in Groups(runs.codes, len(runs.sizes)).by_size():
         _, first, members = np.unique(keys[clusters], return_index=True, return_inverse=True)

@@ -6,38 +6,25 @@ This is the only place where rows meet cells. A cell's effects multiply r column
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from glmfit.arrays import Array, weighted
+from glmfit.design.groups import Runs
 from glmfit.design.matrix import select
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
+class Cells(Runs):
     """Some whole cells, each one run of rows."""
 
     y: Array
     weights: Array | None
     #: The columns z. None stands for a column of ones.
     columns: tuple[Array | None, ...]
-    sizes: Array
     #: Where the rows and the cells stand among those that these were taken from.
     rows: slice
     cells: slice
-
-    @cached_property
-    def _starts(self) -> Array:
-        return np.cumsum(self.sizes) - self.sizes
-
-    def totals(self, values: Array) -> Array:
-        """(n) → (N)."""
-        return values if len(self.sizes) == len(self.y) else np.add.reduceat(values, self._starts, axis=-1)
-
-    def repeated(self, values: Array) -> Array:
-        """(N) → (n)."""
-        return values if len(self.sizes) == len(self.y) else values.repeat(self.sizes, axis=-1)
 
     def sums(self, values: Array) -> Array:
         """Σ value × z: (n) → (r, N)."""
@@ -69,12 +56,6 @@ class Cells:
 
     def parts(self, rows: int) -> Iterator["Cells"]:
         """In whole cells of about so many rows together."""
-        size, starts = len(self.y), self._starts
-        firsts = np.unique(np.searchsorted(starts, np.arange(0, size, max(rows, 1)), side="right") - 1).tolist()
-        bounds = [*starts[firsts].tolist(), size]
-        for first, last, start, stop in zip(firsts, [*firsts[1:], len(starts)], bounds, bounds[1:]):
-            own = slice(start, stop)
+        for cells, own in self.batches(rows):
             columns = tuple(select(z, own) for z in self.columns)
-            yield Cells(
-                self.y[own], select(self.weights, own), columns, self.sizes[first:last], own, slice(first, last)
-            )
+            yield Cells(self.sizes[cells], self.y[own], select(self.weights, own), columns, own, cells)

@@ -66,7 +66,7 @@ def grouped(spec: Spec, block: Block) -> Grouped:
         cells = Groups(np.arange(len(block)), len(block))
     if not cells.is_sorted:
         block, columns = block.take(cells.order), [select(z, cells.order) for z in columns]
-    whole = Cells(block.y, block.weights, tuple(columns), cells.sizes, slice(None), slice(None))
+    whole = Cells(cells.sizes, block.y, block.weights, tuple(columns), slice(None), slice(None))
     piece_count = max(round(len(block) / _PIECE_ROWS), 1)
     pieces = tuple(whole.parts(math.ceil(len(block) / piece_count)))
     levels = [outer_levels(cells, groups) for groups in by_row]
