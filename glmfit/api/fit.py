@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Literal, cast
 
-import numpy as np
 import pandas as pd
 
 from glmfit.api.base import BaseFit, Tables
@@ -104,9 +103,8 @@ class Fit(BaseFit, Checking, Curves, Plotting, Questions, RandomEffects):
             0.00107
         """
         model = self._model_with(Ability.STANDARD_ERRORS, "cov_params()")
-        root = np.where(np.isfinite(model.coefficients.params), model.covariance.root, np.nan)
         index = model.coefficients.index.for_pandas
-        return pd.DataFrame(root.T @ root, index=index.view(), columns=index.view())
+        return pd.DataFrame(model.cov_params(), index=index.view(), columns=index.view())
 
     @property
     def method(self) -> str:
@@ -157,12 +155,12 @@ class Fit(BaseFit, Checking, Curves, Plotting, Questions, RandomEffects):
     @property
     def aic(self) -> float:
         """Akaike's criterion. NaN with sampling weights."""
-        return statistics.information_criterion(self._model, 2)
+        return statistics.aic(self._model)
 
     @property
     def bic(self) -> float:
         """The Bayesian criterion, from the log-likelihood and `nobs`."""
-        return statistics.information_criterion(self._model, float(np.log(self.nobs)))
+        return statistics.bic(self._model)
 
     @property
     def rsquared(self) -> float:

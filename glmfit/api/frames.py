@@ -1,16 +1,13 @@
 """From the arguments of a call to its model frame."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
-
-import numpy as np
 
 from glmfit.api.options import Options
 from glmfit.families import Binomial, Family
-from glmfit.families.power import QuasiPoisson
 from glmfit.formula.model_frame import MOST_COLUMNS, ModelFrame, build_model_frame
 from glmfit.formula.outcome import ResponseType
+from glmfit.models.glm.problem import with_poisson_event
 
 
 def read_frame(
@@ -64,15 +61,4 @@ def glm_frame(
         intercept=True if absorbed else None,
         takes_random=takes_random,
     )
-    spec = model_frame.spec
-    is_poisson = isinstance(family, QuasiPoisson) and spec.outcome.kind == "number"
-    if is_poisson and not spec.offsets and _is_binary(model_frame):
-        # Zou's modified Poisson regression: the outcome is an event, so its ratios are risk ratios.
-        return replace(model_frame, spec=replace(spec, outcome=replace(spec.outcome, kind="event", classes=(0, 1))))
-    return model_frame
-
-
-def _is_binary(model_frame: ModelFrame) -> bool:
-    chunks = model_frame.chunks
-    is_flag = chunks.every(lambda block: bool(block.y.max(initial=0) <= 1 and np.isin(block.y, (0, 1)).all()))
-    return is_flag and chunks.sum(lambda block: np.count_nonzero(block.y == 0)) > 0
+    return with_poisson_event(model_frame, family)

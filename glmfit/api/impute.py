@@ -70,14 +70,7 @@ class Imputations(Sequence[pd.DataFrame], Drawn):
                 "Imputations are chosen by number, as in imputed[0]. To change each, make a list: "
                 "[frame.assign(...) for frame in imputed]. To fit some of the rows, pass subset=."
             )
-        number, data, frame = range(len(self))[which], self._data.copy(), as_frame(self._data)
-        for name, filling in self._imputed.fillings.items():
-            column = data[frame.label(name)]
-            if len(filling.tails):
-                column = pd.concat([column, pd.Series(filling.tails).astype(column.dtype)])
-            rows = filling.fill(number).sources(len(data))
-            data[frame.label(name)] = pd.Series(column.array.take(rows), data.index, column.dtype)
-        return data
+        return self._imputed.completed(self._data, range(len(self))[which])
 
     def summary(self) -> Table:
         """What was imputed and how, and which columns were left out.

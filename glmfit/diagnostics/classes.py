@@ -77,6 +77,11 @@ def confusion(judged: Judged, threshold: float | None) -> Array:
     return judged.chunks.split(Block.pieces).sum(part)
 
 
+def balanced_accuracy(table: Array) -> float:
+    """The mean sensitivity of the classes that were observed."""
+    return float(np.nanmean(table.diagonal() / table.sum(axis=1)))
+
+
 def _fractions(table: Array) -> dict[str, tuple[Array, Array]]:
     """The numerator and denominator of each class's rates against the rest."""
     hits, observed, predicted, size = table.diagonal(), table.sum(axis=1), table.sum(axis=0), table.sum()

@@ -193,3 +193,12 @@ def _influence(shares: Array, by_trials: bool, pair: tuple[Block, Array]) -> Blo
     in_arm = np.arange(len(shares))[:, None] == codes
     values = means + in_arm * (block.y - means) / shares[:, None]
     return replace(block, design=Design.of(values), y=codes.astype(np.intp), weights=weights)
+
+
+def number_needed_to_treat(differences: pd.DataFrame) -> pd.DataFrame:
+    """1 / |difference|. Where the interval passes through infinity, its upper limit is negative (Altman 1998)."""
+    signs = np.where(differences["estimate"] < 0, -1, 1)
+    near, far = np.sort(differences[["conf_low", "conf_high"]].to_numpy() * signs[:, None], axis=1).T
+    with np.errstate(divide="ignore"):
+        limits = {"estimate": 1 / differences["estimate"].abs(), "conf_low": 1 / far, "conf_high": 1 / near}
+    return differences.assign(term="NNT", std_error=np.nan, statistic=np.nan, **limits)

@@ -1,6 +1,8 @@
 """Solving generalised estimating equations by Fisher scoring, from the fit to independent rows."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -10,8 +12,10 @@ from glmfit.errors import DataError, counted
 from glmfit.fitting.flic import Flic
 from glmfit.fitting.maximum import Maximum
 from glmfit.models.gee.equations import EstimatingEquations
+from glmfit.models.gee.problem import as_gee, correlated_rows, estimating_equations
+from glmfit.models.glm.likelihood import GlmLikelihood
 from glmfit.objectives.objective import Point
-from glmfit.objectives.wrappers import Plain
+from glmfit.objectives.wrappers import Limit, Plain
 from glmfit.solvers.newton import MAX_ITER, MOST_HALVINGS, NOISE_FLOOR, TOLERANCE, Iteration, Solution
 
 # A decrement this small beside the problem's scale comes from the rounding of the outcomes themselves.
@@ -24,7 +28,40 @@ _SHORTEST_STEP = 0.05
 _RUNAWAY = 1e16
 
 
-def solve_equations(independent: Maximum, equations: EstimatingEquations) -> Maximum:
+def gee_maximum(structure: str, sizes: Array, verdict: Callable[[Maximum], str], independent: Maximum) -> Maximum:
+    """`sizes` are the clusters'. `verdict` words the separation of a fit whose estimates are infinite."""
+    maximum, problem, words = independent, independent.problem, structure
+    if structure != "independence":
+        rows = correlated_rows(problem.model_frame, structure)
+        maximum = _solve_equations(independent, estimating_equations(problem, _start(independent, verdict), *rows))
+        equations = maximum.objective.likelihood
+        assert isinstance(equations, EstimatingEquations)
+        words = equations.correlation.words()
+    continuation = partial(gee_maximum, structure, sizes, verdict)
+    return replace(maximum, problem=replace(as_gee(maximum.problem, words, sizes), continuation=continuation))
+
+
+def _start(independent: Maximum, verdict: Callable[[Maximum], str]) -> GlmLikelihood:
+    """The fitted likelihood of independent rows, if its maximum is a point to go on from."""
+    likelihood, solution = independent.objective.likelihood, independent.solution
+    assert isinstance(likelihood, GlmLikelihood)
+    if isinstance(independent.objective, Limit):
+        remedy = "Leave out firth=False" if independent.problem.has_firth else "Merge levels, remove those terms"
+        raise DataError(
+            f"{verdict(independent)} GEE has no limit at infinite estimates. "
+            f"{remedy}, or use correlation='independence'."
+        )
+    if likelihood.rows_on_boundary(solution.coef):
+        raise DataError(
+            "Some fitted means are at the very edge of their range, where GEE has no solution. Use the family's "
+            "default link with risk_ratios() or marginal_effects(), or family='poisson' for risk ratios."
+        )
+    if not solution.converged:
+        raise _not_converged(len(solution.history) - 1)
+    return likelihood
+
+
+def _solve_equations(independent: Maximum, equations: EstimatingEquations) -> Maximum:
     """With Firth's penalty and intercept if the fit to independent rows has them."""
     objective, solution = _scoring(independent, equations)
     problem = replace(independent.problem, likelihood=objective.likelihood)
@@ -63,7 +100,7 @@ def _scoring(independent: Maximum, equations: EstimatingEquations) -> tuple[Plai
             return objective, Solution(point, factor, coef + step, np.nan, True, tuple(history))
         is_fresh = not equations.curvature_cost or decrement > _FAST_RATE * last
         share = _next_share(share, previous @ factor.lower, step @ factor.lower)
-    raise not_converged(len(history) - 1)
+    raise _not_converged(len(history) - 1)
 
 
 def _step_halving(
@@ -85,7 +122,7 @@ def _next_share(share: float, previous: Array, step: Array) -> float:
     return float(np.clip(share * (previous @ previous) / fall, _SHORTEST_STEP, 1)) if fall > 0 else 1.0
 
 
-def not_converged(iterations: int) -> DataError:
+def _not_converged(iterations: int) -> DataError:
     return DataError(
         f"GEE did not converge in {counted(max(iterations, 0), 'iteration')}, so there are no estimates. Its equations "
         "may have no solution: use a simpler correlation= (the clustered errors allow for any), the family's default "

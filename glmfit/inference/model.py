@@ -127,6 +127,10 @@ class Model:
         root = self.covariance.root
         return np.where(np.isfinite(self.coefficients.params), np.sqrt(np.einsum("ij,ij->j", root, root)), np.nan)
 
+    def cov_params(self) -> Array:
+        root = np.where(np.isfinite(self.coefficients.params), self.covariance.root, np.nan)
+        return root.T @ root
+
     @cached_property
     def faces(self) -> Faces:
         """What bounds the separating directions of a model whose estimates are infinite."""

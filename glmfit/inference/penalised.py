@@ -18,6 +18,7 @@ from glmfit.inference.statistics import statistic
 from glmfit.models.elastic_net import KIND
 from glmfit.models.elastic_net.problem import NetProblem
 from glmfit.models.elastic_net.result import PenaltyPath
+from glmfit.models.index import CoefficientIndex
 from glmfit.models.wording import Wording
 
 NO_INFERENCE = (
@@ -58,6 +59,19 @@ def placed(model: Model, choice: Any) -> Model:
     coefficients = replace(model.coefficients, params=params, values=params, rank=int(np.count_nonzero(params)))
     results = replace(model.results, statistics=model.results.statistics | {"deviance": net.deviances[net.place]})
     return replace(model, coefficients=coefficients, details=net, results=results)
+
+
+def against_first_class(model: Model) -> Model:
+    """Odds are always against some class, and these coefficients have none."""
+    index, width = model.coefficients.index, model.spec.width
+    if index.outcomes is None:
+        return model
+    by_class = model.coefficients.params.reshape(-1, width)
+    params = (by_class[1:] - by_class[0]).ravel()
+    index = CoefficientIndex(index.names[width:], index.columns[width:], index.outcomes[width:])
+    coefficients = Coefficients(index, params, params, np.zeros((0, len(params))), model.coefficients.rank)
+    covariance = replace(model.covariance, root=model.covariance.root[:, width:])
+    return replace(model, coefficients=coefficients, covariance=covariance)
 
 
 def penalised(model: Model) -> Array:

@@ -155,7 +155,15 @@ def df_resid(model: Model) -> int:
     return model.sample.nobs - model.parameters
 
 
-def information_criterion(model: Model, cost: float) -> float:
+def aic(model: Model) -> float:
+    return _information_criterion(model, 2)
+
+
+def bic(model: Model) -> float:
+    return _information_criterion(model, float(np.log(model.sample.nobs)))
+
+
+def _information_criterion(model: Model, cost: float) -> float:
     """−2 log L plus a cost for each parameter. As in R, an estimated dispersion or θ counts as one."""
     if model.spec.sampling.is_weighted:
         return np.nan

@@ -104,7 +104,7 @@ def _coefficients(model: Model, level: float, ci: str | None, words: DisplayName
         values = {
             "Pseudo-R²": numbers.fixed(statistics.pseudo_r2(model)["mcfadden"], 3),
             "Log-likelihood": numbers.fixed(statistics.statistic(model, "llf"), 1),
-            "AIC": numbers.fixed(statistics.information_criterion(model, 2), 1),
+            "AIC": numbers.fixed(statistics.aic(model), 1),
         }
     if spec.random:
         values |= mixed.footer(model)

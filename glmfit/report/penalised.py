@@ -17,11 +17,9 @@ from glmfit.estimands.variables import names_of
 from glmfit.fitting.elastic_net import FittedPath
 from glmfit.hypotheses.distributions import DEFAULT_LEVEL, critical_value
 from glmfit.inference import penalised as path
-from glmfit.inference.coefficients import Coefficients
 from glmfit.inference.model import Model
 from glmfit.inference.statistics import statistic
 from glmfit.models.elastic_net.result import CrossValidation
-from glmfit.models.index import CoefficientIndex
 from glmfit.report import numbers
 from glmfit.report.coefficient_labels import basis_columns, coefficient_labels
 from glmfit.report.fit_cautions import Caution
@@ -94,19 +92,6 @@ def coefficients(model: Model, level: float, ci: str | None, labels: Any, digits
     return Table(found, lambda: _sheet(model, found.frame, "Coefficients", "coef", [], terms, words, digits))
 
 
-def _against_first_class(model: Model) -> Model:
-    """Odds are always against some class, and these coefficients have none."""
-    index, width = model.coefficients.index, model.spec.width
-    if index.outcomes is None:
-        return model
-    by_class = model.coefficients.params.reshape(-1, width)
-    params = (by_class[1:] - by_class[0]).ravel()
-    index = CoefficientIndex(index.names[width:], index.columns[width:], index.outcomes[width:])
-    coefficients = Coefficients(index, params, params, np.zeros((0, len(params))), model.coefficients.rank)
-    covariance = replace(model.covariance, root=model.covariance.root[:, width:])
-    return replace(model, coefficients=coefficients, covariance=covariance)
-
-
 def _asked(model: Model, variables: Any) -> tuple[Any, list[str]]:
     """The variables for a table, and a note if a wide model's are cut down to those selected."""
     if variables is not None or len(model.spec.variables) <= _MOST_ROWS:
@@ -131,7 +116,7 @@ def ratio_table(
     name, spec, classes = require_ratio(model), model.spec, model.predictor.outcomes
     variable, notes = _asked(model, variable)
     names, words = names_of(spec, variable, "variable", spec.variables), DisplayNames.read(labels, [spec])
-    compared, increments = _against_first_class(model), Increments.read(model, names, per, between)
+    compared, increments = path.against_first_class(model), Increments.read(model, names, per, between)
     estimated = ratios(compared, names, increments, strata_of(model, by), level, choose_method(compared, None))
     found = ratio_lines(compared, estimated, increments, words)
 

@@ -2,14 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from glmfit.arrays import Array
-from glmfit.design.source import only
 from glmfit.errors import listing
 from glmfit.estimands.estimates import STATISTICS
 from glmfit.estimands.increments import Increments
@@ -21,6 +18,7 @@ from glmfit.formula.terms import cells
 from glmfit.inference import statistics
 from glmfit.inference.model import Model
 from glmfit.inference.r_squared import r_squared
+from glmfit.inference.same_sample import same_sample
 from glmfit.models.mixed.result import MixedResult
 from glmfit.report import mixed, numbers
 from glmfit.report.cautions import cautions, overdispersion
@@ -32,9 +30,6 @@ from glmfit.report.ratio_lines import Line, RatioLines, ratio_lines
 from glmfit.report.ratio_tables import require_ratio, with_model_notes
 from glmfit.report.sheet import Sheet
 from glmfit.report.table import Table
-
-# Null log-likelihoods this close come from the same counts, and differ only by rounding.
-_SAME_LIKELIHOOD = 1e-9
 
 
 def _stacked(parts: Sequence[tuple[str, Model, RatioLines]]) -> pd.DataFrame:
@@ -123,8 +118,8 @@ def _in_first_order(spec: Spec, line: Line, orders: dict[frozenset[str], list[st
 def _statistics(model: Model) -> dict[str, str]:
     values = {
         "Log-likelihood": statistics.statistic(model, "llf"),
-        "AIC": statistics.information_criterion(model, 2),
-        "BIC": statistics.information_criterion(model, np.log(model.sample.nobs)),
+        "AIC": statistics.aic(model),
+        "BIC": statistics.bic(model),
     }
     shares = {name: numbers.fixed(share, 3) for name, share in zip(("R²", "Adjusted R²"), r_squared(model))}
     if model.spec.random:
@@ -135,7 +130,7 @@ def _statistics(model: Model) -> dict[str, str]:
 def different_samples(models: Mapping[str, Model]) -> list[str]:
     """A caution where the models did not see the same outcomes in the same rows."""
     (title, first), *others = models.items()
-    unlike = [name for name, model in others if not _same_sample(first, model)]
+    unlike = [name for name, model in others if not same_sample(first, model)]
     if not unlike:
         return []
     sizes = listing([f"{name} {model.sample.nobs:,}" for name, model in models.items()], 12, quote=False)
@@ -171,39 +166,6 @@ def unlike_likelihoods(models: Mapping[str, Model]) -> list[str]:
     return [
         text for text, applies in ((caution, len(kinds) > 1), (approximate, 0 < len(rough) < len(points))) if applies
     ]
-
-
-def _outcome_values(model: Model, y: Array) -> Array:
-    """The outcome as numbers that do not depend on the order of its classes."""
-    if (classes := model.predictor.outcomes) is None:
-        return y.astype(float)
-    if all(isinstance(label, Real) for label in classes):
-        return np.array(classes, dtype=float)[y]
-    return np.unique(list(map(str, classes)), return_inverse=True)[1].astype(float)[y]
-
-
-def _same_counts(first: Model, second: Model) -> bool:
-    if first.wording.subject == second.wording.subject or not (first.predictor.outcomes and second.predictor.outcomes):
-        return first.wording.subject == second.wording.subject
-    # The null likelihood depends on the counts of the classes, and not on their order.
-    nulls = [statistics.statistic(model, "llnull") for model in (first, second)]
-    ours, theirs = ((model.spec.outcome.name, set(model.spec.outcome.classes)) for model in (first, second))
-    return ours == theirs and bool(np.isclose(nulls[0], nulls[1], rtol=_SAME_LIKELIHOOD))
-
-
-def _same_sample(first: Model, second: Model) -> bool:
-    if first.sample.nobs != second.sample.nobs:
-        return False
-    sources = [m.rows for m in (first, second) if m.rows is not None and m.rows.in_memory]
-    if len(sources) < 2:
-        # Without the rows, their counts are all that can be compared.
-        return _same_counts(first, second)
-    digests = []
-    for model, block in zip((first, second), (only(source, "compare()") for source in sources)):
-        weights = 1.0 if block.weights is None else block.weights
-        rows = pd.DataFrame({"y": _outcome_values(model, block.y), "weight": weights}, index=block.rows.index)
-        digests.append(pd.util.hash_pandas_object(rows).to_numpy().sum())
-    return bool(digests[0] == digests[1])
 
 
 def crude_table(

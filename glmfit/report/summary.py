@@ -164,8 +164,8 @@ def _fit_statistics(model: Model) -> list[str]:
         "log-likelihood": statistics.statistic(model, "llf"),
         "deviance": statistics.statistic(model, "deviance"),
         "null deviance": statistics.statistic(model, "null_deviance"),
-        "AIC": statistics.information_criterion(model, 2),
-        "BIC": statistics.information_criterion(model, np.log(model.sample.nobs)),
+        "AIC": statistics.aic(model),
+        "BIC": statistics.bic(model),
     }
     parts = [f"{name} {numbers.number(value, 5)}" for name, value in values.items() if not np.isnan(value)]
     if family is not None and family.estimates_dispersion and not np.isnan(model.covariance.dispersion):

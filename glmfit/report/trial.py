@@ -14,7 +14,7 @@ from glmfit.estimands.estimates import Estimates, key_columns
 from glmfit.estimands.interaction import interaction
 from glmfit.estimands.interval_method import choose_method
 from glmfit.estimands.subgroups import Subgroups
-from glmfit.estimands.treatment import TreatmentEffect, treatment_effect
+from glmfit.estimands.treatment import TreatmentEffect, number_needed_to_treat, treatment_effect
 from glmfit.inference.model import Model
 from glmfit.report import numbers
 from glmfit.report.cautions import cautions
@@ -52,22 +52,13 @@ def _frame(parts: Sequence[Estimates]) -> pd.DataFrame:
     return pd.concat([part.frame for part in parts], ignore_index=True)
 
 
-def _needed_to_treat(differences: pd.DataFrame) -> pd.DataFrame:
-    """1 / |difference|. Where the interval passes through infinity, its upper limit is negative (Altman 1998)."""
-    signs = np.where(differences["estimate"] < 0, -1, 1)
-    near, far = np.sort(differences[["conf_low", "conf_high"]].to_numpy() * signs[:, None], axis=1).T
-    with np.errstate(divide="ignore"):
-        limits = {"estimate": 1 / differences["estimate"].abs(), "conf_low": 1 / far, "conf_high": 1 / near}
-    return differences.assign(term="NNT", std_error=np.nan, statistic=np.nan, **limits)
-
-
 def treatment_table(model: Model, arm: Any, level: float, labels: Any, digits: int | None) -> Table:
     numbers.check_digits(digits)
     words, found = DisplayNames.read(labels, [model.spec]), treatment_effect(model, arm, level)
     is_risk = found.measure == "risk"
     frame = _frame([found.means, found.differences, *found.ratios])
     if is_risk:
-        frame = pd.concat([frame, _needed_to_treat(found.differences.frame)], ignore_index=True)
+        frame = pd.concat([frame, number_needed_to_treat(found.differences.frame)], ignore_index=True)
 
     def layout() -> Sheet:
         counts, names = cell_counts(model, [arm]), [words.level(arm, value) for value in found.arms.levels]

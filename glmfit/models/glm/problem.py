@@ -28,6 +28,17 @@ fractional_counts = ContextVar("fractional_counts", default=False)
 _EVENT_DECIMALS = 3
 
 
+def with_poisson_event(model_frame: ModelFrame, family: Family) -> ModelFrame:
+    """A Poisson outcome of 0s and 1s without an offset is taken as an event, so that its ratios are risk ratios."""
+    spec, chunks = model_frame.spec, model_frame.chunks
+    if not isinstance(family, QuasiPoisson) or spec.outcome.kind != "number" or spec.offsets:
+        return model_frame
+    is_flag = chunks.every(lambda block: bool(block.y.max(initial=0) <= 1 and np.isin(block.y, (0, 1)).all()))
+    if not is_flag or not chunks.sum(lambda block: np.count_nonzero(block.y == 0)):
+        return model_frame
+    return replace(model_frame, spec=replace(spec, outcome=replace(spec.outcome, kind="event", classes=(0, 1))))
+
+
 def models_risks(spec: Spec, family: Family) -> bool:
     """Whether this is Zou's (2004) Poisson regression of an event, whose means are risks and not rates."""
     return isinstance(family, QuasiPoisson) and spec.outcome.kind == "event" and not spec.offsets

@@ -3,7 +3,6 @@
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from glmfit.design.threads import numerical
@@ -63,7 +62,7 @@ class Classification(Table):
             return float(values[0]) if len(values) == 1 else pd.Series(values, index=list(confusion.index))
 
         self.threshold, self.confusion, self.accuracy = threshold, confusion, rate("accuracy")
-        self.balanced_accuracy = float(np.nanmean(table.diagonal() / table.sum(axis=1)))
+        self.balanced_accuracy = classes.balanced_accuracy(table)
         self.sensitivity = self.recall = rate("sensitivity")
         self.ppv = self.precision = rate("ppv")
         self.specificity, self.npv, self.f1 = rate("specificity"), rate("npv"), rate("f1")

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from glmfit.arrays import Array
 from glmfit.formula.columns import Column, Numbers
-from glmfit.formula.frames import Frame
+from glmfit.formula.frames import Frame, as_frame
 from glmfit.formula.rows import Rows
 from glmfit.resampling.imputation.tails import with_tails
 from glmfit.resampling.imputation.variables import Method
@@ -79,6 +80,17 @@ class Imputed:
 
     def frames(self, frame: Frame) -> list[Frame]:
         return [Refilled(frame, {name: one.fill(k) for name, one in self.fillings.items()}) for k in range(self.m)]
+
+    def completed(self, data: pd.DataFrame, number: int) -> pd.DataFrame:
+        """A copy of the data with one imputation in its gaps, and every dtype kept."""
+        frame, data = as_frame(data), data.copy()
+        for name, filling in self.fillings.items():
+            column = data[frame.label(name)]
+            if len(filling.tails):
+                column = pd.concat([column, pd.Series(filling.tails).astype(column.dtype)])
+            rows = filling.fill(number).sources(len(data))
+            data[frame.label(name)] = pd.Series(column.array.take(rows), data.index, column.dtype)
+        return data
 
 
 class Refilled(Frame):
