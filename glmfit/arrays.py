@@ -30,3 +30,8 @@ def total(values: Array, weights: Array | None = None) -> Any:
 
 def weight_of(rows: int, weights: Array | None) -> float:
     return float(rows if weights is None else np.sum(weights))
+
+
+def weighted_mean(values: Array, weights: Array | None) -> Any:
+    """Over the last axis."""
+    return total(values, weights) / weight_of(values.shape[-1], weights)

@@ -5,14 +5,16 @@ import importlib
 import os
 import sys
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from contextvars import ContextVar
 from types import FrameType, ModuleType
 from typing import Any
 
 PACKAGE_FOLDER = os.path.dirname(__file__) + os.sep
-#: Set in a Dask task, whose warnings go back with its result to be raised at the user's line.
-held_warnings: ContextVar[list[tuple[str, type[Warning]]] | None] = ContextVar("held_warnings", default=None)
+#: Warnings that are not yet raised: each one's message and category.
+Held = list[tuple[str, type[Warning]]]
+_held: ContextVar[Held | None] = ContextVar("held_warnings", default=None)
 
 
 class FormulaError(ValueError):
@@ -81,10 +83,21 @@ def user_frame() -> tuple[FrameType, int]:
 
 def warn(message: str, category: type[Warning]) -> None:
     """Warn at the user's line, however deep in glmfit we are."""
-    if (held := held_warnings.get()) is not None:
+    if (held := _held.get()) is not None:
         held.append((message, category))
     else:
         warnings.warn(message, category, stacklevel=user_frame()[1] + 1)
+
+
+@contextmanager
+def holding_warnings() -> Iterator[Held]:
+    """glmfit's warnings go into the list, and are not raised."""
+    held: Held = []
+    token = _held.set(held)
+    try:
+        yield held
+    finally:
+        _held.reset(token)
 
 
 def plain(value: Any) -> Any:

@@ -14,7 +14,7 @@ from glmfit.design.lazy import NOTHING, LazySource, Step, add_parts, stepped, su
 from glmfit.design.partition_cache import PartitionCache
 from glmfit.design.source import Source
 from glmfit.design.threads import numerical, thread_count
-from glmfit.errors import DataError, held_warnings, optional, warn
+from glmfit.errors import DataError, Held, holding_warnings, optional, warn
 from glmfit.progress import progress
 
 T = TypeVar("T")
@@ -39,7 +39,8 @@ class _Answer(NamedTuple):
     value: Any
     #: None where the partition came from the cache.
     fingerprint: Any
-    warnings: list[tuple[str, type[Warning]]]
+    #: They go back with the result, to be raised at the user's line.
+    warnings: Held
 
 
 @dataclass(eq=False)
@@ -56,16 +57,13 @@ class Job:
     @numerical
     def __call__(self, partition: Any, number: int) -> list[_Answer]:
         """The answer comes in a list, so that it can be taken out and let go while Dask still holds the list."""
-        fingerprint, warnings = None, list[Any]()
-        token = held_warnings.set(warnings)
-        try:
+        fingerprint = None
+        with holding_warnings() as warnings:
             if (cached := self.cache.find(number, self.steps) if self.cache else None) is None:
                 chunk, fingerprint = self.read(partition)
                 cached = 0, [chunk]
             done, chunks = cached if self.cache is None else self.cache.advance(number, self.steps, *cached)
             return [_Answer(summed(self.steps[done:], self.function, chunks), fingerprint, warnings)]
-        finally:
-            held_warnings.reset(token)
 
     @numerical
     def result(self, partition: Any) -> Any:

@@ -20,8 +20,8 @@ from glmfit.design.source import Source
 from glmfit.design.threads import numerical
 from glmfit.errors import DataError
 from glmfit.estimands.increments import is_flag, is_straight
-from glmfit.estimands.variables import factor_samples, factor_values
-from glmfit.formula.factor import Factor
+from glmfit.estimands.variables import factor_samples
+from glmfit.formula.factor import Factor, factor_values
 from glmfit.formula.natural_splines import spline_columns
 from glmfit.formula.quantiles import quantiles
 from glmfit.hypotheses.distributions import Test, test_frame

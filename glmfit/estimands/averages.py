@@ -16,7 +16,8 @@ from glmfit.design.block import Block
 from glmfit.design.matrix import Design
 from glmfit.design.source import Source
 from glmfit.estimands.limits import at_limit
-from glmfit.estimands.variables import factor_slope, factor_values
+from glmfit.estimands.variables import factor_slope
+from glmfit.formula.factor import factor_values
 from glmfit.formula.rows import Rows, constant
 from glmfit.formula.spec import Spec
 from glmfit.formula.survey_design import places_of
@@ -62,7 +63,7 @@ def _jacobian(model: Model, in_design: Array, gradient: Gradient, block: Block, 
 def _eta_for_slopes(model: Model, block: Block) -> tuple[Array, Array | float]:
     """`_limit_of_eta` for slopes at a block's rows. An infinite mean has no slope."""
     predictor = model.predictor
-    eta = predictor.with_offset(block.design.dot(predictor.linear(model.coefficients.values)), block.offset)
+    eta = predictor.eta(model.coefficients.values, block.design, block.offset)
     eta, unknown = _limit_of_eta(model, block.design, eta)
     return eta, np.nan if model.is_limit and np.isinf(predictor.mean(eta)).any() else unknown
 

@@ -13,7 +13,6 @@ from glmfit.errors import DataError
 from glmfit.estimands.averages import Scenarios
 from glmfit.estimands.variables import (
     MOST_GROUPS,
-    factor_values,
     is_binary,
     is_numeric,
     is_stepped,
@@ -22,6 +21,7 @@ from glmfit.estimands.variables import (
     steps_of,
 )
 from glmfit.formula.columns import as_labels
+from glmfit.formula.factor import factor_values
 from glmfit.formula.rows import Rows
 from glmfit.formula.spec import Spec
 from glmfit.inference.model import Model

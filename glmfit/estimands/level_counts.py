@@ -7,8 +7,7 @@ import numpy as np
 from glmfit.arrays import Array, weighted
 from glmfit.design.block import Block
 from glmfit.estimands.increments import is_flag
-from glmfit.estimands.variables import factor_values
-from glmfit.formula.factor import Factor
+from glmfit.formula.factor import Factor, factor_values
 from glmfit.formula.spec import Spec
 from glmfit.inference.model import Model
 

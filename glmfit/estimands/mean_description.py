@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from glmfit.covariance.rubin import scaled_deviations
+from glmfit.errors import holding_warnings
 from glmfit.estimands.description import Described, Description, Group, describe
 from glmfit.estimands.pooling import require_same_rows
 from glmfit.formula.completed import completed_frames
-from glmfit.inference.pooling import holding_warnings, mean_counts
+from glmfit.inference.pooling import mean_counts
 
 
 def mean_description(data: Any, variables: Any, by: Any, summary: Any, per_row: Mapping[str, Any]) -> Description:

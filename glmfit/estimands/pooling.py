@@ -16,12 +16,12 @@ from glmfit.arrays import Array
 from glmfit.covariance.jacobian import Jacobian
 from glmfit.covariance.rubin import Pooled, scaled_deviations
 from glmfit.design.threads import numerical
-from glmfit.errors import DataError
+from glmfit.errors import DataError, holding_warnings
 from glmfit.estimands.estimates import Estimates
 from glmfit.formula.completed import completed_frames
 from glmfit.formula.frames import is_imputed
 from glmfit.inference.model import Model
-from glmfit.inference.pooling import holding_warnings, mean_counts, warn_once
+from glmfit.inference.pooling import mean_counts, warn_once
 from glmfit.progress import progress
 
 P = ParamSpec("P")

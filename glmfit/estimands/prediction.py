@@ -71,7 +71,7 @@ def linear_and_unsettled(
 ) -> tuple[Array, Array | None]:
     """η (K, n), which is ±inf along a separating direction; and which means (J, n) have no limit, if any."""
     predictor, unsettled = model.predictor, None
-    eta = predictor.with_offset(design.dot(predictor.linear(model.coefficients.values)), offset)
+    eta = predictor.eta(model.coefficients.values, design, offset)
     if model.is_limit:
         eta, unsettled = at_limit(model, design, eta, is_new)
     # Absorbed effects are NaN themselves in a row that an alias moves.

@@ -13,8 +13,16 @@ from glmfit.arrays import Array
 from glmfit.design.block import Block
 from glmfit.design.source import Source
 from glmfit.errors import DataError, FormulaError, listing, suggestion
-from glmfit.formula.columns import Column, Numbers, as_labels, chunk_levels, match_levels, merge_levels, read_column
-from glmfit.formula.factor import Factor, numeric
+from glmfit.formula.columns import (
+    NUMERIC_KINDS,
+    Column,
+    Numbers,
+    as_labels,
+    chunk_levels,
+    merge_levels,
+    read_column,
+)
+from glmfit.formula.factor import Factor, factor_values, numeric
 from glmfit.formula.gaps import stand_ins
 from glmfit.formula.quantiles import Sample, mean_and_sd
 from glmfit.formula.rows import Rows, constant
@@ -52,7 +60,7 @@ def names_of(
 def is_numeric(spec: Spec, name: str) -> bool:
     """Whether the variable is a number that the model can take at any value."""
     marked = any(spec.factors[i].expression.marks_column for i in spec.factors_with([name]))
-    return spec.kinds[name] in ("integer", "float") and not marked
+    return spec.kinds[name] in NUMERIC_KINDS and not marked
 
 
 def crossed_with(spec: Spec, name: str) -> list[str]:
@@ -79,10 +87,6 @@ def samples_of(blocks: Source[Block], name: str) -> Source[Sample]:
     return blocks.map(partial(with_value, name)).map(lambda b: Sample((b.rows.floats(name),), b.averaging_weights))
 
 
-def factor_values(factor: Factor, block: Block) -> Array:
-    return factor.values(block.rows.having(factor.expression.columns, {}))
-
-
 def factor_samples(blocks: Source[Block], factor: Factor, weights: str = "averaging_weights") -> Source[Sample]:
     """A numeric factor's values, with the blocks' weights of that name."""
     return blocks.kept(lambda block: Sample((factor_values(factor, block)[0],), getattr(block, weights)))
@@ -102,8 +106,7 @@ def levels_of(blocks: Source[Block], name: str) -> list[Any]:
 
 
 def _codes(name: str, levels: list[Any], block: Block) -> Array:
-    labels = as_labels(block.rows[name])
-    return labels.recoded(match_levels(labels.levels, levels))
+    return as_labels(block.rows[name]).codes_in(levels)
 
 
 def typical(spec: Spec, blocks: Source[Block], name: str, binary: bool) -> Any:

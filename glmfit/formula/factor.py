@@ -10,6 +10,7 @@ import numpy as np
 import patsy
 
 from glmfit.arrays import Array
+from glmfit.design.block import Block
 from glmfit.design.source import Source
 from glmfit.errors import DataError, DataWarning, FormulaError, listing, suggestion, warn
 from glmfit.formula import text
@@ -113,6 +114,10 @@ class Factor:
             hint = " No level was below min_count=, so there is no pooled estimate." if self.pools else ""
             raise unseen_levels(self.label, unseen, self.levels, hint)
         return codes
+
+
+def factor_values(factor: Factor, block: Block) -> Array:
+    return factor.values(block.rows.having(factor.expression.columns, {}))
 
 
 def numeric(expression: Expression, value: Value) -> Array:

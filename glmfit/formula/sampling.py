@@ -10,6 +10,8 @@ from glmfit.formula.survey_design import SurveyDesign
 
 #: The roles of the first and second way of clustering. Further columns of a crossing are "cluster:1" and so on.
 CLUSTER_ROLES = ("cluster", "cluster2")
+#: Weights that differ by less than this share are equal but for the rounding of dividing out the frequencies.
+SAME_WEIGHT = 1e-12
 
 
 def option_of(role: str) -> str:

@@ -29,6 +29,10 @@ else:
 
 # A smaller statistic comes from the fits' tolerances, where a variance is 0 or θ is infinite.
 _NO_GAIN = 1e-5
+# Outcomes, weights and offsets that differ by less than this share are the same but for rounding.
+_SAME_VALUE = 1e-12
+# Of a random sum of the small model's unit columns, the big model leaves less than this if it spans them.
+_UNSPANNED = 1e-6
 _NOT_NESTED = "The models are not nested: {}. Give the smaller model first, or compare their AIC."
 
 
@@ -42,7 +46,7 @@ def nested_test(small: Model, big: Model, test: str) -> tuple[pd.DataFrame, int]
     if test != "lr" or is_mixed or small.is_firth:
         big.require_finite(task)
     frees_theta = is_on_boundary(small, big)
-    if frees_theta and (test != "lr" or "firth" in (small.estimation.method, big.estimation.method)):
+    if frees_theta and (test != "lr" or small.is_firth or big.is_firth):
         raise ValueError(
             "Poisson and negative binomial fits are compared by lr_test(), and by maximum likelihood. "
             "If either is Firth's, merge or remove the separated terms."
@@ -113,11 +117,10 @@ def is_on_boundary(small: Model, big: Model) -> bool:
 
 
 def _described(model: Model) -> str:
-    family = model.family
-    fixed = isinstance(family, NegativeBinomial) and not family.estimates_theta
-    return model.wording.title.removeprefix("Mixed-effects ") + (
-        f" with θ = {family.theta:g}" if fixed and isinstance(family, NegativeBinomial) else ""
-    )
+    family, title = model.family, model.wording.title.removeprefix("Mixed-effects ")
+    if isinstance(family, NegativeBinomial) and not family.estimates_theta:
+        return f"{title} with θ = {family.theta:g}"
+    return title
 
 
 def _same_rows(first: Block, second: Block) -> Block:
@@ -134,7 +137,7 @@ def _same_rows(first: Block, second: Block) -> Block:
         ours, theirs = (
             default if values is None else values for values in (getattr(first, part), getattr(second, part))
         )
-        if not np.allclose(ours, theirs, rtol=1e-12, atol=0):
+        if not np.allclose(ours, theirs, rtol=_SAME_VALUE, atol=0):
             raise ValueError(
                 f"The models' rows have different {name}. Fit both to the same data with the same options."
             )
@@ -154,7 +157,7 @@ def _recipes(small: Model, big: Model, first: Block, second: Block) -> Array:
     recipes = Cholesky(gram[width:, width:]).solve(gram[width:, :width]).T
     sizes = np.sqrt(gram.diagonal())
     probe = np.random.default_rng(0).uniform(1, 2, width) / sizes[:width]
-    if np.linalg.norm(joint.design.dot(np.concatenate([probe, -probe @ recipes]))) > 1e-6:
+    if np.linalg.norm(joint.design.dot(np.concatenate([probe, -probe @ recipes]))) > _UNSPANNED:
         raise ValueError(_NOT_NESTED.format("the second cannot reproduce all the terms of the first"))
     return recipes
 
@@ -165,10 +168,10 @@ def _restriction(big: Model, recipes: Array) -> Array:
     # The same recipes carry each linear predictor's coefficients over.
     embedded = outer.likelihood.embed(recipes)
     scales = np.sqrt(outer.solution.information.diagonal)
-    return (
-        np.linalg.svd(embedded * scales / np.linalg.norm(embedded * scales, axis=1)[:, None])[2][len(embedded) :]
-        * scales
-    )
+    # A is the null space of those rows, found in units that make the information's diagonal 1.
+    scaled = embedded * scales
+    axes = np.linalg.svd(scaled / np.linalg.norm(scaled, axis=1, keepdims=True))[2]
+    return axes[len(embedded) :] * scales
 
 
 def _within_strata(small: Model, big: Model, first: Block, second: Block) -> list[Design]:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmfit.arrays import Array, weighted
+from glmfit.arrays import TINY, Array, weighted
 from glmfit.design.block import Block
 from glmfit.design.cholesky import Cholesky
 from glmfit.design.threads import numerical
@@ -44,22 +44,22 @@ def proportional_odds_test(model: Model) -> pd.DataFrame:
 def _freed(model: Model, likelihood: OrdinalLikelihood, coef: Array) -> tuple[Array, Array]:
     """The score and the expected information of the model in which each cut has its own coefficients."""
     cuts, predictor = likelihood.cuts, model.predictor
-    linear = predictor.linear(coef)
 
     def part(block: Block) -> tuple[Array, tuple[Any, ...], tuple[Any, ...]]:
-        eta = predictor.with_offset(block.design.dot(linear), block.offset)
-        density, chances = likelihood.link.slope(eta), np.maximum(predictor.mean(eta), 1e-300)
+        eta = predictor.eta(coef, block.design, block.offset)
+        density, chances = likelihood.link.slope(eta), np.maximum(predictor.mean(eta), TINY)
         below, above = (weighted(density / p, block.weights) for p in (chances[:-1], chances[1:]))
         rows = likelihood.rows(coef, block, False)
         score = block.design.tdot(likelihood.by_cut(block, rows.u, rows.l))
-        grams = map(block.design.gram, density * (below + above)), map(block.design.gram, above[:-1] * density[1:])
-        return score, tuple(grams[0]), tuple(grams[1])
+        gram = block.design.gram
+        return score, tuple(map(gram, density * (below + above))), tuple(map(gram, above[:-1] * density[1:]))
 
-    score, alone, beside = likelihood.blocks.sum(part)
+    # Only neighbouring cuts share a class, so the information is block-tridiagonal.
+    score, diagonal, off_diagonal = likelihood.blocks.sum(part)
     width = score.shape[1]
     information = np.zeros((cuts, width, cuts, width))
     for k in range(cuts):
-        information[k, :, k] = alone[k]
+        information[k, :, k] = diagonal[k]
         if k:
-            information[k, :, k - 1] = information[k - 1, :, k] = -beside[k - 1]
+            information[k, :, k - 1] = information[k - 1, :, k] = -off_diagonal[k - 1]
     return score.ravel(), information.reshape(score.size, score.size)

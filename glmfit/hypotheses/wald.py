@@ -33,11 +33,13 @@ def wald(model: Model, rows: Array, constants: Array | float = 0.0, leading: int
 
 def wald_of(covariance: Covariance, rows: Array, gaps: Array, leading: int = 0) -> Test:
     """gaps' V⁻¹ gaps for V the covariance of the rows' quantities, less that of the leading rows alone."""
-    if isinstance(covariance, Pooled) and len(rows) > leading:
+    if len(rows) <= leading:
+        return _plain_wald(covariance, rows, gaps, leading)
+    if isinstance(covariance, Pooled):
         return _d1(covariance, rows, gaps, leading)
-    if covariance.satterthwaite is not None and len(rows) > leading:
+    if covariance.satterthwaite is not None:
         return _hotelling(covariance, covariance.satterthwaite, rows, gaps, leading)
-    if covariance.kind == "survey" and len(rows) > leading:
+    if covariance.kind == "survey":
         return _adjusted(covariance, rows, gaps, leading)
     return _plain_wald(covariance, rows, gaps, leading)
 
@@ -144,8 +146,7 @@ def read_hypothesis(index: CoefficientIndex, hypothesis: Any) -> tuple[Array, Ar
 def wald_test(model: Model, hypothesis: Any) -> pd.DataFrame:
     model.require_inference("A Wald test")
     rows, constants = read_hypothesis(model.coefficients.index, hypothesis)
-    aliased = np.isnan(model.coefficients.params) & ~model.separation.undetermined.any(axis=0) & rows.any(axis=0)
-    if aliased.any():
+    if (aliased := model.is_aliased & rows.any(axis=0)).any():
         raise ValueError(
             f"{listing(np.array(model.coefficients.index.names)[aliased])} is aliased and has no estimate to test."
         )

@@ -1,8 +1,7 @@
 """From the Models of several imputations to one: Rubin's rules for the coefficients, and what they share."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -12,7 +11,7 @@ from glmfit.covariance.rubin import Pooled
 from glmfit.design.block import Block
 from glmfit.design.source import MemorySource, Source, only
 from glmfit.design.threads import numerical
-from glmfit.errors import DataError, held_warnings, listing, warn
+from glmfit.errors import DataError, Held, holding_warnings, listing, warn
 from glmfit.families import NegativeBinomial
 from glmfit.fitting.refit import refit
 from glmfit.fitting.settings import always_fall_back
@@ -26,20 +25,8 @@ from glmfit.models.predictor import Predictor
 from glmfit.progress import progress
 
 T = TypeVar("T")
-Held = list[tuple[str, type[Warning]]]
 
 _NUMBER = re.compile(r"(-?\d(?:,?\d)*(?:\.\d+)?)")
-
-
-@contextmanager
-def holding_warnings() -> Iterator[Held]:
-    """glmfit's warnings go into the list, and are not raised."""
-    held: Held = []
-    token = held_warnings.set(held)
-    try:
-        yield held
-    finally:
-        held_warnings.reset(token)
 
 
 def without_numbers(text: str) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from glmfit.design.block import Block
 from glmfit.errors import DataError
-from glmfit.formula.factor import Factor
+from glmfit.formula.factor import Factor, factor_values
 from glmfit.formula.model_frame import ModelFrame
 from glmfit.formula.terms import Term
 
@@ -26,7 +26,7 @@ def refuse_huge_values(model_frame: ModelFrame, terms: Iterable[Term], ratio: fl
 
     def sizes(factor: Factor, block: Block) -> tuple[float, float]:
         """The largest size, and the median of a sample's distinct sizes."""
-        every = np.abs(factor.values(block.rows.having(factor.expression.columns, {}))[0])
+        every = np.abs(factor_values(factor, block)[0])
         some = np.unique(every[:: len(every) // _SAMPLE + 1])
         some = some[some > 0]
         return every.max(initial=0), some[(len(some) - 1) // 2] if len(some) else np.inf

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from glmfit.arrays import Array
+from glmfit.design.matrix import Design
 from glmfit.families import LINKS, Family, Link
 from glmfit.formula.spec import Spec
 from glmfit.models.gradient import Change, Gradient
@@ -68,6 +69,10 @@ class Predictor(ABC):
     def with_offset(self, eta: Array, offset: Array | None) -> Array:
         return eta if offset is None else eta + offset
 
+    def eta(self, params: Array, design: Design, offset: Array | None) -> Array:
+        """The linear predictors (K, n) of these rows."""
+        return self.with_offset(design.dot(self.linear(params)), offset)
+
     def at_infinity(self, eta: Array, direction: Array) -> Array:
         """η in the limit along a direction."""
         return np.where(direction == 0, eta, np.copysign(np.inf, direction))
@@ -85,3 +90,16 @@ class Predictor(ABC):
     def interval_link(self) -> Link:
         """The scale on which an interval for a mean is symmetric. It keeps the interval in range."""
         return LINKS["logit"] if self.family is None else self.family.link
+
+
+class WithoutIntercept(Predictor):
+    """The design's first column, the intercept, has no coefficient."""
+
+    def index(self, spec: Spec) -> CoefficientIndex:
+        return CoefficientIndex(spec.names[1:], np.arange(1, spec.width))
+
+    def linear(self, params: Array) -> Array:
+        return np.concatenate([np.zeros((*params.shape[:-1], 1)), params], axis=-1)[..., None, :]
+
+    def linear_transpose(self, gradient: Array) -> Array:
+        return gradient[..., 0, 1:]

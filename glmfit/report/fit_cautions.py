@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from glmfit.errors import ConvergenceWarning, DataWarning, SeparationWarning, listing, warn
+from glmfit.errors import ConvergenceWarning, DataWarning, SeparationWarning, holding_warnings, listing, warn
 from glmfit.families import NegativeBinomial
 from glmfit.fitting.maximum import Maximum
 from glmfit.inference.estimation import in_null_space
 from glmfit.inference.model import Model
-from glmfit.inference.pooling import holding_warnings
 from glmfit.inference.separation import Separation
 from glmfit.models.glm.negative_binomial import POISSON_LIMIT
 from glmfit.models.problem import Problem

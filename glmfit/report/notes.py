@@ -9,7 +9,7 @@ from glmfit.covariance.covariance import Covariance
 from glmfit.errors import DataError, DataWarning, counted, listing, warn
 from glmfit.estimands.estimates import Estimates
 from glmfit.estimands.interval_method import IntervalMethod
-from glmfit.estimands.variables import listed
+from glmfit.estimands.variables import crossed_with, listed
 from glmfit.formula.outcome import Outcome
 from glmfit.formula.sampling import option_of
 from glmfit.formula.screening import SampleCounts
@@ -221,11 +221,9 @@ def predicted_name(model: Model, words: DisplayNames) -> str:
 
 def no_interaction(model: Model, names: Any, groups: Any) -> list[str]:
     """A note for each grouping that the model does not cross with the variables."""
-    spec, notes = model.spec, []
-
-    names = listed(names)
+    names, notes = listed(names), []
     for group in listed(groups):
-        crossed = spec.columns_of(spec.terms_with(spec.factors_with([group])))
+        crossed = crossed_with(model.spec, group)
         if apart := [name for name in names if name != group and name not in crossed]:
             notes.append(
                 f"The model has no interaction of {listing(apart, 6, False)} with {group}, so differences between "

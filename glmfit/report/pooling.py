@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from glmfit.errors import SeparationWarning
+from glmfit.errors import Held, SeparationWarning
 from glmfit.inference.model import Model
-from glmfit.inference.pooling import Held, warn_once, without_numbers
+from glmfit.inference.pooling import warn_once, without_numbers
 
 
 def with_pooled_cautions(model: Model, imputations: Sequence[Model], held: Held, prefix: str = "") -> Model:

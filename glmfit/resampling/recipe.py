@@ -9,7 +9,7 @@ from glmfit.arrays import Array, weight_of, weighted
 from glmfit.design.block import Block
 from glmfit.design.matrix import Design
 from glmfit.design.source import MemorySource, only
-from glmfit.errors import DataError
+from glmfit.errors import DataError, holding_warnings
 from glmfit.families import Binomial, NegativeBinomial
 from glmfit.fitting.refit import refit
 from glmfit.formula.model_frame import ModelFrame
@@ -17,7 +17,6 @@ from glmfit.formula.relearning import Relearner
 from glmfit.formula.spec import Spec
 from glmfit.inference.model import Model
 from glmfit.inference.penalised import net_of
-from glmfit.inference.pooling import holding_warnings
 from glmfit.models.predictor import Predictor
 
 # Jeffreys' prior adds half an observation of each outcome.
@@ -37,7 +36,7 @@ class Predicted:
 
     @classmethod
     def of(cls, predictor: Predictor, values: Array, block: Block) -> "Predicted":
-        eta = predictor.with_offset(block.design.dot(predictor.linear(values)), block.offset)
+        eta = predictor.eta(values, block.design, block.offset)
         family = predictor.family
         density = family.log_density(block.y, eta[0], 1.0, 1.0) if isinstance(family, NegativeBinomial) else None
         return cls(replace(block, design=Design.of(np.empty((0, len(block))))), eta, density)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from glmfit.arrays import Array, total, weight_of
+from glmfit.arrays import Array, weighted_mean
 from glmfit.covariance.covariance import Covariance
 from glmfit.design.block import Block
 from glmfit.design.source import only
@@ -75,7 +75,7 @@ def _heuristic(model: Model) -> float:
 def _centred(eta: Array, block: Block) -> Array:
     """The slopes' part of η, about its mean."""
     own = eta if block.offset is None else eta - block.offset
-    return own - total(own, block.weights) / weight_of(len(block), block.weights)
+    return own - weighted_mean(own, block.weights)
 
 
 def _slope(family: Family, predicted: Predicted) -> Array:

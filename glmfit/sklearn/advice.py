@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from glmfit.api.fit import Fit
-from glmfit.errors import DataError, SeparationWarning, held_warnings, warn
+from glmfit.errors import DataError, SeparationWarning, holding_warnings, warn
 
 _ADVICE = "For a penalised fit, pass alpha=, as in alpha=0.01 with l1_ratio=0 for a ridge, or alpha=None to choose it."
 # How the refusals of a model that is too wide read, and the warning of columns that the rows cannot tell apart.
@@ -12,10 +12,10 @@ _TOO_WIDE, _ALIASED = ("and a model can have", "columns make more than"), "Alias
 
 def suggesting_alpha(fit: Callable[[], Fit]) -> Fit:
     """The fit, with the advice added to what it says of separation, or of more columns than it can take."""
-    held: list[tuple[str, type[Warning]]] = []
-    token, is_wide = held_warnings.set(held), False
+    is_wide = False
     try:
-        result = fit()
+        with holding_warnings() as held:
+            result = fit()
         is_wide = result._model.spec.width > result._model.sample.used
         return result
     except DataError as error:
@@ -23,7 +23,6 @@ def suggesting_alpha(fit: Callable[[], Fit]) -> Fit:
             raise DataError(f"{error} {_ADVICE}") from None
         raise
     finally:
-        held_warnings.reset(token)
         for message, category in held:
             needs_penalty = category is SeparationWarning or (is_wide and message.startswith(_ALIASED))
             warn(f"{message} {_ADVICE}" if needs_penalty else message, category)

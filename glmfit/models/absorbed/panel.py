@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from glmfit.arrays import Array, total, weight_of, weighted
+from glmfit.arrays import Array, total, weighted, weighted_mean
 from glmfit.design.block import Block
 from glmfit.design.matrix import select
 from glmfit.families import Family
@@ -33,7 +33,7 @@ class Panel:
 
     @property
     def mean_outcome(self) -> float:
-        return total(self.block.y, self.block.weights) / weight_of(len(self.block), self.block.weights)
+        return weighted_mean(self.block.y, self.block.weights)
 
     def eta(self, parameters: Parameters) -> Array:
         eta = fitted(self.x, self.dummies, parameters)

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from glmfit.models.conditional_logit.predictor import WithoutIntercept
 from glmfit.models.glm.predictor import GlmPredictor
+from glmfit.models.predictor import WithoutIntercept
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ from glmfit.design.source import MemorySource, only
 from glmfit.errors import DataError, counted
 from glmfit.formula.columns import as_labels
 from glmfit.formula.model_frame import ModelFrame
-from glmfit.formula.sampling import option_of
+from glmfit.formula.sampling import SAME_WEIGHT, option_of
 from glmfit.models.aliasing import model_basis
 from glmfit.models.conditional_logit import KIND
 from glmfit.models.conditional_logit.likelihood import ConditionalLikelihood
@@ -26,8 +26,6 @@ _LARGEST_STRATUM = 10_000_000
 _LARGEST_RATIO = 1e6
 # With fewer rows, a pass is all overhead. With more, the curvature costs about this many passes.
 _FEW_ROWS, _CURVATURE_COST = 5000, 1.5
-# Weights that differ by less than this share are equal but for the rounding of dividing out the frequencies.
-_SAME_WEIGHT = 1e-12
 
 
 def conditional_problem(model_frame: ModelFrame) -> Problem:
@@ -80,7 +78,7 @@ def _batches(model_frame: ModelFrame) -> tuple[list[Batch], int]:
         role: as_labels(block.rows[name]).codes for role, name in roles.items() if option_of(role) == "cluster"
     }
     for role, values in (per_stratum | ({} if weights is None else {"prob_weights": weights})).items():
-        if not all(np.allclose(values[grid], values[grid[0]], rtol=_SAME_WEIGHT, atol=0) for grid in grids):
+        if not all(np.allclose(values[grid], values[grid[0]], rtol=SAME_WEIGHT, atol=0) for grid in grids):
             raise DataError(f"{option_of(role)}= differs within a stratum. Give all rows of a matched set one value.")
     return [_batch(block, weights, grid) for grid in grids], count
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from glmfit.arrays import TINY, Array, total, weight_of, weighted
+from glmfit.arrays import TINY, Array, total, weight_of, weighted, weighted_mean
 from glmfit.design.block import Block
 from glmfit.design.layout import Layout
 from glmfit.design.matrix import Design
@@ -217,7 +217,7 @@ class MeanLikelihood:
 def centred(block: Block) -> tuple[Block, Array]:
     """The block with its dense columns centred, all but the intercept in column 0; and the means subtracted."""
     design = block.design
-    means = total(design.panel, block.weights) / weight_of(len(block), block.weights)
+    means = weighted_mean(design.panel, block.weights)
     means[design.layout.positions <= 0] = 0
     panel = design.panel - means[:, None]
     # Standardising would blow up a column that varies only in its last digits.

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from glmfit.arrays import Array, total, weight_of
+from glmfit.arrays import Array, weight_of, weighted_mean
 from glmfit.design.block import Block
 from glmfit.design.source import MemorySource, only
 from glmfit.errors import DataError, FormulaError, listing
@@ -76,8 +76,8 @@ class NetProblem:
         has_intercept = self.model_frame.spec.has_intercept
         if self.family == "gaussian":
             # glmnet standardises the outcome too, which leaves the ridge divided by its standard deviation.
-            y = block.y - _mean(block.y, block) if has_intercept else block.y
-            penalty = replace(penalty, l2=penalty.l2 / np.sqrt(_mean(y * y, block)))
+            y = block.y - weighted_mean(block.y, block.weights) if has_intercept else block.y
+            penalty = replace(penalty, l2=penalty.l2 / np.sqrt(weighted_mean(y * y, block.weights)))
         return Path(
             MeanLikelihood.of(self.response, block), self.intercepts if has_intercept else None, penalty, max_iter
         )
@@ -94,10 +94,6 @@ class NetProblem:
         if self.family == "multinomial":
             params[:, penalty.free] -= params[:, penalty.free].mean(axis=0)
         return params.ravel()
-
-
-def _mean(values: Array, block: Block) -> float:
-    return float(total(values, block.weights) / weight_of(len(block), block.weights))
 
 
 def net_problem(model_frame: ModelFrame, family: str | Family) -> NetProblem:
@@ -142,7 +138,7 @@ def _one_mean(chosen: str | Family, model_frame: ModelFrame, block: Block, centr
                 f"The outcome {spec.outcome.name!r}, less any offset, is {y[0]:g} in every row used, so there is "
                 "nothing to model. Check its coding, and any filter or missing values."
             )
-        level, mean = _mean(y, block) if spec.has_intercept else 0.0, 0.0
+        level, mean = weighted_mean(y, block.weights) if spec.has_intercept else 0.0, 0.0
         block = replace(block, y=y - level, offset=None)
     return NetProblem(
         family=name,

@@ -11,13 +11,12 @@ from glmfit.design.block import Block
 from glmfit.design.groups import Groups, Runs
 from glmfit.errors import DataError, counted, listing
 from glmfit.formula.crossing import Crossing
+from glmfit.formula.sampling import SAME_WEIGHT
 from glmfit.formula.spec import Spec
 from glmfit.models.gee.times import Times
 
 # A block's design is made dense to be whitened. It has at most about so many rows and values, which suit the cache.
 _BLOCK_ROWS, _BLOCK_VALUES = 25_000, 1_000_000
-# Weights that differ by less than this share are equal but for the rounding of dividing out the frequencies.
-_SAME_WEIGHT = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +102,7 @@ def _cluster_weights(block: Block, spec: Spec, groups: Groups) -> Array:
     assert block.averaging_weights is not None
     own = block.averaging_weights if block.frequencies is None else block.averaging_weights / block.frequencies
     weights = own[groups.examples]
-    if not np.allclose(own, weights[groups.codes], rtol=_SAME_WEIGHT, atol=0):
+    if not np.allclose(own, weights[groups.codes], rtol=SAME_WEIGHT, atol=0):
         raise DataError(
             "prob_weights= differs within a cluster, and a working correlation would then bias the estimates. "
             "Give each cluster one weight, or use correlation='independence'."

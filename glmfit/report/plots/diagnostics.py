@@ -15,7 +15,7 @@ from glmfit.diagnostics.influence import influence_frame
 from glmfit.diagnostics.scored import Judged, has_risks
 from glmfit.errors import listing, suggestion
 from glmfit.estimands import variables
-from glmfit.formula.columns import as_labels, match_levels
+from glmfit.formula.columns import as_labels
 from glmfit.formula.spec import Spec
 from glmfit.hypotheses.distributions import DEFAULT_LEVEL, critical_value
 from glmfit.hypotheses.profile import profile_curve, profile_limits
@@ -142,8 +142,7 @@ def separation(model: Model, against: str | None, ax: Any) -> Any:
         x = block.rows.floats(name)
     else:
         levels = variables.levels_of(model.rows_for("plot_separation()"), name)
-        column = as_labels(block.rows[name])
-        x = jittered(column.recoded(match_levels(column.levels, levels)))
+        x = jittered(as_labels(block.rows[name]).codes_in(levels))
         ax.set_xticks(range(len(levels)), map(literal, levels))
     y = jittered(block.y) if spec.outcome.classes else block.y
     if spec.outcome.classes:

@@ -1,4 +1,8 @@
-"""One chain of equations: each incomplete variable in turn is drawn given all the others (van Buuren 2018)."""
+"""One chain of equations: each incomplete variable in turn is drawn given all the others (van Buuren 2018).
+
+A variable's cases are the rows, or the clusters if it is constant within them. A row's fellows are the other rows of
+its cluster, whose means carry the cluster's effect.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -81,14 +85,12 @@ class Equations:
     @cached_property
     def turns(self) -> dict[Variable, list[Array]]:
         """The cases that are drawn together. Fellows take turns, as two that were drawn at once would not be alike."""
-        smallest, turns = (
-            max((groups for groups, _ in self.averaged), key=lambda groups: groups.count, default=None),
-            {},
-        )
+        finest = max((groups for groups, _ in self.averaged), key=lambda groups: groups.count, default=None)
+        turns = {}
         for variable in self.incomplete:
             turn = np.zeros(len(variable.unknown), np.intp)
-            if smallest is not None and variable.clusters is None:
-                own = Groups(smallest.codes[variable.unknown], smallest.count)
+            if finest is not None and variable.clusters is None:
+                own = Groups(finest.codes[variable.unknown], finest.count)
                 turn[own.order] = (np.arange(len(turn)) - own.starts[own.codes[own.order]]) % _MOST_TURNS
             turns[variable] = [variable.unknown[turn == k] for k in np.unique(turn)]
         return turns

@@ -195,9 +195,8 @@ class CompatibleChain(Chain):
         each, donors = np.tile(np.arange(len(rows)), len(candidates)), candidates.ravel()
         if terms := self._terms_with(variable):
             proposed = {variable.name: self.analysis.columns[variable.name].take(donors)}
-            change = spec.design(self._rows(rows).take(each).having(spec.columns_of(terms), proposed), terms).dot(
-                of_design
-            )
+            changed = self._rows(rows).take(each).having(spec.columns_of(terms), proposed)
+            change = spec.design(changed, terms).dot(of_design)
         else:
             change = of_panel[:, self.equations.spans[variable]] @ variable.coded(donors)
         found = self.model.log_density(

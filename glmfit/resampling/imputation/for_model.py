@@ -12,10 +12,10 @@ from glmfit.arrays import Array
 from glmfit.design.block import Block
 from glmfit.design.source import only
 from glmfit.design.threads import numerical
-from glmfit.errors import DataError
+from glmfit.errors import DataError, holding_warnings
 from glmfit.estimands import absorbed
 from glmfit.estimands.variables import is_numeric
-from glmfit.formula.columns import Column, Labels, Numbers, gaps_of
+from glmfit.formula.columns import NUMERIC_KINDS, Column, Labels, Numbers, gaps_of
 from glmfit.formula.factor import Factor
 from glmfit.formula.frames import Frame
 from glmfit.formula.rows import Rows
@@ -23,7 +23,6 @@ from glmfit.formula.sampling import option_of
 from glmfit.formula.spec import Spec
 from glmfit.formula.terms import Term
 from glmfit.inference.model import Model
-from glmfit.inference.pooling import holding_warnings
 from glmfit.resampling.imputation.chain import Equations
 from glmfit.resampling.imputation.compatible import Analysis, CompatibleChain
 from glmfit.resampling.imputation.imputed import Fill, Imputed, Refilled
@@ -167,7 +166,7 @@ def _extended(variable: Variable, column: Column, spec: Spec, block: Block) -> V
     if variable.method != "matching" or not len(variable.gaps) or not isinstance(column, Numbers):
         return variable
 
-    def is_taken(tail: np.ndarray) -> bool:
+    def is_taken(tail: Array) -> bool:
         rows = block.rows.take(np.zeros(len(tail), np.intp)).having(
             spec.variables, {variable.name: Numbers(tail, column.whole)}
         )
@@ -183,18 +182,15 @@ def _extended(variable: Variable, column: Column, spec: Spec, block: Block) -> V
 def groupings_of(spec: Spec) -> list[tuple[str, ...]]:
     """The columns of each way in which a model groups its rows."""
     ways = [*spec.sampling.clusters, *((name,) for role, name in spec.roles.items() if option_of(role) == "strata")]
-    return list(
-        dict.fromkeys(
-            [*ways, *((name,) for name in spec.absorbed_columns), *(tuple(term.group) for term in spec.random)]
-        )
-    )
+    ways += [*((name,) for name in spec.absorbed_columns), *(tuple(term.group) for term in spec.random)]
+    return list(dict.fromkeys(ways))
 
 
 def factors_of(spec: Spec, term: Term) -> frozenset[str]:
     """Their names. C(g) goes as g where the two are the same, as for labels or two values."""
 
     def name(factor: Factor) -> str:
-        is_number = spec.kinds.get(factor.label) in ("integer", "float")
+        is_number = spec.kinds.get(factor.label) in NUMERIC_KINDS
         return factor.name if is_number and len(factor.levels or ()) > 2 else factor.label
 
     return frozenset(name(spec.factors[i]) for i in term.factors)

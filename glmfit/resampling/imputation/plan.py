@@ -86,9 +86,8 @@ def draw(
     draws = run_chains(start, equations, request.m, request.sweeps, request.seed) if equations.incomplete else {}
     fillings = {}
     for one, (donors, trace, unseen) in draws.items():
-        places = np.append(positions, size + np.arange(len(one.tails))).astype(
-            np.min_scalar_type(size + len(one.tails))
-        )
+        end = size + len(one.tails)
+        places = np.append(positions, np.arange(size, end)).astype(np.min_scalar_type(end))
         fillings[one.name] = Filling(
             one.method,
             one.clusters is not None,

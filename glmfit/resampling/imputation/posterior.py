@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from glmfit.arrays import TINY, Array, weighted
+from glmfit.arrays import TINY, Array, weighted, weighted_mean
 from glmfit.design.block import Block
 from glmfit.design.cholesky import Cholesky
 from glmfit.design.matrix import Design
@@ -110,7 +110,7 @@ class Regression:
 
     def _of_mean(self, family: Family, block: Block) -> tuple[Likelihood, Array, Array]:
         """The likelihood, a start, and which coefficients are slopes."""
-        mean = float(np.average(block.y, weights=block.weights))
+        mean = float(weighted_mean(block.y, block.weights))
         start = np.zeros(block.design.width)
         start[0] = family.link.apply(np.array(mean)) - (0 if block.offset is None else block.offset.mean())
         return GlmLikelihood(MemorySource([block]), 1, 0, family, mean), start, np.arange(len(start)) > 0
