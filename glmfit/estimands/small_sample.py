@@ -15,8 +15,8 @@ _FEW_TRIALS = 75
 
 def for_few_trials(model: Model, found: Estimates) -> Estimates:
     """With t on a third of the residual degrees of freedom, which simulation shows to hold the size."""
-    is_risk = model.family is None or model.family.mean_range == (0, 1)
-    if not is_risk or found.covariance.df < np.inf or model.sample.nobs >= _FEW_TRIALS or model.estimation.no_inference:
+    is_small = model.has_risks and model.sample.nobs < _FEW_TRIALS
+    if not is_small or found.covariance.df < np.inf or model.estimation.no_inference:
         return found
     trials = model.sample.nobs if model.spec.sampling.is_weighted else statistic(model, "trials")
     if not trials < _FEW_TRIALS:

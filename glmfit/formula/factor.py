@@ -93,6 +93,18 @@ class Factor:
             warn(message, DataWarning)
         if self.levels is not None:
             return self._codes(_labels(self.expression, value, rows))
+        return self._numbers(value, rows)
+
+    def as_offset(self, rows: Rows) -> Array:
+        value = self.expression.value(rows)
+        if isinstance(value.data, np.ndarray) and len(value.data) > 1:
+            raise FormulaError(
+                f"An offset is one number for each row, but {self.name} has {len(value.data)} columns. To estimate "
+                "their coefficients, leave out offset()."
+            )
+        return self._numbers(value, rows)[0]
+
+    def _numbers(self, value: Value, rows: Rows) -> Array:
         matrix = numeric(self.expression, value)
         if len(matrix) != self.width:
             raise DataError(f"{self.name} gave {self.width} columns in the fit, but gives {len(matrix)} here.")

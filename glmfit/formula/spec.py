@@ -170,7 +170,7 @@ class Spec:
         return self._builders[terms].build(values, rows.size)
 
     def offset(self, rows: Rows) -> Array | None:
-        return np.sum([factor.values(rows)[0] for factor in self.offsets], axis=0) if self.offsets else None
+        return np.sum([factor.as_offset(rows) for factor in self.offsets], axis=0) if self.offsets else None
 
     def offset_with(self, block: Block, rows: Rows) -> Array | None:
         """The block's offset if its variables had the values of these rows. It keeps any absorbed effects."""

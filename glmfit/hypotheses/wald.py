@@ -137,6 +137,8 @@ def read_hypothesis(index: CoefficientIndex, hypothesis: Any) -> tuple[Array, Ar
             f"Cannot read the hypothesis {hypothesis!r}.{suggestion(words[0], names) if words else ''} Write linear "
             f"equations such as 'a = 0, b = c' in the coefficients {listing(names, 12)}."
         ) from error
+    if not (np.isfinite(constraint.coefs).all() and np.isfinite(constraint.constants).all()):
+        raise ValueError("The hypothesis has a missing or infinite number. Give finite weights and constants.")
     rows = np.zeros((len(constraint.coefs), len(names)))
     rows[:, order] = constraint.coefs
     return rows, constraint.constants.ravel()

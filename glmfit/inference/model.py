@@ -20,6 +20,7 @@ from glmfit.inference.class_weights import ClassWeights
 from glmfit.inference.coefficients import Coefficients
 from glmfit.inference.row_results import RowResults
 from glmfit.inference.separation import Separation
+from glmfit.models.glm.problem import predicts_risks
 from glmfit.models.kind import Ability, Details, ModelKind
 from glmfit.models.predictor import Predictor
 from glmfit.models.wording import Wording
@@ -92,6 +93,11 @@ class Model:
     @property
     def family(self) -> Family | None:
         return self.predictor.family
+
+    @property
+    def has_risks(self) -> bool:
+        """Whether its means are probabilities: of classes, or of an event."""
+        return self.family is None or predicts_risks(self.spec, self.family)
 
     @property
     def is_limit(self) -> bool:

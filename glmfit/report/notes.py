@@ -19,6 +19,7 @@ from glmfit.report.labels import DisplayNames
 
 NO_INTERVALS = "There are no standard errors, intervals or tests."
 FMI_NOTE = "FMI: the fraction of the information that is missing."
+_AT_LIMITS = "These are limits as the infinite estimates grow. The errors take the separated rows' means as known."
 _ROLES = {
     "freq_weights": "frequency weights",
     "var_weights": "precision weights",
@@ -58,7 +59,7 @@ def fitted_by(model: Model) -> str:
 
 
 def mean_name(model: Model) -> str:
-    return "risk" if model.family is None or model.family.mean_range == (0, 1) else "mean"
+    return "risk" if model.has_risks else "mean"
 
 
 def covariates(model: Model, shown: Collection[str], words: DisplayNames) -> str:
@@ -101,23 +102,32 @@ def inestimable_notes(causes: Mapping[str, DataError]) -> list[str]:
     return notes
 
 
-def limit_notes(model: Model) -> list[str]:
+def row_notes(model: Model, has_groups: bool) -> list[str]:
+    """For each row's own prediction. `has_groups` says whether the rows name their groups of random effects."""
+    if model.spec.absorbed is not None:
+        return ["Each row keeps its absorbed effects, and its error counts theirs."]
+    if not has_groups:
+        return _mean_notes(model)
+    known = "A known group's rows use its modes, and their errors count the modes' spread."
+    return [f"{known} Any others are averaged over the groups.", *([_AT_LIMITS] if model.is_limit else [])]
+
+
+def _mean_notes(model: Model) -> list[str]:
     if model.spec.absorbed is not None:
         uncorrected = " They use the uncorrected fit, whose biases nearly cancel in an average."
         note = "Averages keep each row's absorbed effects, and count rows that were set aside at their limits."
         return [note + uncorrected if model.is_bias_corrected else note]
-    note = "These are limits as the infinite estimates grow. The errors take the separated rows' means as known."
     averaged = ["Population-averaged: each mean is integrated over the random effects."] if model.spec.random else []
-    return [*averaged, note] if model.is_limit else averaged
+    return [*averaged, _AT_LIMITS] if model.is_limit else averaged
 
 
 def average_notes(model: Model, new: Any, at: Any = None) -> list[str]:
     """For an average over the rows of the fit, or `new` ones."""
     if model.covariance.kind != "survey" or not model.spec.kinds:
-        return limit_notes(model)
+        return _mean_notes(model)
     if new is None and not isinstance(at, str):
-        return [*limit_notes(model), "The errors count the sampling of the covariates too."]
-    return [*limit_notes(model), "The errors take these values of the covariates as fixed, and not as sampled."]
+        return [*_mean_notes(model), "The errors count the sampling of the covariates too."]
+    return [*_mean_notes(model), "The errors take these values of the covariates as fixed, and not as sampled."]
 
 
 def incomplete_notes(model: Model, found: Estimates) -> list[str]:

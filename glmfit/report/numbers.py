@@ -7,8 +7,8 @@ from numbers import Integral
 _SMALLEST_PLAIN, _LARGEST_PLAIN = 1e-4, 1e7
 # A float holds no more decimals than this.
 _MOST_DECIMALS = 15
-# A ratio this near 1, or a count this near a whole number, is so but for rounding.
-_IS_ONE, _IS_WHOLE = 1e-10, 1e-6
+# A count this near a whole number is one but for rounding.
+_IS_WHOLE = 1e-6
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -47,36 +47,13 @@ def check_digits(digits: int | None) -> None:
         raise ValueError(f"digits={digits!r} is the number of decimals: a whole number from 0 to {_MOST_DECIMALS}.")
 
 
-def estimate(value: float, decimals: int | None = None, spread: float = math.nan) -> str:
-    """As journals print them: 2578, 18.7, 1.84, 0.29, 0.074.
-
-    `decimals` fixes their number. Otherwise there are more where a narrow `spread` (an interval's width) needs them.
-    """
+def estimate(value: float, decimals: int | None = None) -> str:
+    """As journals print them: 2578, 18.7, 1.84, 0.29, 0.074. `decimals` fixes their number."""
     if not math.isfinite(value) or value == 0 or abs(value) >= _LARGEST_PLAIN:
         return number(value)
     if decimals is not None and float(f"{value:.{decimals}f}"):
         return f"{value:.{decimals}f}"
-    if abs(value) < _SMALLEST_PLAIN:
-        return number(value)
-    decimals = decimals_for(value, 3 if abs(value) >= 1 else 2)
-    if 0 < spread < math.inf:
-        decimals = max(decimals, min(decimals_for(spread / 3, 1), decimals_for(value, 10)))
-    return f"{value:.{decimals}f}"
-
-
-def ratio(value: float, decimals: int | None = None, spread: float = math.nan) -> str:
-    """Like `estimate`, with more decimals where it would round to 1 and hide which side it is on."""
-    text, gap = estimate(value, decimals, spread), abs(value - 1)
-    if decimals is None and gap > _IS_ONE and float(text) == 1:
-        return f"{value:.{decimals_for(gap, 1)}f}"
-    return text
-
-
-def with_limits(value: float, low: float, high: float, is_ratio: bool, decimals: int | None = None) -> tuple[str, str]:
-    """An estimate and its interval, rounded alike."""
-    write, spread = ratio if is_ratio else estimate, float(high) - float(low)
-    limits = [write(limit, decimals, spread) or "n/a" for limit in (low, high)]
-    return write(value, decimals, spread) or "n/a", "" if limits == ["n/a", "n/a"] else " to ".join(limits)
+    return number(value, 2 if _SMALLEST_PLAIN <= abs(value) < 1 else 3)
 
 
 def p_value(value: float) -> str:

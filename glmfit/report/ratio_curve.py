@@ -17,6 +17,7 @@ from glmfit.report.labels import DisplayNames, capitalised
 from glmfit.report.notes import covariates, interval_words, method_notes
 from glmfit.report.plots.ratio_curve import CurveFigure, ratio_curve
 from glmfit.report.ratio_tables import require_ratio, with_model_notes
+from glmfit.report.rounding import Rounding
 from glmfit.report.sheet import Sheet, Style, under_headings
 from glmfit.report.table import Table
 
@@ -90,15 +91,15 @@ def ratio_curve_table(
 
 def _rows(found: estimand.Curves, words: DisplayNames, digits: int | None) -> tuple[list[list[str]], tuple[Style, ...]]:
     points = found.estimates.frame[["estimate", "conf_low", "conf_high"]].to_numpy().reshape(len(found.groups), -1, 3)
+    values, points = found.values[found.printed], points[:, found.printed]
+    rounding = Rounding.of(map(tuple, points[:, values != found.reference].reshape(-1, 3)), True, digits)
 
     def row(value: float, point: Array) -> list[str]:
-        ratio, low, high = point
-        cells = ("reference", "") if value == found.reference else numbers.with_limits(ratio, low, high, True, digits)
+        cells = ("reference", "") if value == found.reference else rounding.with_limits(tuple(point))
         return [words.level(found.name, value), *cells]
 
     return under_headings(
-        (words.setting(group) or None, list(map(row, found.values[found.printed], curve[found.printed])))
-        for group, curve in zip(found.groups, points)
+        (words.setting(group) or None, list(map(row, values, curve))) for group, curve in zip(found.groups, points)
     )
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
@@ -28,6 +28,10 @@ def _written(content: str, path: FilePath | None) -> str:
     if path is not None:
         Path(path).write_text(content, encoding="utf-8")
     return content
+
+
+def _titled(layout: Sheet | Callable[[], Sheet], title: str) -> Sheet:
+    return replace(layout if isinstance(layout, Sheet) else layout(), title=title)
 
 
 class Table:
@@ -160,7 +164,9 @@ class Table:
             >>> str(fit.odds_ratios().with_title("Risk factors")).splitlines()[0]
             'Risk factors'
         """
-        return self._with_sheet(replace(self._sheet, title=str(title)))
+        if self._preview is None:
+            return self._with_sheet(_titled(self._sheet, str(title)))
+        return self._with_sheet(partial(_titled, self._layout, str(title)), partial(_titled, self._preview, str(title)))
 
     def with_single_rows(self) -> Table:
         """The same table of ratios, with each variable that has two levels on one row.
@@ -175,8 +181,9 @@ class Table:
         """
         return self._with_sheet(single_rows(self._sheet))
 
-    def _with_sheet(self, sheet: Sheet) -> Table:
-        return Table(self._frame if self._estimates is None else self._estimates, sheet, draw=self._draw)
+    def _with_sheet(self, layout: Sheet | Callable[[], Sheet], preview: Callable[[], Sheet] | None = None) -> Table:
+        numbers = self._frame if self._estimates is None else self._estimates
+        return Table(numbers, layout, preview=preview, draw=self._draw)
 
     def to_markdown(self, path: FilePath | None = None) -> str:
         """A pipe table with its title and notes, as GitHub, Pandoc and Quarto read it.

@@ -29,11 +29,11 @@ from glmfit.report.notes import (
     incomplete_notes,
     inestimable_notes,
     interval_words,
-    limit_notes,
     method_notes,
     model_name,
     no_interaction,
     predicted_name,
+    row_notes,
     unmodelled_groups,
 )
 from glmfit.report.plots.curves import curves
@@ -175,12 +175,10 @@ def predictions(
     numbers.check_digits(digits)
     words = DisplayNames.read(labels, [model.spec], listed(by)).by_class(model.spec)
     intervals = f"Delta-method intervals on the {model.predictor.interval_link.name} scale"
-    notes = (*(limit_notes(model) if is_by_row else average_notes(model, new, at)), *method_notes(model, intervals))
     title, draw, warned = predicted_name(model, words), None, cautions(model, words, new is not None)
     has_groups = is_by_row and any(new is None or name in as_frame(new) for name in model.spec.group_columns)
-    if has_groups:
-        known = "A known group's rows use its modes, and their errors count the modes' spread."
-        notes = (f"{known} Any others are averaged over the groups.", *notes[1:])
+    own = row_notes(model, has_groups) if is_by_row else average_notes(model, new, at)
+    notes = (*own, *method_notes(model, intervals))
     if is_by_row:
         found = row_predictions(model, new, level, unseen)
         frame = found.frame

@@ -172,3 +172,9 @@ def test_odd_columns_raise_only_our_errors(column):
     for option in ("freq_weights", "prob_weights", "cluster", "offset"):
         with only_our_errors():
             glmfit.logit("y ~ x", frame, **{option: "odd"})
+
+
+@pytest.mark.parametrize("code", ["poly(u, 2)", "np.c_[u, x]"])
+def test_an_offset_of_several_columns_is_refused(data, code):
+    with pytest.raises(glmfit.FormulaError, match=r"An offset is one number for each row, but .* has 2 columns"):
+        glmfit.logit(f"y ~ x + offset({code})", data)

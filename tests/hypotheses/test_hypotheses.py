@@ -140,3 +140,10 @@ def test_the_likelihood_ratio_of_a_separated_table_is_its_g_statistic(data):
 def test_shares_that_sum_to_100_have_their_tests(data):
     rows = data.assign(rest=100 - data.u - data["size"])
     assert (glmfit.glm("rest ~ u + size", rows, "gaussian").anova().to_frame().p_value < 1e-100).all()
+
+
+@pytest.mark.parametrize("hypothesis", [{"lwt": np.nan}, [[np.inf, 1]], "lwt = 1e999"])
+@pytest.mark.parametrize("call", ["wald_test", "contrast"])
+def test_a_hypothesis_needs_finite_numbers(birthwt, call, hypothesis):
+    with pytest.raises(ValueError, match="missing or infinite number"):
+        getattr(glmfit.logit("low ~ lwt", birthwt), call)(hypothesis)

@@ -2,6 +2,11 @@ import numpy as np
 import pytest
 
 from glmfit.report import numbers
+from glmfit.report.rounding import Rounding
+
+
+def written(*ratio, digits=None):
+    return Rounding.of([ratio], True, digits).with_limits(ratio)
 
 
 @pytest.mark.parametrize(
@@ -18,18 +23,14 @@ def test_no_number_but_zero_is_written_as_zero(decimals):
 
 
 def test_fixed_decimals_keep_trailing_zeros():
-    assert numbers.with_limits(2.0, 1.5, 30.0, True, 2) == ("2.00", "1.50 to 30.00")
+    assert written(2.0, 1.5, 30.0, digits=2) == ("2.00", "1.50 to 30.00")
 
 
 def test_a_narrow_interval_gets_the_decimals_it_needs():
-    assert numbers.with_limits(1.00012, 1.00003, 1.00021, True) == ("1.00012", "1.00003 to 1.00021")
-
-
-def test_a_limit_shows_which_side_of_one_it_is_on():
-    assert numbers.with_limits(0.6, 0.36, 0.9993, True)[1] == "0.36 to 0.9993"
+    assert written(1.00012, 1.00003, 1.00021) == ("1.00012", "1.00003 to 1.00021")
 
 
 def test_missing_and_infinite_values():
-    assert numbers.with_limits(np.nan, np.nan, np.nan, True) == ("n/a", "")
-    assert numbers.with_limits(np.inf, 2.0, np.inf, True) == ("inf", "2.00 to inf")
+    assert written(np.nan, np.nan, np.nan) == ("n/a", "")
+    assert written(np.inf, 2.0, np.inf) == ("inf", "2.00 to inf")
     assert [numbers.p_value(p) for p in (np.nan, 0, 0.05)] == ["", "<0.001", "0.050"]

@@ -168,3 +168,23 @@ def test_a_variable_with_two_levels_can_take_one_row(birthwt):
 def test_levels_keep_their_rows_where_models_differ_in_the_reference(birthwt):
     fits = [glmfit.logit(f"low ~ C(smoke, Treatment('{base}'))", birthwt) for base in ("no", "yes")]
     assert str(glmfit.compare(fits).with_single_rows()) == str(glmfit.compare(fits))
+
+
+def test_a_poisson_model_of_an_event_has_risks(birthwt):
+    fit = glmfit.glm("low ~ smoke + lwt", birthwt, "poisson")
+    assert str(fit.ratios()).startswith("Risk ratios") and str(fit.risk_ratios()).startswith("Risk ratios")
+    assert str(fit.predictions()).startswith("Probability of low = 1")
+    assert str(glmfit.glm("ftv ~ smoke", birthwt, "poisson").risk_ratios()).startswith("Mean ratios")
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson", "quasipoisson"])
+def test_risk_ratios_of_few_trials_use_t(birthwt, family):
+    fit = glmfit.glm("low ~ smoke", birthwt.iloc[::3], family)
+    df = 63 - 2 if family == "quasipoisson" else (63 - 2) // 3
+    assert f"from t on {df} degrees" in " ".join(str(fit.risk_ratios()).split())
+
+
+def test_a_curve_has_the_same_decimals_in_every_row(birthwt):
+    curve = glmfit.logit("low ~ lwt", birthwt).ratio_curve("lwt", reference=120, values=[80, 120, 240])
+    cells = " ".join(line(curve, "80")[1:] + line(curve, "240")[1:])
+    assert [len(decimals) for decimals in re.findall(r"\.(\d+)", cells)] == [2] * 6

@@ -33,3 +33,16 @@ def test_a_nested_test_refuses_what_is_no_fit(data, test):
     fit = glmfit.logit("y ~ x", data)
     with pytest.raises(TypeError, match=rf"{test.__name__}\(\) takes two fits"):
         test(fit, fit.summary())
+
+
+def test_a_long_table_keeps_its_preview_under_another_title():
+    table = TABLES["predictions"](glmfit.datasets.load("contraception"))
+    titled = pickle.loads(pickle.dumps(table.with_title("Risks")))
+    assert str(titled).splitlines() == ["Risks", *str(table).splitlines()[1:]]
+    assert "Risks" in titled.to_markdown() and titled.to_markdown().count("\n") == table.to_markdown().count("\n")
+
+
+def test_only_averages_have_a_note_on_averaging_absorbed_effects():
+    fit = glmfit.logit("use ~ age + urban | district", glmfit.datasets.load("contraception"))
+    assert "Averages keep" in str(fit.predictions(by="urban"))
+    assert "Averages keep" not in (text := str(fit.predictions())) and "Each row keeps its absorbed effects" in text
