@@ -104,14 +104,10 @@ def find_cone(likelihood: Separable, coef: Array, step: Array, aliased: Sequence
     if not count:
         return None
     trusted = constraints.kept(partial(_trust, _FAINT * residual / count, step))
-    # For each number of dimensions: the trusted rows, and the directions that they leave free.
-    spans: dict[int, tuple[Source[Constraints], Array]] = {}
     for rounds in range(_MOST_ROUNDS + 1):
         if rounds == _MOST_ROUNDS:
             trusted = trusted.kept(lambda c: _doubt(c.sides != 0, c))
         basis, gram = find_basis(trusted, lambda c: c.weights, aliased)
-        if len(basis.null):
-            spans[len(basis.null)] = trusted, basis.null
         score = basis.over(trusted).sum(lambda c: c.design.tdot(c.residuals))
         step = basis.expand(Cholesky(gram).solve(score))
         checked = trusted.kept(partial(_check, step))
@@ -121,12 +117,9 @@ def find_cone(likelihood: Separable, coef: Array, step: Array, aliased: Sequence
         trusted = checked.kept(lambda pair: pair[0])
         if doubted > _MANY_SHARE * left > _MANY_ROWS:
             trusted = trusted.kept(lambda c: _doubt(c.sides != 0, c))
-    # The last span holds every separating direction. But outliers can hide one there that a narrower span shows.
-    for rows, null in reversed(spans.values()):
-        cone = _search(rows.kept(_untrusted), Directions.solved(null), np.zeros((0, len(coef))), coef)
-        if cone is not None:
-            return cone
-    return None
+    if not len(basis.null):
+        return None
+    return _search(trusted.kept(_untrusted), Directions.solved(basis.null), np.zeros((0, len(coef))), coef)
 
 
 def complete_cone(

@@ -13,6 +13,7 @@ import numpy as np
 from glmfit.arrays import Array
 from glmfit.design.source import Source
 from glmfit.objectives.abilities import Separable
+from glmfit.progress import tick
 from glmfit.separation.hull import Directions, nonnegative_least_squares, unit
 from glmfit.separation.rows import Marked
 
@@ -132,6 +133,7 @@ class Faces:
         for start in range(0, len(others), _BATCH):
             left = others[start : start + _BATCH]
             while len(left):
+                tick()
                 support, gap = _nearest(faces, margins, corners, points[left[0]], touching)
                 if gap is None:
                     weights = points[left] @ np.linalg.pinv(support)

@@ -6,15 +6,13 @@ import numpy as np
 
 from glmfit.arrays import Array
 from glmfit.design.matrix import Design
+from glmfit.progress import tick
+from glmfit.separation.support import Support
 
 # How far an entry of a direction may be off, relatively: from the rounding of the data alone, or after a solve.
 _ROUNDED, _SOLVED = 1e-15, 1e-12
-# A singular value below the first share of the largest is rounding. One below the second shows nearly parallel rows.
-_ZERO_AXIS, _NARROW_AXIS = 1e-14, 1e-3
-# A singular value counts towards the rank if it is this many times the bound on the rows' errors.
-_ABOVE_NOISE = 3
-# A direction's errors are taken to be at most this, so that a loose bound never wipes out real entries.
-_LARGEST_ERROR = 1e-9
+# Each further metric gets past the outliers of one set of rows.
+_MOST_METRICS = 4
 # A hull this far from the origin surely misses it: least squares finds the squared distance, here 1e-10, with ease.
 _CLEAR_GAP = 1e-5
 # A narrower gap is stretched towards this width, by at most this factor at a time, and so often for each dimension.
@@ -74,36 +72,21 @@ def separate(working: Array, free: Directions) -> tuple[Directions, Directions]:
     it up cancel and so overlap; if not, it points the way to the widest margin.
     """
     while len(free) and (moved := (rows := free.along(working)).any(axis=1)).any():
+        tick()
         sizes = np.array([np.median(column[column > 0]) if column.any() else 1.0 for column in np.abs(rows).T])
         free = Directions(free.vectors / sizes[:, None], free.slack / sizes[:, None])
         rows, errors = rows[moved] / sizes, np.abs(working[moved]) @ free.slack.T
-        widest, shares = _widest(rows, errors, np.eye(len(free)))
-        if widest is None and (whitening := _whitening(rows)) is not None:
-            widest = _widest(rows, errors, whitening)[0]
-        if widest is not None:
-            return free, free.mixed(widest[None])
-        free = free.mixed(*_orthogonal_to(rows[shares > 0], errors[shares > 0]))
+        metric = np.eye(len(free))
+        for _ in range(_MOST_METRICS):
+            widest, shares = _widest(rows, errors, metric)
+            if widest is not None:
+                return free, free.mixed(widest[None])
+            if (support := Support(rows[shares > 0], errors[shares > 0])).is_dependent:
+                break
+            # The rows only looked as if they cancelled, as an outlier can make them.
+            metric = support.whitening()
+        free = free.mixed(*support.circuit().null_space())
     return free, free.mixed(np.zeros((1, len(free))))
-
-
-def _whitening(rows: Array) -> Array | None:
-    """Nearly parallel rows can hide a gap. The metric that spreads them evenly, if they are not so already."""
-    scales = 1 / np.maximum(np.abs(rows).max(axis=0), 1)
-    _, values, axes = np.linalg.svd(unit(rows * scales), full_matrices=len(rows) < rows.shape[1])
-    values = np.append(values, np.zeros(len(axes) - len(values)))
-    narrow = (values > _ZERO_AXIS * values[0]) & (values < _NARROW_AXIS * values[0])
-    return scales[:, None] * axes.T / np.where(narrow, values, values[0]) if narrow.any() else None
-
-
-def _orthogonal_to(rows: Array, errors: Array) -> tuple[Array, Array]:
-    """A basis of what rows that cancel leave free, and its errors. Coordinates that they lack stay exact."""
-    used, lengths = np.asarray(rows.any(axis=0)), np.linalg.norm(rows, axis=1, keepdims=True)
-    noise = np.linalg.norm((errors / lengths)[:, used])
-    _, values, axes = np.linalg.svd(rows[:, used] / lengths)
-    rank = int(np.clip(np.count_nonzero(values > _ABOVE_NOISE * noise), 1, max(len(rows) - 1, 1)))
-    axes, whole = axes[rank:], np.eye(len(used))
-    basis = np.vstack([axes @ whole[used], whole[~used]])
-    return basis, np.outer(np.arange(len(basis)) < len(axes), used) * min(noise / values[rank - 1], _LARGEST_ERROR)
 
 
 def _widest(rows: Array, errors: Array, stretch: Array) -> tuple[Array | None, Array]:

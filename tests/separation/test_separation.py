@@ -45,6 +45,11 @@ def test_outliers_do_not_hide_a_reference_level_that_has_only_events(seed):
     assert (kind, faults) == ("quasi-complete", [])
 
 
+@pytest.mark.parametrize("seed", [2_004_550, 2_005_618, 3_001_366, 3_002_026, 3_006_310, 3_006_991])
+def test_rows_that_an_outlier_makes_look_opposite_do_not_cancel(seed):
+    assert designs.check_in_turn(seed)[2] == []
+
+
 def test_the_exact_linear_program_agrees_with_highs():
     for case in map(designs.draw, range(12)):
         x = np.column_stack(list(case.tame.values()))
