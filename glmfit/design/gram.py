@@ -69,7 +69,7 @@ class PartialGram:
             if table.ndim == 2:
                 place(first.columns, second.columns, (second.transposed @ (first.transposed @ table).T).T, True)
                 continue
-            part = (first.transposed * table) @ second.matrix
+            part = first.weighted_transposed(table) @ second.matrix
             if isinstance(part, np.ndarray):
                 place(first.columns, second.columns, part, a != b)
             else:

@@ -36,6 +36,13 @@ class Coding:
     def transposed(self) -> Any:
         return self.matrix.T if isinstance(self.matrix, np.ndarray) else self.matrix.T.tocsr()
 
+    def weighted_transposed(self, weights: Array) -> Any:
+        """Columns × cells, with each cell times its weight."""
+        if isinstance(matrix := self.transposed, np.ndarray):
+            return matrix * weights
+        # SciPy's own broadcasting goes through two other formats.
+        return type(matrix)((matrix.data * weights[matrix.indices], matrix.indices, matrix.indptr), matrix.shape)
+
     def times(self, coefficients: Array) -> Array:
         """Each cell's part of X b, for coefficients of all the design's columns along the last axis."""
         return (self.matrix @ coefficients[..., self.columns].T).T

@@ -40,6 +40,11 @@ class Maximum:
         """On all the rows, with its nuisance parameters as fitted."""
         return self.objective.likelihood.on(self.problem.likelihood.blocks)
 
+    @cached_property
+    def finite_points(self) -> dict[float, Solution]:
+        """A cache of points on the way to a limit, by how far below it they may be."""
+        return {}
+
     @property
     def basis(self) -> Basis:
         return self.problem.working.basis

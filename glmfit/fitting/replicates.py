@@ -7,6 +7,7 @@ import numpy as np
 
 from glmfit.arrays import Array, weighted
 from glmfit.design.block import Block
+from glmfit.design.threads import in_order
 from glmfit.fitting.maximum import Maximum
 from glmfit.fitting.solving import settle
 from glmfit.formula.survey_design import Replicated, places_of
@@ -14,10 +15,12 @@ from glmfit.objectives.abilities import Separable, WithNuisance
 from glmfit.objectives.firth import Firth
 from glmfit.progress import progress
 from glmfit.separation.cone import proves_overlap
-from glmfit.solvers.newton import Solution, newton
+from glmfit.solvers.newton import TOLERANCE, Solution, newton
 
 # A replicate starts within a fraction of a standard error of its maximum. Many more steps mean that it has none.
 _MOST_ITERATIONS = 50
+# Only the coefficients are used, and Newton's last step squares their error. So from here it reaches `TOLERANCE`.
+_BEFORE_EXACT_STEP = 1e-10
 # With less than this share of the full sample's information in some direction, a replicate does not determine it.
 _NO_INFORMATION = 1e-8
 
@@ -25,7 +28,8 @@ _NO_INFORMATION = 1e-8
 def replicate_maxima(maximum: Maximum, survey: Replicated, starts: Array) -> list[Array | None]:
     """Each replicate's b, or None where it is separated, lacks a level, or does not converge."""
     pairs = list(zip(survey.changes, starts))
-    return [_refitted(maximum, changes, start) for changes, start in progress(pairs, "Replicates")]
+    found = in_order(lambda pair: _refitted(maximum, *pair), pairs)
+    return [next(found) for _ in progress(pairs, "Replicates")]
 
 
 def _reweighted(changes: Array, block: Block) -> Block:
@@ -37,7 +41,7 @@ def _reweighted(changes: Array, block: Block) -> Block:
 def _refitted(maximum: Maximum, changes: Array, start: Array) -> Array | None:
     whole, full = maximum.objective.likelihood, maximum.solution
     objective = replace(maximum.objective, likelihood=whole.on(whole.blocks.kept(partial(_reweighted, changes))))
-    solve = partial(newton, max_iter=_MOST_ITERATIONS)
+    solve = partial(newton, max_iter=_MOST_ITERATIONS, tol=_BEFORE_EXACT_STEP if objective.is_exact else TOLERANCE)
     found = solve(objective, start, guess=full.factor)
     if not found.converged:
         found = solve(objective, full.coef)

@@ -24,7 +24,7 @@ from glmfit.inference.model import Model
 from glmfit.inference.row_results import remembered
 from glmfit.objectives.wrappers import Plain
 from glmfit.solvers.contour import Reach, contour_reach
-from glmfit.solvers.newton import newton
+from glmfit.solvers.newton import Solution, newton
 
 _MOST_FAILURES = 25
 # A bracket that is this share of its distance has found the limit, if rounding hides the root itself.
@@ -87,19 +87,24 @@ def _interval(model: Model, functional: Array, level: float) -> list[float]:
 def _unbounded_interval(model: Model, functional: Array, sign: float, level: float) -> list[float]:
     """The limits for a combination whose estimate is infinite with this sign. One of them is finite."""
     maximum, critical = model.maximum_for("A profile interval"), critical_value(level, model.covariance.df)
-    # The profile starts from a finite point that is nearly as high as the likelihood's supremum.
-    likelihood = Plain(maximum.likelihood)
     gap, supremum = _NEAR_SUPREMUM * critical**2 * model.covariance.dispersion, maximum.solution.value
-    for decrement in gap * np.logspace(-1, -9, 5):
-        anchor = newton(likelihood, maximum.problem.start, tol=decrement / likelihood.scale)
-        if supremum - anchor.value < gap:
-            break
-    distance, finite = np.nan, replace(maximum, objective=likelihood, solution=anchor)
+    anchor = remembered(maximum.finite_points, gap, lambda: _near_supremum(maximum, gap))
+    distance, finite = np.nan, replace(maximum, objective=Plain(maximum.likelihood), solution=anchor)
     if supremum - anchor.value < gap:
         guess = 0.3 * float(np.sqrt(model.covariance.dispersion * functional @ anchor.factor.solve(functional)))
         distance = limit_distance(model, finite, supremum, -sign * functional, critical, guess)
     limit = float(functional @ anchor.coef - sign * distance)
     return checked_limits([limit, np.inf] if sign > 0 else [-np.inf, limit])
+
+
+def _near_supremum(maximum: Maximum, gap: float) -> Solution:
+    """A finite point for a profile to start from: within `gap` of the likelihood's supremum, if one can be found."""
+    likelihood = Plain(maximum.likelihood)
+    for decrement in gap * np.logspace(-1, -9, 5):
+        found = newton(likelihood, maximum.problem.start, tol=decrement / likelihood.scale)
+        if maximum.solution.value - found.value < gap:
+            break
+    return found
 
 
 def checked_limits(limits: list[float]) -> list[float]:
