@@ -29,6 +29,17 @@ _STRATA = (
     "survey=glmfit.Survey(weights=..., strata=...). To adjust for a few large strata, add "
     "C(stratum) to the formula; for the ratio within each, cross it with the exposure and pass by= to odds_ratios()."
 )
+_NO_OFFSET = "An offset has no meaning with unordered classes. Add it as an ordinary term."
+#: For an option that other models have, and one lacks by design.
+_REMEDIES = {
+    (
+        "elastic_net",
+        "cluster",
+    ): "It gives no standard errors. To keep clusters whole, give folds= for each row.",
+    ("conditional_logit", "survey"): "Pass the sets' weights as prob_weights=, and the sampling units as cluster=.",
+    ("multinomial", "offset"): _NO_OFFSET,
+    ("one_vs_rest", "offset"): _NO_OFFSET,
+}
 
 
 def entry_point(function: Callable[P, R]) -> Callable[P, R]:
@@ -57,6 +68,8 @@ def _refuse_unknown(function: str, parameters: Mapping[str, inspect.Parameter], 
         refusal = f"{function}() has no option {name!r}."
         if name == "strata":
             raise TypeError(f"{refusal} {_STRATA}")
+        if remedy := _REMEDIES.get((function, name)):
+            raise TypeError(f"{refusal} {remedy}")
         if name in ("m", "seed", "sweeps") and "missing" in parameters:
             raise TypeError(
                 f"{refusal} To choose it for imputations, pass glmfit.impute(data, {name}=..., model=fit) as the data, "

@@ -14,7 +14,7 @@ from glmfit.design.matrix import Design
 from glmfit.design.source import MemorySource
 from glmfit.diagnostics.discrimination import Ranking
 from glmfit.diagnostics.proportions import wilson
-from glmfit.diagnostics.scored import Scored
+from glmfit.diagnostics.scored import Scored, log_odds
 from glmfit.estimands.estimates import wald_frame
 from glmfit.families import Binomial, Family
 from glmfit.formula.natural_splines import spline_columns
@@ -39,9 +39,8 @@ _LOGISTIC = Binomial()
 RISK_MEASURES = ("auc", "intercept", "slope", "brier", "log_loss")
 
 
-def log_odds(risk: Array) -> Array:
-    inside = np.clip(risk, _EDGE, 1 - _EDGE)
-    return np.log(inside / (1 - inside))
+def _finite(odds: Array) -> Array:
+    return np.where(np.isinf(odds), np.sign(odds) * -np.log(_EDGE), odds)
 
 
 def brier(scored: Scored) -> float:
@@ -50,17 +49,18 @@ def brier(scored: Scored) -> float:
 
 
 def log_loss(scored: Scored) -> float:
-    events, others, risk = scored.events, scored.others, scored.risk
-    # A row without events adds no log of its risk, even where that is infinite. SciPy's xlogy is several times slower.
-    logs = events @ np.log(np.where(events > 0, risk, 1)) + others @ np.log1p(np.where(others > 0, -risk, 0))
+    events, others = scored.events, scored.others
+    of_event, of_other, _ = _LOGISTIC.link.logs(scored.log_odds)
+    # A row without events adds no log of its risk, even where that is infinite.
+    logs = events @ np.where(events > 0, of_event, 0) + others @ np.where(others > 0, of_other, 0)
     return float(-logs / (events.sum() + others.sum()))
 
 
 def _can_shift(scored: Scored) -> bool:
     """No shift moves a risk of 0 or 1. So none may be wrong, and the other rows must have both outcomes."""
-    risk, events, others = scored.risk, scored.events, scored.others
-    inside = (risk > 0) & (risk < 1)
-    is_wrong = events[risk == 0].any() or others[risk == 1].any()
+    odds, events, others = scored.log_odds, scored.events, scored.others
+    inside = np.isfinite(odds)
+    is_wrong = events[odds == -np.inf].any() or others[odds == np.inf].any()
     return bool(events[inside].any() and others[inside].any() and not is_wrong)
 
 
@@ -80,14 +80,14 @@ def finite_maximum(likelihood: GlmLikelihood, width: int) -> Solution | None:
 
 def _recalibrated(scored: Scored, columns: list[Array]) -> tuple[GlmLikelihood, Solution | None]:
     """The logistic regression on these columns, with the predicted log odds as an offset. None if it has no maximum."""
-    likelihood = recalibration(_LOGISTIC, scored.block, log_odds(scored.risk), columns)
+    likelihood = recalibration(_LOGISTIC, scored.block, _finite(scored.log_odds), columns)
     return likelihood, finite_maximum(likelihood, 1 + len(columns)) if _can_shift(scored) else None
 
 
 def intercept_and_slope(scored: Scored, with_errors: bool = True) -> tuple[Array, Array, Array]:
     """Their values, errors and degrees of freedom. The intercept is that with the slope held at 1."""
     values, errors, df = np.full(2, np.nan), np.full(2, np.nan), np.full(2, np.inf)
-    x = log_odds(scored.risk)
+    x = _finite(scored.log_odds)
     for k, columns in enumerate([[], [x]] if _can_shift(scored) else []):
         likelihood = recalibration(_LOGISTIC, scored.block, x, columns)
         if (found := finite_maximum(likelihood, k + 1)) is not None:
@@ -152,23 +152,23 @@ class Smoother:
         if len(centres) < _FEWEST_GROUPS:
             return None
         ends = np.quantile(scored.risk, _CURVE_RANGE)
-        return cls(np.quantile(log_odds(centres), _KNOTS), np.linspace(ends[0], ends[1], _CURVE_POINTS))
+        return cls(np.quantile(_finite(log_odds(centres)), _KNOTS), np.linspace(ends[0], ends[1], _CURVE_POINTS))
 
-    def _columns(self, risks: Array) -> list[Array]:
-        x = log_odds(risks)
+    def _columns(self, odds: Array) -> list[Array]:
+        x = _finite(odds)
         return [x, *spline_columns(x, self.knots)]
 
     @cached_property
     def _design(self) -> Array:
-        return np.array([np.ones(len(self.risks)), *self._columns(self.risks)])
+        return np.array([np.ones(len(self.risks)), *self._columns(log_odds(self.risks))])
 
     def rates(self, scored: Scored) -> Array:
         """The observed rate at each of `risks`; NaN if the spline has no maximum."""
-        found = _recalibrated(scored, self._columns(scored.risk))[1]
+        found = _recalibrated(scored, self._columns(scored.log_odds))[1]
         return self.risks * np.nan if found is None else special.expit(self._design[1] + found.coef @ self._design)
 
     def frame(self, scored: Scored, level: float) -> pd.DataFrame | None:
-        likelihood, found = _recalibrated(scored, self._columns(scored.risk))
+        likelihood, found = _recalibrated(scored, self._columns(scored.log_odds))
         if found is None:
             return None
         design, covariance = self._design, scored.covariance(likelihood, found.coef, found.information)

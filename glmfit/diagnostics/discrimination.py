@@ -106,7 +106,9 @@ def paired_with(first: Scored, second: Scored, task: str) -> Scored:
     wanted, found = first.block.rows.index, second.block.rows.index
     can_match = len(wanted) == len(found) and wanted.is_unique and found.is_unique
     if can_match and not wanted.equals(found) and (order := found.get_indexer(wanted)).min() >= 0:
-        second = replace(second, risk=second.risk[order], block=second.block.take(order))
+        second = replace(
+            second, risk=second.risk[order], log_odds=second.log_odds[order], block=second.block.take(order)
+        )
     one, other = first.block, second.block
     if len(one) != len(other):
         cause = f"one has {len(one):,} rows and the other {len(other):,}, as where they lack different values"

@@ -18,7 +18,8 @@ from glmfit.design.matrix import Design
 from glmfit.design.source import MemorySource, Source, only
 from glmfit.errors import DataError, choose, counted, listing
 from glmfit.estimands import mixed
-from glmfit.estimands.prediction import for_scoring, predicted_means
+from glmfit.estimands.interval_scale import on_interval_scale
+from glmfit.estimands.prediction import for_scoring, linear_predictors, predicted_means
 from glmfit.families import Binomial, resolve_family
 from glmfit.formula.columns import match_levels
 from glmfit.formula.frames import as_frame
@@ -30,6 +31,7 @@ from glmfit.formula.spec import WEIGHTS, Spec
 from glmfit.inference.model import Model
 from glmfit.models.glm.likelihood import GlmLikelihood
 from glmfit.models.kind import Ability
+from glmfit.models.predictor import Predictor
 
 # More groups than this could not be told apart in a table or a plot.
 _MOST_GROUPS = 1000
@@ -37,6 +39,8 @@ _MOST_GROUPS = 1000
 _RISK_DECIMALS = 13
 # Sampling weights have no scale of their own, and quantiles count ranks. At this total, one rank is negligible.
 _TOTAL_WEIGHT = 1e9
+# Beyond these log odds, 1 − risk has lost nearly half its digits.
+_EXTREME = 15
 
 
 def has_risks(model: Model) -> bool:
@@ -68,6 +72,8 @@ class Judged:
     #: New rows that have no prediction, and why.
     dropped: int = 0
     dropped_for: str = "missing values"
+    #: A block's log odds (J, n), where the model has them apart from its probabilities.
+    exact: Callable[[Block], Array] | None = None
 
     @classmethod
     def of(cls, model: Model, new: Any, task: str, unseen: str = "raise", with_errors: bool = True) -> "Judged":
@@ -85,7 +91,8 @@ class Judged:
             return cls(averaged.spec, averaged.rows_for(task), predict, sampling, False, light)
         if new is None:
             predict = partial(_model_risks, light, False)
-            return cls(model.spec, _real_rows(model, task), predict, model.spec.sampling, False, light)
+            rows, exact = _real_rows(model, task), _exact_for(light)
+            return cls(model.spec, rows, predict, model.spec.sampling, False, light, exact=exact)
         if with_errors and model.covariance.kind == "survey":
             raise ValueError(
                 f"{task} needs the design of the new rows for its errors. Add predict(new) to them as a column, and "
@@ -102,7 +109,7 @@ class Judged:
             raise DataError("The new data have no complete row with any weight. Check their missing values.")
         cause = "missing values or new levels" if unseen == "nan" else "missing values"
         predict = partial(_model_risks, scoring, True)
-        return cls(model.spec, chunks, predict, sampling, True, light, given - complete, cause)
+        return cls(model.spec, chunks, predict, sampling, True, light, given - complete, cause, _exact_for(scoring))
 
     @classmethod
     def of_column(cls, model_frame: ModelFrame) -> "Judged":
@@ -137,10 +144,36 @@ class Judged:
         means = np.hstack(MemorySource(block.pieces()).collect(self.predict))
         model = self.model
         vcov = model.covariance.kind if model and model.spec.sampling.clusters and self.sampling.clusters else None
-        return {
-            name: Scored(*pair, self.sampling, vcov)
-            for name, pair in against_the_rest(means, block, self.outcomes, outcome).items()
-        }
+        exact = self.exact
+        odds = log_odds(means, None if exact is None else lambda rows: exact(block.take(rows)))
+        return against_the_rest(Scored(means, odds, block, self.sampling, vcov), self.outcomes, outcome)
+
+
+def log_odds(risks: Array, exact: Callable[[Array], Array] | None = None) -> Array:
+    """±inf for a risk of 0 or 1. `exact` gives them for chosen rows, and serves where a risk may have been rounded."""
+    with np.errstate(divide="ignore"):
+        values = np.log(risks / (1 - risks))
+    if exact is not None and len(rows := np.flatnonzero((np.abs(values) > _EXTREME).any(axis=0))):
+        found = exact(rows)
+        values[:, rows] = np.where(np.isnan(found), values[:, rows], found)
+    return values
+
+
+def exact_log_odds(predictor: Predictor, eta: Array) -> Array:
+    if predictor.family is None:
+        return on_interval_scale(predictor, eta, is_limit=False)[0]
+    of_event, of_other, _ = predictor.family.link.logs(eta)
+    return of_event - of_other
+
+
+def _exact_for(model: Model) -> Callable[[Block], Array] | None:
+    """A limit's risks of 0 and 1 are no rounding, and an average over random effects has only its probability."""
+    return None if model.is_limit or model.spec.random else partial(_model_log_odds, model)
+
+
+def _model_log_odds(model: Model, block: Block) -> Array:
+    with np.errstate(all="ignore"):
+        return exact_log_odds(model.predictor, linear_predictors(model, block))
 
 
 def _real_rows(model: Model, task: str) -> Source[Block]:
@@ -156,18 +189,20 @@ def _without_class_weights(model: Model) -> Spec:
     return replace(spec, roles={role: name for role, name in spec.roles.items() if role != "var_weights"})
 
 
-def against_the_rest(
-    means: Array, block: Block, classes: tuple[Any, ...] | None, outcome: Any
-) -> dict[Any, tuple[Array, Block]]:
-    """The risks of each class, or of the chosen one, and the block with that class as its event."""
+def against_the_rest(every: "Scored", classes: tuple[Any, ...] | None, outcome: Any) -> dict[Any, "Scored"]:
+    """From risks (J, n) of every class, those of each or of the chosen one, with that class as the event."""
+
+    def of_class(j: int, y: Array) -> Scored:
+        return replace(every, risk=every.risk[j], log_odds=every.log_odds[j], block=replace(every.block, y=y))
+
     if classes is None:
         if outcome is not None:
             raise ValueError("outcome= chooses among several classes, and this model has one event. Leave it out.")
-        return {None: (means[0], block)}
+        return {None: of_class(0, every.block.y)}
     chosen = range(len(classes)) if outcome is None else match_levels([outcome], classes)
     if -1 in chosen:
         raise ValueError(f"outcome={outcome!r} is none of the classes {listing(classes, 12)}.")
-    return {classes[j]: (means[j], replace(block, y=(block.y == j).astype(float))) for j in chosen}
+    return {classes[j]: of_class(j, (every.block.y == j).astype(float)) for j in chosen}
 
 
 def _model_risks(model: Model, is_new: bool, block: Block) -> Array:
@@ -198,6 +233,8 @@ class Scored:
     """Risks of one event. The block gives the share of events, the weights and the clusters."""
 
     risk: Array
+    #: They keep the digits that a risk near 1 loses.
+    log_odds: Array
     block: Block
     sampling: SamplingDesign
     #: The model's kind of clustered errors.

@@ -36,13 +36,16 @@ class Subgroups:
     p_interaction: float
 
 
+def _averaged_measures(model: Model) -> Sequence[str]:
+    if model.family is None or not model.can(Ability.MEANS):
+        return ()
+    return MEASURES[:2] if predicts_risks(model.spec, model.family) else MEASURES[2:]
+
+
 def read_measure(model: Model, measure: str | None) -> str:
     """The model's own ratio, or one of those that come from averaged predictions."""
-    own, family = model.wording.ratio, model.family
-    averaged: Sequence[str] = ()
-    if family is not None and model.can(Ability.MEANS):
-        averaged = MEASURES[:2] if predicts_risks(model.spec, family) else MEASURES[2:]
-    known = list(dict.fromkeys([*filter(None, [own]), *averaged]))
+    own = model.wording.ratio
+    known = list(dict.fromkeys([*filter(None, [own]), *_averaged_measures(model)]))
     if not known:
         raise ValueError(f"This model ({model.wording.title}) has no measure for subgroups. Use marginal_effects().")
     choose("measure", measure, (None, *known))
@@ -55,9 +58,10 @@ def subgroup_effects(model: Model, arm: str, name: str | None, measure: str, lev
     by = [] if name is None else [name]
     if measure == model.wording.ratio:
         if others := [other for other in crossed_with(model.spec, arm) if other != name]:
+            averaged = [f", or choose measure={name!r}" for name in _averaged_measures(model)[-1:]]
             raise ValueError(
                 f"{arm} already interacts with {others[0]}, so it has no one {measure} in a subgroup. Remove that "
-                "interaction, or choose an averaged measure= such as 'risk difference'."
+                f"interaction{''.join(averaged)}."
             )
         strata = {name: levels_of(model.typical_rows_for("subgroups()"), name) for name in by}
         found = ratios(model, [arm], Increments({}, {}), strata, level, choose_method(model, None)).estimates

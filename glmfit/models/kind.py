@@ -68,7 +68,7 @@ REGRESSION = frozenset(
 _REMEDIES = {
     Ability.LEVERAGE: "The call needs a leverage for each row, which logit() and glm() fits have.",
     Ability.INTERCEPT_CORRECTION: "The call needs a logit() or glm() fit with an intercept.",
-    Ability.SHRINKAGE: "The call needs a logit(), glm() or elastic_net() fit of a single mean, without correlation=.",
+    Ability.SHRINKAGE: "The call needs a logit(), glm() or elastic_net() fit of a single mean.",
     Ability.EQUATION: "Its predictions need the effects of its groups too. Report coefficients(), and use predict().",
     Ability.PROPORTIONAL_ODDS: "The call needs a fit from glmfit.ordinal.",
     Ability.WORKING_CORRELATION: "It needs a GEE fit: logit() or glm() with cluster= and correlation=.",

@@ -35,6 +35,8 @@ HIGH_VIF = 5
 TEST_LEVEL = 0.05
 #: How far one row may move a coefficient, in standard errors.
 LARGE_SHIFT = 1
+# A Pearson ratio from here on looks like overdispersion, so a verdict of none is explained.
+_LARGE_PEARSON = 1.5
 #: With fewer points, quadrature errs by about as much as Laplace's approximation.
 FEW_POINTS = 5
 #: By link, the sum of a typical group's weights below which Laplace's approximation biases a variance by about 5%.
@@ -112,7 +114,13 @@ def _dispersion(model: Model) -> Verdict:
         return None
     if found.is_excessive:
         return ATTENTION, overdispersion(model)[0]
-    return OK, f"No clear overdispersion: the Pearson chi2 is {found.pearson:.2f} times its degrees of freedom."
+    size = f"the Pearson chi2 is {found.pearson:.2f} times its degrees of freedom"
+    if found.pearson < _LARGE_PEARSON:
+        return OK, f"No clear overdispersion: {size}."
+    return OK, (
+        f"No clear overdispersion (score test, p = {numbers.p_value(found.p_value)}), although {size}. "
+        "That ratio is unreliable with few rows, or with means near 0."
+    )
 
 
 def _collinearity(model: Model) -> Verdict:

@@ -19,6 +19,7 @@ from glmfit.inference import statistics
 from glmfit.inference.model import Model
 from glmfit.inference.r_squared import r_squared
 from glmfit.inference.same_sample import same_sample
+from glmfit.models.kind import Ability
 from glmfit.models.mixed.result import MixedResult
 from glmfit.report import mixed, numbers
 from glmfit.report.cautions import cautions, overdispersion
@@ -86,7 +87,7 @@ def comparison(
         subjects = dict.fromkeys(subject(model, words) for model in models.values())
         lead = tuple(subjects) if len(subjects) == 1 else tuple(f"{t}: {subject(m, words)}" for t, m in models.items())
         warned = [f"{title}: {caution}" for title, model in models.items() for caution in cautions(model, words)]
-        warned = [*different_samples(models), *unlike_likelihoods(models), *warned]
+        warned = [*different_samples(models), *unlike_likelihoods(models), *_unlike_estimands(models, name), *warned]
         return replace(sheet, lead=lead, cautions=tuple(warned), notes=(*sheet.notes, *methods))
 
     return Table(_stacked(parts), layout)
@@ -165,6 +166,18 @@ def unlike_likelihoods(models: Mapping[str, Model]) -> list[str]:
     )
     return [
         text for text, applies in ((caution, len(kinds) > 1), (approximate, 0 < len(rough) < len(points))) if applies
+    ]
+
+
+def _unlike_estimands(models: Mapping[str, Model], name: str) -> list[str]:
+    """Under most links, an effect within a group is larger than that in the population, even without confounding."""
+    within = [title for title, model in models.items() if model.has_group_effects]
+    averaged = [title for title, model in models.items() if model.can(Ability.WORKING_CORRELATION)]
+    if not (within and averaged):
+        return []
+    return [
+        f"The {name}s of {listing(within, 12, False)} hold within a group, and those of {listing(averaged, 12, False)} "
+        "are population-averaged. So they can differ even if all the models are right."
     ]
 
 

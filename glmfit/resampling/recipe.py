@@ -33,6 +33,8 @@ class Predicted:
     eta: Array
     #: For a negative binomial, each outcome's log-probability under the θ of its fit.
     log_density: Array | None = None
+    #: Whether the rows that it was fitted to were separated.
+    is_separated: bool = False
 
     @classmethod
     def of(cls, predictor: Predictor, values: Array, block: Block) -> "Predicted":
@@ -90,7 +92,7 @@ class Recipe:
         if len(found.aliases) > (len(self.model.coefficients.aliases) if spec.terms is self.model.spec.terms else 0):
             self.lacked_level += 1
             values = _with_average_effects(found, spec, block)
-        return Predicted.of(found.predictor, values, block)
+        return replace(Predicted.of(found.predictor, values, block), is_separated=found.is_separated)
 
     def _finite_fit(self, spec: Spec, sample: Block) -> _Refit:
         """A risk of 0 for an outcome that the resample happens to lack would make the loss infinite."""

@@ -43,12 +43,17 @@ def shrinkage_factor(model: Model, method: str, repeats: Any, seed: Any) -> tupl
         raise ValueError(f"Call {_TASK} on the fit before correct_intercept(), and then correct the shrunk fit.")
     if method == "bootstrap":
         repeats = read_count("repeats", repeats, BOOTSTRAP_REPEATS, 1)
-        found = Resampler(model, seed, _TASK).bootstrap(partial(_slope, model.family), repeats)
+        found = Resampler(model, seed, _TASK).bootstrap(partial(_slope, model.family), repeats, [0])
         factor, repeats = float(found.corrected[0]), repeats - found.undefined
     elif repeats is not None or seed != 0:
         raise ValueError("repeats= and seed= belong to method='bootstrap'. Use that, or leave them out.")
     else:
         factor, repeats = _heuristic(model), 0
+    if np.isnan(factor) and model.separation:
+        raise DataError(
+            "The predictions part the outcomes perfectly, so they have no calibration slope to shrink by. "
+            "Use shrink('heuristic'), or elastic_net()."
+        )
     if not factor > 0:
         found_words = "has no value" if np.isnan(factor) else f"is {factor:.3g}"
         raise DataError(

@@ -1,6 +1,6 @@
 """How well the model's recipe would predict other rows: Harrell's bootstrap optimism, or cross-validation."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from numbers import Integral
@@ -14,7 +14,7 @@ from glmfit.design.block import Block
 from glmfit.design.folds import deal
 from glmfit.design.threads import numerical
 from glmfit.diagnostics.calibration import RISK_MEASURES, Agreement, risk_measures
-from glmfit.diagnostics.scored import Scored, against_the_rest
+from glmfit.diagnostics.scored import Scored, against_the_rest, exact_log_odds, log_odds
 from glmfit.errors import choose
 from glmfit.families import Binomial
 from glmfit.formula.crossing import Crossing
@@ -26,6 +26,7 @@ from glmfit.resampling.recipe import Predicted, Recipe
 #: Enough for the optimism of an AUC to settle within about 0.002 on a few hundred rows.
 BOOTSTRAP_REPEATS = 200
 _FOLDS = 10
+_SLOPE = RISK_MEASURES.index("slope")
 
 Measure = Callable[[Predicted], Array]
 
@@ -97,14 +98,21 @@ class Resampler:
         strata = self.block.y if self.model.spec.outcome.classes else np.zeros(len(self.block))
         return deal(strata, self.block.frequencies, count, self.rng) * 1.0
 
-    def bootstrap(self, measure: Measure, repeats: int) -> Optimism:
-        """The mean gap between how a refit does on its own resample and on all the rows."""
+    def bootstrap(self, measure: Measure, repeats: int, slopes: Sequence[int]) -> Optimism:
+        """The mean gap between how a refit does on its own resample and on all the rows.
+
+        `slopes` are the places of calibration slopes among the values. On a separated resample a refit's own slope has
+        no bound, so the fit's stands in for it, as it does exactly where both are by maximum likelihood.
+        """
         apparent = measure(self.recipe.apparent())
         gaps = np.full((repeats, len(apparent)), np.nan)
         for k in progress(range(repeats), "Bootstrap"):
             resample = self._drawn()
             if (predicted := self.recipe.predicted(resample)) is not None:
-                gaps[k] = measure(predicted.repeated(resample)) - measure(predicted)
+                own = measure(predicted.repeated(resample))
+                if predicted.is_separated:
+                    own[[*slopes]] = apparent[[*slopes]]
+                gaps[k] = own - measure(predicted)
         return Optimism.of(apparent, gaps, repeats, self.recipe)
 
     def cross_validation(self, measure: Measure, repeats: int, folds: int) -> Optimism:
@@ -133,11 +141,19 @@ def _real_rows(model: Model, predicted: Predicted) -> Block:
     return predicted.block if weights is None else weights.removed(predicted.block)
 
 
+def _scored(model: Model, predicted: Predicted) -> dict[Any, Scored]:
+    predictor, eta = model.predictor, predicted.eta
+    risks = np.clip(predictor.mean(eta), 0, 1)
+    odds = log_odds(risks, lambda rows: exact_log_odds(predictor, eta[:, rows]))
+    every = Scored(risks, odds, _real_rows(model, predicted), model.spec.sampling)
+    return against_the_rest(every, predictor.outcomes, None)
+
+
 def _measures(model: Model, predicted: Predicted) -> dict[str, float]:
+    if isinstance(model.family, Binomial):
+        return risk_measures(_scored(model, predicted)[None])
     block, eta, family = _real_rows(model, predicted), predicted.eta, model.family
     means, size = model.predictor.mean(eta), weight_of(len(block), block.weights)
-    if isinstance(family, Binomial):
-        return risk_measures(Scored(np.clip(means[0], 0, 1), block, model.spec.sampling))
     if family is not None:
         # Deviances under different θ are in different units, so all are under the fit's. The log loss judges θ.
         losses = {"mean_deviance": family.deviance(eta[0], block.y), "rmse": (block.y - means[0]) ** 2}
@@ -171,7 +187,7 @@ def validate(model: Model, method: str, repeats: Any, folds: Any, seed: Any) -> 
         return np.array(list(found.values()))
 
     found = (
-        resampler.bootstrap(measure, repeats)
+        resampler.bootstrap(measure, repeats, [_SLOPE] if isinstance(model.family, Binomial) else [])
         if method == "bootstrap"
         else resampler.cross_validation(measure, repeats, folds)
     )
@@ -183,7 +199,9 @@ def corrected_calibration(
     model: Model, apparent: dict[Any, Agreement], repeats: int, seed: Any
 ) -> tuple[dict[Any, Agreement], Optimism]:
     """With a column `corrected` beside the measures and the smooth curve of each class."""
-    found = Resampler(model, seed, "calibration(bootstrap=)").bootstrap(partial(_calibration, model, apparent), repeats)
+    starts = np.cumsum([0, *(len(RISK_MEASURES) + len(one.smooth) for one in apparent.values())])[:-1]
+    resampler = Resampler(model, seed, "calibration(bootstrap=)")
+    found = resampler.bootstrap(partial(_calibration, model, apparent), repeats, list(starts + _SLOPE))
     corrected, values = {}, iter(found.corrected.tolist())
     for name, one in apparent.items():
         measures = dict(zip(RISK_MEASURES, values))
@@ -198,9 +216,8 @@ def corrected_calibration(
 
 
 def _calibration(model: Model, apparent: dict[Any, Agreement], predicted: Predicted) -> Array:
-    means, parts = np.clip(model.predictor.mean(predicted.eta), 0, 1), []
-    block = _real_rows(model, predicted)
+    each, parts = _scored(model, predicted), []
     for name, one in apparent.items():
-        scored = Scored(*against_the_rest(means, block, model.predictor.outcomes, name)[name], model.spec.sampling)
+        scored = each[name]
         parts += [*risk_measures(scored).values(), *(() if one.smoother is None else one.smoother.rates(scored))]
     return np.array(parts)

@@ -48,8 +48,8 @@ def test_the_literals_name_every_link_and_data_set():
     [
         (glmfit.logit, {"clusters": "race"}, r"logit\(\) has no option 'clusters'. Did you mean 'cluster'"),
         (glmfit.logit, {"weights": "age"}, "weights= is ambiguous"),
-        (glmfit.multinomial, {"offset": "age"}, r"multinomial\(\) has no option 'offset'"),
-        (glmfit.elastic_net, {"cluster": "race"}, r"elastic_net\(\) has no option 'cluster'"),
+        (glmfit.multinomial, {"offset": "age"}, r"multinomial\(\) has no option 'offset'.*ordinary term"),
+        (glmfit.elastic_net, {"cluster": "race"}, r"elastic_net\(\) has no option 'cluster'.*folds="),
         (glmfit.elastic_net, {"family": "multinomial", "offset": "age"}, "no option 'offset' for family="),
     ],
 )

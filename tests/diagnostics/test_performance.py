@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import logistic, norm
 
 import glmfit
 from tests.support import cell, dataset, near, simulated
@@ -185,3 +186,42 @@ def test_areas_are_paired_by_a_unique_index(data, options):
     pd.testing.assert_frame_equal(*(glmfit.compare_auc(first, one).to_frame() for one in (second, moved)))
     with pytest.raises(glmfit.DataError, match="outcomes"):
         glmfit.compare_auc(first, glmfit.logit("y ~ z", shuffled.reset_index(), **options))
+
+
+@pytest.mark.parametrize("link", ["logit", "probit"])
+def test_a_risk_that_rounds_to_one_keeps_its_log_odds(data, link):
+    fit = glmfit.glm("y ~ x", data, "binomial", link)
+    new = data.assign(x=data.x.mask(data.index == data.y.idxmin(), 80))
+    signed = fit.predict(new, scale="link") * (2 * new.y - 1)
+    found = fit.calibration(new)
+    assert fit.predict(new).max() == 1
+    assert cell(found, "estimate", term="log_loss") == near(
+        -{"logit": logistic, "probit": norm}[link].logcdf(signed).mean()
+    )
+    if link == "logit":
+        slope = glmfit.logit("y ~ eta", new.assign(eta=fit.predict(new, scale="link"))).params["eta"]
+        assert cell(found, "estimate", term="slope") == near(slope)
+
+
+def test_a_class_whose_risk_rounds_to_one_keeps_its_log_odds(data):
+    fit = glmfit.multinomial("k ~ x", data.assign(k=data.y + (data["count"] > 3)))
+    new = data.assign(k=data.y + (data["count"] > 3))
+    new.loc[new.k.idxmin(), "x"] = 100
+    risks = fit.predict(new)
+    assert risks[2].max() == 1
+    want = -np.log(np.where(new.k == 2, risks[2], risks[0] + risks[1])).mean()
+    assert cell(fit.calibration(new, outcome=2), "estimate", term="log_loss") == near(want)
+
+
+@pytest.mark.filterwarnings("ignore::glmfit.SeparationWarning")
+def test_separated_resamples_leave_the_validated_slope_as_the_mean_slope_on_all_the_rows():
+    rows, formula = dataset("murderrates").eval("y = executions > 0"), "y ~ time + income + noncauc + lfp"
+    fit, rng, slopes = glmfit.logit(formula, rows), np.random.default_rng(0), []
+    for _ in range(20):
+        again = glmfit.logit(formula, rows.iloc[rng.integers(len(rows), size=len(rows))])
+        slopes.append(glmfit.logit("y ~ eta", rows.assign(eta=again.predict(rows, scale="link"))).params["eta"])
+    found = fit.validate(repeats=20)
+    assert "were separated" in str(found)
+    assert cell(found, "estimate", term="slope") == near(np.mean(slopes), 1e-5) == fit.shrink(repeats=20).shrinkage
+    assert np.isfinite(numbers(found)).all()
+    assert f"{cell(found, 'apparent', term='log_loss'):.3f}" in str(found)

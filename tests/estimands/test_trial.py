@@ -152,3 +152,12 @@ def test_an_empty_cell_gives_no_ratio(data):
     assert (
         fit.interaction("h", "g").to_frame().query("term in ['joint', 'RERI', 'multiplicative']").estimate.isna().all()
     )
+
+
+def test_subgroups_advise_only_a_measure_that_the_model_has(data):
+    counts = glmfit.glm("count ~ h * x", data, "poisson")
+    with pytest.raises(ValueError, match="measure='mean difference'"):
+        counts.subgroups("h", "g")
+    assert len(counts.subgroups("h", "g", "mean difference").to_frame())
+    with pytest.raises(ValueError, match=r"Remove that interaction\.$"):
+        glmfit.ordinal("w ~ h * x", data).subgroups("h", "g")

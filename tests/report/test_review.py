@@ -102,3 +102,9 @@ def test_complete_separation_has_no_maximum_and_no_calibration_line(data):
     assert "for 2 coefficients" in cell(fit.check(), "detail", check="sample size")
     assert "no maximum" in cell(fit.check(), "detail", check="convergence")
     assert fit.calibration().to_frame()[["estimate", "conf_high"]][:2].isna().all(axis=None)
+
+
+def test_a_large_pearson_ratio_that_proves_nothing_is_explained(data):
+    frame = data.assign(u=np.where(data.index == data["count"].eq(1).idxmax(), 1e-4, 1))
+    text = " ".join(str(glmfit.glm("count ~ x + z + g + flag", frame, "poisson", exposure="u").check()).split())
+    assert "No clear overdispersion (score test" in text and "means near 0" in text

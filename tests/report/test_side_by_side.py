@@ -88,3 +88,10 @@ def test_a_caution_says_which_ratios_it_is_about():
 def test_an_interaction_is_one_row_whichever_way_it_is_written(data, a, b):
     first, second = glmfit.logit(f"y ~ {a} * {b}", data), glmfit.logit(f"y ~ {b} * {a}", data)
     assert str(glmfit.compare([first, second], digits=4)) == str(glmfit.compare([first, first], digits=4))
+
+
+def test_ratios_within_groups_are_told_from_population_averaged_ones(data):
+    mixed, plain = glmfit.logit("y ~ x + (1 | site)", data), glmfit.logit("y ~ x", data)
+    gee = glmfit.logit("y ~ x", data, cluster="site", correlation="exchangeable")
+    assert "Model 1 hold within a group" in str(glmfit.compare([mixed, gee]))
+    assert "hold within a group" not in str(glmfit.compare([plain, gee]))

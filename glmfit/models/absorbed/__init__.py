@@ -5,7 +5,8 @@ from glmfit.models.kind import REGRESSION, Ability, ModelKind
 
 _AS_DUMMIES = "With few levels, put the factors before the bar as C(name)."
 _REMEDIES = {
-    Ability.NESTED_TESTS: "Use anova() or wald_test() on the bigger model.",
+    Ability.NESTED_TESTS: "Absorbed factors are not checked for nesting. Use the bigger model's anova() or wald_test().",
+    Ability.SHRINKAGE: f"The absorbed effects would stay as overfitted as they are. {_AS_DUMMIES}",
     Ability.REFIT: "Put the levels' scores in a column, and fit that in place of the factor.",
     Ability.CHECKS: f"The checks do not allow for absorbed effects. {_AS_DUMMIES}",
     Ability.VALIDATION: f"Rows that are held out may have levels without an effect. {_AS_DUMMIES}",

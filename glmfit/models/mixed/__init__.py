@@ -7,6 +7,7 @@ from glmfit.models.ordinal.predictor import CumulativePredictor
 
 _REMEDIES = {
     Ability.VALIDATION: "Leave out the random terms and pass cluster=, which resamples whole groups.",
+    Ability.SHRINKAGE: "The random effects rest on the slopes as fitted. Leave them out and pass cluster= to shrink.",
     Ability.TREATMENT_EFFECT: "Use marginal_effects() or risk_ratios(), or cluster= in place of the random terms.",
     Ability.LEVERAGE: "A row's influence depends on the rest of its group. random_effects() shows unusual groups.",
     Ability.INTERCEPT_CORRECTION: "Sampling on the outcome distorts the random effects too. Use cluster= instead.",

@@ -58,7 +58,8 @@ def validate(model: Model, method: str, repeats: Any, folds: Any, seed: Any, lab
     words, decimals = labels_and_decimals(model.spec, labels, digits)
     frame, found = validation.validate(model, method, repeats, folds, seed)
     values = frame[["apparent", "optimism", "estimate"]].to_numpy(copy=True)
-    values[np.abs(values[:, 0]) < ROUNDING * np.abs(values[:, 1]), 0] = 0
+    # A fit's intercept on its own rows is 0 but for rounding.
+    values[(frame["term"] == "intercept").to_numpy() & (np.abs(values[:, 0]) < ROUNDING), 0] = 0
     rows = [
         [NAMES[term], *(numbers.fixed(x, decimals) or "n/a" for x in row)] for term, row in zip(frame["term"], values)
     ]
