@@ -5,7 +5,7 @@ from glmfit.models.kind import REGRESSION, Ability, ModelKind
 
 _AS_DUMMIES = "With few levels, put the factors before the bar as C(name)."
 _REMEDIES = {
-    Ability.NESTED_TESTS: "Absorbed factors are not checked for nesting. Use the bigger model's anova() or wald_test().",
+    Ability.NESTED_TESTS: "Absorbed factors are not checked for nesting. Use anova() or wald_test() instead.",
     Ability.SHRINKAGE: f"The absorbed effects would stay as overfitted as they are. {_AS_DUMMIES}",
     Ability.REFIT: "Put the levels' scores in a column, and fit that in place of the factor.",
     Ability.CHECKS: f"The checks do not allow for absorbed effects. {_AS_DUMMIES}",

@@ -31,6 +31,8 @@ from glmfit.solvers.newton import newton
 _PRIOR_SD, _EVEN_ODDS = 2.5, 0.25
 # From this Newton decrement, one more step ends far nearer the mode than a draw lies.
 _NEAR_MODE = 0.1
+# From so many rows × coefficients, the curvature is most of a fit's time, and is formed as seldom as possible.
+_LARGE = 60_000
 
 
 def prior_rows(width: int, rows: int) -> float:
@@ -90,8 +92,13 @@ class Regression:
         if isinstance(likelihood, GlmLikelihood) and not isinstance(family, Binomial):
             information = float(likelihood.row_information(start, block).mean())
         rows = prior_rows(width, size) + 1 / (_EVEN_ODDS * _PRIOR_SD**2)
-        posterior = _WithPrior(replace(likelihood, scale=self.dispersion), is_slope * rows * information)
-        found = newton(posterior, self.mode if len(self.mode) == len(start) else start, tol=_NEAR_MODE)
+        cost = block.design.layout.gram_cost * len(start) / width if size * len(start) >= _LARGE else 0
+        posterior = _WithPrior(
+            replace(likelihood, scale=self.dispersion, curvature_cost=cost), is_slope * rows * information
+        )
+        # The last mode is within about a standard error of this one, so the curvature there serves the draw.
+        is_warm = len(self.mode) == len(start)
+        found = newton(posterior, self.mode if is_warm else start, tol=_NEAR_MODE, final_curvature=not is_warm)
         if not found.converged:
             found = newton(posterior, start, tol=_NEAR_MODE)
         self.mode = found.coef
