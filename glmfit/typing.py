@@ -35,9 +35,9 @@ class Columnar(Protocol):
 #: Rows of data. A model also takes several imputations of them.
 Data: TypeAlias = pd.DataFrame | Columnar | Mapping[str, ArrayLike] | Sequence[pd.DataFrame]
 #: A value for each row: a column's name, a Series (matched by index) or an array (matched by position).
-Column: TypeAlias = str | pd.Series | ArrayLike
+PerRow: TypeAlias = str | pd.Series | ArrayLike
 #: One or two ways of clustering.
-Clusters: TypeAlias = Column | Sequence[Column] | pd.DataFrame
+ClusterOption: TypeAlias = PerRow | Sequence[PerRow] | pd.DataFrame
 #: A value of a factor, or a class of the outcome.
 Level: TypeAlias = Hashable
 #: One variable, or several.
@@ -45,7 +45,7 @@ Names: TypeAlias = str | Sequence[str]
 #: One value or several for each variable, as in `{"age": [20, 30], "smoke": "no"}`.
 Values: TypeAlias = Mapping[str, Level | ArrayLike]
 #: Names to print, by variable or by `(variable, level)`. Any, as a Mapping's key type would have to match exactly.
-Labels: TypeAlias = Mapping[Any, str]
+DisplayLabels: TypeAlias = Mapping[Any, str]
 Summary: TypeAlias = Literal["mean", "median", "count"]
 Spread: TypeAlias = Literal["sd", "iqr"]
 #: The units of a ratio, by variable or for all.
@@ -76,17 +76,17 @@ Vcov: TypeAlias = Literal["fisher", "observed", "HC0", "HC1", "HC2", "HC3", "CR0
 Bread: TypeAlias = Literal["fisher", "observed"]
 Correlation: TypeAlias = Literal["independence", "exchangeable", "ar1", "unstructured"]
 ReplicateMethod: TypeAlias = Literal["jackknife", "brr", "bootstrap", "sdr"]
-Firth: TypeAlias = Literal["auto", True, False]
+FirthOption: TypeAlias = Literal["auto", True, False]
 Unseen: TypeAlias = Literal["raise", "nan"]
 Missing: TypeAlias = Literal["drop", "raise", "impute"]
 Shrinkage: TypeAlias = Literal["bootstrap", "heuristic"]
-Solver: TypeAlias = Literal["irls", "lbfgs", "bfgs", "cg", "gd", "sgd"]
+SolverName: TypeAlias = Literal["irls", "lbfgs", "bfgs", "cg", "gd", "sgd"]
 Scheme: TypeAlias = Literal["reference", "pairwise", "sequential"]
 Adjustment: TypeAlias = Literal["holm", "bonferroni", "single-step"]
-Measure: TypeAlias = Literal[
+SubgroupMeasure: TypeAlias = Literal[
     "odds ratio", "rate ratio", "risk ratio", "risk difference", "mean ratio", "mean difference"
 ]
-Rule: TypeAlias = Literal["min", "1se"]
+PenaltyRule: TypeAlias = Literal["min", "1se"]
 Interval: TypeAlias = Literal["wald", "profile"]
 Scale: TypeAlias = Literal["response", "link"]
 TermTest: TypeAlias = Literal["lr", "wald", "score"]

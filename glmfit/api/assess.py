@@ -24,7 +24,7 @@ from glmfit.report.performance.classification import Classification, classificat
 from glmfit.report.performance.discrimination import Roc
 from glmfit.report.performance.sheets import Curve
 from glmfit.report.table import Table
-from glmfit.typing import Clusters, Column, Costs, Data, Labels, Level, Missing, Unseen
+from glmfit.typing import ClusterOption, Costs, Data, DisplayLabels, Level, Missing, PerRow, Unseen
 
 
 class Assessment:
@@ -52,7 +52,7 @@ class Assessment:
         return assessment.overview(self._judged)
 
     @arguments_as_for(BaseFit.roc)
-    def roc(self, level: float = 0.95, *, labels: Labels | None = None, digits: int | None = None) -> Roc:
+    def roc(self, level: float = 0.95, *, labels: DisplayLabels | None = None, digits: int | None = None) -> Roc:
         """The ROC curve, and its area with DeLong's interval.
 
         Args:
@@ -69,7 +69,7 @@ class Assessment:
 
     @arguments_as_for(BaseFit.calibration)
     def calibration(
-        self, groups: int = 10, level: float = 0.95, *, labels: Labels | None = None, digits: int | None = None
+        self, groups: int = 10, level: float = 0.95, *, labels: DisplayLabels | None = None, digits: int | None = None
     ) -> Calibration:
         """The calibration curve, intercept and slope, Brier score, log loss and Hosmer–Lemeshow test.
 
@@ -93,7 +93,7 @@ class Assessment:
         *,
         costs: Costs | None = None,
         level: float = 0.95,
-        labels: Labels | None = None,
+        labels: DisplayLabels | None = None,
         digits: int | None = None,
     ) -> Classification:
         """The confusion table, with accuracy, sensitivity and their kin, and the interval of each.
@@ -113,7 +113,7 @@ class Assessment:
 
     @arguments_as_for(BaseFit.decision_curve)
     def decision_curve(
-        self, thresholds: ArrayLike | None = None, *, labels: Labels | None = None, digits: int | None = None
+        self, thresholds: ArrayLike | None = None, *, labels: DisplayLabels | None = None, digits: int | None = None
     ) -> Curve:
         """The net benefit of treating the rows whose risk reaches a threshold, beside that of treating all.
 
@@ -130,7 +130,7 @@ class Assessment:
         return decisions.decision_curve(self._judged, thresholds, None, labels, digits)
 
     @arguments_as_for(BaseFit.lift)
-    def lift(self, groups: int = 10, *, labels: Labels | None = None, digits: int | None = None) -> Curve:
+    def lift(self, groups: int = 10, *, labels: DisplayLabels | None = None, digits: int | None = None) -> Curve:
         """Groups of rows from the highest risks down: how far each one's rate is above average, and the events caught.
 
         Args:
@@ -161,12 +161,12 @@ def assess(
     data: Data,
     *,
     event: Level | None = None,
-    trials: Column | None = None,
-    freq_weights: Column | None = None,
-    prob_weights: Column | None = None,
-    cluster: Clusters | None = None,
+    trials: PerRow | None = None,
+    freq_weights: PerRow | None = None,
+    prob_weights: PerRow | None = None,
+    cluster: ClusterOption | None = None,
     survey: Survey | None = None,
-    subset: Column | None = None,
+    subset: PerRow | None = None,
     missing: Missing = "drop",
 ) -> Assessment:
     """Judge risks from anywhere, such as a published score, as those of a fit are judged on new data.
@@ -206,7 +206,7 @@ def compare_auc(
     *,
     outcome: Level | None = None,
     unseen: Unseen = "raise",
-    labels: Labels | None = None,
+    labels: DisplayLabels | None = None,
     digits: int | None = None,
 ) -> Table:
     """The second AUC less the first, with DeLong's paired test. Raises unless both are of the same rows.

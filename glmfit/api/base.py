@@ -14,7 +14,7 @@ from glmfit.api.judging import Judging
 from glmfit.api.predicting import Predicting
 from glmfit.deferred import Deferred
 from glmfit.families import Family
-from glmfit.typing import Between, Data, FilePath, Interval, Labels, Names, Per, Scores, Values
+from glmfit.typing import Between, Data, DisplayLabels, FilePath, Interval, Names, Per, Scores, Values
 
 if TYPE_CHECKING:
     from glmfit.inference import statistics
@@ -88,7 +88,7 @@ class BaseFit(Predicting, Judging, ABC):
         level: float = 0.95,
         ci: Interval | None = None,
         *,
-        labels: Labels | None = None,
+        labels: DisplayLabels | None = None,
         digits: int | None = None,
     ) -> table.Table:
         """What was modelled and how, with the coefficients and their ratios. A fit prints as this.
@@ -114,7 +114,7 @@ class BaseFit(Predicting, Judging, ABC):
         level: float = 0.95,
         ci: Interval | None = None,
         *,
-        labels: Labels | None = None,
+        labels: DisplayLabels | None = None,
         digits: int | None = None,
     ) -> table.Table:
         """The coefficients, with their errors, tests and intervals unless the fit is penalised.
@@ -143,7 +143,7 @@ class BaseFit(Predicting, Judging, ABC):
         *,
         between: Between | None = None,
         trend: Names | Mapping[str, Scores] | None = None,
-        labels: Labels | None = None,
+        labels: DisplayLabels | None = None,
         digits: int | None = None,
     ) -> table.Table:
         """Odds ratios, grouped by variable as in a paper. For a link other than the logit, see `ratios`.
@@ -184,7 +184,7 @@ class BaseFit(Predicting, Judging, ABC):
         *,
         between: Between | None = None,
         trend: Names | Mapping[str, Scores] | None = None,
-        labels: Labels | None = None,
+        labels: DisplayLabels | None = None,
         digits: int | None = None,
     ) -> table.Table:
         """Odds, risk, rate or mean ratios, whichever the family and link give, grouped by variable as in a paper.
@@ -212,7 +212,7 @@ class BaseFit(Predicting, Judging, ABC):
         level: float = 0.95,
         new: Data | None = None,
         *,
-        labels: Labels | None = None,
+        labels: DisplayLabels | None = None,
         digits: int | None = None,
     ) -> table.Table:
         """Each variable's average effect on the mean, through every term that holds it.
@@ -236,7 +236,7 @@ class BaseFit(Predicting, Judging, ABC):
         """
         return self._tables().marginal_effects(self._model, variables, at, by, new, level, labels, digits)
 
-    def fixed_effects(self, *, labels: Labels | None = None, digits: int | None = None) -> table.Table:
+    def fixed_effects(self, *, labels: DisplayLabels | None = None, digits: int | None = None) -> table.Table:
         """The effect of each level of the factors after a formula's bar, on the scale of the linear predictor.
 
         Args:

@@ -10,7 +10,7 @@ from glmfit.api.docstrings import arguments_as_for
 from glmfit.api.handle import Handle
 from glmfit.deferred import Deferred
 from glmfit.models.kind import Ability
-from glmfit.typing import Labels, ResidualKind
+from glmfit.typing import DisplayLabels, ResidualKind
 
 if TYPE_CHECKING:
     from glmfit.diagnostics import influence, residuals
@@ -74,7 +74,7 @@ class Checking(Handle):
         """
         return influence.influence_frame(self._model, dfbetas)
 
-    def vif(self, *, labels: Labels | None = None, digits: int | None = None) -> table.Table:
+    def vif(self, *, labels: DisplayLabels | None = None, digits: int | None = None) -> table.Table:
         """Each term's generalised variance inflation factor.
 
         Args:
@@ -92,7 +92,7 @@ class Checking(Handle):
         return checks.vif(self._model_with(Ability.CHECKS, "vif()"), labels, digits)
 
     @arguments_as_for(vif)
-    def linearity(self, *, labels: Labels | None = None, digits: int | None = None) -> table.Table:
+    def linearity(self, *, labels: DisplayLabels | None = None, digits: int | None = None) -> table.Table:
         """For each numeric variable, a score test of its straight line on the link scale against a spline.
 
         Args:
@@ -109,7 +109,7 @@ class Checking(Handle):
         return checks.linearity_table(self._model_with(Ability.CHECKS, "linearity()"), labels, digits)
 
     @arguments_as_for(vif)
-    def proportional_odds_test(self, *, labels: Labels | None = None, digits: int | None = None) -> table.Table:
+    def proportional_odds_test(self, *, labels: DisplayLabels | None = None, digits: int | None = None) -> table.Table:
         """For an ordinal fit: score tests that all terms, and each term, have one coefficient for every cut.
 
         Args:

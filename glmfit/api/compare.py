@@ -13,7 +13,7 @@ from glmfit.hypotheses.distributions import DEFAULT_LEVEL
 from glmfit.report.economics import economics_table
 from glmfit.report.side_by_side import comparison
 from glmfit.report.table import Table
-from glmfit.typing import Between, Interval, Labels, Names, Per
+from glmfit.typing import Between, DisplayLabels, Interval, Names, Per
 
 
 @arguments_as_for(Fit.odds_ratios)
@@ -26,7 +26,7 @@ def compare(
     between: Between | None = None,
     level: float = 0.95,
     ci: Interval | None = None,
-    labels: Labels | None = None,
+    labels: DisplayLabels | None = None,
     digits: int | None = None,
 ) -> Table:
     """Models side by side, with N, log-likelihood, AIC and BIC. The table says so if their samples differ.

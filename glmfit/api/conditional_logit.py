@@ -14,7 +14,7 @@ from glmfit.errors import FormulaError
 from glmfit.formula.functions import caller_scope
 from glmfit.formula.outcome import ResponseType
 from glmfit.models.conditional_logit.problem import conditional_problem
-from glmfit.typing import Bread, Clusters, Column, Data, Firth, Level, Missing, Solver, Vcov
+from glmfit.typing import Bread, ClusterOption, Data, FirthOption, Level, Missing, PerRow, SolverName, Vcov
 
 
 @entry_point
@@ -23,19 +23,19 @@ from glmfit.typing import Bread, Clusters, Column, Data, Firth, Level, Missing, 
 def conditional_logit(
     formula: str,
     data: Data,
-    strata: Column,
+    strata: PerRow,
     *,
     event: Level | None = None,
-    freq_weights: Column | None = None,
-    prob_weights: Column | None = None,
-    offset: Column | None = None,
+    freq_weights: PerRow | None = None,
+    prob_weights: PerRow | None = None,
+    offset: PerRow | None = None,
     vcov: Vcov | None = None,
     bread: Bread | None = None,
-    cluster: Clusters | None = None,
-    firth: Firth = "auto",
-    subset: Column | None = None,
+    cluster: ClusterOption | None = None,
+    firth: FirthOption = "auto",
+    subset: PerRow | None = None,
     missing: Missing = "drop",
-    solver: Solver = "irls",
+    solver: SolverName = "irls",
     start: Start | None = None,
     max_iter: int | None = None,
     tol: float | None = None,

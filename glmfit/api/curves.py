@@ -10,7 +10,7 @@ from glmfit.api.docstrings import arguments_as_for
 from glmfit.api.handle import Handle
 from glmfit.deferred import Deferred
 from glmfit.models.kind import Ability
-from glmfit.typing import Axes, Interval, Labels, Names, Values
+from glmfit.typing import Axes, DisplayLabels, Interval, Names, Values
 
 if TYPE_CHECKING:
     from glmfit.report import ratio_curve as curve_tables
@@ -30,7 +30,7 @@ class Curves(Handle):
         values: ArrayLike | None = None,
         level: float = 0.95,
         ci: Interval | None = None,
-        labels: Labels | None = None,
+        labels: DisplayLabels | None = None,
         digits: int | None = None,
     ) -> curve_tables.RatioCurve:
         """The odds, risk or rate ratio at each value of a number against a reference, with tests of the curve's shape.
@@ -67,7 +67,7 @@ class Curves(Handle):
         values: ArrayLike | None = None,
         level: float = 0.95,
         ci: Interval | None = None,
-        labels: Labels | None = None,
+        labels: DisplayLabels | None = None,
         ax: Axes | None = None,
     ) -> Axes:
         """Draw `ratio_curve` on a log axis, with its band, its tests and the variable's distribution.

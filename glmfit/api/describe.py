@@ -10,7 +10,7 @@ from glmfit.api.options import check_survey
 from glmfit.formula.survey import Survey
 from glmfit.report.describe import description_table
 from glmfit.report.table import Table
-from glmfit.typing import Column, Data, Labels, Names, Summary
+from glmfit.typing import Data, DisplayLabels, Names, PerRow, Summary
 
 
 @entry_point
@@ -20,11 +20,11 @@ def describe(
     by: str | None = None,
     *,
     summary: Literal["mean", "median"] | Mapping[str, Summary] | None = None,
-    freq_weights: Column | None = None,
-    prob_weights: Column | None = None,
+    freq_weights: PerRow | None = None,
+    prob_weights: PerRow | None = None,
     survey: Survey | None = None,
-    subset: Column | None = None,
-    labels: Labels | None = None,
+    subset: PerRow | None = None,
+    labels: DisplayLabels | None = None,
     digits: int | None = None,
 ) -> Table:
     """A paper's first table: each variable's summary in each group, with standardised mean differences.

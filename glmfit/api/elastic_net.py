@@ -32,13 +32,13 @@ from glmfit.models.elastic_net.path import MAX_ITER
 from glmfit.models.elastic_net.problem import MOST_PENALISED_COLUMNS, NetProblem, net_problem
 from glmfit.models.elastic_net.result import RULES
 from glmfit.report.penalised import path_cautions, with_place_caution
-from glmfit.typing import Column, Data, Level, LinkName, Missing, PenalisedFamilyName, Rule
+from glmfit.typing import Data, Level, LinkName, Missing, PenalisedFamilyName, PenaltyRule, PerRow
 
 
 @dataclass(frozen=True, eq=False)
 class _Options(Options):
     #: Each row's fold, if the user gave them.
-    fold_labels: Column | None = None
+    fold_labels: PerRow | None = None
 
     def per_row(self) -> dict[str, Any]:
         return super().per_row() | {"folds": self.fold_labels}
@@ -56,17 +56,17 @@ def elastic_net(
     unpenalised: str | Sequence[str] | None = None,
     standardise: bool = True,
     link: LinkName | Link | None = None,
-    rule: Rule | None = None,
-    folds: int | Column | None = None,
+    rule: PenaltyRule | None = None,
+    folds: int | PerRow | None = None,
     seed: int | None = None,
     event: Level | None = None,
-    trials: Column | None = None,
-    freq_weights: Column | None = None,
-    var_weights: Column | None = None,
-    prob_weights: Column | None = None,
-    offset: Column | None = None,
-    exposure: Column | None = None,
-    subset: Column | None = None,
+    trials: PerRow | None = None,
+    freq_weights: PerRow | None = None,
+    var_weights: PerRow | None = None,
+    prob_weights: PerRow | None = None,
+    offset: PerRow | None = None,
+    exposure: PerRow | None = None,
+    subset: PerRow | None = None,
     missing: Missing = "drop",
     max_iter: int | None = None,
     tol: float | None = None,

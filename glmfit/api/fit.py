@@ -18,7 +18,7 @@ from glmfit.families import NegativeBinomial
 from glmfit.inference.separation import Separation
 from glmfit.models.kind import Ability
 from glmfit.report.fit_cautions import with_correction
-from glmfit.typing import Between, Data, Hypothesis, Interval, Labels, Names, TermTest, Unseen, Values
+from glmfit.typing import Between, Data, DisplayLabels, Hypothesis, Interval, Names, TermTest, Unseen, Values
 
 if TYPE_CHECKING:
     from glmfit.diagnostics import intercept
@@ -196,7 +196,7 @@ class Fit(BaseFit, Checking, Curves, Plotting, Questions, RandomEffects):
         *,
         between: Between | None = None,
         new: Data | None = None,
-        labels: Labels | None = None,
+        labels: DisplayLabels | None = None,
         digits: int | None = None,
     ) -> table.Table:
         """Ratios of average predicted risks, with every row given one value of the variable and then another.
@@ -255,7 +255,7 @@ class Fit(BaseFit, Checking, Curves, Plotting, Questions, RandomEffects):
         level: float = 0.95,
         *,
         unseen: Unseen = "raise",
-        labels: Labels | None = None,
+        labels: DisplayLabels | None = None,
         digits: int | None = None,
     ) -> table.Table:
         """Predictions with intervals that stay in range: for each row, or averaged if `at` or `by` is given.
@@ -280,7 +280,7 @@ class Fit(BaseFit, Checking, Curves, Plotting, Questions, RandomEffects):
 
     @arguments_as_for(risk_ratios)
     def wald_test(
-        self, hypothesis: Hypothesis, *, labels: Labels | None = None, digits: int | None = None
+        self, hypothesis: Hypothesis, *, labels: DisplayLabels | None = None, digits: int | None = None
     ) -> table.Table:
         """Test linear equations in the coefficients, all at once.
 
@@ -302,7 +302,7 @@ class Fit(BaseFit, Checking, Curves, Plotting, Questions, RandomEffects):
 
     @arguments_as_for(risk_ratios)
     def anova(
-        self, test: TermTest | None = None, *, labels: Labels | None = None, digits: int | None = None
+        self, test: TermTest | None = None, *, labels: DisplayLabels | None = None, digits: int | None = None
     ) -> table.Table:
         """Type II tests: each term is tested in the model without the interactions that contain it.
 
@@ -335,7 +335,7 @@ class Fit(BaseFit, Checking, Curves, Plotting, Questions, RandomEffects):
 
 
 @arguments_as_for(Fit.summary)
-def lr_test(small: Fit, big: Fit, *, labels: Labels | None = None, digits: int | None = None) -> table.Table:
+def lr_test(small: Fit, big: Fit, *, labels: DisplayLabels | None = None, digits: int | None = None) -> table.Table:
     """The likelihood-ratio test of two fits. Raises unless they are nested and used the same rows.
 
     Args:
@@ -356,7 +356,7 @@ def lr_test(small: Fit, big: Fit, *, labels: Labels | None = None, digits: int |
 
 
 @arguments_as_for(lr_test)
-def score_test(small: Fit, big: Fit, *, labels: Labels | None = None, digits: int | None = None) -> table.Table:
+def score_test(small: Fit, big: Fit, *, labels: DisplayLabels | None = None, digits: int | None = None) -> table.Table:
     """Rao's score test of two fits. Raises unless they are nested and used the same rows.
 
     Args:
@@ -374,7 +374,7 @@ def score_test(small: Fit, big: Fit, *, labels: Labels | None = None, digits: in
     return _nested_test(small, big, "score", labels, digits)
 
 
-def _nested_test(small: Fit, big: Fit, test: str, labels: Labels | None, digits: int | None) -> table.Table:
+def _nested_test(small: Fit, big: Fit, test: str, labels: DisplayLabels | None, digits: int | None) -> table.Table:
     if not (isinstance(small, BaseFit) and isinstance(big, BaseFit)):
         raise TypeError(f"{test}_test() takes two fits, as in {test}_test(small, big). For each term, use fit.anova().")
     return hypothesis_tests.nested_test(small._model, big._model, test, labels, digits)

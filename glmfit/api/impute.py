@@ -24,7 +24,7 @@ from glmfit.report.table import Table
 from glmfit.resampling.imputation import plan
 from glmfit.resampling.imputation.for_model import impute_for
 from glmfit.resampling.imputation.imputed import Imputed
-from glmfit.typing import Clusters, Data, Figure, Names
+from glmfit.typing import ClusterOption, Data, Figure, Names
 
 if TYPE_CHECKING:
     from glmfit.report.plots import imputations as plots
@@ -127,7 +127,7 @@ def impute(
     *,
     variables: Names | None = None,
     exclude: Names | None = None,
-    cluster: Clusters | None = None,
+    cluster: ClusterOption | None = None,
     survey: Survey | None = None,
     model: Fit | None = None,
     sweeps: int | None = None,

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from glmfit.api.docstrings import arguments_as_for
 from glmfit.api.handle import Handle
 from glmfit.deferred import Deferred
-from glmfit.typing import Costs, Data, Labels, Level, Resampling, Shrinkage, Unseen
+from glmfit.typing import Costs, Data, DisplayLabels, Level, Resampling, Shrinkage, Unseen
 
 if TYPE_CHECKING:
     from glmfit.api import fit as fits
@@ -42,7 +42,7 @@ class Judging(Handle):
         *,
         outcome: Level | None = None,
         unseen: Unseen = "raise",
-        labels: Labels | None = None,
+        labels: DisplayLabels | None = None,
         digits: int | None = None,
     ) -> discrimination.Roc:
         """The ROC curve, and its area with DeLong's interval.
@@ -77,7 +77,7 @@ class Judging(Handle):
         bootstrap: int | None = None,
         seed: int | None = 0,
         unseen: Unseen = "raise",
-        labels: Labels | None = None,
+        labels: DisplayLabels | None = None,
         digits: int | None = None,
     ) -> calibrations.Calibration:
         """The calibration curve, intercept and slope, Brier score, log loss and Hosmer–Lemeshow test.
@@ -114,7 +114,7 @@ class Judging(Handle):
         costs: Costs | None = None,
         level: float = 0.95,
         unseen: Unseen = "raise",
-        labels: Labels | None = None,
+        labels: DisplayLabels | None = None,
         digits: int | None = None,
     ) -> classifications.Classification:
         """The confusion table, with accuracy, sensitivity and their kin, and the interval of each.
@@ -145,7 +145,7 @@ class Judging(Handle):
         *,
         outcome: Level | None = None,
         unseen: Unseen = "raise",
-        labels: Labels | None = None,
+        labels: DisplayLabels | None = None,
         digits: int | None = None,
     ) -> sheets.Curve:
         """The net benefit of treating the rows whose risk reaches a threshold, beside that of treating all.
@@ -173,7 +173,7 @@ class Judging(Handle):
         *,
         outcome: Level | None = None,
         unseen: Unseen = "raise",
-        labels: Labels | None = None,
+        labels: DisplayLabels | None = None,
         digits: int | None = None,
     ) -> sheets.Curve:
         """Groups of rows from the highest risks down: how far each one's rate is above average, and the events caught.
@@ -202,7 +202,7 @@ class Judging(Handle):
         repeats: int | None = None,
         folds: int | None = None,
         seed: int | None = 0,
-        labels: Labels | None = None,
+        labels: DisplayLabels | None = None,
         digits: int | None = None,
     ) -> table.Table:
         """Performance corrected for overfitting, by refitting the model to resamples of its rows or clusters.

@@ -19,7 +19,7 @@ from glmfit.families import Family
 from glmfit.families.power import Poisson
 from glmfit.formula.sampling import CLUSTER_ROLES
 from glmfit.formula.survey import Survey
-from glmfit.typing import Bread, Clusters, Column, Correlation, Firth, Level, Missing, Solver, Vcov
+from glmfit.typing import Bread, ClusterOption, Correlation, FirthOption, Level, Missing, PerRow, SolverName, Vcov
 
 #: The options that a survey's design leaves no room for, and what to do instead.
 _NOT_WITH_SURVEY = {
@@ -53,22 +53,22 @@ class Options:
     """`logit` explains each. The defaults here serve the models that lack an option."""
 
     event: Level | None = None
-    trials: Column | None = None
-    freq_weights: Column | None = None
-    var_weights: Column | None = None
-    prob_weights: Column | None = None
-    offset: Column | None = None
-    exposure: Column | None = None
+    trials: PerRow | None = None
+    freq_weights: PerRow | None = None
+    var_weights: PerRow | None = None
+    prob_weights: PerRow | None = None
+    offset: PerRow | None = None
+    exposure: PerRow | None = None
     vcov: Vcov | None = None
     bread: Bread | None = None
-    cluster: Clusters | None = None
+    cluster: ClusterOption | None = None
     correlation: Correlation | None = None
-    time: Column | None = None
-    firth: Firth = "auto"
+    time: PerRow | None = None
+    firth: FirthOption = "auto"
     survey: Survey | None = None
-    subset: Column | None = None
+    subset: PerRow | None = None
     missing: Missing = "drop"
-    solver: Solver = "irls"
+    solver: SolverName = "irls"
     start: Start | None = None
     max_iter: int | None = None
     tol: float | None = None
@@ -82,9 +82,9 @@ class Options:
 
     def __post_init__(self) -> None:
         choose("vcov", self.vcov, (None, *KINDS))
-        choose("firth", self.firth, get_args(Firth))
+        choose("firth", self.firth, get_args(FirthOption))
         choose("bias_correction", self.bias_correction, (None, True, False))
-        choose("solver", self.solver, get_args(Solver))
+        choose("solver", self.solver, get_args(SolverName))
         if self.max_iter is not None and not (isinstance(self.max_iter, Integral) and self.max_iter >= 1):
             raise ValueError(f"max_iter={self.max_iter!r} must be a whole number, 1 or more.")
         if self.quadrature is not None and not (type(self.quadrature) is int and self.quadrature >= 1):

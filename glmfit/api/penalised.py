@@ -12,7 +12,7 @@ from glmfit.inference import penalised
 from glmfit.report import penalised as report
 from glmfit.report.plots import path as plots
 from glmfit.report.table import Table
-from glmfit.typing import Axes, Rule
+from glmfit.typing import Axes, PenaltyRule
 
 _NEED_INFERENCE = frozenset(
     ("bse", "pvalues", "conf_int", "cov_params", "wald_test", "anova", "predictions", "risk_ratios", "aic", "bic")
@@ -76,7 +76,7 @@ class PenalisedFit(BaseFit):
         """The coefficients at each penalty, from the largest down."""
         return penalised.path_frame(self._model)
 
-    def at(self, choice: Rule | float) -> PenalisedFit:
+    def at(self, choice: PenaltyRule | float) -> PenalisedFit:
         """The same path at another penalty. Nothing is refitted.
 
         Args:

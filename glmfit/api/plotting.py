@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from glmfit.api.handle import Handle
 from glmfit.deferred import Deferred
 from glmfit.models.kind import Ability
-from glmfit.typing import Axes, Data, Labels, Level, Names, Values
+from glmfit.typing import Axes, Data, DisplayLabels, Level, Names, Values
 
 if TYPE_CHECKING:
     from glmfit.report.plots import diagnostics, effects
@@ -29,7 +29,7 @@ class Plotting(Handle):
         values: ArrayLike | None = None,
         new: Data | None = None,
         level: float = 0.95,
-        labels: Labels | None = None,
+        labels: DisplayLabels | None = None,
         ax: Axes | None = None,
     ) -> Axes:
         """Draw the average prediction, with its band, as one variable is set to each of its values in every row.

@@ -11,7 +11,7 @@ from glmfit.api.docstrings import arguments_as_for
 from glmfit.api.handle import Handle
 from glmfit.deferred import Deferred
 from glmfit.models.kind import Ability
-from glmfit.typing import Axes, Column, Costs, Data, Level, Scale, Unseen
+from glmfit.typing import Axes, Costs, Data, Level, PerRow, Scale, Unseen
 
 if TYPE_CHECKING:
     from glmfit.diagnostics import classes
@@ -33,8 +33,8 @@ class Predicting(Handle):
         new: Data | None = None,
         scale: Scale = "response",
         *,
-        offset: Column | None = None,
-        exposure: Column | None = None,
+        offset: PerRow | None = None,
+        exposure: PerRow | None = None,
         unseen: Unseen = "raise",
     ) -> pd.Series | pd.DataFrame:
         """Each row's predicted mean, such as its risk.
@@ -69,8 +69,8 @@ class Predicting(Handle):
         threshold: float | None = None,
         *,
         costs: Costs | None = None,
-        offset: Column | None = None,
-        exposure: Column | None = None,
+        offset: PerRow | None = None,
+        exposure: PerRow | None = None,
         unseen: Unseen = "raise",
     ) -> pd.Series:
         """Each row's predicted class.

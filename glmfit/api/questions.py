@@ -8,7 +8,7 @@ from glmfit.api.docstrings import arguments_as_for
 from glmfit.api.handle import Handle
 from glmfit.deferred import Deferred
 from glmfit.models.kind import Ability
-from glmfit.typing import Hypothesis, Interval, Labels, Measure, Names, Scores
+from glmfit.typing import DisplayLabels, Hypothesis, Interval, Names, Scores, SubgroupMeasure
 
 if TYPE_CHECKING:
     from glmfit.api import subgroups as subgroup_models
@@ -30,7 +30,7 @@ class Questions(Handle):
         ci: Interval | None = None,
         *,
         exponentiate: bool = False,
-        labels: Labels | None = None,
+        labels: DisplayLabels | None = None,
         digits: int | None = None,
     ) -> table.Table:
         """Linear combinations of the coefficients, with their intervals and tests.
@@ -56,7 +56,12 @@ class Questions(Handle):
 
     @arguments_as_for(contrast)
     def trend_test(
-        self, variable: str, scores: Scores | None = None, *, labels: Labels | None = None, digits: int | None = None
+        self,
+        variable: str,
+        scores: Scores | None = None,
+        *,
+        labels: DisplayLabels | None = None,
+        digits: int | None = None,
     ) -> table.Table:
         """The test for trend across a factor's levels: the Wald test of their scores, in a refit with those instead.
 
@@ -78,7 +83,7 @@ class Questions(Handle):
 
     @arguments_as_for(contrast)
     def interaction(
-        self, a: str, b: str, level: float = 0.95, *, labels: Labels | None = None, digits: int | None = None
+        self, a: str, b: str, level: float = 0.95, *, labels: DisplayLabels | None = None, digits: int | None = None
     ) -> table.Table:
         """Knol and VanderWeele's table: ratios against one reference and within strata, RERI, AP and their ratio.
 
@@ -99,7 +104,7 @@ class Questions(Handle):
 
     @arguments_as_for(contrast)
     def treatment_effect(
-        self, arm: str, level: float = 0.95, *, labels: Labels | None = None, digits: int | None = None
+        self, arm: str, level: float = 0.95, *, labels: DisplayLabels | None = None, digits: int | None = None
     ) -> table.Table:
         """Each randomised arm's standardised risk, and their difference, ratios and number needed to treat.
 
@@ -126,10 +131,10 @@ class Questions(Handle):
         self,
         arm: str,
         variables: Names,
-        measure: Measure | None = None,
+        measure: SubgroupMeasure | None = None,
         level: float = 0.95,
         *,
-        labels: Labels | None = None,
+        labels: DisplayLabels | None = None,
         digits: int | None = None,
     ) -> table.Table:
         """The arm's effect in each subgroup, and the test of interaction. `plot()` draws a trial's forest plot.

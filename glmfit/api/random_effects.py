@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from glmfit.api.docstrings import arguments_as_for
 from glmfit.api.handle import Handle
 from glmfit.deferred import Deferred
-from glmfit.typing import Interval, Labels
+from glmfit.typing import DisplayLabels, Interval
 
 if TYPE_CHECKING:
     from glmfit.report import mixed, table
@@ -24,7 +24,7 @@ class RandomEffects(Handle):
         level: float = 0.95,
         ci: Interval | None = None,
         *,
-        labels: Labels | None = None,
+        labels: DisplayLabels | None = None,
         digits: int | None = None,
     ) -> table.Table:
         """The standard deviations and correlations of the random effects.
@@ -52,7 +52,7 @@ class RandomEffects(Handle):
         level: float = 0.95,
         ci: Interval | None = None,
         *,
-        labels: Labels | None = None,
+        labels: DisplayLabels | None = None,
         digits: int | None = None,
     ) -> table.Table:
         """The intraclass correlation and the median odds or rate ratio of each random intercept.
@@ -77,7 +77,7 @@ class RandomEffects(Handle):
         term: str | None = None,
         level: float = 0.95,
         *,
-        labels: Labels | None = None,
+        labels: DisplayLabels | None = None,
         digits: int | None = None,
     ) -> table.Table:
         """Each group's conditional modes, and their spread. The table's `plot()` is a caterpillar plot.

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
-from glmfit.design.lazy import NOTHING, LazySource, Step, add_parts, stepped, summed
+from glmfit.design.lazy import NOTHING, LazySource, LazyStep, add_parts, stepped, summed
 from glmfit.design.partition_cache import PartitionCache
 from glmfit.design.source import Source
 from glmfit.design.threads import numerical, thread_count
@@ -48,7 +48,7 @@ class Job:
     """What is done to each partition. Dask sees one opaque callable, so it neither hashes nor walks its contents."""
 
     read: Reader
-    steps: tuple[Step, ...]
+    steps: tuple[LazyStep, ...]
     function: Callable[[Any], Any]
     #: Stays behind when the job goes to another process.
     cache: PartitionCache | None = None
@@ -105,7 +105,7 @@ class Partitions:
     def cache(self) -> PartitionCache:
         return PartitionCache(len(self._delayed))
 
-    def sum(self, steps: tuple[Step, ...], function: Callable[[Any], Any], most: int | None = None) -> Any:
+    def sum(self, steps: tuple[LazyStep, ...], function: Callable[[Any], Any], most: int | None = None) -> Any:
         """The sum over the first `most` partitions, added in their order however they finish."""
         dask = optional("dask", "dask")
         client = getattr(dask.base.get_scheduler(), "__self__", None)

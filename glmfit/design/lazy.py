@@ -12,7 +12,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 #: Makes any number of chunks of one.
-Step = Callable[[Any], Iterable[Any]]
+LazyStep = Callable[[Any], Iterable[Any]]
 #: The sum over no chunks.
 NOTHING = ()
 
@@ -28,13 +28,13 @@ def _is_nothing(value: Any) -> bool:
     return isinstance(value, tuple) and not value
 
 
-def stepped(steps: Sequence[Step], chunks: Iterable[Any]) -> Iterator[Any]:
+def stepped(steps: Sequence[LazyStep], chunks: Iterable[Any]) -> Iterator[Any]:
     """The chunks after all the steps, one at a time, so that each is finished while it is in the cache."""
     for chunk in chunks:
         yield from stepped(steps[1:], steps[0](chunk)) if steps else [chunk]
 
 
-def summed(steps: Sequence[Step], function: Callable[[Any], Any], chunks: Iterable[Any]) -> Any:
+def summed(steps: Sequence[LazyStep], function: Callable[[Any], Any], chunks: Iterable[Any]) -> Any:
     return assembled(reduce(add_parts, map(function, stepped(steps, chunks)), NOTHING))
 
 
@@ -42,7 +42,7 @@ def summed(steps: Sequence[Step], function: Callable[[Any], Any], chunks: Iterab
 class LazySource(Source[T]):
     """A source that records its steps, and takes them on each pass. A subclass defines only `sum`."""
 
-    steps: tuple[Step, ...]
+    steps: tuple[LazyStep, ...]
 
     in_memory = False
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from glmfit.design.block import Block
 from glmfit.design.layout import Layout
-from glmfit.design.lazy import Step, stepped
+from glmfit.design.lazy import LazyStep, stepped
 
 # The default size, which GLMFIT_CACHE_MB replaces. It is small beside a laptop's memory.
 _MEGABYTES = 400
@@ -23,7 +23,7 @@ _ITEM_BYTES = 64
 
 
 class _Entry(NamedTuple):
-    steps: tuple[Step, ...]
+    steps: tuple[LazyStep, ...]
     chunks: list[Any]
     size: int
 
@@ -41,14 +41,14 @@ class PartitionCache:
         self.entries: dict[int, _Entry] = {}
         self.lock = threading.Lock()
 
-    def find(self, number: int, steps: tuple[Step, ...]) -> tuple[int, list[Any]] | None:
+    def find(self, number: int, steps: tuple[LazyStep, ...]) -> tuple[int, list[Any]] | None:
         """How many of the steps are done for a partition, and the chunks that they made."""
         entry = self.entries.get(number)
         if entry is None or steps[: len(entry.steps)] != entry.steps:
             return None
         return len(entry.steps), entry.chunks
 
-    def advance(self, number: int, steps: tuple[Step, ...], done: int, chunks: list[Any]) -> tuple[int, list[Any]]:
+    def advance(self, number: int, steps: tuple[LazyStep, ...], done: int, chunks: list[Any]) -> tuple[int, list[Any]]:
         """Take steps until there are blocks, and keep what is most use to later passes."""
         if done:
             return done, chunks

@@ -46,14 +46,14 @@ class Comparison:
 
 
 @dataclass(frozen=True)
-class Part:
+class DerivedNumber:
     """A number that is worked out from dates or labels, such as day.dt.year. It has a slope of its own."""
 
     term: str
     factor: int
 
 
-def comparisons(model: Model, chunks: Source[Block], name: str) -> list[Comparison | Part]:
+def comparisons(model: Model, chunks: Source[Block], name: str) -> list[Comparison | DerivedNumber]:
     """How a variable is compared; empty for a number that has a slope."""
     spec = model.spec
     factors = spec.factors_with([name])
@@ -111,16 +111,16 @@ def _require_unlinked_terms(spec: Spec, name: str) -> None:
         )
 
 
-def _coded(model: Model, chunks: Source[Block], i: int) -> Comparison | Part:
+def _coded(model: Model, chunks: Source[Block], i: int) -> Comparison | DerivedNumber:
     factor = model.spec.factors[i]
     if factor.levels:
         return _bands(model, chunks, i, factor.label)
     if np.isin(_distinct(model.spec, chunks, i, 2), (0, 1)).all():
-        return at_values(model, Part(factor.label, i), [0, 1])
-    return Part(factor.label, i)
+        return at_values(model, DerivedNumber(factor.label, i), [0, 1])
+    return DerivedNumber(factor.label, i)
 
 
-def at_values(model: Model, part: Part, values: list[Any]) -> Comparison:
+def at_values(model: Model, part: DerivedNumber, values: list[Any]) -> Comparison:
     """The comparison of some values of a part with the first."""
     scenarios = Scenarios(model, Rows({}, range(len(values))), {part.factor: np.array([values], dtype=float)})
     return Comparison(part.term, [f"{value:.10g}" for value in values], 0, scenarios)

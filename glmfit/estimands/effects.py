@@ -14,7 +14,7 @@ from glmfit.design.threads import numerical
 from glmfit.errors import DataError
 from glmfit.estimands.averages import Scenarios, Sums, part_slope, plain_column, plain_slopes, slope
 from glmfit.estimands.collected import Collected, Inestimable, without_repeats
-from glmfit.estimands.comparisons import Comparison, Part, comparisons
+from glmfit.estimands.comparisons import Comparison, DerivedNumber, comparisons
 from glmfit.estimands.estimates import Estimates
 from glmfit.estimands.pooling import pooled
 from glmfit.estimands.population import Population
@@ -76,8 +76,10 @@ def marginal_effects(
     return for_few_trials(fitted, collected.estimates(level)), causes
 
 
-def _effect(model: Model, blocks: Source[Block], comparison: Comparison | Part) -> tuple[list[dict[str, Any]], Sums]:
-    if isinstance(comparison, Part):
+def _effect(
+    model: Model, blocks: Source[Block], comparison: Comparison | DerivedNumber
+) -> tuple[list[dict[str, Any]], Sums]:
+    if isinstance(comparison, DerivedNumber):
         sums = _limit_of_slope(model, part_slope(model, blocks, comparison.factor))
         return [{"term": comparison.term, "contrast": "dy/dx"}], sums
     values, jacobians = comparison.scenarios.sums(blocks)

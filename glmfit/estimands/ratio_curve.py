@@ -51,7 +51,7 @@ _BINS = 60
 
 
 @dataclass(frozen=True, eq=False)
-class Curves:
+class RatioCurves:
     name: str
     reference: float
     #: A row for each outcome (where there are several), stratum and value, in that order.
@@ -74,7 +74,7 @@ class Curves:
 @numerical
 def ratio_curves(
     model: Model, variable: Any, reference: Any, by: Any, values: Any, level: float, method: IntervalMethod
-) -> Curves:
+) -> RatioCurves:
     name, strata = _read_variable(model, variable), strata_of(model, by)
     _require_strata(model.spec, name, strata)
     points = grid(strata)
@@ -109,7 +109,7 @@ def ratio_curves(
     # At the reference the ratio is 1 by definition: it has no test, and no degrees of freedom to find limits from.
     fixed = {k: Profile(np.nan, 0.0, 0.0) for k, weights in enumerate(sums) if not weights}
     found = replace(found, scale=LINKS["log"], profiles={**found.profiles, **fixed})
-    return Curves(name, reference, found, groups, values, printed, tests)
+    return RatioCurves(name, reference, found, groups, values, printed, tests)
 
 
 def _read_variable(model: Model, variable: Any) -> str:

@@ -50,7 +50,7 @@ class TermRatios:
 
 
 @dataclass(frozen=True, eq=False)
-class Change:
+class VariableChange:
     """One variable's move from some factors' states to others. It is between two values, or else by its unit."""
 
     keys: Mapping[str, Any]
@@ -64,7 +64,7 @@ class VariableRatios:
     """The ratios for changes of one variable, through every term that holds it."""
 
     name: str
-    changes: list[Change]
+    changes: list[VariableChange]
     #: Values of other variables: one point for each stratum, or one empty point.
     points: list[dict[str, Any]]
     #: By change, and then by point.
@@ -82,12 +82,12 @@ class VariableRatios:
 
 
 #: A bare Term is an interaction with a curve, which has a joint test and no ratio of its own.
-Group = TermRatios | VariableRatios | Term
+RatioGroup = TermRatios | VariableRatios | Term
 
 
 @dataclass(frozen=True, eq=False)
 class Ratios:
-    groups: list[Group]
+    groups: list[RatioGroup]
     #: Of the log ratios.
     estimates: Estimates
     #: For each outcome (None where there is one), the row of each ratio among the estimates.
@@ -120,7 +120,7 @@ def ratios(
     return Ratios(groups, combinations(model, table, sums, level, method, are_cells=bool(strata)), places)
 
 
-def _each_ratio(groups: Sequence[Group]) -> Iterator[Ratio]:
+def _each_ratio(groups: Sequence[RatioGroup]) -> Iterator[Ratio]:
     for group in groups:
         if isinstance(group, TermRatios):
             yield from group.ratios
@@ -128,12 +128,12 @@ def _each_ratio(groups: Sequence[Group]) -> Iterator[Ratio]:
             yield from itertools.chain(*group.ratios)
 
 
-def _overall(model: Model, names: Sequence[str], increments: Increments) -> list[Group]:
+def _overall(model: Model, names: Sequence[str], increments: Increments) -> list[RatioGroup]:
     spec = model.spec
     # A spline's coefficients mean nothing one by one, so its variable is compared at two values.
     splines = [f.expression.columns for f in spec.factors if f.width > 1 and len(f.expression.columns) == 1]
     curved = {*increments.spans, *(name for (name,) in splines if _stands_alone(spec, name))}
-    groups: list[Group] = []
+    groups: list[RatioGroup] = []
     bases, done = baselines(spec), set()
     terms = spec.terms_with(spec.factors_with(names)) if names else [term for term in spec.terms if term.factors]
     for term in terms:
@@ -168,7 +168,7 @@ def _term_ratios(spec: Spec, term: Term, increments: Increments, middle: Mapping
 
 def _within_strata(
     model: Model, names: Sequence[str], increments: Increments, strata: Mapping[str, list[Any]]
-) -> list[Group]:
+) -> list[RatioGroup]:
     spec = model.spec
     if not names:
         names = [name for name in spec.variables if name not in strata and strata.keys() & crossed_with(spec, name)]
@@ -193,7 +193,7 @@ def _variable_ratios(
     middle = medians(model, curved_variables(spec, beside, {name, *strata}))
     by_point = [_changes(model, name, increments, middle | point) for point in points]
 
-    def ratio(change: Change, point: Mapping[str, Any]) -> Ratio:
+    def ratio(change: VariableChange, point: Mapping[str, Any]) -> Ratio:
         stratum = {f"{other}_" if other in ("term", "contrast", "outcome") else other: v for other, v in point.items()}
         difference = design_row(spec, terms, change.after) - design_row(spec, terms, change.before)
         return Ratio({**change.keys, **stratum}, nonzero_weights(difference))
@@ -202,7 +202,7 @@ def _variable_ratios(
     return VariableRatios(name, by_point[0], points, found, middle)
 
 
-def _changes(model: Model, name: str, increments: Increments, point: Mapping[str, Any]) -> list[Change]:
+def _changes(model: Model, name: str, increments: Increments, point: Mapping[str, Any]) -> list[VariableChange]:
     """Each change of one variable, with some others set: from its reference level, by its unit, or across its span."""
     spec, own = model.spec, model.spec.factors_with([name])
     i, factor = own[0], spec.factors[own[0]]
@@ -211,10 +211,10 @@ def _changes(model: Model, name: str, increments: Increments, point: Mapping[str
     held = states_at(spec, point) if point else {}
     if factor.levels is None:
         size = increments.units.get(i, Unit()).size
-        return [Change({"term": factor.name}, held | {i: np.zeros(1)}, held | {i: np.array([size])})]
+        return [VariableChange({"term": factor.name}, held | {i: np.zeros(1)}, held | {i: np.array([size])})]
     base, marks = factor.reference, np.eye(len(factor.levels))
     return [
-        Change(
+        VariableChange(
             {"term": f"{factor.name}[T.{level}]"},
             held | {i: marks[base]},
             held | {i: marks[k]},
@@ -225,7 +225,7 @@ def _changes(model: Model, name: str, increments: Increments, point: Mapping[str
     ]
 
 
-def _across_span(model: Model, name: str, increments: Increments, point: Mapping[str, Any]) -> Change:
+def _across_span(model: Model, name: str, increments: Increments, point: Mapping[str, Any]) -> VariableChange:
     spec = model.spec
     if not is_numeric(spec, name):
         raise ValueError(f"{name!r} enters the model in several ways. Use risk_ratios() or marginal_effects().")
@@ -234,7 +234,7 @@ def _across_span(model: Model, name: str, increments: Increments, point: Mapping
         raise ValueError(f"The ratio for {name!r} depends on {needed[0]!r}. Give by={{{needed[0]!r}: [...]}}.")
     low, high = increments.span(model, name)
     before, after = (states_at(spec, {**point, name: value}) for value in (low, high))
-    return Change({"term": name, "contrast": f"{high:.10g} vs {low:.10g}"}, before, after, (low, high))
+    return VariableChange({"term": name, "contrast": f"{high:.10g} vs {low:.10g}"}, before, after, (low, high))
 
 
 def _stands_alone(spec: Spec, name: str) -> bool:

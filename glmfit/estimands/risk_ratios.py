@@ -11,7 +11,7 @@ from glmfit.design.threads import numerical
 from glmfit.errors import DataError
 from glmfit.estimands.averages import Scenarios, Sums
 from glmfit.estimands.collected import Collected, Inestimable, without_repeats
-from glmfit.estimands.comparisons import Comparison, Part, at_values, comparisons
+from glmfit.estimands.comparisons import Comparison, DerivedNumber, at_values, comparisons
 from glmfit.estimands.estimates import Estimates
 from glmfit.estimands.increments import Increments, five_numbers, read_spans, rounded_quartiles, usual_span
 from glmfit.estimands.pooling import pooled
@@ -87,14 +87,14 @@ def _compared(
             quartiles[name] = five_numbers(model, name)
         return [Comparison(name, [f"{value:.10g}" for value in ends], 0, Scenarios(without_rows, chosen))]
 
-    def at_quartiles(part: Part) -> Comparison:
+    def at_quartiles(part: DerivedNumber) -> Comparison:
         five = rounded_quartiles(factor_samples(chunks, spec.factors[part.factor]))
         if five[0] == five[-1]:
             raise DataError(f"{part.term} is {five[0]:g} in every row. Pass rows in which it varies as new=.")
         quartiles[part.term] = five
         return at_values(without_rows, part, list(usual_span(five)))
 
-    return [at_quartiles(one) if isinstance(one, Part) else one for one in found]
+    return [at_quartiles(one) if isinstance(one, DerivedNumber) else one for one in found]
 
 
 def _log_ratios(comparison: Comparison, blocks: Source[Block]) -> Sums:

@@ -10,7 +10,7 @@ from glmfit.design.folds import deal
 from glmfit.errors import DataError
 from glmfit.fitting.unpenalised import FreePart
 from glmfit.formula.columns import as_labels
-from glmfit.models.elastic_net.curve import Curve
+from glmfit.models.elastic_net.curve import DevianceCurve
 from glmfit.models.elastic_net.fitting import PenaltyPlan, descend
 from glmfit.models.elastic_net.loss import MeanLikelihood
 from glmfit.models.elastic_net.path import Penalty
@@ -78,7 +78,7 @@ class Folds:
             deviances.append(test.deviances(np.array([optimum.coefficients for optimum in optima])))
             weights.append(test.weight)
             failed += [alpha for alpha, optimum in zip(alphas, optima) if not optimum.converged]
-        curve = Curve.of(np.array(deviances), np.array(weights))
+        curve = DevianceCurve.of(np.array(deviances), np.array(weights))
         if np.isinf(curve.means).all():
             raise DataError(
                 "At every penalty, some held-out row gets a mean that the family cannot have. Use a link without "

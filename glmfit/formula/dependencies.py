@@ -16,7 +16,7 @@ from glmfit.errors import PACKAGE_FOLDER
 from glmfit.formula.frames import library_of
 
 #: The way to a part from a name in the formula, such as ("bent", "settings", "power").
-Path = tuple[Any, ...]
+AttributePath = tuple[Any, ...]
 
 _INSTALLED = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
 # Modules whose objects (locks, loggers, files) change by themselves and affect no result.
@@ -46,9 +46,9 @@ def read_code(code: CodeType) -> tuple[frozenset[str], frozenset[str], frozenset
     return frozenset(variables), frozenset(names), frozenset(texts)
 
 
-def dependencies(scope: Mapping[str, Any], words: frozenset[str]) -> Iterator[tuple[Path, Any]]:
+def dependencies(scope: Mapping[str, Any], words: frozenset[str]) -> Iterator[tuple[AttributePath, Any]]:
     """Every object that can be reached from the scope, with its path. In a module, only the `words` are followed."""
-    queue: list[tuple[Path, Any, frozenset[str]]] = [((name,), value, words) for name, value in scope.items()]
+    queue: list[tuple[AttributePath, Any, frozenset[str]]] = [((name,), value, words) for name, value in scope.items()]
     seen = set()
     for path, value, used in queue:
         yield path, value

@@ -11,7 +11,7 @@ from typing import Any, get_args
 import numpy as np
 
 from glmfit.errors import choose
-from glmfit.typing import Column, ReplicateMethod
+from glmfit.typing import PerRow, ReplicateMethod
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,10 +43,10 @@ class Survey:
         [31.0, 30.0]
     """
 
-    weights: Column
-    strata: Column | None = None
-    psu: Column | None = None
-    fpc: Column | None = None
+    weights: PerRow
+    strata: PerRow | None = None
+    psu: PerRow | None = None
+    fpc: PerRow | None = None
     _: KW_ONLY
     replicates: Sequence[str] | None = None
     method: ReplicateMethod | None = None

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from glmfit.design.source import Source, only
 from glmfit.errors import FormulaError
 from glmfit.formula import syntax
-from glmfit.formula.dependencies import Path, dependencies, digest
+from glmfit.formula.dependencies import AttributePath, dependencies, digest
 from glmfit.formula.frames import first_rows
 from glmfit.formula.rows import Rows
 
@@ -26,10 +26,10 @@ class Watch:
         self.scope = {name: expression.scope[name] for name in expression.live_names}
         self.digests = self._digests()
 
-    def _digests(self) -> dict[Path, Any]:
+    def _digests(self) -> dict[AttributePath, Any]:
         return {path: digest(value) for path, value in dependencies(self.scope, self.words)}
 
-    def _changed(self) -> list[Path]:
+    def _changed(self) -> list[AttributePath]:
         now = self._digests()
         return [path for path, was in self.digests.items() if now.get(path) != was]
 

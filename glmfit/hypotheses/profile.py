@@ -26,7 +26,19 @@ from glmfit.objectives.wrappers import Plain
 from glmfit.solvers.contour import Reach, contour_reach
 from glmfit.solvers.newton import Solution, newton
 
-_MOST_FAILURES = 25
+# The search for a limit makes at most so many refits, of which so many may fail.
+_MOST_REFITS, _MOST_FAILURES = 80, 25
+# Newton's last step errs by its square times the root's second derivative. That is bounded by the first of these times
+# the root's departure from a straight line, plus the second, up to the third.
+_PER_DEPARTURE, _LEAST_BOUND, _LARGEST_BOUND = 30, 0.1, 10
+# A refit starts from the last one, unless its root was this many times the critical value.
+_OVERSHOT = 1.5
+# A proposal may be at most the first of these times as far. Past a lower branch, the search goes on the second as far.
+_LONGEST_LEAP, _PAST_BRANCH = 4, 1.1
+# A profile is nearly symmetric if one limit is within this share of Wald's.
+_NEARLY_WALD = 0.2
+# Wald's error is huge on the way to an infinite estimate, so the first try is this share of it.
+_FIRST_TRY = 0.3
 # A bracket that is this share of its distance has found the limit, if rounding hides the root itself.
 _NARROW, _ROOT_ROUNDING = 1e-4, 0.01
 # The share of the critical fall in the likelihood that a profile may start from.
@@ -79,7 +91,7 @@ def _interval(model: Model, functional: Array, level: float) -> list[float]:
 
     below = distance(-functional, reach)
     # To first order, what one side loses to skewness the other gains.
-    guess = 2 * reach - below if 0.8 * reach < below < 1.2 * reach else reach
+    guess = 2 * reach - below if abs(below - reach) < _NEARLY_WALD * reach else reach
     return checked_limits([centre - below, centre + distance(functional, guess)])
 
 
@@ -91,7 +103,7 @@ def _unbounded_interval(model: Model, functional: Array, sign: float, level: flo
     anchor = remembered(maximum.finite_points, gap, lambda: _near_supremum(maximum, gap))
     distance, finite = np.nan, replace(maximum, objective=Plain(maximum.likelihood), solution=anchor)
     if supremum - anchor.value < gap:
-        guess = 0.3 * float(np.sqrt(model.covariance.dispersion * functional @ anchor.factor.solve(functional)))
+        guess = _FIRST_TRY * float(np.sqrt(model.covariance.dispersion * functional @ anchor.factor.solve(functional)))
         distance = limit_distance(model, finite, supremum, -sign * functional, critical, guess)
     limit = float(functional @ anchor.coef - sign * distance)
     return checked_limits([limit, np.inf] if sign > 0 else [-np.inf, limit])
@@ -126,13 +138,13 @@ def limit_distance(
     """How far `functional @ b` can rise until the signed root of the likelihood ratio reaches the critical value.
 
     Newton's method on that root, which is nearly linear, within a bracket that may be known to end at `outside`.
-    A refit that fails says nothing of where
-    the limit is: it only keeps the next try shorter, until one succeeds nearby. A limit past `furthest` is infinite.
+    A refit that fails says nothing of where the limit is: it only keeps the next try shorter, until one succeeds
+    nearby. A limit past `furthest` is infinite.
     """
     nearest, held, accuracy = maximum.solution, functional[None], accuracy_for(model)
     centre, innermost = float(functional @ nearest.coef), nearest
     inside, failed, failures = 0.0, np.inf, 0
-    for _ in range(80):
+    for _ in range(_MOST_REFITS):
         target = np.array([centre + distance])
         found = held_fit(model, maximum, quadratic_start(nearest, held, target), held, accuracy, False)
         root, proposal = np.sqrt(max(2 * (highest - found.value), 0) / model.covariance.dispersion), np.nan
@@ -141,8 +153,8 @@ def limit_distance(
             along = found.factor.solve(functional)
             slope = -(along @ found.point.score) / (along @ functional) / (model.covariance.dispersion * root)
             proposal = distance + (critical - root) / slope if slope > 0 else np.nan
-            # Newton's last step errs by its square times the bend of the root.
-            is_there = (critical - root) ** 2 * min(30 * abs(slope * distance / root - 1) + 0.1, 10) <= accuracy
+            bound = min(_PER_DEPARTURE * abs(slope * distance / root - 1) + _LEAST_BOUND, _LARGEST_BOUND)
+            is_there = (critical - root) ** 2 * bound <= accuracy
             is_narrow = outside - inside < _NARROW * inside
             if (is_there and slope > 0) or (is_narrow and abs(critical - root) < _ROOT_ROUNDING):
                 if (higher := highest_branch(model, maximum, found, held, target)) is found:
@@ -151,7 +163,7 @@ def limit_distance(
                 continue
             if is_narrow:
                 # A profile has no jumps, so the outer end of the bracket was on a lower branch.
-                nearest, outside, distance = innermost, np.inf, 1.1 * distance
+                nearest, outside, distance = innermost, np.inf, _PAST_BRANCH * distance
                 continue
         # Even a refit that stopped early shows that the profile is at least that high.
         if root < critical and distance >= furthest:
@@ -164,9 +176,9 @@ def limit_distance(
             failed, failures = distance, failures + 1
         if failures > _MOST_FAILURES:
             return np.nan
-        if found.converged and root < 1.5 * critical:
+        if found.converged and root < _OVERSHOT * critical:
             nearest = found
-        if not inside < proposal < min(outside, failed, 4 * distance):
+        if not inside < proposal < min(outside, failed, _LONGEST_LEAP * distance):
             proposal = 2 * distance if min(outside, failed) == np.inf else (inside + min(outside, failed)) / 2
         distance = min(proposal, furthest)
     return np.inf if min(outside, failed) == np.inf else np.nan
@@ -176,20 +188,11 @@ def limit_distance(
 def profile_curve(model: Model, j: int, values: Array) -> Array:
     """The likelihood-ratio χ² at each value of coefficient j."""
     maximum = model.maximum_for("A profile")
-    held, result = maximum.functionals[[j]], np.empty(len(values))
+    held, result = maximum.functionals[[j]], np.full(len(values), np.nan)
     for side in (values < model.coefficients.values[j], values >= model.coefficients.values[j]):
         nearest = maximum.solution
         for k in sorted(np.flatnonzero(side), key=lambda k: abs(values[k] - model.coefficients.values[j])):
-            found = held_fit(
-                model,
-                maximum,
-                quadratic_start(nearest, held, values[k] - held @ maximum.shift),
-                held,
-                accuracy_for(model),
-                False,
-            )
-            result[k] = (
-                2 * (maximum.solution.value - found.value) / model.covariance.dispersion if found.converged else np.nan
-            )
-            nearest = found if found.converged else nearest
+            start = quadratic_start(nearest, held, values[k] - held @ maximum.shift)
+            if (found := held_fit(model, maximum, start, held, accuracy_for(model), False)).converged:
+                result[k], nearest = 2 * (maximum.solution.value - found.value) / model.covariance.dispersion, found
     return result

@@ -29,7 +29,12 @@ _MOST_COEFFICIENTS, _ROWS_PER_COEFFICIENT, _FEW_ROWS = 30, 15, 100
 _RESTARTS = 3
 # Beyond this Wald statistic, the null hypothesis is too far away for the quadratic start alone.
 _FAR_WALD = 15
-_SHORTEST_STRIDE = 0.01
+# The walk to a distant null hypothesis begins with the first share of the way, and gives up below the second.
+_FIRST_STRIDE, _SHORTEST_STRIDE = 0.25, 0.01
+# For each row. A score statistic errs by the distance to the restricted maximum, and not by its square.
+_SCORE_ACCURACY = 1e-14
+# A statistic above the first needs only so much relative accuracy, and never more than three decimals.
+_LARGE_STATISTIC, _RELATIVE_ACCURACY, _THREE_DECIMALS = 100, 1e-7, 1e-3
 
 
 def likelihood_obstacle(sampling: SamplingDesign) -> str:
@@ -119,19 +124,16 @@ def restricted(model: Model, held: Array, curvature: bool = False) -> Solution:
         return maximum.solution
     best, targets = maximum.solution, -held @ maximum.shift
     start = quadratic_start(best, held, targets)
-    # A large statistic needs fewer decimals.
     wald = float(np.sum(((start - best.coef) @ best.factor.lower) ** 2)) / model.covariance.dispersion
-    accuracy = (
-        1e-14 * model.sample.nobs if curvature else max(accuracy_for(model), min(1e-7 * wald * (wald > 100), 1e-3))
-    )
+    accuracy = _SCORE_ACCURACY * model.sample.nobs if curvature else accuracy_for(model)
+    if wald > _LARGE_STATISTIC and not curvature:
+        accuracy = max(accuracy, min(_RELATIVE_ACCURACY * wald, _THREE_DECIMALS))
     found = held_fit(model, maximum, start, held, accuracy, curvature)
     if not found.converged or isinstance(maximum.objective, Firth):
         found = _from_other_starts(model, maximum, found, held, targets, accuracy, wald > _FAR_WALD)
-    return (
-        held_fit(model, maximum, found.coef, held, accuracy, True)
-        if curvature and found.point.curvature is None
-        else found
-    )
+    if curvature and found.point.curvature is None:
+        return held_fit(model, maximum, found.coef, held, accuracy, True)
+    return found
 
 
 def _from_other_starts(
@@ -145,17 +147,11 @@ def _from_other_starts(
         found = other if is_higher(other, found) or (not found.converged and other.value > found.value) else found
     if not found.converged:
         # Walk there from the maximum, in strides that are halved when a refit fails.
-        nearest, done, stride, origin = maximum.solution, 0.0, 0.25, held @ maximum.solution.coef
+        nearest, done, stride, origin = maximum.solution, 0.0, _FIRST_STRIDE, held @ maximum.solution.coef
         while done < 1 and stride > _SHORTEST_STRIDE:
             share = min(done + stride, 1)
-            trial = held_fit(
-                model,
-                maximum,
-                quadratic_start(nearest, held, origin + share * (targets - origin)),
-                held,
-                accuracy,
-                False,
-            )
+            start = quadratic_start(nearest, held, origin + share * (targets - origin))
+            trial = held_fit(model, maximum, start, held, accuracy, False)
             nearest, done, stride = (trial, share, 2 * stride) if trial.converged else (nearest, done, stride / 2)
         found = nearest if done == 1 else found
     return highest_branch(model, maximum, found, held, targets) if found.converged else found

@@ -29,7 +29,7 @@ _SURVEY_SUMMARIES = _SUMMARIES | {"count": "% (SE)", "mean": "mean (SE)"}
 _WHOLE_FROM = 100
 _SECONDS_IN_A_DAY = 86_400
 
-Line = tuple[Style, list[str]]
+StyledRow = tuple[Style, list[str]]
 
 
 def description_table(
@@ -69,7 +69,7 @@ def _sheet(found: Description, words: DisplayNames, digits: int | None) -> Sheet
     groups = ["Overall", *(_group_name(found.by or "", level, words) for level in found.levels)]
     # N has a row of its own, as in the header it would make the table too wide for a page.
     header, totals = ["", *groups], ["N", *(count(group.size) for group in found.groups)]
-    lines: list[Line] = [("", [*totals, ""] if has_smd else totals)]
+    lines: list[StyledRow] = [("", [*totals, ""] if has_smd else totals)]
     for one in found.variables:
         for k, (style, cells) in enumerate(_lines(one, words, count, digits)):
             smd = "" if k or math.isnan(one.smd) else "<0.001" if 0 < one.smd < 0.001 else f"{one.smd:.3f}"
@@ -97,7 +97,9 @@ def _group_name(by: str, level: Any, words: DisplayNames) -> str:
     return words.level(by, level) if is_worded else words.setting({by: level})
 
 
-def _lines(one: Described, words: DisplayNames, count: Callable[[float], str], digits: int | None) -> Iterator[Line]:
+def _lines(
+    one: Described, words: DisplayNames, count: Callable[[float], str], digits: int | None
+) -> Iterator[StyledRow]:
     name = words.variable(one.name) + (" (days)" if one.kind == "duration" else "")
     statistics, has_errors = one.statistics, "se" in one.statistics
     heading = f"{name}, {(_SURVEY_SUMMARIES if has_errors else _SUMMARIES)[one.summary]}"

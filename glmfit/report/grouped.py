@@ -33,7 +33,7 @@ class Series:
 
 
 @dataclass
-class Grouped:
+class GroupedLines:
     """Lines under their headings, gathered from any number of models."""
 
     labels: DisplayNames

@@ -23,7 +23,7 @@ from glmfit.models.elastic_net.result import CrossValidation
 from glmfit.report import numbers
 from glmfit.report.coefficient_labels import basis_columns, coefficient_labels
 from glmfit.report.fit_cautions import Caution
-from glmfit.report.grouped import Grouped
+from glmfit.report.grouped import GroupedLines
 from glmfit.report.labels import DisplayNames
 from glmfit.report.plots.path import RULE_NAMES, plot_cv
 from glmfit.report.ratio_lines import ratio_lines
@@ -121,7 +121,7 @@ def ratio_table(
     found = ratio_lines(compared, estimated, increments, words)
 
     def layout() -> Sheet:
-        grouped = Grouped(words)
+        grouped = GroupedLines(words)
         grouped.add("", compared, found, None)
         sheet = grouped.sheet(f"{name.capitalize()}s", name, level, digits)
         base = "" if classes is None else words.level(spec.outcome.name, classes[0])

@@ -89,7 +89,9 @@ def ratio_curve_table(
     return table
 
 
-def _rows(found: estimand.Curves, words: DisplayNames, digits: int | None) -> tuple[list[list[str]], tuple[Style, ...]]:
+def _rows(
+    found: estimand.RatioCurves, words: DisplayNames, digits: int | None
+) -> tuple[list[list[str]], tuple[Style, ...]]:
     points = found.estimates.frame[["estimate", "conf_low", "conf_high"]].to_numpy().reshape(len(found.groups), -1, 3)
     values, points = found.values[found.printed], points[:, found.printed]
     rounding = Rounding.of(map(tuple, points[:, values != found.reference].reshape(-1, 3)), True, digits)
@@ -103,7 +105,7 @@ def _rows(found: estimand.Curves, words: DisplayNames, digits: int | None) -> tu
     )
 
 
-def _test_lines(found: estimand.Curves, words: DisplayNames, has_statistics: bool) -> list[str]:
+def _test_lines(found: estimand.RatioCurves, words: DisplayNames, has_statistics: bool) -> list[str]:
     """A line for each curve, and one for their differences."""
     lines: dict[tuple[str, bool], list[str]] = {}
     for group, kind, test in found.tests:
@@ -122,7 +124,7 @@ def _test_words(test: Test, has_statistic: bool) -> str:
     return f"{name} = {statistic:.2f}, {p}" if has_statistic else p
 
 
-def _untested(found: estimand.Curves, name: str) -> list[str]:
+def _untested(found: estimand.RatioCurves, name: str) -> list[str]:
     if any(kind in (estimand.NON_LINEARITY, estimand.LOG_NON_LINEARITY) for _, kind, _ in found.tests):
         return []
     return [f"Non-linearity is not tested, as the model does not leave {name} a choice of a line or a curve."]

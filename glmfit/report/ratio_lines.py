@@ -7,7 +7,7 @@ from typing import Any
 from glmfit.errors import listing
 from glmfit.estimands.estimates import Estimates
 from glmfit.estimands.increments import Increments, Unit, five_numbers, is_straight
-from glmfit.estimands.ratios import Change, Ratio, Ratios, TermRatios, VariableRatios, Weights
+from glmfit.estimands.ratios import Ratio, Ratios, TermRatios, VariableChange, VariableRatios, Weights
 from glmfit.estimands.reference_grid import baselines
 from glmfit.estimands.risk_ratios import RiskRatios
 from glmfit.families import LINKS
@@ -122,7 +122,7 @@ def _variable_lines(spec: Spec, group: VariableRatios, increments: Increments, l
     name, own = labels.variable(group.name), spec.factors_with([group.name])
     factor = spec.factors[own[0]]
 
-    def words(change: Change) -> str:
+    def words(change: VariableChange) -> str:
         if change.between is not None:
             return " vs ".join(labels.level(factor.label, value) for value in reversed(change.between))
         transformed = labels.factor(factor) if factor.label != group.name else ""

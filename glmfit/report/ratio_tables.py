@@ -13,7 +13,7 @@ from glmfit.formula.spec import Spec
 from glmfit.inference.model import Model
 from glmfit.report import numbers
 from glmfit.report.cautions import cautions
-from glmfit.report.grouped import Grouped
+from glmfit.report.grouped import GroupedLines
 from glmfit.report.labels import DisplayNames
 from glmfit.report.notes import (
     average_notes,
@@ -72,7 +72,7 @@ def ratio_table(
     found = ratio_lines(model, ratios(model, names, increments, strata, level, method), increments, words)
 
     def layout() -> Sheet:
-        grouped = Grouped(words)
+        grouped = GroupedLines(words)
         grouped.add("", model, found, method)
         sheet = grouped.sheet(f"{name.capitalize()}s", name, level, digits, counts=True)
         others = covariates(model, {*names, *strata}, words)
@@ -96,7 +96,7 @@ def risk_ratio_table(
     what = mean_name(model)
 
     def layout() -> Sheet:
-        grouped = Grouped(words)
+        grouped = GroupedLines(words)
         grouped.add("", model, found, None)
         return with_model_notes(
             grouped.sheet(f"{what.capitalize()} ratios", f"{what} ratio", level, digits),

@@ -24,7 +24,7 @@ from glmfit.models.mixed.result import MixedResult
 from glmfit.report import mixed, numbers
 from glmfit.report.cautions import cautions, overdispersion
 from glmfit.report.coefficient_labels import in_words
-from glmfit.report.grouped import Grouped
+from glmfit.report.grouped import GroupedLines
 from glmfit.report.labels import DisplayNames
 from glmfit.report.notes import interval_words, method_notes, subject
 from glmfit.report.ratio_lines import Line, RatioLines, ratio_lines
@@ -67,7 +67,7 @@ def comparison(
         parts.append((title, model, found))
 
     def layout() -> Sheet:
-        grouped = Grouped(words)
+        grouped = GroupedLines(words)
         footer: dict[str, dict[str, str]] = {}
         described: dict[str, list[str]] = {}
         orders: dict[frozenset[str], list[str]] = {}
@@ -198,7 +198,7 @@ def crude_table(
     ]
 
     def layout() -> Sheet:
-        grouped = Grouped(words)
+        grouped = GroupedLines(words)
         firth = [model for _, model in named if model.is_firth]
         plain = [model for _, model in named if not model.is_firth]
         for title, model, found in parts:

@@ -16,7 +16,7 @@ from glmfit.report.formats import html, latex, markdown, text, word
 from glmfit.report.plots.forest import forest
 from glmfit.report.sheet import Sheet
 from glmfit.report.single_rows import single_rows
-from glmfit.typing import Adjustment, Axes, Comparisons, Document, FilePath, Labels, Scheme
+from glmfit.typing import Adjustment, Axes, Comparisons, DisplayLabels, Document, FilePath, Scheme
 
 if TYPE_CHECKING:
     from glmfit.report import contrasts
@@ -83,7 +83,7 @@ class Table:
         how: Scheme | Comparisons,
         adjust: Adjustment | None = None,
         *,
-        labels: Labels | None = None,
+        labels: DisplayLabels | None = None,
         digits: int | None = None,
     ) -> Table:
         """Compare the rows of a table of estimates: by their ratio if they are ratios, and else by their difference.

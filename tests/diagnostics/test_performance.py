@@ -225,3 +225,8 @@ def test_separated_resamples_leave_the_validated_slope_as_the_mean_slope_on_all_
     assert cell(found, "estimate", term="slope") == near(np.mean(slopes), 1e-5) == fit.shrink(repeats=20).shrinkage
     assert np.isfinite(numbers(found)).all()
     assert f"{cell(found, 'apparent', term='log_loss'):.3f}" in str(found)
+
+
+def test_an_auc_without_an_interval_says_why():
+    rows = pd.DataFrame({"y": [0, 1, 0, 0], "risk": [0.1, 0.3, 0.2, 0.4]})
+    assert "occurs only once" in " ".join(str(glmfit.assess("y", "risk", rows).roc()).split())

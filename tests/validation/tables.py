@@ -93,10 +93,14 @@ def missing_tests(name, result, fit):
         return []
     if has_infinite_estimates(fit) and (name != "anova" or "Wald" in str(result)):
         return [("no test exists", "infinite estimates")]
+    if not fit.df_resid and name != "roc":
+        return [("no test exists", "as many coefficients as rows")]
     if "the clusters are too few" in str(result):
         return [("no test exists", "too few clusters for a joint test")]
     if name == "roc" and frame.estimate.isin([0.5, 1]).all():
         return [("no test exists", "an AUC that is perfect, or of equal risks")]
+    if name == "roc" and min(fit._model.rows.sum(lambda block: np.array([block.y.sum(), (1 - block.y).sum()]))) == 1:
+        return [("no test exists", "an AUC with one row of an outcome")]
     if name == "predictions" and fit._model.spec.absorbed and rows[rows.conf_low.isna()].estimate.isin([0, 1]).all():
         return [("no test exists", "an absorbed level with one outcome")]
     return [("missing test", f"{name}: {', '.join(lacking)}")]

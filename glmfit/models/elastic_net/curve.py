@@ -8,14 +8,14 @@ from glmfit.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)
-class Curve:
+class DevianceCurve:
     """The mean held-out deviance at each penalty, and its standard error over the folds."""
 
     means: Array
     errors: Array
 
     @classmethod
-    def of(cls, deviances: Array, weights: Array) -> "Curve":
+    def of(cls, deviances: Array, weights: Array) -> "DevianceCurve":
         """From each fold's mean deviances (folds, penalties), and the folds' weights."""
         means = np.average(deviances, axis=0, weights=weights)
         errors = np.sqrt(np.average((deviances - means) ** 2, axis=0, weights=weights) / (len(weights) - 1))

@@ -23,7 +23,7 @@ _NO_SHRINKAGE = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
-class Predicted:
+class GroupEffects:
     """One random term's effects in each of its groups: (width, groups)."""
 
     grouping: Grouping
@@ -44,7 +44,7 @@ class MixedResult:
     counts: list[int]
     within: list[list[int]]
     #: For each random term. None in a model that was saved without its groups.
-    predicted: list[Predicted] | None
+    predicted: list[GroupEffects] | None
     #: Profile limits that have been found, by the quantity's name and the level.
     limits: dict[tuple[str, float], list[float]] = field(default_factory=dict)
 
@@ -87,7 +87,9 @@ def mixed_result(
     predicted = []
     for own, grouping, levels in zip(slices, groupings, terms):
         cell = levels.examples
-        predicted.append(Predicted(grouping, effects[own].take(cell, 1), np.sqrt(np.abs(variances[own].take(cell, 1)))))
+        predicted.append(
+            GroupEffects(grouping, effects[own].take(cell, 1), np.sqrt(np.abs(variances[own].take(cell, 1))))
+        )
     return MixedResult(
         reported,
         loadings.reported(root[:, -loadings.size :]),
@@ -131,7 +133,7 @@ def read_result(fields: Any, spec: Spec, _: int) -> MixedResult:
         for term, saved in zip(terms, fields["groups"], strict=True):
             grouping = Grouping.read(term.group, saved["levels"])
             arrays = (np.array(saved[name], float).reshape(term.width, len(grouping)) for name in ("modes", "spreads"))
-            predicted.append(Predicted(grouping, *arrays))
+            predicted.append(GroupEffects(grouping, *arrays))
     return MixedResult(
         np.array(fields["loadings"], float).reshape(size, size),
         np.array(fields["root"], float).reshape(len(fields["root"]), size, size),

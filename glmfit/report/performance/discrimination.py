@@ -94,13 +94,16 @@ def roc(judged: Judged, level: float, outcome: Any, labels: Any, digits: int | N
         others = (numbers.fixed(value, decimals) for value in (ranking.gini, ranking.ks))
         rows.append([label, *_cells(frames[name], decimals), *others])
         points[k] = points_of(frames[name])[0]
+    method = f"DeLong's interval{_allowing(judged)}."
+    if by_outcome(frames)["std_error"].isna().any():
+        method += " There is none if the ranking is perfect or all tied, or if an outcome occurs only once."
     sheet = performance_sheet(
         judged,
         words,
         "Area under the ROC curve",
         ["", "estimate", "SE", numbers.interval_name(level), "Gini", "KS"],
         rows,
-        notes=(f"DeLong's interval{_allowing(judged)}.", *reversal(judged, words, by_outcome(frames))),
+        notes=(method, *reversal(judged, words, by_outcome(frames))),
         chart=Chart("AUC", {"": points}, null=_CHANCE, decimals=decimals),
     )
     return Roc(by_outcome(frames), sheet, rankings, curve_name(judged, words))
