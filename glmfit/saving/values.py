@@ -76,7 +76,9 @@ def encode(value: Any) -> Any:
     if value is None or kind in (bool, int, str) or (kind is float and math.isfinite(value)):
         return value
     if kind is list:
-        return list(map(encode, value))
+        # Most of a file is rows of numbers, which need no visit each.
+        is_plain = set(map(type, value)) == {float} and math.isfinite(sum(value))
+        return value if is_plain else list(map(encode, value))
     if kind is dict and all(type(key) is str and not key.startswith("$") for key in value):
         return {key: encode(part) for key, part in value.items()}
     if kind not in _TAGS:

@@ -9,6 +9,8 @@ from matplotlib.figure import Figure
 from scipy.optimize import linprog
 
 import glmfit
+from glmfit.models.ordinal.predictor import CumulativePredictor
+from glmfit.models.predictor import without_limit
 from tests.support import cell, near
 
 
@@ -126,3 +128,19 @@ def test_two_infinite_terms_that_pull_both_ways(data):
     fit = separated(glmfit.logit, "y ~ flag + g", frame.assign(y=(frame.y | frame.flag) * (frame.g != "c")))
     with pytest.warns(glmfit.DataWarning, match="no limit"):
         assert list(fit.marginal_effects().to_frame().estimate.isna()) == [True, False, True]
+
+
+def test_cuts_that_their_order_settles_have_the_limits_found_one_by_one(monkeypatch):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(340, 3)), columns=["a", "b", "c"])
+    frame["k"] = np.digitize(frame.a + frame.b - frame.c, [-1.5, -0.5, 0.5, 1.5])
+    fit = separated(glmfit.ordinal, "k ~ a + b + c", frame[:40])
+    found = quietly(fit.predict, frame[40:]).to_numpy()
+
+    def one_by_one(self, eta, direction, signs):
+        cuts = np.pad(without_limit(len(eta), signs), ((1, 1), (0, 0)))
+        return cuts[:-1] | cuts[1:]
+
+    monkeypatch.setattr(CumulativePredictor, "unsettled", one_by_one)
+    assert 0 < np.isnan(found).mean() < 0.5
+    np.testing.assert_array_equal(found, quietly(fit.predict, frame[40:]))

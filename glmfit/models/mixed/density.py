@@ -47,8 +47,9 @@ class Density(ABC):
     def kernel(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
         """The log-density up to a constant, its slope, and its weight: minus its second derivative."""
 
-    def with_slope(self, eta: Array, y: Array) -> tuple[Array, Array]:
-        return self.kernel(eta, y)[:2]
+    def with_slopes(self, eta: Array, y: Array) -> tuple[Array, Array, Array | None]:
+        """The log-density, its slope in η, and any `ancillary_scores`."""
+        return *self.kernel(eta, y)[:2], self.ancillary_scores(eta, y) if len(self.ancillary) else None
 
     def weight_slope(self, eta: Array, y: Array, weight: Array) -> Array:
         """The slope in η of the weight that the normal approximation uses."""
@@ -93,8 +94,8 @@ class FamilyDensity(Density):
         value, score, weight = self.family.kernel(eta, y)
         return value, score, weight if self._is_canonical else self.family.observed_weight(eta, y)
 
-    def with_slope(self, eta: Array, y: Array) -> tuple[Array, Array]:
-        return self.family.kernel(eta, y)[:2]
+    def with_slopes(self, eta: Array, y: Array) -> tuple[Array, Array, None]:
+        return *self.family.kernel(eta, y)[:2], None
 
     def weight_slope(self, eta: Array, y: Array, weight: Array) -> Array:
         if not self.is_concave:
@@ -188,13 +189,12 @@ class OrdinalDensity(Density):
         rows = row_terms(self.link, *limits_of(self.cuts, y, eta), None, True)
         return rows.value, -(rows.u + rows.l), rows.uu + rows.ll + 2 * rows.ul
 
-    def with_slope(self, eta: Array, y: Array) -> tuple[Array, Array]:
+    def with_slopes(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
         rows = row_terms(self.link, *limits_of(self.cuts, y, eta), None, False)
-        return rows.value, -(rows.u + rows.l)
+        return rows.value, -(rows.u + rows.l), np.stack([rows.u, rows.l])
 
     def ancillary_scores(self, eta: Array, y: Array) -> Array:
-        rows = row_terms(self.link, *limits_of(self.cuts, y, eta), None, False)
-        return np.stack([rows.u, rows.l])
+        return self.with_slopes(eta, y)[2]
 
     def ancillary_gradient(self, scores: Array, y: Array) -> Array:
         return cut_sums(len(self.cuts), y, *scores)

@@ -70,6 +70,7 @@ class _Points(NamedTuple):
     u: Array
     eta: Array
     scores: Array
+    ancillary_scores: Array | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +97,7 @@ class Quadrature:
         offsets = np.einsum("ijn,kj->kin", self.roots[..., groups], self.x)
         u = self.modes.u[:, groups] + offsets
         eta = eta[part.rows] + part.linear(loaded(self.modes.loadings, offsets))
-        values, scores = self.density.with_slope(eta, part.y)
+        values, scores, ancillary = self.density.with_slopes(eta, part.y)
         logs = part.totals(weighted(values, part.weights)) - 0.5 * (u * u).sum(axis=1) + self.log_weights[:, None]
         # A point so far out that its density overflows has no weight.
         logs[np.isnan(logs)] = -np.inf
@@ -106,19 +107,18 @@ class Quadrature:
         if not posterior.all():
             is_possible = part.repeated(posterior) > 0
             eta, scores = np.where(is_possible, eta, 0), np.where(is_possible, scores, 0)
-        return _Points((highest + np.log(totals)).sum(), posterior / totals, u, eta, scores)
+            ancillary = None if ancillary is None else np.where(is_possible, ancillary, 0)
+        return _Points((highest + np.log(totals)).sum(), posterior / totals, u, eta, scores, ancillary)
 
     def _sums(self, cells: Cells, rows: RowTerms) -> tuple[Array, ...]:
         """One piece's part of the first five `Expectations`, and by group E[gradient of f × x']."""
         found = []
         for part, groups in self._parts(cells):
-            value, posterior, u, eta, scores = self._points(part, groups, rows.eta)
+            value, posterior, u, _, scores, in_ancillary = self._points(part, groups, rows.eta)
             by_row = part.repeated(posterior)
             sums = part.sums(weighted(scores, part.weights)) * posterior[:, None]
             slopes = loaded(self.modes.loadings.T, sums) - u * posterior[:, None]
-            ancillary = np.zeros(0)
-            if len(self.density.ancillary):
-                ancillary = np.einsum("kn,jkn->jn", by_row, self.density.ancillary_scores(eta, part.y))
+            ancillary = np.zeros(0) if in_ancillary is None else np.einsum("kn,jkn->jn", by_row, in_ancillary)
             found.append(
                 (
                     np.array([value]),
@@ -157,7 +157,7 @@ class Quadrature:
         """
         result = np.zeros((len(columns), len(columns)))
         for part, groups in self._parts(cells):
-            _, posterior, u, eta, scores = self._points(part, groups, rows.eta)
+            _, posterior, u, eta, scores, _ = self._points(part, groups, rows.eta)
             own = columns[:, part.rows]
             weights = np.einsum("kn,kn->n", part.repeated(posterior), self.density.kernel(eta, part.y)[2])
             slopes = part.totals(own[:, None] * weighted(scores, part.weights))

@@ -73,5 +73,13 @@ class CumulativePredictor(Predictor):
         return self._differenced(eta, self.link.slope(eta) * self.link.relative_curvature(eta) * change)
 
     def unsettled(self, eta: Array, direction: Array, signs: Signs) -> Array:
-        cuts = np.pad(super().unsettled(eta, direction, signs), ((1, 1), (0, 0)))
+        """The cuts keep their order in every direction. So past one that is surely infinite, none need be asked."""
+        is_open, units = np.zeros(eta.shape, bool), np.eye(len(eta))
+        for side, order, is_on_side in ((1, slice(None), direction >= 0), (-1, slice(None, None, -1), direction < 0)):
+            is_implied = np.zeros(eta.shape[1], bool)
+            for k in range(len(eta))[order]:
+                found = signs(np.outer(units[k], is_on_side[k] & ~is_implied))
+                is_open[k] |= np.isnan(found)
+                is_implied |= found == side
+        cuts = np.pad(is_open, ((1, 1), (0, 0)))
         return cuts[:-1] | cuts[1:]
