@@ -18,7 +18,7 @@ def _root(model: Model) -> tuple[Array, Array]:
         gram = maximum.basis.over(maximum.problem.working.blocks).sum(lambda block: block.design.gram(block.weights))
         return maximum.basis.expand(Cholesky(gram).root)[:, maximum.basis.kept], maximum.basis.kept
     root = model.covariance.root
-    if model.covariance.kind != "fisher" or not np.isfinite(root).all():
+    if model.covariance.kind != "fisher" or not (np.isfinite(root).all() and model.covariance.dispersion > 0):
         maximum = model.maximum_for("vif()")
         root = maximum.problem.expand(maximum.solution.information.root)
     is_estimated = np.isfinite(model.coefficients.params)

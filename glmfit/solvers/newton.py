@@ -50,8 +50,9 @@ _MANY_PAIRS = 5
 _LEAST_CURVATURE = 0.01
 # An old curvature that cannot even halve the decrement is replaced. From a new one, about so many passes finish a fit.
 _POOR_RATE, _PASSES_TO_FINISH = 0.5, 7
-# A difference of values below this share of the scale is not trusted, if the step promised at most so many times that.
-_FAINT_GAIN, _FAINT_PROMISE = 1e-9, 1e3
+# A difference of values is not trusted below these shares of the scale and of the value. The rounding can be that
+# large where the value holds the log-determinant of an ill-conditioned matrix.
+_FAINT_OF_SCALE, _FAINT_OF_VALUE = 1e-6, 1e-10
 # The first trial step may promise at most this many times the size of the value.
 _LARGEST_PROMISE = 100
 # The usual safeguard of an interpolating line search: each trial is between these shares of the one before.
@@ -223,14 +224,14 @@ def _line_search(
     objective: Objective, point: Point, step: Array, decrement: float, curvature: bool
 ) -> tuple[Point | None, float, int]:
     """Backtrack until Armijo's rule holds. Returns the point (None on failure), the share and the tries."""
-    faint = _FAINT_GAIN * objective.scale + VALUE_ROUNDING * abs(point.value)
+    faint = _FAINT_OF_SCALE * objective.scale + _FAINT_OF_VALUE * abs(point.value)
     # Where the weights have all but vanished, a step can promise far more than there is to gain.
     size, tries = min(1.0, _LARGEST_PROMISE * (abs(point.value) + objective.scale) / max(decrement, TINY)), 0
     while tries < MOST_HALVINGS and math.isfinite(decrement):
         trial, tries = objective(point.coef + size * step, curvature), tries + 1
         gain = trial.value - point.value
         # A tiny gain drowns in the rounding of the value, but the slope along the step still shows it.
-        if abs(gain) <= faint and decrement <= _FAINT_PROMISE * faint:
+        if max(abs(gain), decrement) <= faint:
             gain = 0.5 * size * (decrement + float(trial.score @ step))
         if gain >= SUFFICIENT_GAIN * size * decrement:
             return trial, size, tries

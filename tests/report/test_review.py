@@ -108,3 +108,11 @@ def test_a_large_pearson_ratio_that_proves_nothing_is_explained(data):
     frame = data.assign(u=np.where(data.index == data["count"].eq(1).idxmax(), 1e-4, 1))
     text = " ".join(str(glmfit.glm("count ~ x + z + g + flag", frame, "poisson", exposure="u").check()).split())
     assert "No clear overdispersion (score test" in text and "means near 0" in text
+
+
+def test_an_exact_fit_has_the_vif_of_its_design():
+    frame = {"a": [1.0, 1, -1, -1] * 4, "b": [1.0, -1, 1, -1] * 4}
+    fit = glmfit.glm("I(a - b) ~ a + b", frame, "gaussian")
+    assert not fit.bse.any()
+    assert list(fit.vif().to_frame().gvif) == near([1, 1])
+    assert "collinearity" not in fit.check().attention

@@ -4,6 +4,8 @@ import pytest
 
 import glmfit
 from glmfit.models import working_columns
+from glmfit.objectives.objective import Point
+from glmfit.solvers.newton import newton
 from tests.support import near, simulated
 
 
@@ -55,3 +57,16 @@ def test_shortcuts_on_large_data_give_the_result_of_plain_irls(shape, link, monk
     assert fast.converged and fast.method == plain.method == ("firth" if shape == "separated" else "ml")
     assert ((fast.params - plain.params).abs() < 1e-5 * plain.bse).all()
     pd.testing.assert_series_equal(fast.bse, plain.bse, rtol=1e-5, atol=0)
+
+
+def test_a_value_whose_rounding_hides_the_last_gains_still_leads_to_the_maximum():
+    class Noisy:
+        """A quadratic whose value, but not its score, has an error that happens to favour the start."""
+
+        scale, curvature_cost, is_exact = 1000.0, 0.0, False
+
+        def __call__(self, coef, curvature):
+            return Point(coef, -(coef @ coef) / 2 + 1e-4 * (coef[0] == 1e-3), -coef, 1.5 * np.eye(1))
+
+    found = newton(Noisy(), np.array([1e-3]))
+    assert found.converged and abs(found.coef[0]) < 1e-6
