@@ -146,7 +146,11 @@ def firthmodels(work, frame):
         model.conf_int(method="pl")
         return model.coef_[0], None
 
-    return call if work.model == "separated" else None
+    if work.model != "separated":
+        return None
+    # Its first call compiles for so long that `timed` would make no second one.
+    call()
+    return call
 
 
 def sklearn(work, frame):
