@@ -12,7 +12,7 @@ from glmfit.arrays import Array, weighted
 from glmfit.design.block import Block
 from glmfit.design.source import MemorySource, only
 from glmfit.design.threads import numerical
-from glmfit.diagnostics.scored import grouped, has_risks
+from glmfit.diagnostics.scored import grouped, has_class_probabilities
 from glmfit.errors import choose
 from glmfit.estimands.prediction import linear_and_unsettled, linear_predictors, own_pieces, predict
 from glmfit.families import Family, NegativeBinomial
@@ -128,7 +128,7 @@ def _count_tails(model: Model, family: Family, k: Array, mu: Array, trials: Any)
 @numerical
 def binned_residuals(model: Model, values: Callable[[Block], Array] | None, bins: int | None) -> pd.DataFrame:
     """Mean response residuals in bins of `values` (or of the fitted means), and the reach of two standard errors."""
-    remedy = "Use calibration()." if has_risks(model) else "Use residuals() or linearity()."
+    remedy = "Use calibration()." if has_class_probabilities(model) else "Use residuals() or linearity()."
     family = require_glm(model, "A plot of binned residuals", remedy)
     block = only(model.rows_for("Binned residuals"), "Binned residuals")
     mu = family.link.inverse(own_predictor(model, block))

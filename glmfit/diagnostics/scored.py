@@ -43,13 +43,13 @@ _TOTAL_WEIGHT = 1e9
 _EXTREME = 15
 
 
-def has_risks(model: Model) -> bool:
+def has_class_probabilities(model: Model) -> bool:
     return isinstance(model.family, Binomial) or model.predictor.outcomes is not None
 
 
 def require_risks(model: Model, task: str) -> None:
     model.require(Ability.MEANS, task)
-    if not has_risks(model):
+    if not has_class_probabilities(model):
         other = "validate() or predict()" if model.can(Ability.VALIDATION) else "predict()"
         raise ValueError(
             f"{task} needs predicted probabilities, which this model ({model.wording.title}) lacks. Use {other}."

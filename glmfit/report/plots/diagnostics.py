@@ -12,7 +12,7 @@ from glmfit.design.threads import numerical
 from glmfit.diagnostics import collinearity, residuals
 from glmfit.diagnostics.calibration import agreement
 from glmfit.diagnostics.influence import influence_frame
-from glmfit.diagnostics.scored import Judged, has_risks
+from glmfit.diagnostics.scored import Judged, has_class_probabilities
 from glmfit.errors import listing, suggestion
 from glmfit.estimands import variables
 from glmfit.formula.columns import as_labels
@@ -58,7 +58,9 @@ def numeric_variable(spec: Spec, name: Any, option: str) -> str:
 def binned_residuals(model: Model, against: str | None, bins: int | None, ax: Any) -> Any:
     name = None if against is None else numeric_variable(model.spec, against, "against=")
     frame = residuals.binned_residuals(model, None if name is None else lambda block: block.rows.floats(name), bins)
-    ax = axes(ax, name or ("Fitted risk" if has_risks(model) else "Fitted mean"), "Mean residual (band: ±2 SE)")
+    ax = axes(
+        ax, name or ("Fitted risk" if has_class_probabilities(model) else "Fitted mean"), "Mean residual (band: ±2 SE)"
+    )
     ax.fill_between(frame["x"], -frame["reach"], frame["reach"], color="0.5", alpha=0.16, linewidth=0)
     ax.axhline(0, **GUIDE)
     outside = frame["residual"].abs() > frame["reach"]
@@ -175,7 +177,11 @@ def overview(model: Model, given: Any) -> Any:
     panels: list[tuple[Any, str, Callable[[Any], Any]]] = [
         (model.separation, "Separation", lambda ax: separation(model, None, ax)),
         (is_glm, "Binned residuals", lambda ax: binned_residuals(model, None, None, ax)),
-        (has_risks(model) and not model.estimation.sampling_shift, "Calibration", lambda ax: _calibration(model, ax)),
+        (
+            has_class_probabilities(model) and not model.estimation.sampling_shift,
+            "Calibration",
+            lambda ax: _calibration(model, ax),
+        ),
         (model.can(Ability.LEVERAGE) and is_sound, "Influence", lambda ax: influence(model, 3, ax)),
         (is_sound and has_terms, "Collinearity", lambda ax: _collinearity(model, ax)),
         (True, "Convergence", lambda ax: convergence(model, ax)),
