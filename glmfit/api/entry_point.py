@@ -32,10 +32,7 @@ _STRATA = (
 _NO_OFFSET = "An offset has no meaning with unordered classes. Add it as an ordinary term."
 #: For an option that other models have, and one lacks by design.
 _REMEDIES = {
-    (
-        "elastic_net",
-        "cluster",
-    ): "It gives no standard errors. To keep clusters whole, give folds= for each row.",
+    ("elastic_net", "cluster"): "It gives no standard errors. To keep clusters whole, give folds= for each row.",
     ("conditional_logit", "survey"): "Pass the sets' weights as prob_weights=, and the sampling units as cluster=.",
     ("multinomial", "offset"): _NO_OFFSET,
     ("one_vs_rest", "offset"): _NO_OFFSET,

@@ -20,7 +20,7 @@ from glmfit.errors import DataError, choose, counted, listing
 from glmfit.estimands import mixed
 from glmfit.estimands.interval_scale import on_interval_scale
 from glmfit.estimands.prediction import for_scoring, linear_predictors, predicted_means
-from glmfit.families import Binomial, resolve_family
+from glmfit.families import LINKS, Binomial, resolve_family
 from glmfit.formula.columns import match_levels
 from glmfit.formula.frames import as_frame
 from glmfit.formula.model_frame import ModelFrame
@@ -151,8 +151,7 @@ class Judged:
 
 def log_odds(risks: Array, exact: Callable[[Array], Array] | None = None) -> Array:
     """±inf for a risk of 0 or 1. `exact` gives them for chosen rows, and serves where a risk may have been rounded."""
-    with np.errstate(divide="ignore"):
-        values = np.log(risks / (1 - risks))
+    values = LINKS["logit"].apply(risks)
     if exact is not None and len(rows := np.flatnonzero((np.abs(values) > _EXTREME).any(axis=0))):
         found = exact(rows)
         values[:, rows] = np.where(np.isnan(found), values[:, rows], found)

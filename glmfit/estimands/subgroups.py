@@ -58,10 +58,11 @@ def subgroup_effects(model: Model, arm: str, name: str | None, measure: str, lev
     by = [] if name is None else [name]
     if measure == model.wording.ratio:
         if others := [other for other in crossed_with(model.spec, arm) if other != name]:
-            averaged = [f", or choose measure={name!r}" for name in _averaged_measures(model)[-1:]]
+            averaged = _averaged_measures(model)
+            instead = f", or choose measure={averaged[-1]!r}" if averaged else ""
             raise ValueError(
                 f"{arm} already interacts with {others[0]}, so it has no one {measure} in a subgroup. Remove that "
-                f"interaction{''.join(averaged)}."
+                f"interaction{instead}."
             )
         strata = {name: levels_of(model.typical_rows_for("subgroups()"), name) for name in by}
         found = ratios(model, [arm], Increments({}, {}), strata, level, choose_method(model, None)).estimates

@@ -15,6 +15,10 @@ from glmfit.solvers.newton import ALMOST_FREE
 _SMALL = 60_000
 
 
+def is_small(rows: int, coefficients: int) -> bool:
+    return rows * coefficients < _SMALL
+
+
 def pilot_of(model_frame: ModelFrame, predictors: int = 1) -> Source[Block] | None:
     spec = model_frame.spec
     return pilot_sample(
@@ -40,7 +44,7 @@ class WorkingColumns:
         """`pilot` is from `pilot_of`, if that has shared an earlier pass."""
         blocks = model_frame.chunks.split(Block.pieces)
         rows, width = model_frame.sample.used, model_frame.spec.width
-        cost = 0.0 if rows * width * predictors < _SMALL else ALMOST_FREE
+        cost = 0.0 if is_small(rows, width * predictors) else ALMOST_FREE
         if cost and blocks.in_memory:
             cost = max(model_frame.chunks.collect(lambda block: block.design.layout.gram_cost))
         pilot = pilot or pilot_of(model_frame, predictors)

@@ -118,7 +118,7 @@ def _dispersion(model: Model) -> Verdict:
     if found.pearson < _LARGE_PEARSON:
         return OK, f"No clear overdispersion: {size}."
     return OK, (
-        f"No clear overdispersion (score test, p = {numbers.p_value(found.p_value)}), although {size}. "
+        f"No clear overdispersion (score test, {numbers.p_statement(found.p_value)}), although {size}. "
         "That ratio is unreliable with few rows, or with means near 0."
     )
 

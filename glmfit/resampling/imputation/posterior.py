@@ -22,6 +22,7 @@ from glmfit.models.multinomial.predictor import SoftmaxPredictor
 from glmfit.models.ordinal.likelihood import OrdinalLikelihood
 from glmfit.models.ordinal.predictor import CumulativePredictor
 from glmfit.models.predictor import Predictor
+from glmfit.models.working_columns import is_small
 from glmfit.objectives.likelihood import Likelihood
 from glmfit.objectives.objective import Point
 from glmfit.objectives.wrappers import Plain
@@ -31,8 +32,6 @@ from glmfit.solvers.newton import newton
 _PRIOR_SD, _EVEN_ODDS = 2.5, 0.25
 # From this Newton decrement, one more step ends far nearer the mode than a draw lies.
 _NEAR_MODE = 0.1
-# From so many rows × coefficients, the curvature is most of a fit's time, and is formed as seldom as possible.
-_LARGE = 60_000
 
 
 def prior_rows(width: int, rows: int) -> float:
@@ -92,7 +91,7 @@ class Regression:
         if isinstance(likelihood, GlmLikelihood) and not isinstance(family, Binomial):
             information = float(likelihood.row_information(start, block).mean())
         rows = prior_rows(width, size) + 1 / (_EVEN_ODDS * _PRIOR_SD**2)
-        cost = block.design.layout.gram_cost * len(start) / width if size * len(start) >= _LARGE else 0
+        cost = 0 if is_small(size, len(start)) else block.design.layout.gram_cost * len(start) / width
         posterior = _WithPrior(
             replace(likelihood, scale=self.dispersion, curvature_cost=cost), is_slope * rows * information
         )
